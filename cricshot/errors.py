@@ -1,0 +1,21 @@
+"""Errors whose message is one sentence, fit to show to a user as it stands."""
+
+
+class CricShotError(Exception):
+    """Something that the user can put right."""
+
+
+class VideoError(CricShotError):
+    """A file cannot be read as a video."""
+
+
+class ModelError(CricShotError):
+    """A model cannot be found, fetched or loaded."""
+
+
+class DataError(CricShotError):
+    """A training data folder is missing something or contradicts itself."""
+
+
+class DownloadError(CricShotError):
+    """A file cannot be fetched, or is not the file that was expected."""
