@@ -1,0 +1,85 @@
+"""A short video in memory: what every later stage reads."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cricshot.video.timing import DEFAULT_STEP_S
+
+# Matroska rounds timestamps to a millisecond and QuickTime often to 1/600 s. A time this near the
+# midpoint of two frames is a tie, so that the container does not decide it.
+TIE_S = 0.0015
+
+
+class Frame(Protocol):
+    """A picture in whatever form it is held."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height in pixels."""
+
+    def rgb(self) -> NDArray[np.uint8]:
+        """A new (H, W, 3) array."""
+
+
+@dataclass(frozen=True, eq=False)
+class _RgbFrame:
+    pixels: NDArray[np.uint8]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def rgb(self) -> NDArray[np.uint8]:
+        return self.pixels.copy()
+
+
+class Clip:
+    """Upright frames of one size, and their times. It never changes, so threads may share it.
+
+    Attributes:
+        times: (N,) read-only seconds, strictly rising from 0.
+        width, height: the size of every frame, in square pixels.
+        duration_s: seconds until the last frame ends, if that lasts as long as a typical one.
+    """
+
+    def __init__(self, frames: Sequence[Frame], times: ArrayLike) -> None:
+        stamps = np.asarray(times, np.float64)
+        if not frames or stamps.shape != (len(frames),):
+            raise ValueError("A clip needs at least one frame, and one time for each.")
+        gaps = np.diff(stamps)
+        if not np.isfinite(stamps).all() or (gaps <= 0).any():
+            raise ValueError("A clip's times must rise strictly.")
+        if len({frame.size for frame in frames}) > 1:
+            raise ValueError("A clip's frames must all have one size.")
+        self._frames = tuple(frames)
+        self.width, self.height = frames[0].size
+        self.times: NDArray[np.float64] = stamps - stamps[0]
+        self.times.flags.writeable = False
+        self.duration_s = float(self.times[-1] + (np.median(gaps) if gaps.size else DEFAULT_STEP_S))
+        self._handovers = self.times[:-1] + gaps / 2 + np.minimum(TIE_S, gaps / 4)
+
+    @classmethod
+    def from_frames(cls, frames_rgb: Iterable[NDArray[np.uint8]], times: ArrayLike) -> Self:
+        """Copy (H, W, 3) uint8 frames, without loss. Times (seconds) are shifted to start at 0."""
+        arrays = [np.array(frame, order="C") for frame in frames_rgb]
+        if any(array.dtype != np.uint8 or array.shape[2:] != (3,) for array in arrays):
+            raise ValueError("A clip's frames must be uint8 arrays of shape (H, W, 3).")
+        return cls([_RgbFrame(array) for array in arrays], times)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __repr__(self) -> str:
+        return f"<Clip of {len(self)} frames, {self.width}x{self.height}, {self.duration_s:.2f} s>"
+
+    def index_at(self, t: float) -> int:
+        """The frame nearest to `t` seconds, within the clip; the earlier one in a tie."""
+        return int(np.searchsorted(self._handovers, t))
+
+    def rgb(self, i: int) -> NDArray[np.uint8]:
+        """Frame `i` as a new (H, W, 3) array, which the caller may draw on. It is not cached."""
+        return self._frames[i].rgb()

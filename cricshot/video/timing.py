@@ -1,0 +1,77 @@
+"""Makes rising times out of whatever timestamps a file has, and thins fast video."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+MAX_FPS = 30
+DEFAULT_STEP_S = 1 / MAX_FPS
+
+# Between 7 and 8 frames at 240 a second, and clear of both when rounded to a millisecond.
+_MIN_GAP_S = 0.0305
+# A camera that averages no more than this is a jittery 30, and loses no frames.
+_NEARLY_MAX_FPS = 35
+_RATE_WINDOW = 6
+# Encoders seldom put more B-frames than this in a row.
+_REORDER_DEPTH = 4
+
+
+def in_order(stamped: Iterable[tuple[float | None, T]]) -> Iterator[tuple[float | None, T]]:
+    """Sort the timestamps (seconds) of neighbouring items, leaving the items in their order.
+
+    AVI, and files copied from it, stamp B-frames in the order of decoding and not of showing.
+    """
+    stamps: list[float] = []
+    items: deque[T] = deque()
+    released = float("-inf")
+    for stamp, item in stamped:
+        if stamp is None or stamp < released:
+            # The clock has stopped or restarted, and no sorting should reach across that.
+            yield from zip(stamps, items, strict=True)
+            stamps, items, released = [], deque(), float("-inf")
+        if stamp is None:
+            yield None, item
+            continue
+        stamps = sorted([*stamps, stamp])
+        items.append(item)
+        if len(items) > _REORDER_DEPTH:
+            released = stamps.pop(0)
+            yield released, items.popleft()
+    yield from zip(stamps, items, strict=True)
+
+
+def rising(
+    stamped: Iterable[tuple[float | None, T]], step_s: float, max_gap_s: float
+) -> Iterator[tuple[float, T]]:
+    """Give each item a time in seconds, strictly rising from 0.
+
+    An item whose timestamp is missing, repeated, earlier than the last or more than `max_gap_s`
+    after it comes `step_s` after the item before.
+    """
+    time: float | None = None
+    previous: float | None = None
+    origin = 0.0
+    for stamp, item in stamped:
+        expected = 0.0 if time is None else time + step_s
+        if stamp is None:
+            time = expected
+        else:
+            if previous is None or not 0 <= stamp - previous <= max_gap_s:
+                origin = stamp - expected
+            previous = stamp
+            time = stamp - origin if time is None or stamp - origin > time + 1e-6 else expected
+        yield time, item
+
+
+def thinned(timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:
+    """Keep at most about `MAX_FPS` items a second, evenly: 60 becomes 30, and 50 becomes 25."""
+    recent: deque[float] = deque(maxlen=_RATE_WINDOW)
+    kept = float("-inf")
+    for time, item in timed:
+        recent.append(time)
+        slow = (time - recent[0]) * _NEARLY_MAX_FPS >= len(recent) - 1
+        if slow or time - kept >= _MIN_GAP_S:
+            kept = time
+            yield time, item
