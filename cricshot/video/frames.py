@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from av import FFmpegError
+
+from cricshot.errors import VideoError
 from cricshot.video.picture import Orientation, Picture
 from cricshot.video.source import Source
 from cricshot.video.timing import thinned
@@ -19,7 +22,10 @@ def iter_pictures(source: Source) -> Iterator[tuple[float, Picture]]:
         if orientation is None:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.
             orientation = Orientation.of(frame)
-        picture = Picture.of(frame)
+        try:
+            picture = Picture.of(frame)
+        except FFmpegError as error:
+            raise VideoError("The video uses a colour format that cannot be converted.") from error
         width = max(1, round(frame.width * source.pixel_aspect(frame)))
         if width != frame.width:
             picture = picture.resized(width, frame.height)

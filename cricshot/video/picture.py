@@ -15,6 +15,8 @@ Plane = NDArray[np.uint8]
 
 BYTES_PER_PIXEL = 1.5
 
+_NATIVE_FORMATS = ("yuv420p", "yuvj420p")
+
 
 class Box(NamedTuple):
     """A part of a picture, in pixels from its top left corner."""
@@ -71,7 +73,10 @@ class Picture:
     def of(cls, frame: VideoFrame) -> Self:
         """Take a decoded frame of any pixel format, sharing its memory where possible."""
         colour = Colour.of(frame)
-        if frame.format.name not in ("yuv420p", "yuvj420p"):
+        if frame.format.name in _NATIVE_FORMATS and frame.planes[0].line_size < 0:
+            # PyAV's buffer for a bottom-up plane runs outside it. Any conversion sets it right.
+            frame = frame.reformat(format="yuv444p", threads=1)
+        if frame.format.name not in _NATIVE_FORMATS:
             if frame.format.is_rgb or frame.format.has_palette:
                 colour = replace(colour, luma_weights=Colour().luma_weights, full_range=True)
                 source_space = None

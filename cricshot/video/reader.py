@@ -6,12 +6,14 @@ from cricshot.video.clip import Clip
 from cricshot.video.frames import iter_pictures
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, Picture
 from cricshot.video.source import Source, StrPath, open_source
-from cricshot.video.timing import MAX_FPS
+from cricshot.video.timing import thinned
 
 MAX_DURATION_S = 60
 MAX_CLIP_SHORT_SIDE = 720
 MAX_CLIP_BYTES = 800_000_000
 
+# A clip this short is well within the limits, so it is not worth measuring first.
+_SHORT_S = 10
 # Sizes fall in steps (720, 540, 404), so that a frame more or less seldom changes the size.
 _SHRINK_STEP = 0.75
 
@@ -23,19 +25,20 @@ def read_clip(path: StrPath) -> Clip:
     video, or is beyond `MAX_DURATION_S` or 8K.
     """
     with open_source(path) as source:
-        duration_s = source.stated_duration_s
-        if duration_s is not None and duration_s <= MAX_DURATION_S:
-            return _read(path, source, duration_s)
+        stated_s = source.stated_duration_s
+        if stated_s is not None and stated_s <= _SHORT_S:
+            return _read(path, source, expected_count=0)
         # Headers overstate or say nothing, and counting packets is far quicker than decoding.
-        duration_s = source.measure_duration_s(up_to_s=MAX_DURATION_S)
-    _check_duration(duration_s)
+        count = 0
+        for time, _ in thinned(source.packets()):
+            _check_duration(time)
+            count += 1
     with open_source(path) as source:
-        return _read(path, source, duration_s)
+        return _read(path, source, count)
 
 
-def _read(path: StrPath, source: Source, duration_s: float) -> Clip:
-    expected = round(duration_s * min(1 / source.step_s, MAX_FPS))
-    held = _Collection(expected)
+def _read(path: StrPath, source: Source, expected_count: int) -> Clip:
+    held = _Collection(expected_count)
     bars: BarFinder | None = None
     for time, picture in iter_pictures(source):
         bars = bars or BarFinder(*picture.size)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
+from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -16,6 +17,7 @@ from cricshot.errors import VideoError
 from cricshot.video.timing import DEFAULT_STEP_S, in_order, rising
 
 StrPath = str | os.PathLike[str]
+_Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 MAX_LONG_SIDE = 8192
 MAX_SHORT_SIDE = 4320
@@ -27,6 +29,7 @@ _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]")
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 # In formats that can be joined end to end, a longer gap is a join. FFmpeg uses the same figure.
+_JOINABLE_FORMATS = ("mpegts", "mpeg", "ogg")
 _MAX_BROADCAST_GAP_S = 10.0
 
 
@@ -64,8 +67,8 @@ class Source:
         _check_size(*self._header_size)
         rate = self._stream.guessed_rate or self._stream.average_rate
         # With nothing to go on, FFmpeg reports the clock's rate, which is 1,000 or more.
-        self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else DEFAULT_STEP_S
-        joinable = container.format.flags & av.format.Flags.ts_discont.value
+        self._step_s = float(1 / rate) if rate and 0 < rate < 1000 else DEFAULT_STEP_S
+        joinable = container.format.name in _JOINABLE_FORMATS
         self._max_gap_s = _MAX_BROADCAST_GAP_S if joinable else math.inf
 
     @property
@@ -75,18 +78,14 @@ class Source:
             return float(self._stream.duration * self._stream.time_base)
         return self._container.duration / av.time_base if self._container.duration else None
 
-    def measure_duration_s(self, up_to_s: float) -> float:
-        """The time of the last frame, found without decoding; it stops soon after `up_to_s`."""
+    def packets(self) -> Iterator[tuple[float, _Packet]]:
+        """The frames still compressed, with times close to those of `frames`, and far sooner."""
         stamped = (
-            (self._seconds(packet.pts if packet.dts is None else packet.dts), None)
-            for packet in self._packets()
+            (self._seconds(packet.pts if packet.dts is None else packet.dts), packet)
+            for packet in self._demuxed()
             if not packet.is_discard
         )
-        time = 0.0
-        for time, _ in rising(in_order(stamped), self.step_s, self._max_gap_s):
-            if time > up_to_s:
-                break
-        return time
+        return rising(in_order(stamped), self._step_s, self._max_gap_s)
 
     def pixel_aspect(self, frame: av.VideoFrame) -> float:
         """The width of one of this frame's pixels over its height."""
@@ -98,7 +97,7 @@ class Source:
     def frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         """Every frame that decodes, with its time in seconds, strictly rising from 0."""
         count = 0
-        for time, frame in rising(in_order(self._decoded()), self.step_s, self._max_gap_s):
+        for time, frame in rising(in_order(self._decoded()), self._step_s, self._max_gap_s):
             count += 1
             yield time, frame
         if count == 0:
@@ -108,11 +107,11 @@ class Source:
 
     def _decoded(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         self._codec.thread_type = "AUTO"
-        for packet in self._packets():
+        for packet in self._demuxed():
             yield from self._decode(packet)
         yield from self._decode(None)
 
-    def _decode(self, packet: av.Packet | None) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    def _decode(self, packet: "_Packet | None") -> Iterator[tuple[float | None, av.VideoFrame]]:
         try:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
@@ -121,13 +120,14 @@ class Source:
             _check_size(frame.width, frame.height)
             yield self._seconds(frame.dts if frame.pts is None else frame.pts), frame
 
-    def _packets(self) -> Iterator[av.Packet]:
+    def _demuxed(self) -> Iterator[_Packet]:
         """The stream's packets, as far as the file can be read."""
         for stream in self._container.streams:
             if stream.index != self._stream.index:
                 stream.discard = Discard.all
         last = None
-        with suppress(av.FFmpegError, OSError):
+        # PyAV can end with an IndexError if a stream has appeared in the middle of the file.
+        with suppress(av.FFmpegError, OSError, IndexError):
             for packet in self._container.demux(self._stream):
                 # An empty packet repeats a picture, but a decoder would take it for the end.
                 if packet.size:
