@@ -1,0 +1,67 @@
+"""What CricShot found in one clip. Drawing and exporting read this and run no model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from cricshot.arrays import Floats
+from cricshot.vision.stroke import Stroke
+from cricshot.vision.tracking import Track
+
+Status = Literal["shot", "uncertain", "no_shot", "error"]
+Hand = Literal["right", "left"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Where and when the model looked, over the N frames that it saw.
+
+    Everything is laid out as in the clip: a left-hander's maps have been mirrored back.
+    """
+
+    track: Track
+    times: Floats
+    """(N,) seconds."""
+    squares: Floats
+    """(N, 4) the crop of each frame: left, top, right and bottom, in pixels of the clip."""
+    attention: Floats
+    """(N,) each frame's share of the answer; sums to 1."""
+    heatmaps: Mapping[str, Floats]
+    """For each shot, Grad-CAM over the crops: (N, rows, columns), from 0 to 1."""
+    skeletons: Floats
+    """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    file: str
+    status: Status
+    model: str
+    shot: str | None = None
+    """The best guess, also when the status is ``uncertain``."""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    """Calibrated, likeliest first."""
+    stroke: Stroke | None = None
+    hand: Hand | None = None
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def confidence(self) -> float | None:
+        return self.probabilities[self.shot] if self.shot else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``classify --json`` prints and ``/classify`` returns."""
+        stroke = self.stroke and {name: round(s, 3) for name, s in vars(self.stroke).items()}
+        result = {
+            "file": self.file,
+            "status": self.status,
+            "shot": self.shot,
+            "probabilities": {name: round(p, 5) for name, p in self.probabilities.items()},
+            "stroke": stroke,
+            "hand": self.hand,
+            "model": self.model,
+            "notes": list(self.notes),
+        }
+        return result | {"error": self.error} if self.status == "error" else result

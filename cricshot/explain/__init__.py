@@ -1,0 +1,1 @@
+"""Showing where and when the model looked."""

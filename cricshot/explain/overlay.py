@@ -1,0 +1,167 @@
+"""Draw the evidence on a clip's frames."""
+
+from collections.abc import Collection, Iterator
+from enum import StrEnum
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cricshot.analysis import Analysis, Evidence
+from cricshot.arrays import Floats, Image
+from cricshot.video.clip import Clip
+from cricshot.video.writer import write_video
+from cricshot.vision.pixels import crop, resize
+from cricshot.vision.pose import BONES
+from cricshot.vision.stroke import STEP_S, Stroke
+
+LONG_SIDE = 960
+KEY_FRAME_SIZE = 256
+SLOWDOWN = 4
+LEAD_S = 1.5
+"""How much of the clip the replay shows on each side of the stroke."""
+
+_WHITE, _GOLD, _SKY, _INK = (255, 255, 255), (251, 191, 36), (103, 232, 249), (15, 23, 42)
+_FAINTEST_JOINT = 0.3
+
+
+class Layer(StrEnum):
+    HEATMAP = "Grad-CAM"
+    BOX = "Striker"
+    SKELETON = "Skeleton"
+
+
+ALL_LAYERS = tuple(Layer)
+
+
+def write_replay(
+    path: Path, clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
+) -> None:
+    """The clip round the stroke as H.264, slowed down over the frames that the model saw."""
+    evidence, stroke = _parts(analysis)
+    shown = np.flatnonzero(
+        (clip.times >= stroke.start_s - LEAD_S) & (clip.times <= stroke.end_s + LEAD_S)
+    )
+    slow = np.array([_was_seen(evidence, time) for time in clip.times[shown]])
+    lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
+    zoom = LONG_SIDE / max(clip.width, clip.height)
+    contact = clip.index_at(stroke.contact_s)
+
+    def frames() -> Iterator[Image]:
+        for index, slowed in zip(shown, slow, strict=True):
+            time = float(clip.times[index])
+            image = resize(clip.rgb(index), round(clip.width * zoom), round(clip.height * zoom))
+            _draw(image, evidence, time, shot, layers, np.zeros(2), zoom)
+            pace = "  contact" if index == contact else f"  1/{SLOWDOWN} speed" if slowed else ""
+            _caption(image, f"{time:.2f} s{pace}", _GOLD if index == contact else _WHITE)
+            yield image
+
+    write_video(path, frames(), (np.cumsum(lengths) - lengths).tolist())
+
+
+def key_frames(
+    clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
+) -> list[Image]:
+    """The crops that the model saw, one for each of `analysis.evidence.times`."""
+    evidence, _ = _parts(analysis)
+    images = []
+    for time, square in zip(evidence.times, evidence.squares, strict=True):
+        image = crop(clip.rgb(clip.index_at(time)), square, KEY_FRAME_SIZE)
+        zoom = KEY_FRAME_SIZE / (square[2] - square[0])
+        _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, square[:2], zoom)
+        images.append(image)
+    return images
+
+
+def contact_index(analysis: Analysis) -> int:
+    """Which key frame is the one at contact."""
+    evidence, stroke = _parts(analysis)
+    return int(np.abs(evidence.times - stroke.contact_s).argmin())
+
+
+def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
+    """One whole frame, with a box round whoever was taken for the striker."""
+    zoom = LONG_SIDE / max(clip.width, clip.height)
+    frame = clip.rgb(clip.index_at(time_s))
+    image = resize(frame, round(clip.width * zoom), round(clip.height * zoom))
+    if analysis.evidence:
+        _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom)
+    return image
+
+
+def _parts(analysis: Analysis) -> tuple[Evidence, Stroke]:
+    if analysis.evidence is None or analysis.stroke is None:
+        raise ValueError("An analysis that found no stroke has no evidence to draw.")
+    return analysis.evidence, analysis.stroke
+
+
+def _was_seen(evidence: Evidence, time_s: float) -> bool:
+    return bool(evidence.times[0] - STEP_S / 4 <= time_s <= evidence.times[-1] + STEP_S / 4)
+
+
+def _draw(
+    image: Image,
+    evidence: Evidence,
+    time_s: float,
+    shot: str,
+    layers: Collection[Layer],
+    origin: Floats,
+    zoom: float,
+) -> None:
+    """Draw in place on an image whose pixels are the clip's, less `origin`, times `zoom`."""
+    if _was_seen(evidence, time_s):
+        if Layer.HEATMAP in layers:
+            square = (_between(evidence, evidence.squares, time_s) - np.tile(origin, 2)) * zoom
+            _draw_heat(image, _between(evidence, evidence.heatmaps[shot], time_s), square)
+        if Layer.SKELETON in layers:
+            joints = _between(evidence, evidence.skeletons, time_s)
+            _draw_skeleton(image, (joints[:, :2] - origin) * zoom, joints[:, 2])
+    if Layer.BOX in layers:
+        _draw_box(image, evidence, time_s, origin, zoom)
+
+
+def _between(evidence: Evidence, values: Floats, time_s: float) -> Floats:
+    """Values known at the key frames, interpolated to a time between them."""
+    place = float(np.interp(time_s, evidence.times, np.arange(len(evidence.times))))
+    low, share = int(place), place % 1
+    blend: Floats = (1 - share) * values[low] + share * values[low + 1] if share else values[low]
+    return blend
+
+
+def _draw_heat(image: Image, heat: Floats, square: Floats) -> None:
+    left, top, right, bottom = square.round().astype(int)
+    size = (right - left, bottom - top)
+    spread = cv2.resize(heat.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+    region = image[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+    if not region.size:
+        return
+    level = spread[max(-top, 0) :, max(-left, 0) :][: len(region), : region.shape[1]].clip(0, 1)
+    shades = (level * 135 + 120).astype(np.uint8)
+    colours = cv2.applyColorMap(shades, cv2.COLORMAP_INFERNO)[..., ::-1]
+    opacity = 0.7 * np.clip((level[..., None] - 0.08) * 2.5, 0, 1)
+    region[:] = region * (1 - opacity) + colours * opacity
+
+
+def _draw_skeleton(image: Image, points: Floats, visibility: Floats) -> None:
+    seen = visibility > _FAINTEST_JOINT
+    places = {int(j): tuple(points[j].round().astype(int).tolist()) for j in np.flatnonzero(seen)}
+    bones = [(a, b) for a, b in BONES if a in places and b in places]
+    for a, b in bones:
+        cv2.line(image, places[a], places[b], _SKY, 2, cv2.LINE_AA)
+    for joint in {joint for bone in bones for joint in bone}:
+        cv2.circle(image, places[joint], 2, _WHITE, -1, cv2.LINE_AA)
+
+
+def _draw_box(image: Image, evidence: Evidence, time_s: float, origin: Floats, zoom: float) -> None:
+    track = evidence.track
+    if track.times[0] - STEP_S / 4 <= time_s <= track.times[-1] + STEP_S / 4:
+        corners = ((track.box_at(time_s).reshape(2, 2) - origin) * zoom).round().astype(int)
+        cv2.rectangle(image, corners[0].tolist(), corners[1].tolist(), _GOLD, 2, cv2.LINE_AA)
+
+
+def _caption(image: Image, text: str, colour: tuple[int, int, int]) -> None:
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 1)
+    right = image.shape[1] - 12
+    cv2.rectangle(image, (right - width - 20, 12), (right, height + 30), _INK, -1)
+    place = (right - width - 10, height + 20)
+    cv2.putText(image, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, 1, cv2.LINE_AA)

@@ -1,0 +1,1 @@
+"""Shot models, and the bundles that they are kept in."""

@@ -1,0 +1,131 @@
+"""Train the striker finder on the teacher's boxes."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import generalized_box_iou_loss
+from tqdm import trange
+
+from cricshot.arrays import Floats, Image
+from cricshot.training.pictures import BoxedFrame
+from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, StrikerFinder, cell_boxes
+from cricshot.vision.pixels import to_batch
+
+PATCH = 192
+BATCH = 16
+STEPS = 2400
+HELD_OUT_FOLD = 1
+"""The finder never sees this fold, so that it can be checked on clips that are new to it."""
+
+
+def fit_finder(
+    pictures: Sequence[BoxedFrame], device: torch.device, steps: int = STEPS, seed: int = 0
+) -> StrikerFinder:
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    finder = StrikerFinder(pretrained=True).to(device)
+    # The first layers cost half of a step's time on a CPU and have little to learn.
+    finder.train().stem.eval().requires_grad_(False)
+    optimiser = torch.optim.AdamW(
+        [p for p in finder.parameters() if p.requires_grad], weight_decay=0.03, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 2e-3, total_steps=steps, pct_start=0.08, cycle_momentum=False
+    )
+    weights = np.array([picture.weight for picture in pictures])
+    progress = trange(steps, desc="finder", mininterval=10)
+    for _ in progress:
+        chosen = rng.choice(len(pictures), BATCH, p=weights / weights.sum())
+        batch = [augment(pictures[i], rng) for i in chosen]
+        loss = _loss(finder(to_batch([picture.image for picture in batch], device)), batch)
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(finder.parameters(), 5.0)
+        optimiser.step()
+        schedule.step()
+        progress.set_postfix(loss=loss.item(), refresh=False)
+    return finder.eval()
+
+
+def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
+    """A patch at a random place, zoom, tilt, hand and colour, so that none of them is a cue."""
+    height, width = picture.image.shape[:2]
+    zoom = math.sqrt(INPUT_AREA / (width * height)) * math.exp(rng.uniform(-0.45, 0.45))
+    centre = rng.uniform(0.3, 0.7, 2) * (width, height)
+    if len(picture.striker):
+        box = picture.striker[0]
+        if rng.random() < 0.2:
+            # Phone clips show the batter at any size.
+            zoom = math.exp(rng.uniform(math.log(32), math.log(200))) / (box[3] - box[1])
+        reach = np.maximum(PATCH / zoom - (box[2:] - box[:2]), 0) * 0.45
+        centre = (box[:2] + box[2:]) / 2 + rng.uniform(-1, 1, 2) * reach
+        if len(picture.others) and rng.random() < 0.25:
+            centre = rng.uniform(0.15, 0.85, 2) * (width, height)
+    stretch = math.exp(rng.uniform(-0.2, 0.2)) * rng.choice([-1, 1])
+    tilt = rng.normal(0, 0.05)
+    linear = zoom * np.array([[stretch, -tilt], [tilt, 1]])
+    warp = np.column_stack([linear, PATCH / 2 - linear @ centre])
+
+    source = cv2.GaussianBlur(picture.image, (0, 0), rng.uniform(0.25, 0.6) / min(zoom, 1))
+    border = int(rng.choice([cv2.BORDER_REPLICATE, cv2.BORDER_CONSTANT]))
+    patch = cv2.warpAffine(source, warp, (PATCH, PATCH), borderMode=border)
+
+    def moved(boxes: Floats) -> Floats:
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ linear.T + warp[:, 2]
+        half = (boxes[:, 2:] - boxes[:, :2]) / 2 * np.abs(np.diag(linear))
+        inside = ((centres > 0) & (centres < PATCH)).all(axis=1)
+        return np.hstack([centres - half, centres + half])[inside]
+
+    return BoxedFrame(_recolour(np.asarray(patch), rng), moved(picture.striker), moved(picture.others))
+
+
+def _recolour(image: Image, rng: np.random.Generator) -> Image:
+    channels = np.eye(3)[rng.permutation(3)] if rng.random() < 0.3 else np.eye(3)
+    saturation = rng.uniform(0.5, 1.4) if rng.random() < 0.92 else 0
+    gain = rng.uniform(0.6, 1.3) * rng.uniform(0.9, 1.1, (3, 1))
+    mix = gain * (saturation * channels + (1 - saturation) / 3)
+    return np.asarray(cv2.transform(image, np.column_stack([mix, [rng.uniform(-25, 35)] * 3])))
+
+
+def _targets(boxes: Floats) -> tuple[Floats, Floats]:
+    """The heat (h, w) and the box that each cell should give (4, h, w), in cells."""
+    cells = PATCH // STRIDE
+    heat, wanted = np.zeros((cells, cells), np.float32), np.zeros((4, cells, cells), np.float32)
+    rows, columns = np.mgrid[:cells, :cells]
+    for box in boxes / STRIDE:
+        x, y = ((box[:2] + box[2:]) / 2).astype(int)
+        spread = np.maximum((box[2:] - box[:2]) / 8, 0.6)
+        bump = np.exp(-(((columns - x) / spread[0]) ** 2 + ((rows - y) / spread[1]) ** 2) / 2)
+        wanted[:, bump > heat] = box[:, None]
+        heat = np.maximum(heat, bump.astype(np.float32))
+    return heat, wanted
+
+
+def _loss(maps: Tensor, batch: Sequence[BoxedFrame]) -> Tensor:
+    """A quality-weighted focal loss on the heat, and an overlap loss on boxes near each centre."""
+    proposed = cell_boxes(maps)
+    total = maps.new_zeros(())
+    for who, share in ((STRIKER, 1.0), (ANYONE, 0.3)):
+        boxes = [p.striker if who == STRIKER else np.vstack([p.striker, p.others]) for p in batch]
+        heat, wanted = (
+            torch.from_numpy(np.stack(part)).to(maps.device)
+            for part in zip(*map(_targets, boxes), strict=True)
+        )
+        logits = maps[:, who, 0]
+        focal = F.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+        focal = focal * (logits.sigmoid() - heat) ** 2
+        if who == ANYONE:
+            # Frames that only say "nobody is batting" may well show people.
+            focal = focal[heat.flatten(1).any(dim=1)]
+        total = total + share * 4 * focal.sum() / heat.sum().clamp(min=8)
+        near = heat > 0.3
+        overlap = generalized_box_iou_loss(
+            proposed[:, who].permute(0, 2, 3, 1)[near], wanted.permute(0, 2, 3, 1)[near]
+        )
+        total = total + share * 1.5 * (overlap * heat[near]).sum() / heat[near].sum().clamp(min=1)
+    return total

@@ -1,0 +1,1 @@
+"""Finding the striker, the stroke and the pose."""

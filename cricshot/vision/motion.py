@@ -1,0 +1,49 @@
+"""How the striker moves between crops, with the camera's own motion taken out."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from cricshot.arrays import Floats, Image
+from cricshot.vision.pixels import resize
+
+FLOW_SIZE = 64
+GRID = 8
+CHANNELS = 4
+
+
+def motion_grids(crops: Image) -> Floats:
+    """(N, S, S, 3) to (N, 4, GRID, GRID): the move into each crop from the one before.
+
+    The channels are flow to the right, flow downwards, speed, and the change that flow leaves
+    unexplained, which is where a fast bat shows. The first crop has nothing before it: zeros.
+    """
+    estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    estimator.setFinestScale(0)
+    estimator.setVariationalRefinementIterations(0)
+    greys = [cv2.cvtColor(resize(c, FLOW_SIZE, FLOW_SIZE), cv2.COLOR_RGB2GRAY) for c in crops]
+    places = np.stack(np.meshgrid(*[np.arange(FLOW_SIZE, dtype=np.float32)] * 2), axis=-1)
+    grids = np.zeros((len(crops), CHANNELS, GRID, GRID), np.float32)
+    for grid, (before, after) in zip(grids[1:], pairwise(greys), strict=True):
+        back = estimator.calc(after, before, None)  # type: ignore[call-overload]
+        x, y = np.moveaxis(places + back, -1, 0)
+        explained = cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        leftover = cv2.absdiff(after, explained) / (0.3 * np.std(np.asarray(after)) + 3)
+        flow = np.median(back, axis=(0, 1)) - back
+        maps = np.dstack([flow, np.linalg.norm(flow, axis=-1), leftover]).astype(np.float32)
+        pooled = cv2.resize(maps, (GRID, GRID), interpolation=cv2.INTER_AREA)
+        grid[:] = np.arcsinh(pooled).transpose(2, 0, 1)
+    return grids
+
+
+def mirror_grids(grids: Floats) -> Floats:
+    """The motion that mirrored crops would show."""
+    return grids[..., ::-1] * np.array([-1, 1, 1, 1], np.float32)[:, None, None]
+
+
+def effort(grids: Floats) -> Floats:
+    """(N,): how fast the busiest quarter of each crop moves."""
+    speeds = np.sort(grids[:, 2].reshape(len(grids), -1))
+    busiest: Floats = speeds[:, -GRID * GRID // 4 :].mean(axis=1)
+    return busiest

@@ -1,0 +1,45 @@
+"""Resizing, cropping and normalising, done one way for training and for use."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from cricshot.arrays import Floats, Image
+
+_MEAN = torch.tensor([0.485, 0.456, 0.406]) * 255
+_STD = torch.tensor([0.229, 0.224, 0.225]) * 255
+
+
+def resize(image: Image, width: int, height: int) -> Image:
+    """Resize without aliasing. Halving first is several times faster than one area resize."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        half = (image.shape[1] // 2, image.shape[0] // 2)
+        image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))
+    method = cv2.INTER_AREA if image.shape[0] > height else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(image, (width, height), interpolation=method))
+
+
+def crop(frame: Image, square: Floats, size: int) -> Image:
+    """The square (left, top, right, bottom) of a frame at `size` pixels a side.
+
+    Beyond the frame the edge pixels go on. Black there would tell the model that a clip came
+    tightly cropped, and so which source it is from.
+    """
+    side = max(2, round(float(square[2] - square[0])))
+    height, width = frame.shape[:2]
+    left = int(np.clip(round(float(square[0])), 1 - side, width - 1))
+    top = int(np.clip(round(float(square[1])), 1 - side, height - 1))
+    inside = frame[max(top, 0) : top + side, max(left, 0) : left + side]
+    margins = (-top, top + side - height, -left, left + side - width)
+    above, below, before, after = (max(margin, 0) for margin in margins)
+    padded = cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_REPLICATE)
+    return resize(np.asarray(padded), size, size)
+
+
+def to_batch(images: Sequence[Image] | Image, device: torch.device) -> Tensor:
+    """N images as (N, 3, H, W), normalised as the ImageNet backbones expect."""
+    pixels = torch.from_numpy(np.ascontiguousarray(images)).to(device)
+    return ((pixels - _MEAN.to(device)) / _STD.to(device)).permute(0, 3, 1, 2)

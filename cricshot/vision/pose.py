@@ -1,0 +1,103 @@
+"""The striker's skeleton, from MediaPipe run on the striker's crop."""
+
+import atexit
+import io
+import os
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from cricshot.arrays import Floats, Image
+from cricshot.downloads import fetch
+from cricshot.errors import DownloadError, ModelError
+
+MODEL_URL = (
+    "https://storage.googleapis.com/mediapipe-models/pose_landmarker/"
+    "pose_landmarker_full/float16/1/pose_landmarker_full.task"
+)
+CROP_SIZE = 256
+
+_SIDED = ("shoulder", "elbow", "wrist", "index", "hip", "knee", "ankle", "toe")
+JOINTS = ("nose", *(f"{side}_{part}" for part in _SIDED for side in ("left", "right")))
+_LANDMARKS = (0, 11, 12, 13, 14, 15, 16, 19, 20, 23, 24, 25, 26, 27, 28, 31, 32)
+_LIMBS = (
+    ("shoulder", "elbow"),
+    ("elbow", "wrist"),
+    ("shoulder", "hip"),
+    ("hip", "knee"),
+    ("knee", "ankle"),
+    ("ankle", "toe"),
+)
+BONES = tuple(
+    (JOINTS.index(a), JOINTS.index(b))
+    for a, b in (
+        ("left_shoulder", "right_shoulder"),
+        ("left_hip", "right_hip"),
+        *((f"{side}_{a}", f"{side}_{b}") for a, b in _LIMBS for side in ("left", "right")),
+    )
+)
+_OTHER_SIDE = (0, *(i + 1 if i % 2 else i - 1 for i in range(1, len(JOINTS))))
+
+
+class PoseReader:
+    """One MediaPipe landmarker. It is not thread-safe, so calls take turns."""
+
+    def __init__(self) -> None:
+        """Raises ModelError, naming the cause, where the pose model cannot be had."""
+        try:
+            from mediapipe.tasks.python import BaseOptions, vision
+        except ImportError as error:
+            raise ModelError("MediaPipe is not installed.") from error
+        try:
+            options = vision.PoseLandmarkerOptions(
+                BaseOptions(model_asset_buffer=_model_file().read_bytes()),
+                min_pose_detection_confidence=0.1,
+                min_pose_presence_confidence=0.2,
+            )
+            self._landmarker = vision.PoseLandmarker.create_from_options(options)
+        except DownloadError as error:
+            raise ModelError("The pose model could not be downloaded.") from error
+        except (OSError, RuntimeError, ValueError) as error:
+            raise ModelError("The pose model's file could not be loaded.") from error
+        self._lock = threading.Lock()
+        atexit.register(self._landmarker.close)
+
+    def read(self, crops: Image) -> Floats:
+        """(N, S, S, 3) to (N, joints, 6), NaN where no pose is found.
+
+        The six are x and y as shares of the crop, visibility, and metres from the hips (x, y, z).
+        """
+        import mediapipe
+
+        poses = np.full((len(crops), len(JOINTS), 6), np.nan, np.float32)
+        for pose, pixels in zip(poses, crops, strict=True):
+            image = mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(pixels))
+            with self._lock:
+                found = self._landmarker.detect(image)
+            if found.pose_landmarks:
+                flat, solid = found.pose_landmarks[0], found.pose_world_landmarks[0]
+                pose[:] = [
+                    (flat[i].x, flat[i].y, flat[i].visibility, solid[i].x, solid[i].y, solid[i].z)
+                    for i in _LANDMARKS
+                ]
+        return poses
+
+
+def mirror_poses(poses: Floats) -> Floats:
+    """The (..., joints, 6) poses that a mirrored crop would show."""
+    mirrored = poses[..., _OTHER_SIDE, :]
+    mirrored[..., 0] = 1 - mirrored[..., 0]
+    mirrored[..., 3] *= -1
+    return mirrored
+
+
+def _model_file() -> Path:
+    if chosen := os.environ.get("CRICSHOT_POSE_MODEL"):
+        return Path(chosen).expanduser()
+    return fetch(MODEL_URL, "pose_landmarker_full.task", _is_whole_task_file)
+
+
+def _is_whole_task_file(content: bytes) -> bool:
+    return zipfile.is_zipfile(io.BytesIO(content))

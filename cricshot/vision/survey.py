@@ -1,0 +1,68 @@
+"""One pass over a clip: who is where, and the tracks worth searching for a stroke."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cricshot.arrays import Flags, Floats
+from cricshot.video.clip import Clip
+from cricshot.vision import spotter
+from cricshot.vision.finder import Sightings, StrikerFinder, shrink
+from cricshot.vision.pixels import crop
+from cricshot.vision.stroke import STEP_S
+from cricshot.vision.tracking import Track, find_cuts, follow, link
+
+SHORTEST_TRACK = 3
+_FAINTEST_PERSON = 0.12
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A user's "this is the striker": a time, and a place as shares of the width and height."""
+
+    time_s: float
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the finder saw at each of T steps."""
+
+    times: Floats
+    strikers: Sightings
+    people: Sightings
+    cuts: Flags
+
+    def striker_tracks(self) -> list[Track]:
+        tracks = link(self.times, self.strikers, self.cuts)
+        return [track for track in tracks if len(track.times) >= SHORTEST_TRACK]
+
+    def track_at(self, time_s: float, x: float, y: float) -> Track | None:
+        """The track of whoever stands at a pixel, if anybody does."""
+        step = int(np.abs(self.times - time_s).argmin())
+        seen = Sightings(
+            np.concatenate([self.strikers.boxes, self.people.boxes], axis=1),
+            np.concatenate([self.strikers.scores, self.people.scores], axis=1),
+        )
+        boxes, scores = seen.boxes[step], seen.scores[step]
+        centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+        distances = (np.abs(centres - (x, y)) / halves).max(axis=1)
+        under = (distances < 1.3) & (scores > _FAINTEST_PERSON)
+        if not under.any():
+            return None
+        choice = int(np.where(under, distances - scores, np.inf).argmin())
+        return follow(self.times, seen, self.cuts, step, choice)
+
+
+def survey(clip: Clip, finder: StrikerFinder) -> Survey:
+    last_s = clip.times[-1]
+    times = np.arange(0, last_s + STEP_S * 0.6, STEP_S).clip(max=last_s)
+    frames = [shrink(clip.rgb(clip.index_at(time))) for time in times]
+    return Survey(times, *finder.look(frames, (clip.width, clip.height)), find_cuts(frames))
+
+
+def trace_track(clip: Clip, track: Track, finder: StrikerFinder) -> spotter.Trace:
+    frames = [clip.index_at(time) for time in track.times]
+    crops = [crop(clip.rgb(i), track.square_at(clip.times[i]), spotter.CROP_SIZE) for i in frames]
+    return spotter.trace(track, np.stack(crops), finder)

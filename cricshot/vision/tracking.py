@@ -1,0 +1,128 @@
+"""Link the finder's sightings, frame to frame, into tracks of one person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cricshot.arrays import Flags, Floats, Image, Ints
+from cricshot.vision.finder import Sightings
+from cricshot.vision.pixels import resize
+
+ABSENT_SCORE = 0.15
+"""A sighting weaker than this is kept only where it bridges stronger ones."""
+BREAK_COST = 2.0
+"""What it costs, in log score, to start or end a track."""
+CUT_CHANGE = 0.55
+SMOOTHING_S = 0.2
+CROP_MARGIN = 1.4
+"""A crop's side over the striker's height: room for a raised or outstretched bat."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """One person through one camera shot."""
+
+    times: Floats
+    """(T,) seconds."""
+    boxes: Floats
+    """(T, 4): left, top, right and bottom, in pixels of the clip."""
+    scores: Floats
+    """(T,) the finder's confidence."""
+
+    def box_at(self, time_s: float) -> Floats:
+        return np.array([np.interp(time_s, self.times, side) for side in self.boxes.T])
+
+    def square_at(self, time_s: float) -> Floats:
+        """The square that the models see. It follows the camera's zoom but not the limbs."""
+        centres = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+        sizes = np.log((self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1).clip(min=4))
+        x, y = self._trend(centres, time_s, SMOOTHING_S / 2)
+        half = np.exp(self._trend(sizes[:, None], time_s, SMOOTHING_S)[0]) * CROP_MARGIN / 2
+        y -= 0.1 * half
+        return np.array([x - half, y - half, x + half, y + half])
+
+    def _trend(self, values: Floats, time_s: float, width_s: float) -> Floats:
+        """A local straight-line fit of (T, D) values; an average would lag at a track's ends."""
+        offsets = (self.times - np.clip(time_s, self.times[0], self.times[-1])) / width_s
+        weights = np.exp(-(offsets**2) / 2) * (self.scores + 1e-3)
+        design = np.column_stack([np.ones_like(offsets), offsets]) * weights[:, None] ** 0.5
+        normal = design.T @ design + np.diag([0, 1e-3])
+        fit: Floats = np.linalg.solve(normal, design.T @ (values * weights[:, None] ** 0.5))[0]
+        return fit
+
+
+def find_cuts(frames: Sequence[Image]) -> Flags:
+    """(T,): whether each frame's colours are so unlike the last one's that the camera changed."""
+    shares = []
+    for frame in frames:
+        bins = (resize(frame, 48, 32).reshape(-1, 3) // 43) @ np.array([36, 6, 1])
+        shares.append(np.bincount(bins, minlength=216) / len(bins))
+    change = np.abs(np.diff(shares, axis=0)).sum(axis=1) / 2
+    return np.concatenate([[False], change > CUT_CHANGE])
+
+
+def link(times: Floats, seen: Sightings, cuts: Flags) -> list[Track]:
+    """The likeliest run of sightings through the clip, split wherever the person is lost."""
+    gains = np.log(np.column_stack([seen.scores + 0.02, np.full(len(times), ABSENT_SCORE)]))
+    path, joined = _best_path(gains, seen.boxes, cuts)
+    runs = np.split(np.arange(len(times)), np.flatnonzero(~joined)[1:])
+    return [
+        Track(times[run], seen.boxes[run, path[run]], seen.scores[run, path[run]])
+        for run in runs
+        if path[run[0]] < seen.scores.shape[1]
+    ]
+
+
+def follow(times: Floats, seen: Sightings, cuts: Flags, start: int, choice: int) -> Track:
+    """The track of candidate `choice` of frame `start`, as far each way as it can be followed."""
+    chosen = {start: choice}
+    for step in (-1, 1):
+        last, frame = start, start + step
+        while 0 <= frame < len(times) and not cuts[max(frame, frame - step)]:
+            cost = _jumps(seen.boxes[last, chosen[last]][None], seen.boxes[frame])[0]
+            cost = cost - 0.5 * np.log(seen.scores[frame] + 0.02)
+            if cost.min() < 2 * BREAK_COST:
+                chosen[frame], last = int(cost.argmin()), frame
+            elif abs(frame - last) > 3:
+                break
+            frame += step
+    known = sorted(chosen)
+    boxes = np.array([seen.boxes[frame, chosen[frame]] for frame in known])
+    span = times[known[0] : known[-1] + 1]
+    filled = np.column_stack([np.interp(span, times[known], side) for side in boxes.T])
+    return Track(span, filled, np.ones(len(span)))
+
+
+def _jumps(before: Floats, after: Floats) -> Floats:
+    """(K, K): how unlikely it is that a box of one frame became each box of the next."""
+    before, after = before[:, None], after[None]
+    heights = [(box[..., 3] - box[..., 1]).clip(min=1) for box in (before, after)]
+    shift = (after[..., :2] + after[..., 2:] - before[..., :2] - before[..., 2:]) / 2
+    distance = np.linalg.norm(shift, axis=-1) / np.sqrt(heights[0] * heights[1])
+    cost: Floats = (distance / 0.3) ** 2 + (np.log(heights[1] / heights[0]) / 0.3) ** 2
+    return cost
+
+
+def _best_path(gains: Floats, boxes: Floats, cuts: Flags) -> tuple[Ints, Flags]:
+    """Viterbi over K candidates and "absent": each frame's state, and if it carries on the last."""
+    count, states = gains.shape
+    total = gains[0]
+    came_from = np.zeros((count, states), int)
+    carried = np.zeros((count, states), bool)
+    for frame in range(1, count):
+        jumps = np.full((states, states), np.inf)
+        if not cuts[frame]:
+            jumps[:-1, :-1] = _jumps(boxes[frame - 1], boxes[frame])
+        restart = np.full((states, states), 2 * BREAK_COST)
+        restart[-1] = restart[:, -1] = BREAK_COST
+        restart[-1, -1] = 0
+        options = total[:, None] - np.minimum(jumps, 0 if cuts[frame] else restart)
+        came_from[frame] = options.argmax(axis=0)
+        carried[frame] = (jumps < restart)[came_from[frame], np.arange(states)]
+        total = options.max(axis=0) + gains[frame]
+    path = np.zeros(count, int)
+    path[-1] = total.argmax()
+    for frame in range(count - 1, 0, -1):
+        path[frame - 1] = came_from[frame, path[frame]]
+    return path, carried[np.arange(count), path]

@@ -1,0 +1,83 @@
+"""Plotly figures of an analysis, readable on light and dark pages."""
+
+from html import escape
+
+import plotly.graph_objects as go
+
+from cricshot.analysis import Analysis
+from cricshot.explain.overlay import contact_index
+from cricshot.shots import title
+
+GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
+_TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"
+
+
+def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
+    """Every shot's probability. The shot whose Grad-CAM is on show is picked out."""
+    names, values = list(analysis.probabilities), list(analysis.probabilities.values())
+    colours = [GREEN if n == analysis.shot else GOLD if n == explained else GREY for n in names]
+    figure = go.Figure(
+        go.Bar(
+            x=values,
+            y=[escape(title(name)) for name in names],
+            orientation="h",
+            marker={"color": colours, "cornerradius": 4},
+            text=[percent(value) for value in values],
+            textposition="outside",
+            cliponaxis=False,
+            hovertemplate="%{y}: %{x:.1%}<extra></extra>",
+        )
+    )
+    figure.update_xaxes(range=[0, 1.12], visible=False)
+    figure.update_yaxes(autorange="reversed", ticksuffix="  ")
+    return _styled(figure, height=28 * len(names) + 24)
+
+
+def attention_figure(analysis: Analysis, chosen: int | None = None) -> go.Figure:
+    """Each key frame's share of the attention, at its time, with the stroke and contact marked."""
+    evidence, stroke = analysis.evidence, analysis.stroke
+    assert evidence and stroke
+    count = len(evidence.times)
+    chosen = contact_index(analysis) if chosen is None else chosen
+    figure = go.Figure(
+        go.Bar(
+            x=evidence.times.tolist(),
+            y=evidence.attention.tolist(),
+            width=0.05,
+            marker={
+                "color": [GOLD if i == chosen else GREEN for i in range(count)],
+                "cornerradius": 4,
+            },
+            text=[str(i + 1) for i in range(count)],
+            textposition="outside",
+            cliponaxis=False,
+            hovertemplate="Frame %{text} at %{x:.2f} s: %{y:.0%}<extra></extra>",
+        )
+    )
+    figure.add_vrect(stroke.start_s, stroke.end_s, fillcolor=GREEN, opacity=0.09, line_width=0)
+    figure.add_vline(stroke.contact_s, line={"color": GOLD, "dash": "dot"}, layer="below")
+    figure.add_annotation(
+        x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
+    )
+    figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False)
+    figure.update_yaxes(tickformat=".0%", range=[0, float(evidence.attention.max()) * 1.3])
+    return _styled(figure, height=230).update_layout(margin={"t": 26})
+
+
+def percent(probability: float) -> str:
+    """Rounded, but never to a certainty that the model does not have."""
+    return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
+
+
+def _styled(figure: go.Figure, height: int) -> go.Figure:
+    figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False)
+    figure.update_yaxes(fixedrange=True, automargin=True, zeroline=False, gridcolor=_GRID)
+    return figure.update_layout(
+        template="none",
+        height=height,
+        margin={"l": 8, "r": 16, "t": 8, "b": 8},
+        font={"family": "system-ui, sans-serif", "size": 15, "color": _TEXT},
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+        showlegend=False,
+    )
