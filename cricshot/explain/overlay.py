@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from cricshot.analysis import Analysis, Evidence
-from cricshot.arrays import Floats, Image
+from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.video.clip import Clip
+from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
 from cricshot.vision.pixels import crop, resize
 from cricshot.vision.pose import BONES
@@ -34,17 +34,18 @@ class Layer(StrEnum):
 ALL_LAYERS = tuple(Layer)
 
 
+def zoom_for(clip: Clip) -> float:
+    """The scale at which whole frames are drawn."""
+    return LONG_SIDE / max(clip.width, clip.height)
+
+
 def write_replay(
-    path: Path, clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
+    path: StrPath, clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
 ) -> None:
     """The clip round the stroke as H.264, slowed down over the frames that the model saw."""
     evidence, stroke = _parts(analysis)
-    shown = np.flatnonzero(
-        (clip.times >= stroke.start_s - LEAD_S) & (clip.times <= stroke.end_s + LEAD_S)
-    )
-    slow = np.array([_was_seen(evidence, time) for time in clip.times[shown]])
-    lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
-    zoom = LONG_SIDE / max(clip.width, clip.height)
+    shown, slow, starts = _schedule(clip, analysis)
+    zoom = zoom_for(clip)
     contact = clip.index_at(stroke.contact_s)
 
     def frames() -> Iterator[Image]:
@@ -56,7 +57,13 @@ def write_replay(
             _caption(image, f"{time:.2f} s{pace}", _GOLD if index == contact else _WHITE)
             yield image
 
-    write_video(path, frames(), (np.cumsum(lengths) - lengths).tolist())
+    write_video(path, frames(), starts.tolist())
+
+
+def replay_moments(clip: Clip, analysis: Analysis) -> Floats:
+    """When each key frame comes up in the replay, in seconds."""
+    shown, _, starts = _schedule(clip, analysis)
+    return np.interp(_parts(analysis)[0].times, clip.times[shown], starts)
 
 
 def key_frames(
@@ -81,7 +88,7 @@ def contact_index(analysis: Analysis) -> int:
 
 def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
     """One whole frame, with a box round whoever was taken for the striker."""
-    zoom = LONG_SIDE / max(clip.width, clip.height)
+    zoom = zoom_for(clip)
     frame = clip.rgb(clip.index_at(time_s))
     image = resize(frame, round(clip.width * zoom), round(clip.height * zoom))
     if analysis.evidence:
@@ -93,6 +100,17 @@ def _parts(analysis: Analysis) -> tuple[Evidence, Stroke]:
     if analysis.evidence is None or analysis.stroke is None:
         raise ValueError("An analysis that found no stroke has no evidence to draw.")
     return analysis.evidence, analysis.stroke
+
+
+def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
+    """The replay's frames, whether each is slowed, and when each starts."""
+    evidence, stroke = _parts(analysis)
+    shown = np.flatnonzero(
+        (clip.times >= stroke.start_s - LEAD_S) & (clip.times <= stroke.end_s + LEAD_S)
+    )
+    slow = np.array([_was_seen(evidence, time) for time in clip.times[shown]])
+    lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
+    return shown, slow, np.cumsum(lengths) - lengths
 
 
 def _was_seen(evidence: Evidence, time_s: float) -> bool:

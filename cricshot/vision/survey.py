@@ -18,7 +18,7 @@ _FAINTEST_PERSON = 0.12
 
 @dataclass(frozen=True)
 class Pointer:
-    """A user's "this is the striker": a time, and a place as shares of the width and height."""
+    """A user's "this is the striker": a time, and a place in pixels of the clip."""
 
     time_s: float
     x: float
@@ -38,16 +38,16 @@ class Survey:
         tracks = link(self.times, self.strikers, self.cuts)
         return [track for track in tracks if len(track.times) >= SHORTEST_TRACK]
 
-    def track_at(self, time_s: float, x: float, y: float) -> Track | None:
+    def track_at(self, pointer: Pointer) -> Track | None:
         """The track of whoever stands at a pixel, if anybody does."""
-        step = int(np.abs(self.times - time_s).argmin())
+        step = int(np.abs(self.times - pointer.time_s).argmin())
         seen = Sightings(
             np.concatenate([self.strikers.boxes, self.people.boxes], axis=1),
             np.concatenate([self.strikers.scores, self.people.scores], axis=1),
         )
         boxes, scores = seen.boxes[step], seen.scores[step]
         centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-        distances = (np.abs(centres - (x, y)) / halves).max(axis=1)
+        distances = (np.abs(centres - (pointer.x, pointer.y)) / halves).max(axis=1)
         under = (distances < 1.3) & (scores > _FAINTEST_PERSON)
         if not under.any():
             return None

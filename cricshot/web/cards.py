@@ -1,12 +1,17 @@
 """The page's pieces of HTML. Whatever a user or a bundle wrote is escaped here."""
 
-from collections.abc import Iterable
+import io
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
+from PIL import Image as Pictures
+
 from cricshot.analysis import Analysis
-from cricshot.shots import describe, missing_from, title
-from cricshot.web.figures import percent
+from cricshot.arrays import Floats, Image
+from cricshot.explain.overlay import contact_index
+from cricshot.shots import describe, missing_from, percent, title
 
 HEADER = """
 <header class="masthead">
@@ -62,6 +67,24 @@ def verdict(analysis: Analysis) -> str:
     <section class="card verdict {analysis.status}" role="status">
       <p class="eyebrow">{name}</p>{body}{notes}
     </section>"""
+
+
+def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> str:
+    """The key frames, numbered as on the timeline. A click takes the replay to that `moment`."""
+    assert analysis.evidence
+    contact = contact_index(analysis)
+    buttons = []
+    for i, (frame, moment) in enumerate(zip(frames, moments, strict=True)):
+        jpeg = io.BytesIO()
+        Pictures.fromarray(frame).save(jpeg, "JPEG", quality=88)
+        when = "contact" if i == contact else f"{analysis.evidence.times[i]:.2f} s"
+        buttons.append(f"""
+        <button class="{"contact" if i == contact else ""}" data-moment="{moment:.3f}">
+          <img alt="Key frame {i + 1}"
+               src="data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}">
+          <b>{i + 1}</b> {when}
+        </button>""")
+    return f'<div class="strip">{"".join(buttons)}</div>'
 
 
 def repertoire(labels: tuple[str, ...]) -> str:

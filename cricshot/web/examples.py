@@ -13,7 +13,34 @@ Examples = dict[str, Callable[[], Path]]
 """What each example is called, and how to get its file."""
 
 ORIGIN = "https://raw.githubusercontent.com"
-#PUBLIC
+PUBLIC = {
+    "Cover drive": (
+        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
+        "data/videos_for_error_labeling/cover_drive/cover_drive_027.mp4",
+        "5a8fb022d46f7d2b5d6634f0e6fbd9be7b39cf7d4f331b1e2577808ef41b88a7",
+    ),
+    "Pull": (
+        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
+        "data/videos_for_error_labeling/pull_shot/pull_shot_049.mp4",
+        "72bdb553f19ec25a8d2c9f342761e5176d3b94b1f6d6f081171c012ee3e83892",
+    ),
+    "Square cut": (
+        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
+        "data/videos_for_error_labeling/cut_shot/cut_shot_019.mp4",
+        "2b7a57526da6ddd80a98e5283c68bbec12b8e291c657ef9f9e4fe757c5a29ddd",
+    ),
+    "Sweep": (
+        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
+        "data/videos_for_error_labeling/sweep/sweep_005.mp4",
+        "918b36efe3e58e16fe598c3c4bbedaba4b80ea19f31e7388d9b7c1925fe94d7c",
+    ),
+    "Scoop": (
+        "shawarmaKoders/Cricket_Shot_Commentry/918e2fa793f8fec015d5b7714a8d5d3dcaacd423/"
+        "Video_Processing/video_clips/scoop/scoop5.mp4",
+        "9ec26b327e2fc6e7c8494bc264ba337ea9a335665eee529febc029c08fe45dfe",
+    ),
+}
+"""Each clip's place, at a pinned commit, and its SHA-256."""
 
 
 def public_examples(origin: str = ORIGIN) -> Examples:

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from cricshot.analysis import Analysis
 from cricshot.explain.overlay import contact_index
-from cricshot.shots import title
+from cricshot.shots import percent, title
 
 GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
 _TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"
@@ -33,19 +33,19 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
     return _styled(figure, height=28 * len(names) + 24)
 
 
-def attention_figure(analysis: Analysis, chosen: int | None = None) -> go.Figure:
+def attention_figure(analysis: Analysis) -> go.Figure:
     """Each key frame's share of the attention, at its time, with the stroke and contact marked."""
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence and stroke
     count = len(evidence.times)
-    chosen = contact_index(analysis) if chosen is None else chosen
+    contact = contact_index(analysis)
     figure = go.Figure(
         go.Bar(
             x=evidence.times.tolist(),
             y=evidence.attention.tolist(),
             width=0.05,
             marker={
-                "color": [GOLD if i == chosen else GREEN for i in range(count)],
+                "color": [GOLD if i == contact else GREEN for i in range(count)],
                 "cornerradius": 4,
             },
             text=[str(i + 1) for i in range(count)],
@@ -62,11 +62,6 @@ def attention_figure(analysis: Analysis, chosen: int | None = None) -> go.Figure
     figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False)
     figure.update_yaxes(tickformat=".0%", range=[0, float(evidence.attention.max()) * 1.3])
     return _styled(figure, height=230).update_layout(margin={"t": 26})
-
-
-def percent(probability: float) -> str:
-    """Rounded, but never to a certainty that the model does not have."""
-    return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
 
 
 def _styled(figure: go.Figure, height: int) -> go.Figure:

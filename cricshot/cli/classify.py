@@ -1,0 +1,75 @@
+"""Name the shot in each video."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cricshot.cli.options import add_model
+from cricshot.errors import VideoError
+from cricshot.shots import percent, title
+from cricshot.video.files import videos_under
+
+if TYPE_CHECKING:
+    from cricshot.analysis import Analysis
+    from cricshot.pipeline import Pipeline
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a video, or a folder of them")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.add_argument(
+        "--explain",
+        type=Path,
+        metavar="DIR",
+        help="write each clip's overlay video, key frames and attention to a folder under DIR",
+    )
+    add_model(parser)
+
+
+def run(options: Namespace) -> int:
+    from cricshot.pipeline import load_pipeline
+
+    if options.explain:
+        options.explain.mkdir(parents=True, exist_ok=True)
+    pipeline = load_pipeline(options.model)
+    failed = False
+    for path in options.paths:
+        for analysis in _analyses(pipeline, path, options.explain):
+            print(json.dumps(analysis.to_dict()) if options.json else _text(analysis), flush=True)
+            failed |= analysis.status == "error"
+    return int(failed)
+
+
+def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator["Analysis"]:
+    from cricshot.reports.explanation import write_explanation
+    from cricshot.video.reader import read_clip
+
+    files = list(map(str, videos_under(Path(path)))) if path and Path(path).is_dir() else [path]
+    if not files:
+        yield pipeline.failure(path, VideoError("The folder holds no videos."))
+    for file in files:
+        try:
+            clip = read_clip(file)
+        except VideoError as error:
+            yield pipeline.failure(file, error)
+            continue
+        analysis = pipeline.analyse(clip, file)
+        if explain:
+            write_explanation(explain, clip, analysis)
+        yield analysis
+
+
+def _text(analysis: "Analysis") -> str:
+    if analysis.shot and analysis.stroke:
+        doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
+        verdict = (
+            f"{doubt}{title(analysis.shot)} ({percent(analysis.probabilities[analysis.shot])}), "
+            f"contact at {analysis.stroke.contact_s:.2f} s"
+        )
+    else:
+        verdict = f"error: {analysis.error}" if analysis.error else "no shot"
+    # A name may hold a line break, a terminal's escape code, or bytes that are not text.
+    name = analysis.file if analysis.file.isprintable() else ascii(analysis.file)
+    return "\n  ".join([f"{name}: {verdict}", *analysis.notes])

@@ -1,0 +1,35 @@
+"""The ``cricshot`` command. Each command imports its machinery only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from cricshot.cli import classify, evaluate, models, serve, train
+from cricshot.errors import CricShotError
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cricshot", description="Tells which cricket shot a video shows, and why."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (classify, serve, models, train, evaluate):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_options(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (CricShotError, OSError) as error:
+        print(f"cricshot: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED

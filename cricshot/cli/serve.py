@@ -1,0 +1,29 @@
+"""Start the page, and the /classify endpoint."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from cricshot.cli.options import add_model
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 7860")
+    parser.add_argument(
+        "--host",
+        metavar="ADDRESS",
+        help="where to listen (default: 127.0.0.1); 0.0.0.0 opens the page to your network",
+    )
+    parser.add_argument(
+        "--examples",
+        type=Path,
+        metavar="DIR",
+        help="offer the videos in DIR, in place of five public clips",
+    )
+    add_model(parser)
+
+
+def run(options: Namespace) -> int:
+    from cricshot.web.server import serve
+
+    serve(options.model, options.examples, options.host, options.port)
+    return 0

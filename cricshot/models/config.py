@@ -1,0 +1,51 @@
+"""A bundle's ``config.json``: everything about a model that is not a weight."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+StreamName = Literal["appearance", "motion", "pose"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Preprocessing(_Section):
+    crop_size: int = Field(168, ge=28, le=518, multiple_of=14)
+    offsets_s: tuple[float, ...] = Field(
+        (-0.24, -0.16, -0.08, 0.0, 0.08, 0.16, 0.24, 0.32), min_length=1, max_length=64
+    )
+    """The frames that the model sees, in seconds from contact."""
+
+
+class Backbone(_Section):
+    hub_id: str = "facebook/dinov2-small"
+    layers: int = Field(12, ge=1)
+    width: int = Field(384, ge=1, le=4096)
+
+
+class Fusion(_Section):
+    """How the streams' logits become probabilities. The weights hold the temperature too."""
+
+    weights: dict[StreamName, float]
+    sure_from: Share
+    """Below this probability the answer is ``uncertain``."""
+
+
+class Calibration(_Section):
+    with_pose: Fusion
+    without_pose: Fusion
+
+
+class Config(_Section):
+    format_version: Literal[1] = 1
+    architecture: Literal["cricshot"] = "cricshot"
+    name: str
+    labels: tuple[str, ...] = Field(min_length=2, max_length=1000)
+    preprocessing: Preprocessing = Preprocessing()
+    backbone: Backbone = Backbone()
+    calibration: Calibration

@@ -1,0 +1,55 @@
+"""Keeps what frozen models computed, so that only the first training run is slow.
+
+Entries are named by a hash of their input, so a change upstream can never be served a stale one.
+"""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from cricshot.arrays import Floats, Image
+from cricshot.downloads import home
+
+Arrays = Mapping[str, Floats]
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+
+
+class Shelf:
+    """The results of one recipe, under CRICSHOT_HOME."""
+
+    def __init__(self, kind: str, recipe: str) -> None:
+        self._folder = home() / "cache" / f"{kind}-{digest(recipe.encode())[:12]}"
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def get(self, key: str) -> Arrays | None:
+        path = self._folder / key
+        return load_file(path) if path.is_file() else None
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            partial = Path(folder) / key
+            save_file({name: np.ascontiguousarray(a) for name, a in arrays.items()}, partial)
+            partial.replace(self._folder / key)
+
+
+class CachedReader:
+    """Stands in for an encoder or a pose reader, and gives it only the crops that are new."""
+
+    def __init__(self, read: Callable[[Image], Floats], shelf: Shelf) -> None:
+        self._read, self._shelf = read, shelf
+
+    def read(self, crops: Image) -> Floats:
+        keys = [digest(crop.tobytes()) for crop in crops]
+        known = {key: entry["value"] for key in keys if (entry := self._shelf.get(key))}
+        if new := {key: i for i, key in enumerate(keys) if key not in known}:
+            for key, value in zip(new, self._read(crops[list(new.values())]), strict=True):
+                self._shelf.put(key, {"value": value})
+                known[key] = value
+        return np.stack([known[key] for key in keys])

@@ -1,0 +1,46 @@
+"""What the server holds of one visitor's clip."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from cricshot.analysis import Analysis
+from cricshot.errors import VideoError
+from cricshot.pipeline import Pipeline
+from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
+from cricshot.vision.survey import Survey
+
+
+@dataclass(frozen=True)
+class Visit:
+    """It holds no pixels, since a decoded clip is large and visitors are many."""
+
+    path: str
+    survey: Survey
+    analysis: Analysis
+
+    def is_kept(self) -> bool:
+        return Path(self.path).is_file()
+
+
+def open_clip(path: str) -> Clip:
+    """The newest clip stays decoded, for the questions that follow an answer."""
+    file = Path(path)
+    return _decoded(path, file.stat().st_mtime_ns if file.is_file() else None)
+
+
+@lru_cache(maxsize=1)
+def _decoded(path: str, changed: int | None) -> Clip:
+    return read_clip(path)
+
+
+def classify_upload(pipeline: Pipeline, path: str | None) -> Analysis:
+    """The result names the file, and not the folder in which the server keeps it."""
+    if path is None:
+        return pipeline.failure("", VideoError("No video was sent."))
+    name = Path(path).name
+    try:
+        return pipeline.analyse(read_clip(path), name)
+    except VideoError as error:
+        return pipeline.failure(name, error)
