@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from pydantic import ValidationError
@@ -23,6 +24,8 @@ from cricshot.vision.spotter import StrokeSpotter
 DEFAULT_MODEL = "cricshot"
 ModelSource = str | os.PathLike[str]
 """A shipped model's name, a folder, or a Hub id."""
+
+Part = TypeVar("Part", bound=nn.Module)
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the weights inside the package, and a checkout beside it.
@@ -92,6 +95,11 @@ def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
         raise ModelError("Training gave weights that are not finite, so nothing was saved.")
     save_file(weights, folder / WEIGHTS)
     (folder / CONFIG).write_text(bundle.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def as_stored(part: Part) -> Part:
+    """Rounded as saving will round it, so that later stages train on what they will get."""
+    return part.half().float()
 
 
 def fold_folder(folder: Path, fold: int) -> Path:

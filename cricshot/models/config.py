@@ -1,12 +1,13 @@
 """A bundle's ``config.json``: everything about a model that is not a weight."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 FORMAT_VERSION = 1
 
 StreamName = Literal["appearance", "motion", "pose"]
+STREAMS: tuple[StreamName, ...] = get_args(StreamName)
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

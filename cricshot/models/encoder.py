@@ -8,6 +8,7 @@ import torch
 
 from cricshot.arrays import Floats, Image
 from cricshot.errors import ModelError
+from cricshot.models.config import Backbone
 from cricshot.models.hub import cached_first
 from cricshot.vision.pixels import to_batch
 
@@ -30,15 +31,18 @@ class Encoder:
         return np.asarray(tokens.unflatten(1, (side, side)).half().cpu())
 
 
-def load_encoder(backbone: str, layers: int, device: torch.device) -> Encoder:
+def load_encoder(backbone: Backbone, device: torch.device) -> Encoder:
     from transformers import Dinov2Model
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    folder = cached_first(backbone, f"The backbone {backbone}")
+    subject = f"The backbone {backbone.hub_id}"
+    folder = cached_first(backbone.hub_id, subject)
     try:
         network: Any = Dinov2Model.from_pretrained(folder, use_safetensors=True)
     except (OSError, RuntimeError, ValueError) as error:
-        raise ModelError(f"The backbone {backbone} is not a DINOv2 model that loads.") from error
-    del network.encoder.layer[layers:]
+        raise ModelError(f"{subject} is not a DINOv2 model that loads.") from error
+    if network.config.hidden_size != backbone.width:
+        raise ModelError(f"{subject} is not {backbone.width} wide, as the model needs.")
+    del network.encoder.layer[backbone.layers :]
     return Encoder(network.to(device).eval().requires_grad_(False))

@@ -1,12 +1,17 @@
 """What the frozen models make of a stroke's window. Training and use both start from this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol
+
+import numpy as np
 
 from cricshot.arrays import Floats, Image, Ints
 from cricshot.video.clip import Clip
 from cricshot.vision import pose
 from cricshot.vision.motion import motion_grids
+from cricshot.vision.pixels import crop
 from cricshot.vision.stroke import Window
 
 
@@ -34,9 +39,22 @@ class Senses:
     crop_size: int
     pose_reader: Reader | None
 
-    def glimpse(self, clip: Clip, window: Window) -> Glimpse:
-        crops = window.crops(clip, self.crop_size)
-        poses = None
-        if self.pose_reader:
-            poses = self.pose_reader.read(window.crops(clip, pose.CROP_SIZE))
-        return Glimpse(window.slots, self.encoder.read(crops), motion_grids(crops), poses)
+    def glimpses(self, clip: Clip, windows: Sequence[Window]) -> list[Glimpse]:
+        """A crop that several windows share is looked at once."""
+        views = [[(int(f), tuple(s), w.mirrored) for f, s in zip(w.frames, w.squares, strict=True)] for w in windows]
+        places = {view: i for i, view in enumerate(dict.fromkeys(chain(*views)))}
+        small: list[Image] = []
+        large: list[Image] = []
+        for frame, square, mirrored in places:
+            pixels = clip.rgb(frame)
+            for crops, size in ((small, self.crop_size), (large, pose.CROP_SIZE)):
+                cropped = crop(pixels, np.array(square), size)
+                crops.append(cropped[:, ::-1] if mirrored else cropped)
+        looks = np.stack(small)
+        tokens = self.encoder.read(looks)
+        poses = self.pose_reader.read(np.stack(large)) if self.pose_reader else None
+        rows = [[places[view] for view in window] for window in views]
+        return [
+            Glimpse(w.slots, tokens[r], motion_grids(looks[r]), None if poses is None else poses[r])
+            for w, r in zip(windows, rows, strict=True)
+        ]

@@ -7,6 +7,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -19,6 +20,12 @@ Arrays = Mapping[str, Floats]
 
 def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+
+
+def code_digest(package: ModuleType, *modules: str) -> str:
+    """Changes whenever one of a package's modules is edited."""
+    folder = Path(str(package.__file__)).parent
+    return digest(*((folder / f"{name}.py").read_bytes() for name in modules))
 
 
 class Shelf:

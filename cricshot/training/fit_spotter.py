@@ -65,7 +65,7 @@ def _lesson(clip: Traced, trace: Trace) -> _Lesson:
     contacts = np.array([time for time in clip.contacts_s if holds(trace.track, time)])
     bumps = np.exp(-(((times - contacts[:, None]) / _CONTACT_SPREAD_S) ** 2) / 2)
     hand = np.zeros(len(times))
-    if marks and trace.track is clip.stroke_track:
+    if marks and trace is clip.stroke_trace:
         since = times - clip.contacts_s[0]
         hand[(since > -0.6) & (since < 0.2)] = 1 if marks.left_handed else -1
     # Untrimmed clips are few, and only they show what follows a stroke.

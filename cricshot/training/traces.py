@@ -37,11 +37,10 @@ class Traced:
         return [float(self.frame_times[frame]) for frame in (marks.contact, *marks.other_contacts)]
 
     @property
-    def stroke_track(self) -> Track | None:
-        """The track that holds the main contact, if the finder has one."""
-        tracks = [trace.track for trace in self.traces]
-        holding = [t for t in tracks for time in self.contacts_s[:1] if holds(t, time)]
-        return max(holding, key=lambda track: track.scores.sum(), default=None)
+    def stroke_trace(self) -> Trace | None:
+        """The one that holds the main contact, if the finder has one."""
+        holding = [t for t in self.traces for time in self.contacts_s[:1] if holds(t.track, time)]
+        return max(holding, key=lambda trace: trace.track.scores.sum(), default=None)
 
 
 def holds(track: Track, time_s: float) -> bool:

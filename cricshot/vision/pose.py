@@ -52,7 +52,7 @@ class PoseReader:
             raise ModelError("MediaPipe is not installed.") from error
         try:
             options = vision.PoseLandmarkerOptions(
-                BaseOptions(model_asset_buffer=_model_file().read_bytes()),
+                BaseOptions(model_asset_buffer=model_file().read_bytes()),
                 min_pose_detection_confidence=0.1,
                 min_pose_presence_confidence=0.2,
             )
@@ -93,7 +93,7 @@ def mirror_poses(poses: Floats) -> Floats:
     return mirrored
 
 
-def _model_file() -> Path:
+def model_file() -> Path:
     if chosen := os.environ.get("CRICSHOT_POSE_MODEL"):
         return Path(chosen).expanduser()
     return fetch(MODEL_URL, "pose_landmarker_full.task", _is_whole_task_file)

@@ -1,5 +1,6 @@
 """The stroke spotter: when, along a track, bat meets ball, and which hand the batter is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.arrays import Floats, Image
+from cricshot.video.clip import Clip
 from cricshot.vision import motion
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.pixels import to_batch
-from cricshot.vision.stroke import STEP_S, Stroke
+from cricshot.vision.stroke import STEP_S, Stroke, Window, window_round
 from cricshot.vision.tracking import Track
 
 CROP_SIZE = 96
 _LOOK_SIZE = 112 * 3 * 3
 FEATURES = _LOOK_SIZE + motion.CHANNELS * motion.GRID**2
+CLEAR_STROKE = 0.5
+"""The score from which a movement is taken for a stroke."""
+_SLOWDOWNS = (1, 2, 3, 5)
 _RESTING_SHARE = 0.45
 _SHORTEST_HALF_S, _LONGEST_HALF_S = 0.24, 0.8
 
@@ -31,6 +36,16 @@ class Trace:
     effort: Floats
     """(T,) how fast the person moves."""
 
+    def sped_up(self, factor: int) -> "Trace":
+        """Slow motion at its true pace: every `factor`-th step, with the motion between summed."""
+        kept = np.arange(0, len(self.effort), factor)
+        moves = np.sinh(self.features[..., _LOOK_SIZE:]).cumsum(axis=1)[:, kept]
+        moves = np.arcsinh(np.diff(moves, axis=1, prepend=0))
+        features = np.concatenate([self.features[:, kept, :_LOOK_SIZE], moves], axis=-1)
+        track = Track(self.track.times[kept], self.track.boxes[kept], self.track.scores[kept])
+        grids = moves[0].reshape(len(kept), motion.CHANNELS, motion.GRID, motion.GRID)
+        return Trace(track, features.astype(np.float32), motion.effort(grids))
+
 
 @dataclass(frozen=True)
 class Spot:
@@ -42,6 +57,13 @@ class Spot:
     """From 0 to 1: how sure the spotter is that a stroke is played."""
     left_handed: float
     """The probability that the batter, as filmed, is left-handed."""
+    slowdown: int
+    """How many times slower than life the stroke seems to be shown."""
+
+    def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
+        """The frames at these offsets from contact, in the batter's own time."""
+        offsets = np.array(offsets_s) * self.slowdown
+        return window_round(clip, self.track, self.stroke.contact_s, offsets, self.left_handed > 0.5)
 
 
 @torch.inference_mode()
@@ -81,8 +103,19 @@ class StrokeSpotter(nn.Module):
         logits: Tensor = self.out(state)
         return logits
 
+    def spot(self, traces: Sequence[Trace]) -> Spot | None:
+        """The clearest stroke. Where none is clear, the tracks are tried as slow motion."""
+        spots: list[Spot] = []
+        for slowdown in _SLOWDOWNS:
+            usable = [t for t in traces if slowdown == 1 or len(t.effort) > 3 * slowdown]
+            spots += [self._spot(trace, slowdown) for trace in usable]
+            if any(spot.score >= CLEAR_STROKE for spot in spots):
+                break
+        return max(spots, key=lambda spot: spot.score, default=None)
+
     @torch.inference_mode()
-    def spot(self, trace: Trace) -> Spot:
+    def _spot(self, whole: Trace, slowdown: int) -> Spot:
+        trace = whole.sped_up(slowdown)
         features = torch.from_numpy(trace.features).to(self.mean)
         filmed, mirrored = self(features, features.new_ones(features.shape[:2])).cpu()
         contact = ((filmed[0] + mirrored[0]) / 2).sigmoid().numpy()
@@ -93,8 +126,11 @@ class StrokeSpotter(nn.Module):
         contact_s = float(np.average(times[near], weights=contact[near] ** 2 + 1e-12))
         stance = slice(max(peak - 6, 0), peak + 2)
         left_handed = ((filmed[1] - mirrored[1])[stance].mean() / 2).sigmoid()
-        stroke = _extent(times, trace.effort, contact_s)
-        return Spot(trace.track, stroke, float(contact[peak]), float(left_handed))
+        before, after = _extent((times - contact_s) / slowdown, trace.effort)
+        first, last = whole.track.times[[0, -1]]
+        marks = np.clip(contact_s + np.array([before, 0, after]) * slowdown, first, last)
+        stroke = Stroke(*marks.tolist())
+        return Spot(whole.track, stroke, float(contact[peak]), float(left_handed), slowdown)
 
 
 def _around(values: Floats) -> Floats:
@@ -102,11 +138,9 @@ def _around(values: Floats) -> Floats:
     return np.convolve(np.pad(values, 2, mode="edge"), np.full(5, 0.2), mode="valid")
 
 
-def _extent(times: Floats, effort: Floats, contact_s: float) -> Stroke:
-    """The stroke runs from the last lull before contact to the first lull after it."""
-    offsets = times - contact_s
-    resting = effort < _RESTING_SHARE * effort[np.abs(offsets) <= 2.5 * STEP_S].max()
+def _extent(offsets: Floats, effort: Floats) -> tuple[float, float]:
+    """The last lull before contact and the first after it, in seconds from contact."""
+    resting = effort < _RESTING_SHARE * effort[np.abs(offsets) <= 2.5 * STEP_S].max(initial=0)
     before = offsets[resting & (offsets <= -_SHORTEST_HALF_S)].max(initial=-_LONGEST_HALF_S)
     after = offsets[resting & (offsets >= _SHORTEST_HALF_S)].min(initial=_LONGEST_HALF_S)
-    start_s, end_s = np.clip(contact_s + np.array([before, after]), times[0], times[-1])
-    return Stroke(float(start_s), float(np.clip(contact_s, start_s, end_s)), float(end_s))
+    return float(before), float(after)

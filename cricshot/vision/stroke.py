@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cricshot.arrays import Floats, Image, Ints
+from cricshot.arrays import Floats, Ints
 from cricshot.video.clip import Clip
-from cricshot.vision.pixels import crop
 from cricshot.vision.tracking import Track
 
 STEP_S = 0.08
@@ -33,18 +32,13 @@ class Window:
     squares: Floats
     """(N, 4) the crop of each frame, in pixels of the clip."""
     mirrored: bool
-
-    def crops(self, clip: Clip, size: int) -> Image:
-        """(N, size, size, 3). A left-hander is mirrored, so that off and leg never swap sides."""
-        pairs = zip(self.frames, self.squares, strict=True)
-        crops = np.stack([crop(clip.rgb(int(frame)), square, size) for frame, square in pairs])
-        return crops[:, :, ::-1] if self.mirrored else crops
+    """A left-hander is mirrored, so that off and leg never swap sides."""
 
 
 def window_round(
-    clip: Clip, track: Track, contact_s: float, offsets_s: tuple[float, ...], mirrored: bool
+    clip: Clip, track: Track, contact_s: float, offsets_s: Floats, mirrored: bool
 ) -> Window:
-    times = contact_s + np.array(offsets_s)
+    times = contact_s + offsets_s
     reach = STEP_S / 2 + 1e-3
     slots = np.flatnonzero((times > track.times[0] - reach) & (times < track.times[-1] + reach))
     times = times[slots].clip(track.times[0], track.times[-1])

@@ -1,0 +1,91 @@
+"""Our model: appearance, motion and pose each give logits, and a weighted sum fuses them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cricshot.arrays import Flags, Floats
+from cricshot.models.config import Fusion, StreamName
+from cricshot.models.glimpse import Glimpse
+from cricshot.models.posture import POSTURE_SIZE, postures
+from cricshot.models.stream import Stream
+from cricshot.vision import motion
+
+GRID = 4
+COMPONENTS = 64
+
+Frames = tuple[Tensor, Tensor]
+"""A stream's input for one stroke: (slots, ...) features, and which slots hold any."""
+
+
+class ShotModel(nn.Module):
+    components: Tensor
+
+    def __init__(self, classes: int, slots: int, width: int) -> None:
+        super().__init__()
+        self.slots = slots
+        self.register_buffer("components", torch.zeros(width, COMPONENTS))
+        self.appearance = Stream(slots, GRID * GRID * COMPONENTS, classes)
+        self.motion = Stream(slots, motion.CHANNELS * motion.GRID**2, classes)
+        self.pose = Stream(slots, POSTURE_SIZE, classes)
+
+    def stream(self, name: StreamName) -> Stream:
+        return {"appearance": self.appearance, "motion": self.motion, "pose": self.pose}[name]
+
+    def features(self, name: StreamName, frames: Tensor) -> Tensor:
+        """Appearance is cut down to the main components of the training crops' tokens."""
+        return (frames @ self.components).flatten(-2) if name == "appearance" else frames
+
+    def vote(self, name: StreamName, frames: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """One stream's logits and attention, for a batch of `Frames`."""
+        stream = self.stream(name)
+        return stream.forward(stream.standardise(self.features(name, frames)), present)
+
+    @torch.inference_mode()
+    def weigh(self, glimpse: Glimpse, fusion: Fusion) -> tuple[Floats, Floats]:
+        """Each shot's probability, and each of the glimpse's frames' share of the attention."""
+        inputs = stream_inputs(glimpse, self.slots)
+        votes = {name: self.vote(name, *(x[None] for x in inputs[name])) for name in fusion.weights}
+        logits = fuse({name: vote[0] for name, vote in votes.items()}, fusion)
+        attention = fuse({name: vote[1] for name, vote in votes.items()}, fusion)[0, glimpse.slots]
+        attention = attention.clamp(min=1e-9)
+        return logits[0].double().softmax(dim=0).numpy(), (attention / attention.sum()).numpy()
+
+
+def fuse(values: Mapping[StreamName, Tensor], fusion: Fusion) -> Tensor:
+    return torch.stack([values[name] * weight for name, weight in fusion.weights.items()]).sum(0)
+
+
+def pool_tokens(tokens: Tensor) -> Tensor:
+    """(..., rows, columns, width) to (..., GRID², width), by windows that overlap.
+
+    With hard edges, a limb that moved by one patch would jump from one cell to the next.
+    """
+    side = tokens.shape[-2]
+    gaps = (torch.arange(GRID)[:, None] + 0.5) - (torch.arange(side) + 0.5) * GRID / side
+    windows = (-((gaps / 0.45) ** 2) / 2).softmax(dim=1)
+    return torch.einsum("yr,xc,...rcw->...yxw", windows, windows, tokens).flatten(-3, -2)
+
+
+def stream_inputs(glimpse: Glimpse, slots: int) -> dict[StreamName, Frames]:
+    count = len(glimpse.slots)
+    looks = pool_tokens(torch.from_numpy(glimpse.tokens).float())
+    moves = torch.from_numpy(glimpse.motion).flatten(1)
+    inputs: dict[StreamName, Frames] = {
+        "appearance": in_slots(looks, glimpse, np.ones(count, bool), slots),
+        "motion": in_slots(moves, glimpse, np.arange(count) > 0, slots),
+    }
+    if glimpse.poses is not None:
+        shapes = torch.from_numpy(postures(glimpse.poses))
+        found = shapes.isfinite().all(dim=1).numpy()
+        inputs["pose"] = in_slots(shapes.nan_to_num(), glimpse, found, slots)
+    return inputs
+
+
+def in_slots(values: Tensor, glimpse: Glimpse, usable: Flags, slots: int) -> Frames:
+    """A glimpse's N frames, each put in its own slot."""
+    places = torch.from_numpy(glimpse.slots)
+    present = torch.zeros(slots, dtype=torch.bool).index_put((places,), torch.from_numpy(usable))
+    return values.new_zeros(slots, *values.shape[1:]).index_copy(0, places, values), present

@@ -1,0 +1,136 @@
+"""The one way through: a clip, the striker's track, the stroke, and an `Analysis`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from cricshot.analysis import Analysis, Evidence, Status
+from cricshot.arrays import Floats
+from cricshot.errors import CricShotError, ModelError
+from cricshot.explain.gradcam import grad_cam
+from cricshot.models.bundle import DEFAULT_MODEL, Bundle, ModelSource, find_bundle, load_bundle
+from cricshot.models.config import Fusion
+from cricshot.models.encoder import load_encoder
+from cricshot.models.glimpse import Glimpse, Senses
+from cricshot.video.clip import Clip
+from cricshot.vision.pose import JOINTS, PoseReader, mirror_poses
+from cricshot.vision.spotter import Spot
+from cricshot.vision.stroke import Window
+from cricshot.vision.survey import Pointer, Survey, survey, trace_track
+
+BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
+"""Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
+FAINT_STROKE = 0.3
+FEWEST_FRAMES = 3
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    bundle: Bundle
+    senses: Senses
+    why_no_pose: str = ""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.bundle.config.labels
+
+    @property
+    def fusion(self) -> Fusion:
+        calibration = self.bundle.config.calibration
+        return calibration.with_pose if self.senses.pose_reader else calibration.without_pose
+
+    def analyse(self, clip: Clip, file: str, pointer: Pointer | None = None) -> Analysis:
+        return self.judge(clip, self.spot(clip, self.survey(clip), pointer), file)
+
+    def survey(self, clip: Clip) -> Survey:
+        return survey(clip, self.bundle.finder)
+
+    def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
+        """The striker's clearest stroke, or that of whoever the user points at."""
+        tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
+        traces = [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
+        return self.bundle.spotter.spot(traces)
+
+    def judge(self, clip: Clip, spot: Spot | None, file: str) -> Analysis:
+        model = self.bundle.config.name
+        if spot is None:
+            return Analysis(file, "no_shot", model, notes=("No batter was found.",))
+        window = spot.window(clip, self.bundle.config.preprocessing.offsets_s)
+        [glimpse] = self.senses.glimpses(clip, [window])
+        batting = self.bundle.gate.batting(glimpse.tokens)
+        if batting < BATTER_FROM:
+            return Analysis(file, "no_shot", model, notes=("Nobody seems to be batting.",))
+
+        shares, attention = self.bundle.shots.weigh(glimpse, self.fusion)
+        probabilities = {self.labels[i]: float(shares[i]) for i in np.argsort(-shares)}
+        doubts = _doubts(spot, window, batting)
+        sure = not doubts and shares.max() >= self.fusion.sure_from
+        status: Status = "shot" if sure else "uncertain"
+        return Analysis(
+            file,
+            status,
+            model,
+            shot=next(iter(probabilities)),
+            probabilities=probabilities,
+            stroke=spot.stroke,
+            hand="left" if window.mirrored else "right",
+            notes=(*doubts, *self._remarks(spot, glimpse)),
+            evidence=self._evidence(clip, spot, window, glimpse, attention),
+        )
+
+    def failure(self, file: str, error: CricShotError) -> Analysis:
+        return Analysis(file, "error", self.bundle.config.name, error=str(error))
+
+    def _remarks(self, spot: Spot, glimpse: Glimpse) -> list[str]:
+        remarks = ["The stroke was read as slow motion."] if spot.slowdown > 1 else []
+        if glimpse.poses is None:
+            remarks.append(f"Answered from appearance alone, without pose. {self.why_no_pose}")
+        elif np.isnan(glimpse.poses).all():
+            remarks.append("Answered from appearance alone, as no pose could be made out.")
+        return [remark.strip() for remark in remarks]
+
+    def _evidence(
+        self, clip: Clip, spot: Spot, window: Window, glimpse: Glimpse, attention: Floats
+    ) -> Evidence:
+        maps, poses = grad_cam(self.bundle.shots, glimpse), glimpse.poses
+        if poses is None:
+            poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
+        if window.mirrored:
+            maps, poses = maps[..., ::-1], mirror_poses(poses)
+        corners, far_corners = window.squares[:, None, :2], window.squares[:, None, 2:]
+        joints = corners + poses[..., :2] * (far_corners - corners)
+        return Evidence(
+            spot.track,
+            clip.times[window.frames],
+            window.squares,
+            attention,
+            dict(zip(self.labels, maps, strict=True)),
+            np.concatenate([joints, poses[..., 2:3]], axis=-1),
+        )
+
+
+def load_pipeline(model: ModelSource | None = None) -> Pipeline:
+    bundle = load_bundle(find_bundle(DEFAULT_MODEL if model is None else model))
+    config, device = bundle.config, best_device()
+    # The other parts are too small to gain from a GPU.
+    bundle.finder.to(device)
+    encoder = load_encoder(config.backbone, device)
+    try:
+        return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, PoseReader()))
+    except ModelError as error:
+        return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, None), str(error))
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _doubts(spot: Spot, window: Window, batting: float) -> list[str]:
+    """Reasons to withhold a verdict, however high its probability."""
+    reasons = (
+        (batting < CLEAR_BATTER_FROM, "This may not be a batter."),
+        (spot.score < FAINT_STROKE, "No clear stroke was seen."),
+        (len(set(window.frames)) < FEWEST_FRAMES, "Too little of the stroke is in the clip."),
+    )
+    return [reason for holds, reason in reasons if holds]

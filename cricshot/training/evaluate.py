@@ -1,0 +1,59 @@
+"""Score a bundle's five twins, each on the fold that it never saw, through the whole pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cricshot.analysis import Analysis
+from cricshot.dataset.corpus import FOLDS, NOT_BATTING, load_corpus
+from cricshot.errors import ModelError
+from cricshot.models.bundle import fold_folder, load_bundle
+from cricshot.pipeline import Pipeline, best_device
+from cricshot.training.metrics import Answer
+from cricshot.training.senses import cached_senses
+from cricshot.training.traces import Traced, trace_all
+from cricshot.video.reader import read_clip
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    with_pose: Sequence[Answer]
+    without_pose: Sequence[Answer]
+
+
+def fold_pipelines(folder: Path) -> list[Pipeline]:
+    """For each fold, the pipeline that was trained without it."""
+    whole = load_bundle(folder)
+    if not all(fold_folder(folder, fold).is_dir() for fold in FOLDS):
+        raise ModelError(
+            f"{folder} has no folds/, and a model cannot be scored on clips that it trained on."
+        )
+    whole.finder.to(best_device())
+    senses = cached_senses(whole.config.backbone, whole.config.preprocessing)
+    return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), senses) for f in FOLDS]
+
+
+def evaluate(data: Path, folder: Path) -> Evaluation:
+    """No box, contact or hand that we marked is given to the pipeline."""
+    examples = [e for e in load_corpus(data) if e.label or e.source == NOT_BATTING]
+    pipelines = fold_pipelines(folder)
+    with_pose, without_pose = [], []
+    for traced in tqdm(trace_all(examples, pipelines[0].bundle.finder), "answers", mininterval=10):
+        example = traced.example
+        pipeline, clip = pipelines[example.fold], read_clip(example.path)
+        spot = pipeline.bundle.spotter.spot(traced.traces)
+        with_pose.append(_answer(traced, pipeline.judge(clip, spot, example.id)))
+        blind = replace(pipeline, senses=replace(pipeline.senses, pose_reader=None))
+        without_pose.append(_answer(traced, blind.judge(clip, spot, example.id)))
+    return Evaluation(with_pose, without_pose)
+
+
+def _answer(traced: Traced, analysis: Analysis) -> Answer:
+    example, stroke = traced.example, analysis.stroke
+    miss_s = right_hand = None
+    if example.marks and traced.contacts_s and stroke:
+        miss_s = min(abs(stroke.contact_s - contact) for contact in traced.contacts_s)
+        right_hand = (analysis.hand == "left") == example.marks.left_handed
+    return Answer(example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand)

@@ -1,0 +1,88 @@
+"""Train the gate that tells a striker from everybody and everything else."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from cricshot.arrays import Floats, Image
+from cricshot.dataset.corpus import NOT_BATTING, Example
+from cricshot.models.gate import Gate, summarise
+from cricshot.models.glimpse import Senses
+from cricshot.training.pictures import BoxedFrame, boxed_frames
+from cricshot.training.views import Viewed
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import crop
+from cricshot.vision.tracking import CROP_MARGIN
+
+_CRICKET_CLIPS = 300
+_CROPS_PER_CLIP, _CROPS_PER_OTHER_VIDEO = 2, 12
+_SHORTEST_PERSON = 40
+_STRENGTH = 0.01
+
+
+@dataclass(frozen=True)
+class Bystanders:
+    """Crops of one clip that show no striker: bowlers, umpires, crowds, other sports."""
+
+    example: Example
+    summaries: Tensor
+
+
+def find_bystanders(examples: Sequence[Example], senses: Senses) -> list[Bystanders]:
+    rng = np.random.default_rng(0)
+    # The untrimmed clips come first: they hold the fielders, crowds and graphics.
+    cricket = [e for e in examples if e.source not in (NOT_BATTING, "sensei")]
+    cricket.sort(key=lambda e: (e.source not in ("commentary", "singles"), e.id))
+    crops: dict[Example, list[Image]] = {}
+    for example, frame in boxed_frames(cricket[:_CRICKET_CLIPS]):
+        for square in _squares_without_striker(frame, rng):
+            crops.setdefault(example, []).append(crop(frame.image, square, senses.crop_size))
+    crops = {
+        example: [found[i] for i in rng.permutation(len(found))[:_CROPS_PER_CLIP]]
+        for example, found in crops.items()
+    }
+    for example in (e for e in examples if e.source == NOT_BATTING):
+        clip = read_clip(example.path)
+        frames = map(clip.rgb, rng.integers(len(clip), size=_CROPS_PER_OTHER_VIDEO))
+        crops[example] = [crop(f, _any_square(f, rng), senses.crop_size) for f in frames]
+    return [Bystanders(e, summarise(senses.encoder.read(np.stack(c)))) for e, c in crops.items()]
+
+
+def fit_gate(clips: Sequence[Viewed], bystanders: Sequence[Bystanders]) -> Gate:
+    batters = torch.cat([clip.marked[0].summaries for clip in clips if clip.marked]).float()
+    mistaken = [c.spotted.summaries for c in clips if c.spotted and c.example.source == NOT_BATTING]
+    others = torch.cat([*(found.summaries for found in bystanders), *mistaken]).float()
+    fit = LogisticRegression(C=_STRENGTH, class_weight="balanced", max_iter=500).fit(
+        torch.cat([batters, others]).numpy(), [1] * len(batters) + [0] * len(others)
+    )
+    gate = Gate(width=batters.shape[1] // 2)
+    gate.linear.load_state_dict(
+        {"weight": torch.from_numpy(fit.coef_), "bias": torch.from_numpy(fit.intercept_)}
+    )
+    return gate.eval()
+
+
+def _squares_without_striker(frame: BoxedFrame, rng: np.random.Generator) -> Iterator[Floats]:
+    if not len(frame.striker):
+        yield _any_square(frame.image, rng)
+        return
+    for box in frame.others[frame.others[:, 3] - frame.others[:, 1] > _SHORTEST_PERSON]:
+        square = _square((box[:2] + box[2:]) / 2, (box[2:] - box[:2]).max())
+        # A keeper standing up shares his crop with the striker.
+        if box_iou(torch.from_numpy(square[None]), torch.from_numpy(frame.striker)).item() < 0.02:
+            yield square
+
+
+def _any_square(image: Image, rng: np.random.Generator) -> Floats:
+    size = np.array(image.shape[1::-1])
+    return _square(size * rng.uniform(0.3, 0.7, 2), size.min() * rng.uniform(0.2, 0.8))
+
+
+def _square(centre: Floats, height: float) -> Floats:
+    half = height * CROP_MARGIN / 2
+    return np.concatenate([centre - half, centre + half])

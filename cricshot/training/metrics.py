@@ -1,0 +1,68 @@
+"""Scores of held-out answers, with intervals that respect how clips come in groups."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+from cricshot.arrays import Flags, Floats
+from cricshot.dataset.corpus import Example
+
+RESAMPLES = 1000
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a model that had not seen a clip's fold said of it."""
+
+    example: Example
+    status: str
+    guess: str | None
+    confidence: float
+    contact_miss_s: float | None = None
+    hand_is_right: bool | None = None
+    """These two are against our own marks, and None where either side has no stroke."""
+
+    @property
+    def right(self) -> bool:
+        return self.guess is not None and self.guess == self.example.label
+
+
+def top1(answers: Sequence[Answer]) -> float:
+    """An ``uncertain`` answer counts by its best guess; ``no_shot`` has none, and is wrong."""
+    return float(np.mean([answer.right for answer in answers]))
+
+
+def macro_f1(answers: Sequence[Answer]) -> float:
+    """Over the shots that these clips show. Naming any other shot costs recall."""
+    truths, guesses = [a.example.label or "" for a in answers], [a.guess or "" for a in answers]
+    return float(f1_score(truths, guesses, labels=sorted(set(truths)), average="macro"))
+
+
+def interval(
+    answers: Sequence[Answer], score: Callable[[Sequence[Answer]], float]
+) -> tuple[float, float]:
+    """A 95% bootstrap interval. It resamples whole groups, as clips of one match are alike."""
+    names = sorted({answer.example.group for answer in answers})
+    groups = [[answer for answer in answers if answer.example.group == name] for name in names]
+    draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
+    scores = [score([answer for i in draw for answer in groups[i]]) for draw in draws]
+    low, high = np.percentile(scores, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def calibration_error(confidence: Floats, right: Flags) -> float:
+    """Expected calibration error, over bins of equal width."""
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(confidence))
+
+
+def confusion(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
+    """True shot to answer to count."""
+    table: dict[str, dict[str, int]] = {}
+    for answer in sorted(answers, key=lambda a: (a.example.label or "", a.guess or "")):
+        row, guess = table.setdefault(answer.example.label or "", {}), answer.guess or "no_shot"
+        row[guess] = row.get(guess, 0) + 1
+    return table

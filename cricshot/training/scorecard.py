@@ -1,0 +1,61 @@
+"""An evaluation's figures, as the plain data of ``evaluation.json``."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES
+from cricshot.training.evaluate import Evaluation
+from cricshot.training.metrics import Answer, calibration_error, confusion, interval, macro_f1, top1
+
+CONTACT_TOLERANCE_S = 0.12
+
+
+def scorecard(evaluation: Evaluation) -> dict[str, Any]:
+    return {
+        "with_pose": _section(evaluation.with_pose),
+        "without_pose": _section(evaluation.without_pose),
+    }
+
+
+def _section(answers: Sequence[Answer]) -> dict[str, Any]:
+    scored = [answer for answer in answers if answer.example.in_benchmark]
+    sources = sorted({answer.example.source for answer in scored})
+    subsets = {"all": scored} | {
+        source: [answer for answer in answers if answer.example.source == source]
+        for source in (*sources, SINGLES, DELIVERIES)
+    }
+    folds = [[answer for answer in scored if answer.example.fold == fold] for fold in FOLDS]
+    return {
+        "subsets": {name: _figures(subset) for name, subset in subsets.items() if subset},
+        "top1_by_fold": [round(top1(fold), 4) if fold else None for fold in folds],
+        "confusion": confusion(scored),
+        "deliveries_confusion": confusion(subsets[DELIVERIES]),
+        NOT_BATTING: dict(Counter(a.status for a in answers if a.example.source == NOT_BATTING)),
+    }
+
+
+def _figures(answers: Sequence[Answer]) -> dict[str, Any]:
+    sure = [answer for answer in answers if answer.status == "shot"]
+    guessed = [answer for answer in answers if answer.guess]
+    misses = [a.contact_miss_s for a in answers if a.contact_miss_s is not None]
+    confidence, right = [a.confidence for a in guessed], [a.right for a in guessed]
+    figures = {
+        "top1": top1(answers),
+        "top1_interval": interval(answers, top1),
+        "macro_f1": macro_f1(answers),
+        "macro_f1_interval": interval(answers, macro_f1),
+        "coverage": len(sure) / len(answers),
+        "precision": top1(sure) if sure else None,
+        "calibration_error": calibration_error(np.array(confidence), np.array(right)) if guessed else None,
+        "contact_found": _share([miss <= CONTACT_TOLERANCE_S for miss in misses]),
+        "hand_found": _share([a.hand_is_right for a in answers if a.hand_is_right is not None]),
+    }
+    rounded = {name: None if v is None else np.round(v, 4).tolist() for name, v in figures.items()}
+    return {"clips": len(answers), "no_shot": len(answers) - len(guessed)} | rounded
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return sum(flags) / len(flags) if flags else None

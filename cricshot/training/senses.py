@@ -1,0 +1,27 @@
+"""The frozen models, each behind the cache."""
+
+from cricshot import models, vision
+from cricshot.models.config import Backbone, Preprocessing
+from cricshot.models.encoder import load_encoder
+from cricshot.models.glimpse import Senses
+from cricshot.pipeline import best_device
+from cricshot.training.cache import CachedReader, Shelf, code_digest, digest
+from cricshot.vision.pose import PoseReader, model_file
+
+
+def cached_senses(backbone: Backbone, preprocessing: Preprocessing) -> Senses:
+    """Raises ModelError without the pose model, which training cannot do without."""
+    poses = CachedReader(PoseReader().read, Shelf("poses", _pose_recipe()))
+    encoder = load_encoder(backbone, best_device())
+    tokens = CachedReader(encoder.read, Shelf("tokens", backbone.model_dump_json()))
+    return Senses(tokens, preprocessing.crop_size, poses)
+
+
+def view_shelf(backbone: Backbone, preprocessing: Preprocessing) -> Shelf:
+    recipe = (backbone.model_dump_json(), preprocessing.model_dump_json(), _pose_recipe())
+    code = code_digest(models, "gate", "glimpse", "posture", "shot_model")
+    return Shelf("views", " ".join([*recipe, code, code_digest(vision, "motion", "pixels")]))
+
+
+def _pose_recipe() -> str:
+    return digest(model_file().read_bytes())

@@ -1,0 +1,103 @@
+"""Each clip's stroke as the streams see it: round the marked contact, and as it is spotted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from cricshot.arrays import Floats
+from cricshot.dataset.corpus import NOT_BATTING, Example
+from cricshot.models.config import STREAMS, StreamName
+from cricshot.models.gate import summarise
+from cricshot.models.glimpse import Glimpse, Senses
+from cricshot.models.shot_model import Frames, stream_inputs
+from cricshot.training.cache import Arrays, Shelf, digest
+from cricshot.training.traces import Traced
+from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
+from cricshot.vision.spotter import Spot, StrokeSpotter
+from cricshot.vision.stroke import Stroke
+
+SHIFTS_S = (0.0, -0.04, 0.04, -0.08, 0.08)
+"""Training sees each stroke this far early and late, as the spotter will be."""
+
+
+@dataclass(frozen=True)
+class View:
+    inputs: dict[StreamName, Frames]
+    summaries: Tensor
+    """(N, size): what the gate sees of each frame."""
+
+
+@dataclass(frozen=True)
+class Viewed:
+    example: Example
+    marked: list[View]
+    """One for each shift, or none if the clip has no label or no marked stroke."""
+    spotted: View | None
+    """What a spotter that never saw this clip's fold picks."""
+
+
+def view_all(
+    clips: Sequence[Traced],
+    spotters: Sequence[StrokeSpotter],
+    senses: Senses,
+    offsets_s: Sequence[float],
+    shelf: Shelf,
+) -> list[Viewed]:
+    """Of the clips that have a label, and of those that show no batting."""
+    viewed = []
+    wanted = [c for c in clips if c.example.label or c.example.source == NOT_BATTING]
+    for clip in tqdm(wanted, "strokes", mininterval=10):
+        spotter = spotters[clip.example.fold]
+        spot, marked = spotter.spot(clip.traces), _marked_spots(clip, spotter)
+        spots = [*marked, spot] if spot else marked
+        views = _views(clip, spots, senses, offsets_s, shelf)
+        viewed.append(Viewed(clip.example, views[: len(marked)], views[-1] if spot else None))
+    return viewed
+
+
+def _marked_spots(clip: Traced, spotter: StrokeSpotter) -> list[Spot]:
+    trace, marks = clip.stroke_trace, clip.example.marks
+    if not (trace and marks and clip.example.label):
+        return []
+    spot = spotter.spot([trace])
+    assert spot
+    contacts = clip.contacts_s[0] + np.array(SHIFTS_S) * spot.slowdown
+    return [
+        replace(spot, stroke=Stroke(time, time, time), left_handed=float(marks.left_handed))
+        for time in contacts
+    ]
+
+
+def _views(
+    traced: Traced, spots: list[Spot], senses: Senses, offsets_s: Sequence[float], shelf: Shelf
+) -> list[View]:
+    # A window needs only the frames' times, so a clip whose views are all kept is not decoded.
+    timeline = Clip.from_frames(np.zeros((len(traced.frame_times), 1, 1, 3), np.uint8), traced.frame_times)
+    windows = [spot.window(timeline, offsets_s) for spot in spots]
+    content = digest(traced.example.path.read_bytes()).encode()
+    keys = [digest(content, *(np.asarray(v).tobytes() for v in vars(w).values())) for w in windows]
+    known = {key: arrays for key in keys if (arrays := shelf.get(key))}
+    if new := {key: w for key, w in zip(keys, windows, strict=True) if key not in known}:
+        glimpses = senses.glimpses(read_clip(traced.example.path), list(new.values()))
+        for key, glimpse in zip(new, glimpses, strict=True):
+            known[key] = _pack(glimpse, len(offsets_s))
+            shelf.put(key, known[key])
+    return [_unpack(known[key]) for key in keys]
+
+
+def _pack(glimpse: Glimpse, slots: int) -> Arrays:
+    arrays: dict[str, Floats] = {"summaries": summarise(glimpse.tokens).half().numpy()}
+    for name, (frames, present) in stream_inputs(glimpse, slots).items():
+        arrays |= {name: frames.half().numpy(), f"{name}.present": present.numpy()}
+    return arrays
+
+
+def _unpack(arrays: Arrays) -> View:
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    inputs = {name: (tensors[name], tensors[f"{name}.present"]) for name in STREAMS}
+    return View(inputs, tensors["summaries"])
