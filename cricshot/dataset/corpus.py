@@ -9,6 +9,7 @@ import numpy as np
 
 from cricshot.arrays import Floats
 from cricshot.errors import DataError
+from cricshot.shots import find_shot
 
 LABELS = Path(__file__).parent / "labels"
 FOLDS = range(5)
@@ -75,6 +76,9 @@ def load_corpus(folder: Path) -> list[Example]:
     for row in others:
         fold = str(origins.index(row["repo"]) % len(FOLDS))
         examples.append(_example(folder, row | {"group": row["repo"], "fold": fold}, NOT_BATTING))
+    for name, count in Counter(example.id for example in examples).most_common(1):
+        if count > 1:
+            raise DataError(f"The clip {name} is listed twice, so it could be scored on itself.")
     return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
 
 
@@ -101,7 +105,10 @@ def _example(folder: Path, row: dict[str, str], source: str, label: str | None =
         raise DataError(f"{row['file']} is listed but is not in {folder}.")
     if row["fold"] not in map(str, FOLDS):
         raise DataError(f"{row['file']} has the fold {row['fold']!r}; folds run from 0 to 4.")
-    return Example(path, source, int(row["fold"]), row["group"], label or None)
+    shot = find_shot(label or "")
+    return Example(
+        path, source, int(row["fold"]), row["group"], shot.name if shot else label or None
+    )
 
 
 def _marks(row: dict[str, str]) -> Marks:
@@ -114,9 +121,12 @@ def _rows(path: Path, *columns: str) -> list[dict[str, str]]:
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             reader = csv.DictReader(file, restval="")
-            rows = [row for row in reader if any(row.values())]
-    except (OSError, UnicodeDecodeError) as error:
+            names = reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
+            rows = [{name: row[name].strip() for name in names} for row in reader]
+    except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise DataError(f"{path} cannot be read as a UTF-8 CSV file.") from error
-    if missing := [column for column in columns if column not in (reader.fieldnames or ())]:
-        raise DataError(f"The first line of {path} lacks the column {missing[0]!r}.")
-    return rows
+    if missing := [column for column in columns if column not in names]:
+        raise DataError(
+            f"The first line of {path} lacks the column {missing[0]!r}, set off by commas."
+        )
+    return [row for row in rows if any(row.values())]

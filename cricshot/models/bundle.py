@@ -49,7 +49,9 @@ class Bundle:
 
 
 def untrained_bundle(config: Config, finder: StrikerFinder | None = None) -> Bundle:
-    shots = ShotModel(len(config.labels), len(config.preprocessing.offsets_s), config.backbone.width)
+    shots = ShotModel(
+        len(config.labels), len(config.preprocessing.offsets_s), config.backbone.width
+    )
     gate = Gate(config.backbone.width)
     bundle = Bundle(config, finder or StrikerFinder(), StrokeSpotter(), shots, gate)
     bundle.parts().eval()

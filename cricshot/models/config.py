@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 FORMAT_VERSION = 1
 
@@ -32,7 +32,7 @@ class Backbone(_Section):
 class Fusion(_Section):
     """How the streams' logits become probabilities. The weights hold the temperature too."""
 
-    weights: dict[StreamName, float]
+    weights: dict[StreamName, float] = Field(min_length=1)
     sure_from: Share
     """Below this probability the answer is ``uncertain``."""
 
@@ -50,3 +50,10 @@ class Config(_Section):
     preprocessing: Preprocessing = Preprocessing()
     backbone: Backbone = Backbone()
     calibration: Calibration
+
+    @field_validator("labels")
+    @classmethod
+    def _all_different(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(labels)) < len(labels):
+            raise ValueError("a label is listed twice")
+        return labels

@@ -41,7 +41,10 @@ class Senses:
 
     def glimpses(self, clip: Clip, windows: Sequence[Window]) -> list[Glimpse]:
         """A crop that several windows share is looked at once."""
-        views = [[(int(f), tuple(s), w.mirrored) for f, s in zip(w.frames, w.squares, strict=True)] for w in windows]
+        views = [
+            [(int(f), tuple(s), w.mirrored) for f, s in zip(w.frames, w.squares, strict=True)]
+            for w in windows
+        ]
         places = {view: i for i, view in enumerate(dict.fromkeys(chain(*views)))}
         small: list[Image] = []
         large: list[Image] = []

@@ -36,7 +36,16 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 
 def _accuracy(subsets: Mapping[str, Any]) -> str:
-    header = ("clips", "n", "top-1", "macro F1", "answered `shot`", "of those, right", "ECE", "`no_shot`")
+    header = (
+        "clips",
+        "n",
+        "top-1",
+        "macro F1",
+        "answered `shot`",
+        "of those, right",
+        "ECE",
+        "`no_shot`",
+    )
     rows = [
         (
             _NAMES.get(name, name),

@@ -56,4 +56,6 @@ def _answer(traced: Traced, analysis: Analysis) -> Answer:
     if example.marks and traced.contacts_s and stroke:
         miss_s = min(abs(stroke.contact_s - contact) for contact in traced.contacts_s)
         right_hand = (analysis.hand == "left") == example.marks.left_handed
-    return Answer(example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand)
+    return Answer(
+        example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand
+    )

@@ -81,7 +81,9 @@ def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
         inside = ((centres > 0) & (centres < PATCH)).all(axis=1)
         return np.hstack([centres - half, centres + half])[inside]
 
-    return BoxedFrame(_recolour(np.asarray(patch), rng), moved(picture.striker), moved(picture.others))
+    return BoxedFrame(
+        _recolour(np.asarray(patch), rng), moved(picture.striker), moved(picture.others)
+    )
 
 
 def _recolour(image: Image, rng: np.random.Generator) -> Image:

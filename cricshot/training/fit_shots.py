@@ -127,10 +127,9 @@ def _fit_stream(
         shifts = torch.randint(len(standard), rows.shape)
         logits, _ = stream(standard[shifts, rows], _trimmed(present[shifts, rows]))
         errors = F.cross_entropy(logits + lesson.offsets, lesson.targets, reduction="none")
-        penalty = (
-            recipe.decay[name] * (stream.votes.square().sum() / 8 + stream.interest.square().sum())
-            + 0.01 * (stream.timing.square().sum() + stream.bias.square().sum() / 8)
-        )
+        penalty = recipe.decay[name] * (
+            stream.votes.square().sum() / 8 + stream.interest.square().sum()
+        ) + 0.01 * (stream.timing.square().sum() + stream.bias.square().sum() / 8)
         optimiser.zero_grad()
         (errors @ lesson.weights + penalty).backward()
         optimiser.step()

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import NOT_BATTING
 from cricshot.training.traces import Traced, holds
-from cricshot.vision.spotter import FEATURES, Trace, StrokeSpotter
+from cricshot.vision.spotter import FEATURES, StrokeSpotter, Trace
 
 STEPS = 1200
 BATCH = 32

@@ -49,7 +49,9 @@ def _figures(answers: Sequence[Answer]) -> dict[str, Any]:
         "macro_f1_interval": interval(answers, macro_f1),
         "coverage": len(sure) / len(answers),
         "precision": top1(sure) if sure else None,
-        "calibration_error": calibration_error(np.array(confidence), np.array(right)) if guessed else None,
+        "calibration_error": calibration_error(np.array(confidence), np.array(right))
+        if guessed
+        else None,
         "contact_found": _share([miss <= CONTACT_TOLERANCE_S for miss in misses]),
         "hand_found": _share([a.hand_is_right for a in answers if a.hand_is_right is not None]),
     }

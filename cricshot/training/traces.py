@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from safetensors.torch import save
@@ -11,7 +10,7 @@ from tqdm import tqdm
 from cricshot import vision
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import Example
-from cricshot.training.cache import Arrays, Shelf, digest
+from cricshot.training.cache import Arrays, Shelf, code_digest, digest
 from cricshot.video.reader import read_clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import Trace
@@ -19,7 +18,7 @@ from cricshot.vision.stroke import STEP_S
 from cricshot.vision.survey import survey, trace_track
 from cricshot.vision.tracking import Track
 
-_STAGES = ("finder", "motion", "pixels", "survey", "tracking")
+_STAGES = ("finder", "motion", "pixels", "spotter", "survey", "tracking")
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,8 @@ def holds(track: Track, time_s: float) -> bool:
 
 
 def trace_all(examples: Sequence[Example], finder: StrikerFinder) -> list[Traced]:
-    code = [(Path(vision.__file__).parent / f"{name}.py").read_bytes() for name in _STAGES]
-    weights = save({name: value.contiguous() for name, value in finder.state_dict().items()})
-    shelf = Shelf("traces", digest(weights, *code))
+    weights = save({name: value.cpu().contiguous() for name, value in finder.state_dict().items()})
+    shelf = Shelf("traces", digest(weights) + code_digest(vision, *_STAGES))
     traced = []
     for example in tqdm(examples, "tracks", mininterval=10):
         key = digest(example.path.read_bytes())

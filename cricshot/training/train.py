@@ -54,7 +54,9 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
     out.mkdir(parents=True, exist_ok=True)
     backbone, preprocessing = Backbone(), Preprocessing()
     senses = cached_senses(backbone, preprocessing)
-    finder = _train_finder(examples) if new_finder else load_bundle(find_bundle(DEFAULT_MODEL)).finder
+    finder = (
+        _train_finder(examples) if new_finder else load_bundle(find_bundle(DEFAULT_MODEL)).finder
+    )
 
     traced = trace_all(examples, finder.to(best_device()))
     # One model without each fold, and then one with them all.
@@ -93,7 +95,9 @@ def cross_fit(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) ->
     """
     left_out = [*combinations(FOLDS, 2), *combinations(FOLDS, 1), ()]
     models = {
-        frozenset(folds): fit_shots([c for c in clips if c.example.fold not in folds], labels, recipe)
+        frozenset(folds): fit_shots(
+            [c for c in clips if c.example.fold not in folds], labels, recipe
+        )
         for folds in tqdm(left_out, "shot models")
     }
     fitted = []
@@ -111,7 +115,9 @@ def held_out(
     usable = [c for c in clips if c.example.label in labels and c.example.source != DELIVERIES]
     parts, targets = [], []
     for fold, model in models.items():
-        pairs = [(c.spotted, c.example.label) for c in usable if c.spotted and c.example.fold == fold]
+        pairs = [
+            (c.spotted, c.example.label) for c in usable if c.spotted and c.example.fold == fold
+        ]
         if pairs:
             parts.append(stream_logits(model, [view for view, _ in pairs]))
             targets += [labels.index(label) for _, label in pairs]

@@ -77,7 +77,9 @@ def _views(
     traced: Traced, spots: list[Spot], senses: Senses, offsets_s: Sequence[float], shelf: Shelf
 ) -> list[View]:
     # A window needs only the frames' times, so a clip whose views are all kept is not decoded.
-    timeline = Clip.from_frames(np.zeros((len(traced.frame_times), 1, 1, 3), np.uint8), traced.frame_times)
+    timeline = Clip.from_frames(
+        np.zeros((len(traced.frame_times), 1, 1, 3), np.uint8), traced.frame_times
+    )
     windows = [spot.window(timeline, offsets_s) for spot in spots]
     content = digest(traced.example.path.read_bytes()).encode()
     keys = [digest(content, *(np.asarray(v).tobytes() for v in vars(w).values())) for w in windows]

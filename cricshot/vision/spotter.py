@@ -63,7 +63,9 @@ class Spot:
     def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
         """The frames at these offsets from contact, in the batter's own time."""
         offsets = np.array(offsets_s) * self.slowdown
-        return window_round(clip, self.track, self.stroke.contact_s, offsets, self.left_handed > 0.5)
+        return window_round(
+            clip, self.track, self.stroke.contact_s, offsets, self.left_handed > 0.5
+        )
 
 
 @torch.inference_mode()

@@ -82,7 +82,9 @@ class _Results:
         analysis = self._pipeline.judge(clip, spot, name or path)
         yield from self._answer(Visit(path, survey, analysis), layers)
 
-    def point(self, visit: Visit | None, time_s: float, layers: list[str], at: gr.SelectData) -> Updates:
+    def point(
+        self, visit: Visit | None, time_s: float, layers: list[str], at: gr.SelectData
+    ) -> Updates:
         visit = _still_here(visit)
         clip = open_clip(visit.path)
         zoom = overlay.zoom_for(clip)

@@ -1,0 +1,78 @@
+"""What each part of the shot model is worth, over the five folds.
+
+python benchmarks/ablation.py DATA
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from cricshot.dataset.corpus import DELIVERIES, FOLDS, load_corpus
+from cricshot.models.bundle import DEFAULT_MODEL, find_bundle
+from cricshot.models.config import STREAMS
+from cricshot.models.shot_model import fuse
+from cricshot.reports.scores import markdown_table
+from cricshot.training.calibrate import fit_fusion
+from cricshot.training.evaluate import fold_pipelines
+from cricshot.training.fit_shots import Recipe, fit_shots, stream_logits
+from cricshot.training.metrics import Answer, macro_f1, top1
+from cricshot.training.senses import view_shelf
+from cricshot.training.traces import trace_all
+from cricshot.training.train import held_out
+from cricshot.training.views import view_all
+
+CHANGES = {
+    "no time jitter": {"shifts": 1},
+    "no attention: frames count alike": {"attention": False},
+    "no class balancing": {"balance": 0},
+    "no source offsets": {"source_offset": 0},
+    "no model-labelled deliveries": {"delivery_weight": 0},
+}
+
+
+def scores(clips, labels, models, streams=STREAMS):
+    answers = []
+    for fold, model in models.items():
+        others = {other: twin for other, twin in models.items() if other != fold}
+        fusion = fit_fusion(*held_out(clips, labels, others), streams)
+        scored = [c for c in clips if c.example.fold == fold and c.example.label and c.spotted]
+        guesses = torch.argmax(fuse(stream_logits(model, [c.spotted for c in scored]), fusion), 1)
+        pairs = zip(scored, guesses, strict=True)
+        answers += [Answer(clip.example, "shot", labels[guess], 1) for clip, guess in pairs]
+    benchmark = [answer for answer in answers if answer.example.in_benchmark]
+    sources = ([a for a in answers if a.example.source == s] for s in ("commentary", DELIVERIES))
+    return f"{top1(benchmark):.1%}", f"{macro_f1(benchmark):.2f}", *(f"{top1(s):.1%}" for s in sources)
+
+
+def main(data):
+    pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
+    bundles = [pipeline.bundle for pipeline in pipelines]
+    config, labels = bundles[0].config, bundles[0].config.labels
+    clips = view_all(
+        trace_all(load_corpus(data), bundles[0].finder),
+        [bundle.spotter for bundle in bundles],
+        pipelines[0].senses,
+        config.preprocessing.offsets_s,
+        view_shelf(config.backbone, config.preprocessing),
+    )
+    shipped = {fold: bundles[fold].shots for fold in FOLDS}
+    rows = {"the shipped recipe": scores(clips, labels, shipped)}
+    for name in STREAMS:
+        rows[f"{name} alone"] = scores(clips, labels, shipped, [name])
+        rows[f"no {name}"] = scores(clips, labels, shipped, [s for s in STREAMS if s != name])
+    marked = [replace(clip, spotted=clip.marked[0]) if clip.marked else clip for clip in clips]
+    rows["given the marked contact and hand"] = scores(marked, labels, shipped)
+    for name, change in CHANGES.items():
+        models = {
+            fold: fit_shots([c for c in clips if c.example.fold != fold], labels, Recipe(**change))
+            for fold in FOLDS
+        }
+        rows[name] = scores(clips, labels, models)
+    header = ("variant", "top-1", "macro F1", "commentary", "deliveries")
+    print(markdown_table(header, [(name, *row) for name, row in rows.items()]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,84 @@
+"""Does hiding what Grad-CAM marks hurt the answer more than hiding something else?
+
+python benchmarks/faithfulness.py DATA
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import wilcoxon
+
+from cricshot.dataset.corpus import load_corpus
+from cricshot.explain.gradcam import grad_cam
+from cricshot.models.bundle import DEFAULT_MODEL, find_bundle
+from cricshot.models.encoder import PATCH
+from cricshot.reports.scores import markdown_table
+from cricshot.training.evaluate import fold_pipelines
+from cricshot.training.traces import trace_all
+from cricshot.video.reader import read_clip
+
+CLIPS = 30
+HIDDEN_SHARE = 0.1
+
+
+class Blinkers:
+    """An encoder that sees some patches painted in their crop's median colour."""
+
+    def __init__(self, encoder, hidden):
+        self.encoder, self.hidden = encoder, hidden
+
+    def read(self, crops):
+        mask = self.hidden.repeat(PATCH, axis=1).repeat(PATCH, axis=2)[..., None]
+        ground = np.median(crops, axis=(1, 2), keepdims=True).astype(np.uint8)
+        return self.encoder.read(np.where(mask, ground, crops))
+
+
+def masks(heat, rng):
+    """The hottest patches; the same shapes moved at random; as many at random on the batter."""
+    count, side = round(heat.size * HIDDEN_SHARE), heat.shape[1]
+    middle = np.zeros(heat.shape)
+    middle[:, side // 6 : -side // 6, side // 4 : -side // 4] = 1
+    hottest, on_batter = (
+        scores >= np.sort(scores, axis=None)[-count]
+        for scores in (heat + 1e-9 * rng.random(heat.shape), middle * rng.random(heat.shape))
+    )
+    moved = np.roll(hottest, rng.integers(side, size=2), axis=(1, 2))
+    return {"the hottest": hottest, "random regions": moved, "random, on the batter": on_batter}
+
+
+def main(data):
+    rng = np.random.default_rng(0)
+    pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
+    examples = [example for example in load_corpus(data) if example.in_benchmark]
+    chosen = [examples[i] for i in rng.permutation(len(examples))[:CLIPS]]
+    trials, likeness = [], []
+    for traced in trace_all(chosen, pipelines[0].bundle.finder):
+        pipeline, clip = pipelines[traced.example.fold], read_clip(traced.example.path)
+        bundle, senses = pipeline.bundle, pipeline.senses
+        window = bundle.spotter.spot(traced.traces).window(clip, bundle.config.preprocessing.offsets_s)
+        if len(set(window.frames)) < len(window.frames):
+            continue
+        [glimpse] = senses.glimpses(clip, [window])
+        shares, maps = bundle.shots.weigh(glimpse, pipeline.fusion)[0], grad_cam(bundle.shots, glimpse)
+        best, second = np.argsort(-shares)[:2]
+        likeness.append(np.corrcoef(maps[best].ravel(), maps[second].ravel())[0, 1])
+        trial = {"nothing": shares[best]}
+        for name, hidden in masks(maps[best], rng).items():
+            [seen] = replace(senses, encoder=Blinkers(senses.encoder, hidden)).glimpses(clip, [window])
+            trial[name] = bundle.shots.weigh(seen, pipeline.fusion)[0][best]
+        trials.append(trial)
+
+    results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}
+    rows = []
+    for name, shares in results.items():
+        gaps = shares - results["the hottest"]
+        test = f"{(gaps > 0).sum()} of {len(gaps)} (p = {wilcoxon(gaps).pvalue:.0e})" if gaps.any() else ""
+        rows.append((name, f"{shares.mean():.3f}", test))
+    print(markdown_table(("hidden", "mean probability", "clips where the hottest hurts more"), rows))
+    print(f"\nCorrelation of the first and second shots' maps: {np.mean(likeness):.2f} on average")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

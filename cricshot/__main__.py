@@ -1,0 +1,5 @@
+import sys
+
+from cricshot.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,63 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from cricshot.cli.main import main
+from tests import videos
+
+
+@pytest.fixture(autouse=True)
+def loaded_once(pipeline, monkeypatch):
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
+
+
+def test_help_does_not_import_torch():
+    script = "import sys, cricshot.cli.main; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_bad_file_does_not_stop_the_rest(tmp_path, capsys):
+    (tmp_path / "empty.mp4").touch()
+    videos.encode_sound(tmp_path / "sound.m4a")
+    videos.encode(tmp_path / "ball: 1 é.mp4", videos.scene())
+    names = ("empty.mp4", "absent.mp4", "sound.m4a", "ball: 1 é.mp4")
+    assert main(["classify", "--json", *(str(tmp_path / name) for name in names)]) == 1
+    results = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [result["status"] for result in results] == ["error", "error", "error", "no_shot"]
+    assert [result["file"] for result in results] == [str(tmp_path / name) for name in names]
+    assert len({result["error"] for result in results[:3]}) == 3
+
+
+def test_a_folder_stands_for_its_videos(tmp_path, capsys):
+    (tmp_path / "day 1").mkdir()
+    videos.encode(tmp_path / "day 1/A.MP4", videos.scene(), format="mp4")
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "._A.MP4").touch()
+    assert main(["classify", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.startswith(f"{tmp_path}/day 1/A.MP4: no shot\n")
+
+
+def test_the_real_command_prints_json_alone_and_explains(pull_clip, tmp_path):
+    shutil.copy(pull_clip, tmp_path / "a.mp4")
+    command = [sys.executable, "-m", "cricshot", "classify", "a.mp4", "--json", "--explain", "why"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    result = json.loads(done.stdout)
+    assert (result["file"], result["status"], result["shot"]) == ("a.mp4", "shot", "pull")
+    assert list(result["stroke"]) == ["start_s", "contact_s", "end_s"]
+    assert (tmp_path / "why/a/overlay.mp4").is_file()
+    assert "Traceback" not in done.stderr
+
+
+def test_models_lists_the_shipped_one(capsys):
+    assert main(["models", "--json"]) == 0
+    [model] = json.loads(capsys.readouterr().out)
+    assert model["name"] == "cricshot"
+    assert 1e6 < model["trainable_parameters"] < 1e7
+
+
+def test_a_users_mistake_is_one_line(tmp_path, capsys):
+    assert main(["serve", "--examples", str(tmp_path)]) == 1
+    assert capsys.readouterr().err == f"cricshot: There are no videos in {tmp_path}.\n"

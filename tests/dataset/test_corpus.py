@@ -1,0 +1,68 @@
+from collections import defaultdict
+
+import pytest
+
+from cricshot.dataset.corpus import load_boxes, load_corpus, shots_to_learn
+from cricshot.errors import DataError
+from cricshot.shots import SHOTS
+
+
+def test_the_benchmark_is_the_532_clips_that_their_sources_labelled(corpus):
+    assert sum(example.in_benchmark for example in corpus.values()) == 532
+
+
+def test_no_match_lies_in_two_folds(corpus):
+    folds = defaultdict(set)
+    for example in corpus.values():
+        folds[example.group].add(example.fold)
+    assert {len(found) for found in folds.values()} == {1}
+
+
+def test_our_marks_name_real_clips_and_real_shots(corpus):
+    assert set(load_boxes()) <= set(corpus)
+    assert {example.label for example in corpus.values()} <= {None, *(s.name for s in SHOTS)}
+    marks = [e.marks for e in corpus.values() if e.marks and e.marks.contact is not None]
+    assert len(marks) > 1000
+    assert all(mark.first <= mark.contact <= mark.last for mark in marks)
+
+
+def test_the_shipped_model_knows_every_shot_with_ten_clips(corpus, pipeline):
+    assert pipeline.labels == shots_to_learn(list(corpus.values()))
+    assert "defensive" in pipeline.labels
+
+
+HEADER = "file,label,source,group,fold\n"
+
+
+def folder_with(tmp_path, text):
+    (tmp_path / "a.mp4").touch()
+    (tmp_path / "clips.csv").write_text(text, encoding="utf-8", newline="")
+    (tmp_path / "deliveries.csv").write_text("file,group,fold\n")
+    (tmp_path / "other.csv").write_text("file,repo\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"\ufeff{HEADER}a.mp4,cover_drive,nets,monday,2\r\n,,,,\r\n",
+        f"{HEADER.upper().replace(',', ', ')}a.mp4 , Cover Drive, nets, monday , 2\n\n",
+    ],
+)
+def test_a_list_is_read_as_people_save_it(tmp_path, text):
+    [example] = load_corpus(folder_with(tmp_path, text))
+    assert (example.label, example.group, example.fold) == ("cover_drive", "monday", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{HEADER}b.mp4,pull,nets,monday,2", r"b\.mp4 is listed but is not in"),
+        (f"{HEADER}a.mp4,pull,nets,monday,5", "folds run from 0 to 4"),
+        (f"{HEADER}a.mp4,pull,nets,monday,2\na.mp4,pull,nets,monday,3", "listed twice"),
+        (HEADER.replace(",", ";"), "lacks the column 'file'"),
+    ],
+)
+def test_a_wrong_list_is_named(tmp_path, text, message):
+    with pytest.raises(DataError, match=message):
+        load_corpus(folder_with(tmp_path, text))

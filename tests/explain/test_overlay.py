@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from cricshot.explain import overlay
+from cricshot.explain.overlay import Layer
+from cricshot.video.reader import read_clip
+from tests import fakes
+
+
+@pytest.mark.parametrize(("shot", "columns"), [("cover_drive", (0, 90)), ("pull", (166, 256))])
+def test_heat_is_drawn_where_the_chosen_shots_map_is(shot, columns):
+    frame = overlay.key_frames(fakes.grey_clip(), fakes.analysis(), shot, [Layer.HEATMAP])[0]
+    rows, drawn = np.nonzero((frame != 90).any(axis=2))
+    assert columns[0] <= drawn.min() < drawn.max() < columns[1]
+    assert rows.max() < 90
+
+
+def test_no_layers_leave_the_frames_as_they_are():
+    assert (
+        np.array(overlay.key_frames(fakes.grey_clip(), fakes.analysis(), "pull", [])) == 90
+    ).all()
+
+
+def test_the_replay_slows_down_over_the_key_frames(tmp_path):
+    clip, analysis = fakes.grey_clip(), fakes.analysis()
+    overlay.write_replay(tmp_path / "a.mp4", clip, analysis, "pull")
+    assert overlay.replay_moments(clip, analysis) == pytest.approx([0.32, 0.64, 0.96])
+    assert read_clip(tmp_path / "a.mp4").times[[8, 10, 12]] == pytest.approx([0.32, 0.64, 0.96])

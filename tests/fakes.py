@@ -1,0 +1,77 @@
+"""Small made-up inputs for the stages, so that their logic is tested without footage."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cricshot.analysis import Analysis, Evidence
+from cricshot.dataset.corpus import Example
+from cricshot.models.config import Backbone, Calibration, Config, Fusion
+from cricshot.models.gate import summarise
+from cricshot.models.glimpse import Glimpse
+from cricshot.models.shot_model import stream_inputs
+from cricshot.training.views import SHIFTS_S, View, Viewed
+from cricshot.video.clip import Clip
+from cricshot.vision.pose import JOINTS
+from cricshot.vision.stroke import Stroke
+from cricshot.vision.tracking import Track
+
+LABELS = ("cover_drive", "pull", "sweep")
+WIDTH, SLOTS = 96, 8
+CORNERS = {"cover_drive": np.s_[:3, :3], "pull": np.s_[:3, 9:], "sweep": np.s_[9:, 4:8]}
+FUSION = Fusion(weights={"appearance": 1, "motion": 0.5, "pose": 0.5}, sure_from=0.6)
+BLIND = Fusion(weights={"appearance": 1, "motion": 0.5}, sure_from=0.7)
+CONFIG = Config(
+    name="toy",
+    labels=LABELS,
+    backbone=Backbone(width=WIDTH),
+    calibration=Calibration(with_pose=FUSION, without_pose=BLIND),
+)
+
+
+def glimpse(label, rng, slots=range(SLOTS)):
+    """Noise, with a "bat" in the label's own corner of the fourth frame."""
+    slots = np.array(slots)
+    tokens = rng.normal(size=(len(slots), 12, 12, WIDTH)).astype(np.float16)
+    for frame in np.flatnonzero(slots == 3):
+        tokens[frame][CORNERS[label]][..., :8] += 6
+    motion = rng.normal(size=(len(slots), 4, 8, 8)).astype(np.float32)
+    return Glimpse(slots, tokens, motion, rng.random((len(slots), len(JOINTS), 6), np.float32))
+
+
+def viewed(count=45):
+    rng, clips = np.random.default_rng(0), []
+    for number in range(count):
+        label, fold = LABELS[number % 3], number % 5
+        seen = glimpse(label, rng)
+        view = View(stream_inputs(seen, SLOTS), summarise(seen.tokens))
+        example = Example(Path(f"{number}.mp4"), "nets", fold, f"group-{fold}", label)
+        clips.append(Viewed(example, [view] * len(SHIFTS_S), view))
+    return clips
+
+
+def grey_clip(count=25, width=320, height=180):
+    return Clip.from_frames(np.full((count, height, width, 3), 90, np.uint8), np.arange(count) / 25)
+
+
+def still_track(count=13, box=(140, 50, 180, 130)):
+    return Track(np.arange(count) * 0.08, np.tile(np.array(box, float), (count, 1)), np.ones(count))
+
+
+def analysis(file="a.mp4", status="shot"):
+    """A pull in `grey_clip`, with each shot's heat in its own corner."""
+    times = np.array([0.32, 0.4, 0.48])
+    heatmaps = {label: np.zeros((3, 12, 12)) for label in LABELS}
+    for label, maps in heatmaps.items():
+        maps[:, *CORNERS[label]] = 1
+    evidence = Evidence(
+        still_track(),
+        times,
+        np.tile([100.0, 30, 220, 150], (3, 1)),
+        np.array([0.2, 0.5, 0.3]),
+        heatmaps,
+        np.full((3, len(JOINTS), 3), np.nan),
+    )
+    shares = {"pull": 0.8, "sweep": 0.15, "cover_drive": 0.05}
+    stroke = Stroke(0.16, 0.4, 0.72)
+    return Analysis(file, status, "toy", "pull", shares, stroke, "right", evidence=evidence)

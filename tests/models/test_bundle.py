@@ -1,0 +1,120 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+import torch
+from huggingface_hub import constants
+
+from cricshot.errors import ModelError
+from cricshot.models.bundle import (
+    SHIPPED,
+    as_stored,
+    find_bundle,
+    load_bundle,
+    save_bundle,
+    untrained_bundle,
+)
+from tests import fakes
+
+
+@pytest.fixture
+def saved(tmp_path):
+    bundle = untrained_bundle(fakes.CONFIG)
+    torch.manual_seed(0)
+    for values in (bundle.shots.components, *bundle.shots.parameters()):
+        torch.nn.init.normal_(values, std=0.3)
+    as_stored(bundle.parts())
+    save_bundle(bundle, tmp_path / "toy")
+    return bundle, tmp_path / "toy"
+
+
+def test_a_saved_bundle_gives_the_same_answer(saved):
+    bundle, folder = saved
+    seen = fakes.glimpse("pull", np.random.default_rng(0))
+    again = load_bundle(find_bundle(str(folder)))
+    assert again.config == bundle.config
+    before, after = (b.shots.weigh(seen, fakes.FUSION)[0] for b in (bundle, again))
+    assert before.std() > 0.001
+    assert after == pytest.approx(before, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "needs a newer CricShot"),
+        ({"format_version": None}, "does not describe a CricShot model"),
+        ({"labels": ["pull", "hook"]}, "do not match"),
+        ({"labels": ["pull", "pull", "hook"]}, "wrong at labels"),
+        ({"preprocessing": {"crop_size": 100}}, "wrong at preprocessing.crop_size"),
+    ],
+)
+def test_a_wrong_config_is_named(saved, change, message):
+    path = saved[1] / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ModelError, match=message):
+        load_bundle(saved[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("config.json", "not valid JSON"), ("model.safetensors", "damaged")]
+)
+def test_a_cut_off_file_is_named(saved, name, message):
+    path = saved[1] / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(ModelError, match=message):
+        load_bundle(saved[1])
+
+
+def test_an_unknown_name_lists_the_shipped_ones():
+    with pytest.raises(ModelError, match="one of: cricshot"):
+        find_bundle("crikshot")
+
+
+def test_the_shipped_weights_are_small_and_hold_no_pickle():
+    files = [path for path in SHIPPED.rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
+    assert sum(path.stat().st_size for path in files) < 30e6
+
+
+@pytest.fixture
+def hub(saved, tmp_path, monkeypatch):
+    """A stand-in for the Hub that holds the one repository "club/toy"."""
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            name = self.path.rpartition("/")[2]
+            found = self.path.startswith("/club/toy/resolve/")
+            content = (saved[1] / name).read_bytes() if found else b""
+            self.send_response(200 if found else 404)
+            headers = {"X-Repo-Commit": "a" * 40, "ETag": f'"{name}"'}
+            for header in (headers if found else {"X-Error-Code": "RepoNotFound"}).items():
+                self.send_header(*header)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        yield
+        server.shutdown()
+
+
+def test_a_hub_id_is_fetched_and_then_works_offline(hub, monkeypatch):
+    assert load_bundle(find_bundle("club/toy")).config == fakes.CONFIG
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load_bundle(find_bundle("club/toy")).config == fakes.CONFIG
+
+
+def test_a_wrong_hub_id_is_named(hub):
+    with pytest.raises(ModelError, match="club/typo was not found on the Hub"):
+        find_bundle("club/typo")

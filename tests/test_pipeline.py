@@ -1,0 +1,148 @@
+"""The shipped model, from file to answer."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import cricshot
+from cricshot.errors import VideoError
+from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
+from cricshot.pipeline import load_pipeline
+from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
+from cricshot.vision.survey import Pointer
+from tests import videos
+
+
+@pytest.fixture(scope="module")
+def clip(pull_clip):
+    return read_clip(pull_clip)
+
+
+@pytest.fixture(scope="module")
+def frames(clip):
+    return [clip.rgb(i) for i in range(len(clip))]
+
+
+@pytest.fixture(scope="module")
+def clean(pipeline, clip):
+    return pipeline.analyse(clip, "clean")
+
+
+def without_fold(pipeline, fold):
+    folder = fold_folder(SHIPPED / "cricshot", fold)
+    return replace(pipeline, bundle=load_bundle(folder, pipeline.bundle.finder))
+
+
+def test_one_call_names_the_shot(pull_clip):
+    analysis = cricshot.classify(pull_clip)
+    assert (analysis.status, analysis.shot, analysis.hand) == ("shot", "pull", "right")
+    assert sum(analysis.probabilities.values()) == pytest.approx(1)
+    assert 0 <= analysis.stroke.start_s < analysis.stroke.contact_s < analysis.stroke.end_s
+
+
+def test_a_bad_file_raises_a_named_error(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    with pytest.raises(VideoError, match="empty"):
+        cricshot.classify(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+@pytest.mark.parametrize("shape", [(1, 2, 2), (25, 180, 320), (4, 400, 16)])
+def test_blank_video_is_no_shot(pipeline, level, shape):
+    blank = Clip.from_frames(np.full((*shape, 3), level, np.uint8), np.arange(shape[0]) / 25)
+    analysis = pipeline.analyse(blank, "blank")
+    assert (analysis.status, analysis.shot, analysis.probabilities) == ("no_shot", None, {})
+
+
+def test_a_model_that_never_saw_the_clip_finds_contact_and_shot(pipeline, corpus, pull_clip, clip):
+    example = corpus[pull_clip.stem]
+    analysis = without_fold(pipeline, example.fold).analyse(clip, "held out")
+    assert analysis.shot == "pull"
+    assert analysis.stroke.contact_s == pytest.approx(clip.times[example.marks.contact], abs=0.08)
+
+
+def test_a_left_hander_gets_the_same_shot_and_mirrored_evidence(pipeline, clip, frames, clean):
+    mirrored = pipeline.analyse(Clip.from_frames([f[:, ::-1] for f in frames], clip.times), "left")
+    assert (mirrored.shot, mirrored.hand) == (clean.shot, "left")
+    maps = [a.evidence.heatmaps["pull"].sum(axis=0) for a in (clean, mirrored)]
+    assert np.corrcoef(maps[0].ravel(), maps[1][:, ::-1].ravel())[0, 1] > 0.7
+
+
+def test_the_skeleton_lies_on_the_striker_of_either_hand(pipeline, clip, frames, pose_model):
+    for pixels in (frames, [frame[:, ::-1] for frame in frames]):
+        evidence = pipeline.analyse(Clip.from_frames(pixels, clip.times), "a").evidence
+        centres = np.median(evidence.skeletons[..., :2], axis=1)
+        boxes = np.array([evidence.track.box_at(time) for time in evidence.times])
+        assert ((boxes[:, :2] < centres) & (centres < boxes[:, 2:])).all(axis=1).mean() > 0.7
+
+
+TWINS = {
+    "phone.mov": {"codec": "libx265", "pix_fmt": "yuv420p10le", "rotation": (-90,)},
+    "late start.ts": {"start_s": 7},
+    "letterboxed.mkv": {"bars": 80},
+    "old.avi": {"codec": "mpeg4"},
+    "web.webm": {"codec": "libvpx-vp9", "container_options": {"live": "1"}},
+}
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_an_awkward_file_gets_its_clean_twins_answer(pipeline, clip, frames, clean, tmp_path, name):
+    options = dict(TWINS[name])
+    pixels = videos.with_bars(frames, rows=options.pop("bars", 0))
+    if "rotation" in options:
+        pixels = [np.rot90(frame) for frame in pixels]
+    times, fps = clip.times + options.pop("start_s", 0), round(len(clip) / clip.duration_s)
+    path = videos.encode(tmp_path / name, pixels, times, fps=fps, **options)
+    twin = pipeline.analyse(read_clip(path), name)
+    assert (twin.status, twin.shot) == (clean.status, clean.shot)
+    assert twin.stroke.contact_s == pytest.approx(clean.stroke.contact_s, abs=0.02)
+    assert twin.confidence == pytest.approx(clean.confidence, abs=0.08)
+
+
+def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean):
+    graphics = videos.scene(20, clip.width, clip.height)
+    step_s = clip.times[1]
+    reel = [*graphics, *frames, *graphics]
+    analysis = pipeline.analyse(Clip.from_frames(reel, np.arange(len(reel)) * step_s), "reel")
+    assert analysis.shot == clean.shot
+    assert analysis.stroke.contact_s == pytest.approx(
+        clean.stroke.contact_s + 20 * step_s, abs=0.06
+    )
+
+
+def test_slow_motion_is_read_at_its_true_pace(pipeline, clip, frames, clean):
+    analysis = pipeline.analyse(Clip.from_frames(frames, clip.times * 4), "replay")
+    assert analysis.shot == clean.shot
+    assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s * 4, abs=0.4)
+
+
+def test_one_frame_is_never_a_sure_answer(pipeline, clip, clean):
+    still = clip.rgb(clip.index_at(clean.stroke.contact_s))
+    assert (
+        pipeline.analyse(Clip.from_frames([still] * 25, np.arange(25) / 25), "a").status != "shot"
+    )
+
+
+def test_pointing_picks_one_of_two_batters(pipeline, two_batters):
+    clip = read_clip(two_batters.path)
+    for hand, (x, y) in two_batters.places.items():
+        pointer = Pointer(two_batters.contact_s, x * clip.width, y * clip.height)
+        assert pipeline.analyse(clip, "nets", pointer).hand == hand
+
+
+def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypatch):
+    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
+    analysis = load_pipeline().analyse(clip, "a")
+    assert analysis.shot == "pull"
+    assert any("without pose" in note for note in analysis.notes)
+
+
+def test_other_sports_are_not_shots_when_held_out(pipeline, corpus):
+    others = [example for example in corpus.values() if example.source == "not_batting"]
+    statuses = [
+        without_fold(pipeline, e.fold).analyse(read_clip(e.path), "a").status for e in others
+    ]
+    assert len(statuses) == 11
+    assert statuses.count("shot") <= 1

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from cricshot.dataset.corpus import Example
+from cricshot.training.calibrate import fit_fusion, threshold
+from cricshot.training.evaluate import Evaluation
+from cricshot.training.metrics import Answer, calibration_error, interval, macro_f1, top1
+from cricshot.training.scorecard import scorecard
+
+
+def answer(label, guess, status="shot", source="nets", group="a"):
+    return Answer(Example(Path("a.mp4"), source, 0, group, label), status, guess, 0.9)
+
+
+def test_uncertain_counts_by_its_guess_and_no_shot_is_wrong():
+    answers = [
+        answer("pull", "pull"),
+        answer("pull", "pull", "uncertain"),
+        answer("hook", "pull"),
+        answer("hook", None, "no_shot"),
+    ]
+    assert (top1(answers), macro_f1(answers)) == pytest.approx((0.5, 0.4))
+
+
+def test_our_own_labels_stay_out_of_the_headline():
+    answers = [
+        answer("pull", "hook"),
+        *(answer("pull", "pull", source=s) for s in ("deliveries", "singles")),
+    ]
+    subsets = scorecard(Evaluation(answers, answers))["with_pose"]["subsets"]
+    assert (subsets["all"]["clips"], subsets["all"]["top1"]) == (1, 0)
+    assert subsets["deliveries"]["top1"] == 1
+
+
+def test_many_clips_of_two_matches_give_a_wide_interval():
+    answers = [answer("pull", "pull", group="a"), answer("pull", "hook", group="b")] * 50
+    assert interval(answers, top1) == (0, 1)
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
+    confidence, right = np.array([0.95] * 4 + [0.55] * 4), np.array([1, 1, 1, 0, 1, 1, 1, 1], bool)
+    assert calibration_error(confidence, right) == pytest.approx((0.2 + 0.45) / 2)
+
+
+def test_fusion_cools_an_overconfident_stream_and_ignores_noise():
+    torch.manual_seed(0)
+    true_logits, noise = torch.randn(2, 4000, 4) * 2
+    targets = torch.distributions.Categorical(logits=true_logits).sample()
+    logits = {"appearance": 4 * true_logits, "motion": noise}
+    fusion = fit_fusion(logits, targets, list(logits))
+    assert fusion.weights == pytest.approx({"appearance": 0.25, "motion": 0}, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("right", "lowest"), [([1, 1, 0, 0], 0.8), ([0, 0, 0, 0], 1), ([1] * 4, 0.5)]
+)
+def test_the_threshold_is_where_answers_stop_being_right(right, lowest):
+    assert threshold(np.array([0.9, 0.8, 0.7, 0.3]), np.array(right, bool)) == lowest

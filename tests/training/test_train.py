@@ -1,0 +1,106 @@
+import csv
+import json
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+import cricshot
+from cricshot.cli.main import main
+from cricshot.errors import DataError
+from cricshot.training import train
+from cricshot.training.cache import CachedReader, Shelf
+from cricshot.training.fit_finder import augment, fit_finder
+from cricshot.training.fit_shots import Recipe
+from cricshot.training.pictures import BoxedFrame
+from tests import fakes
+
+
+def test_a_fold_has_no_say_in_the_model_that_scores_it():
+    clips = fakes.viewed(30)
+    relabelled = [
+        replace(c, example=replace(c.example, label="pull")) if c.example.fold == 0 else c
+        for c in clips
+    ]
+    before, after = (train.cross_fit(c, fakes.LABELS, Recipe(steps=4)) for c in (clips, relabelled))
+    assert before[0].calibration == after[0].calibration
+    torch.testing.assert_close(before[0].shots.state_dict(), after[0].shots.state_dict())
+    assert before[1].calibration != after[1].calibration
+
+
+def test_the_cache_computes_each_crop_once():
+    asked = []
+
+    def read(crops):
+        asked.append(len(crops))
+        return crops.mean(axis=(1, 2))
+
+    crops = np.arange(4, dtype=np.uint8)[:, None, None, None] * np.ones((2, 2, 3), np.uint8)
+    CachedReader(read, Shelf("test", "once")).read(crops[[0, 1, 1]])
+    assert CachedReader(read, Shelf("test", "once")).read(crops)[:, 0].tolist() == [0, 1, 2, 3]
+    CachedReader(read, Shelf("test", "another recipe")).read(crops)
+    assert asked == [2, 2, 4]
+
+
+def lone_batter():
+    image = np.zeros((180, 320, 3), np.uint8)
+    image[50:130, 140:180] = 255
+    return BoxedFrame(image, np.array([[140.0, 50, 180, 130]]), np.zeros((0, 4)))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_augmenting_moves_the_box_with_the_batter(seed):
+    patch = augment(lone_batter(), np.random.default_rng(seed))
+    grey = patch.image.mean(axis=2)
+    rows, columns = np.nonzero(grey > (grey.min() + grey.max()) / 2)
+    box = patch.striker[0].clip(0, len(grey))
+    assert (columns.mean(), rows.mean()) == pytest.approx((box[:2] + box[2:]) / 2, abs=4)
+
+
+def test_the_finder_learns(data_dir):
+    finder = fit_finder([lone_batter()], torch.device("cpu"), steps=30)
+    strikers, _ = finder.look([np.pad(lone_batter().image, ((0, 12), (0, 0), (0, 0)))], (320, 192))
+    left, top, right, bottom = strikers.boxes[0, 0]
+    assert ((left + right) / 2, (top + bottom) / 2) == pytest.approx((160, 90), abs=20)
+
+
+def test_training_never_overwrites_a_model(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(DataError, match="not an empty folder"):
+        train.train(tmp_path / "data", tmp_path)
+
+
+def test_from_clips_to_a_model_that_classifies(data_dir, pose_model, tmp_path, monkeypatch, capsys):
+    with (data_dir / "clips.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["source"] == "sensei"]
+    chosen = [
+        row
+        for label in ("cover_drive", "pull")
+        for fold in "01234"
+        for row in [r for r in rows if (r["label"], r["fold"]) == (label, fold)][:2]
+    ]
+    data = tmp_path / "data"
+    data.mkdir()
+    for name in ("clips", "not_batting"):
+        (data / name).symlink_to(data_dir / name)
+    with (data / "clips.csv").open("w") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(chosen)
+    (data / "deliveries.csv").write_text("file,group,fold\n")
+    others = "not_batting/16eba50586.mp4,one\nnot_batting/f856ae0909.mp4,two\n"
+    (data / "other.csv").write_text(f"file,repo\n{others}")
+    monkeypatch.setattr(train, "fit_spotter", partial(train.fit_spotter, steps=60))
+    monkeypatch.setattr(train, "Recipe", partial(Recipe, steps=30))
+
+    assert main(["train", "--data", str(data), "--out", str(tmp_path / "pair")]) == 0
+    recorded = json.loads((tmp_path / "pair/evaluation.json").read_text())
+    assert recorded["with_pose"]["subsets"]["all"]["clips"] == 20
+    assert recorded["with_pose"]["subsets"]["all"]["top1"] >= 0.8
+    capsys.readouterr()
+    assert main(["evaluate", "--data", str(data), "--model", str(tmp_path / "pair"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == recorded
+    analysis = cricshot.classify(data / chosen[0]["file"], tmp_path / "pair")
+    assert (analysis.model, list(analysis.probabilities)) == ("pair", ["cover_drive", "pull"])

@@ -1,0 +1,133 @@
+"""The page in Chromium, and the endpoint through Gradio's client."""
+
+import re
+import shutil
+
+import pytest
+from gradio_client import Client, handle_file
+from playwright.sync_api import expect, sync_playwright
+
+from cricshot.web.examples import folder_examples
+from cricshot.web.server import build_page, launch
+from tests import videos
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def url(pipeline, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    videos.encode(folder / "ball.mp4", videos.scene())
+    blocks = build_page(pipeline, folder_examples(folder))
+    yield launch(blocks, host=None, port=None, wait=False)
+    blocks.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("Chromium is not on the PATH")
+    flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def page(browser, url):
+    """Fails the test if the page asks any other host for anything, or a script fails."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    page.set_default_timeout(PATIENCE_MS)
+    page.route(
+        lambda to: not to.startswith(url), lambda r: (faults.append(r.request.url), r.abort())
+    )
+    page.on("pageerror", faults.append)
+    page.goto(url)
+    yield page
+    page.close()
+    assert faults == []
+
+
+def upload(page, path):
+    page.locator("#upload input[type=file]").set_input_files(path)
+
+
+def wait_for_replay(page):
+    page.wait_for_function("document.querySelector('#replay video')?.currentTime > 0.2")
+
+
+def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
+    upload(page, pull_clip)
+    expect(page.locator(".verdict.shot .headline .shot")).to_have_text("Pull")
+    expect(page.locator("#probabilities .bars .point")).to_have_count(len(pipeline.labels))
+    expect(page.locator("#attention .annotation")).to_have_text("contact")
+    wait_for_replay(page)
+    frames = page.locator(".strip button")
+    expect(page.locator("#attention .bars .point")).to_have_count(frames.count())
+
+    contact, replay = page.locator(".strip .contact"), page.locator("#replay video")
+    contact.click()
+    moment = float(contact.get_attribute("data-moment"))
+    assert replay.evaluate("video => video.currentTime") == pytest.approx(moment, abs=0.05)
+
+    picture, film = contact.locator("img").get_attribute("src"), replay.get_attribute("src")
+    page.locator("#why input").click()
+    page.get_by_role("option", name="Why not hook?").click()
+    expect(contact.locator("img")).not_to_have_attribute("src", picture)
+    expect(replay).not_to_have_attribute("src", film)
+
+
+def test_a_user_points_at_the_other_batter(page, two_batters):
+    upload(page, two_batters.path)
+    wait_for_replay(page)
+    page.get_by_text("Wrong batter?").click()
+    for hand, (x, y) in two_batters.places.items():
+        frame = page.locator("#frame img")
+        frame.scroll_into_view_if_needed()
+        size = frame.bounding_box()
+        shown = min(size["width"], size["height"] * two_batters.aspect)
+        frame.click(
+            position={
+                "x": size["width"] / 2 + (x - 0.5) * shown,
+                "y": size["height"] / 2 + (y - 0.5) * shown / two_batters.aspect,
+            }
+        )
+        expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
+        page.wait_for_load_state("networkidle")
+
+
+def test_on_a_phone_nothing_spills_sideways(page, pull_clip):
+    page.set_viewport_size({"width": 375, "height": 740})
+    upload(page, pull_clip)
+    wait_for_replay(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    upload(page, tmp_path / "notes.mp4")
+    expect(page.locator(".verdict.error")).to_contain_text("notes.mp4")
+    page.locator("#examples").get_by_text("ball.mp4").click()
+    expect(page.locator(".verdict.no_shot")).to_contain_text("No shot here")
+    expect(page.locator(".repertoire .known")).to_contain_text("Defensive")
+    expect(page.locator(".repertoire .wanted")).to_contain_text("Helicopter")
+
+
+def test_a_webcam_recording_is_answered(page):
+    page.get_by_role("tab", name="Webcam").click()
+    page.get_by_text(re.compile("access webcam", re.I)).click()
+    record = page.locator("#webcam").get_by_role("button", name="start recording")
+    record.click()
+    page.wait_for_timeout(2000)
+    record.click()
+    expect(page.locator(".verdict.no_shot")).to_contain_text("Webcam recording")
+
+
+def test_the_endpoint_returns_what_the_command_prints(url, pull_clip, tmp_path):
+    client = Client(url, verbose=False, analytics_enabled=False)
+    result = client.predict(handle_file(pull_clip), api_name="/classify")
+    assert (result["file"], result["status"], result["shot"]) == (pull_clip.name, "shot", "pull")
+    (tmp_path / "notes.mp4").write_text("not a video")
+    assert client.predict(handle_file(tmp_path / "notes.mp4"), api_name="/classify")["error"]
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/classify"]

@@ -1,0 +1,57 @@
+import csv
+import hashlib
+from dataclasses import replace
+
+import pytest
+
+from cricshot.analysis import Analysis
+from cricshot.web import cards, examples, figures
+from tests import fakes
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        fakes.analysis(f"{MARKUP}.mp4"),
+        replace(fakes.analysis(), shot=MARKUP, probabilities={MARKUP: 1.0}, notes=(MARKUP,)),
+        Analysis("a.mp4", "error", "toy", error=MARKUP),
+    ],
+)
+def test_users_text_stays_text(analysis):
+    card = cards.verdict(analysis)
+    assert "<img" not in card
+    assert "&lt;img" in card
+
+
+def test_an_uncertain_answer_is_shown_as_a_guess():
+    assert "Best guess" in cards.verdict(fakes.analysis(status="uncertain"))
+    assert "Best guess" not in cards.verdict(fakes.analysis())
+
+
+def test_the_charts_hold_every_shot_and_mark_contact():
+    bars = figures.probability_figure(fakes.analysis(), "sweep").data[0]
+    assert dict(zip(bars.y, bars.x, strict=True)) == {
+        "Pull": 0.8,
+        "Sweep": 0.15,
+        "Cover drive": 0.05,
+    }
+    assert figures.attention_figure(fakes.analysis()).layout.annotations[0].x == 0.4
+
+
+def test_the_public_examples_are_those_of_the_data_set(data_dir):
+    with (data_dir / "clips.csv").open() as file:
+        listed = {("{repo}/{commit}/{path}".format(**r), r["sha256"]) for r in csv.DictReader(file)}
+    assert len(set(examples.PUBLIC.values()) & listed) == 5
+
+
+def test_an_example_is_fetched_only_when_it_is_chosen(file_server, tmp_path, monkeypatch):
+    folder, url = file_server
+    monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path))
+    monkeypatch.setattr(
+        examples, "PUBLIC", {"Pull": ("a b.mp4", hashlib.sha256(b"clip").hexdigest())}
+    )
+    offered = examples.public_examples(url)
+    (folder / "a b.mp4").write_bytes(b"clip")
+    assert offered["Pull"]().read_bytes() == b"clip"
