@@ -43,7 +43,11 @@ def scores(clips, labels, models, streams=STREAMS):
         answers += [Answer(clip.example, "shot", labels[guess], 1) for clip, guess in pairs]
     benchmark = [answer for answer in answers if answer.example.in_benchmark]
     sources = ([a for a in answers if a.example.source == s] for s in ("commentary", DELIVERIES))
-    return f"{top1(benchmark):.1%}", f"{macro_f1(benchmark):.2f}", *(f"{top1(s):.1%}" for s in sources)
+    return (
+        f"{top1(benchmark):.1%}",
+        f"{macro_f1(benchmark):.2f}",
+        *(f"{top1(s):.1%}" for s in sources),
+    )
 
 
 def main(data):

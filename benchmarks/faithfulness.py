@@ -18,21 +18,18 @@ from cricshot.reports.scores import markdown_table
 from cricshot.training.evaluate import fold_pipelines
 from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
+from cricshot.vision.motion import FINE_GRID, motion_grids
+from cricshot.vision.pixels import crop
 
 CLIPS = 30
 HIDDEN_SHARE = 0.1
 
 
-class Blinkers:
-    """An encoder that sees some patches painted in their crop's median colour."""
-
-    def __init__(self, encoder, hidden):
-        self.encoder, self.hidden = encoder, hidden
-
-    def read(self, crops):
-        mask = self.hidden.repeat(PATCH, axis=1).repeat(PATCH, axis=2)[..., None]
-        ground = np.median(crops, axis=(1, 2), keepdims=True).astype(np.uint8)
-        return self.encoder.read(np.where(mask, ground, crops))
+def hiding(hidden, crops, glimpse, encoder):
+    """The glimpse that crops give with some patches painted in their crop's median colour."""
+    mask = hidden.repeat(PATCH, axis=1).repeat(PATCH, axis=2)[..., None]
+    crops = np.where(mask, np.median(crops, axis=(1, 2), keepdims=True).astype(np.uint8), crops)
+    return replace(glimpse, tokens=encoder.read(crops), motion=motion_grids(crops, FINE_GRID))
 
 
 def masks(heat, rng):
@@ -57,16 +54,20 @@ def main(data):
     for traced in trace_all(chosen, pipelines[0].bundle.finder):
         pipeline, clip = pipelines[traced.example.fold], read_clip(traced.example.path)
         bundle, senses = pipeline.bundle, pipeline.senses
-        window = bundle.spotter.spot(traced.traces).window(clip, bundle.config.preprocessing.offsets_s)
-        if len(set(window.frames)) < len(window.frames):
-            continue
+        window = bundle.spotter.spot(traced.traces).window(
+            clip, bundle.config.preprocessing.offsets_s
+        )
+        pairs = zip(window.frames, window.squares, strict=True)
+        crops = np.stack([crop(clip.rgb(i), square, senses.crop_size) for i, square in pairs])
+        crops = crops[:, :, ::-1] if window.mirrored else crops
         [glimpse] = senses.glimpses(clip, [window])
-        shares, maps = bundle.shots.weigh(glimpse, pipeline.fusion)[0], grad_cam(bundle.shots, glimpse)
+        shares, _ = bundle.shots.weigh(glimpse, pipeline.fusion)
+        maps = grad_cam(bundle.shots, glimpse, pipeline.fusion)
         best, second = np.argsort(-shares)[:2]
         likeness.append(np.corrcoef(maps[best].ravel(), maps[second].ravel())[0, 1])
         trial = {"nothing": shares[best]}
         for name, hidden in masks(maps[best], rng).items():
-            [seen] = replace(senses, encoder=Blinkers(senses.encoder, hidden)).glimpses(clip, [window])
+            seen = hiding(hidden, crops, glimpse, senses.encoder)
             trial[name] = bundle.shots.weigh(seen, pipeline.fusion)[0][best]
         trials.append(trial)
 
@@ -74,9 +75,15 @@ def main(data):
     rows = []
     for name, shares in results.items():
         gaps = shares - results["the hottest"]
-        test = f"{(gaps > 0).sum()} of {len(gaps)} (p = {wilcoxon(gaps).pvalue:.0e})" if gaps.any() else ""
+        test = (
+            f"{(gaps > 0).sum()} of {len(gaps)} (p = {wilcoxon(gaps).pvalue:.0e})"
+            if gaps.any()
+            else ""
+        )
         rows.append((name, f"{shares.mean():.3f}", test))
-    print(markdown_table(("hidden", "mean probability", "clips where the hottest hurts more"), rows))
+    print(
+        markdown_table(("hidden", "mean probability", "clips where the hottest hurts more"), rows)
+    )
     print(f"\nCorrelation of the first and second shots' maps: {np.mean(likeness):.2f} on average")
 
 

@@ -28,7 +28,9 @@ def as_2_s_of_720p(example, path):
     clip = read_clip(example.path)
     start_s = np.clip(clip.times[example.marks.contact] - 1.2, 0, clip.duration_s - 2)
     times = np.arange(60) / 30
-    write_video(path, (resize(clip.rgb(clip.index_at(start_s + t)), 1280, 720) for t in times), times)
+    write_video(
+        path, (resize(clip.rgb(clip.index_at(start_s + t)), 1280, 720) for t in times), times
+    )
 
 
 def main(data):

@@ -20,11 +20,11 @@ def classify(
     from cricshot.video.reader import read_clip
 
     clip = read_clip(path)
-    return _pipeline(model).analyse(clip, os.fspath(path))
+    return _pipeline(None if model is None else os.fspath(model)).analyse(clip, os.fspath(path))
 
 
 @lru_cache(maxsize=2)
-def _pipeline(model: str | os.PathLike[str] | None) -> "Pipeline":
+def _pipeline(model: str | None) -> "Pipeline":
     from cricshot.pipeline import load_pipeline
 
     return load_pipeline(model)

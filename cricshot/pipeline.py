@@ -93,7 +93,7 @@ class Pipeline:
     def _evidence(
         self, clip: Clip, spot: Spot, window: Window, glimpse: Glimpse, attention: Floats
     ) -> Evidence:
-        maps, poses = grad_cam(self.bundle.shots, glimpse), glimpse.poses
+        maps, poses = grad_cam(self.bundle.shots, glimpse, self.fusion), glimpse.poses
         if poses is None:
             poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
         if window.mirrored:

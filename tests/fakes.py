@@ -35,7 +35,7 @@ def glimpse(label, rng, slots=range(SLOTS)):
     tokens = rng.normal(size=(len(slots), 12, 12, WIDTH)).astype(np.float16)
     for frame in np.flatnonzero(slots == 3):
         tokens[frame][CORNERS[label]][..., :8] += 6
-    motion = rng.normal(size=(len(slots), 4, 8, 8)).astype(np.float32)
+    motion = rng.normal(size=(len(slots), 4, 16, 16)).astype(np.float32)
     return Glimpse(slots, tokens, motion, rng.random((len(slots), len(JOINTS), 6), np.float32))
 
 

@@ -1,33 +1,44 @@
-"""Grad-CAM on the backbone's last patch tokens, for every shot at once.
+"""Grad-CAM over the model's two feature maps, patch tokens and motion, for every shot at once.
 
-The gradient is multiplied by the activation patch by patch, and not averaged over the picture
+The gradient is multiplied by the activation place by place, and not averaged over the picture
 first (the HiResCAM form). The model weighs each place differently: a bat above the head is not a
 bat by the knees, and an averaged gradient would lose that.
 """
 
-import numpy as np
 import torch
+from torch.nn import functional as F
+from torchvision.transforms.functional import gaussian_blur
 
 from cricshot.arrays import Floats
+from cricshot.models.config import Fusion
 from cricshot.models.glimpse import Glimpse
-from cricshot.models.shot_model import ShotModel, in_slots, pool_tokens
+from cricshot.models.shot_model import ShotModel, picture_inputs
+
+_BLUR_PATCHES = 0.7
+"""A transformer parks some of what it sees in lone background patches; this evens them out."""
 
 
-def grad_cam(model: ShotModel, glimpse: Glimpse) -> Floats:
+@torch.enable_grad()
+def grad_cam(model: ShotModel, glimpse: Glimpse, fusion: Fusion) -> Floats:
     """(classes, N, rows, columns), from 0 to 1: where each shot finds more than the others do."""
-    tokens = torch.from_numpy(glimpse.tokens).float().requires_grad_()
-    with torch.enable_grad():
-        frames, present = in_slots(
-            pool_tokens(tokens), glimpse, np.ones(len(tokens), bool), model.slots
-        )
-        logits = model.vote("appearance", frames[None], present[None])[0][0]
-        gradients = [
-            torch.autograd.grad(logit - logits.mean(), tokens, retain_graph=True)[0]
-            for logit in logits
+    tokens, motion = (
+        torch.tensor(a).float().requires_grad_() for a in (glimpse.tokens, glimpse.motion)
+    )
+    inputs = picture_inputs(tokens, motion, glimpse.slots, model.slots)
+    logits = torch.stack(
+        [
+            fusion.weights.get(name, 0) * model.vote(name, frames[None], present[None])[0][0]
+            for name, (frames, present) in inputs.items()
         ]
-    # Tokens have no natural zero, so activation is measured from the crop's border: the ground.
-    grid = tokens.detach()
-    ground = torch.cat([grid[:, :, 0], grid[:, :, -1]], dim=1).mean(dim=1)
-    activation = grid - ground[:, None, None]
-    maps = torch.stack([(gradient * activation).sum(dim=-1) for gradient in gradients]).relu()
-    return (maps / maps.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)).numpy()
+    ).sum(dim=0)
+    # Tokens have no natural zero, so activation is measured from the crop's sides: the ground.
+    ground = torch.cat([tokens[:, :, 0], tokens[:, :, -1]], dim=1).mean(dim=1)[:, None, None]
+    maps = []
+    for margin in logits - logits.mean():
+        by_token, by_motion = torch.autograd.grad(margin, (tokens, motion), retain_graph=True)
+        looks, moves = (by_token * (tokens - ground)).sum(dim=-1), (by_motion * motion).sum(dim=1)
+        cells_per_patch = moves.numel() / looks.numel()
+        maps.append(looks + F.adaptive_avg_pool2d(moves, looks.shape[-1]) * cells_per_patch)
+    heat = gaussian_blur(torch.stack(maps).detach(), [3, 3], [_BLUR_PATCHES] * 2).relu()
+    scaled: Floats = (heat / heat.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)).numpy()
+    return scaled

@@ -179,7 +179,6 @@ def _draw_box(image: Image, evidence: Evidence, time_s: float, origin: Floats, z
 
 def _caption(image: Image, text: str, colour: tuple[int, int, int]) -> None:
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 1)
-    right = image.shape[1] - 12
-    cv2.rectangle(image, (right - width - 20, 12), (right, height + 30), _INK, -1)
-    place = (right - width - 10, height + 20)
+    cv2.rectangle(image, (12, 12), (width + 32, height + 30), _INK, -1)
+    place = (22, height + 20)
     cv2.putText(image, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, 1, cv2.LINE_AA)

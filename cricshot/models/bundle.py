@@ -10,7 +10,7 @@ from typing import TypeVar
 import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from cricshot.errors import ModelError
@@ -95,7 +95,7 @@ def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
     }
     if not all(torch.isfinite(value).all() for value in weights.values()):
         raise ModelError("Training gave weights that are not finite, so nothing was saved.")
-    save_file(weights, folder / WEIGHTS)
+    (folder / WEIGHTS).write_bytes(save(weights))
     (folder / CONFIG).write_text(bundle.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

@@ -16,17 +16,17 @@ class _Section(BaseModel):
 
 
 class Preprocessing(_Section):
-    crop_size: int = Field(168, ge=28, le=518, multiple_of=14)
+    crop_size: int = Field(default=168, ge=28, le=518, multiple_of=14)
     offsets_s: tuple[float, ...] = Field(
-        (-0.24, -0.16, -0.08, 0.0, 0.08, 0.16, 0.24, 0.32), min_length=1, max_length=64
+        default=(-0.24, -0.16, -0.08, 0.0, 0.08, 0.16, 0.24, 0.32), min_length=1, max_length=64
     )
     """The frames that the model sees, in seconds from contact."""
 
 
 class Backbone(_Section):
     hub_id: str = "facebook/dinov2-small"
-    layers: int = Field(12, ge=1)
-    width: int = Field(384, ge=1, le=4096)
+    layers: int = Field(default=12, ge=1)
+    width: int = Field(default=384, ge=1, le=4096)
 
 
 class Fusion(_Section):

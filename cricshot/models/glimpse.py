@@ -10,7 +10,7 @@ import numpy as np
 from cricshot.arrays import Floats, Image, Ints
 from cricshot.video.clip import Clip
 from cricshot.vision import pose
-from cricshot.vision.motion import motion_grids
+from cricshot.vision.motion import FINE_GRID, motion_grids
 from cricshot.vision.pixels import crop
 from cricshot.vision.stroke import Window
 
@@ -58,6 +58,11 @@ class Senses:
         poses = self.pose_reader.read(np.stack(large)) if self.pose_reader else None
         rows = [[places[view] for view in window] for window in views]
         return [
-            Glimpse(w.slots, tokens[r], motion_grids(looks[r]), None if poses is None else poses[r])
+            Glimpse(
+                w.slots,
+                tokens[r],
+                motion_grids(looks[r], FINE_GRID),
+                None if poses is None else poses[r],
+            )
             for w, r in zip(windows, rows, strict=True)
         ]

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cricshot.arrays import Flags, Floats
+from cricshot.arrays import Floats, Ints
 from cricshot.models.config import Fusion, StreamName
 from cricshot.models.glimpse import Glimpse
 from cricshot.models.posture import POSTURE_SIZE, postures
@@ -15,6 +14,8 @@ from cricshot.vision import motion
 
 GRID = 4
 COMPONENTS = 64
+# What flow leaves unexplained is mostly the bat, which says more than the body does.
+_MOTION_GAINS = torch.tensor([1.0, 1.0, 1.0, 4.0]).repeat_interleave(motion.FINE_GRID**2)
 
 Frames = tuple[Tensor, Tensor]
 """A stream's input for one stroke: (slots, ...) features, and which slots hold any."""
@@ -28,7 +29,7 @@ class ShotModel(nn.Module):
         self.slots = slots
         self.register_buffer("components", torch.zeros(width, COMPONENTS))
         self.appearance = Stream(slots, GRID * GRID * COMPONENTS, classes)
-        self.motion = Stream(slots, motion.CHANNELS * motion.GRID**2, classes)
+        self.motion = Stream(slots, motion.CHANNELS * motion.FINE_GRID**2, classes)
         self.pose = Stream(slots, POSTURE_SIZE, classes)
 
     def stream(self, name: StreamName) -> Stream:
@@ -36,7 +37,11 @@ class ShotModel(nn.Module):
 
     def features(self, name: StreamName, frames: Tensor) -> Tensor:
         """Appearance is cut down to the main components of the training crops' tokens."""
-        return (frames @ self.components).flatten(-2) if name == "appearance" else frames
+        if name == "appearance":
+            return (frames @ self.components).flatten(-2)
+        if name == "motion":
+            return frames * _MOTION_GAINS
+        return frames
 
     def vote(self, name: StreamName, frames: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """One stream's logits and attention, for a batch of `Frames`."""
@@ -70,22 +75,28 @@ def pool_tokens(tokens: Tensor) -> Tensor:
 
 
 def stream_inputs(glimpse: Glimpse, slots: int) -> dict[StreamName, Frames]:
-    count = len(glimpse.slots)
-    looks = pool_tokens(torch.from_numpy(glimpse.tokens).float())
-    moves = torch.from_numpy(glimpse.motion).flatten(1)
-    inputs: dict[StreamName, Frames] = {
-        "appearance": in_slots(looks, glimpse, np.ones(count, bool), slots),
-        "motion": in_slots(moves, glimpse, np.arange(count) > 0, slots),
-    }
+    tokens, moves = torch.from_numpy(glimpse.tokens).float(), torch.from_numpy(glimpse.motion)
+    inputs = picture_inputs(tokens, moves, glimpse.slots, slots)
     if glimpse.poses is not None:
         shapes = torch.from_numpy(postures(glimpse.poses))
-        found = shapes.isfinite().all(dim=1).numpy()
-        inputs["pose"] = in_slots(shapes.nan_to_num(), glimpse, found, slots)
+        found = shapes.isfinite().all(dim=1)
+        inputs["pose"] = _in_slots(shapes.nan_to_num(), found, glimpse.slots, slots)
     return inputs
 
 
-def in_slots(values: Tensor, glimpse: Glimpse, usable: Flags, slots: int) -> Frames:
-    """A glimpse's N frames, each put in its own slot."""
-    places = torch.from_numpy(glimpse.slots)
-    present = torch.zeros(slots, dtype=torch.bool).index_put((places,), torch.from_numpy(usable))
-    return values.new_zeros(slots, *values.shape[1:]).index_copy(0, places, values), present
+def picture_inputs(
+    tokens: Tensor, moves: Tensor, places: Ints, slots: int
+) -> dict[StreamName, Frames]:
+    """The two streams that are laid out over the crop, in a form that gradients pass through."""
+    order = torch.arange(len(places))
+    return {
+        "appearance": _in_slots(pool_tokens(tokens), order >= 0, places, slots),
+        "motion": _in_slots(moves.flatten(1), order > 0, places, slots),
+    }
+
+
+def _in_slots(values: Tensor, usable: Tensor, places: Ints, slots: int) -> Frames:
+    """N frames, each put in its own slot."""
+    index = torch.from_numpy(places)
+    present = torch.zeros(slots, dtype=torch.bool).index_put((index,), usable)
+    return values.new_zeros(slots, *values.shape[1:]).index_copy(0, index, values), present

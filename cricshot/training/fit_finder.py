@@ -79,7 +79,8 @@ def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2 @ linear.T + warp[:, 2]
         half = (boxes[:, 2:] - boxes[:, :2]) / 2 * np.abs(np.diag(linear))
         inside = ((centres > 0) & (centres < PATCH)).all(axis=1)
-        return np.hstack([centres - half, centres + half])[inside]
+        kept: Floats = np.hstack([centres - half, centres + half])[inside]
+        return kept
 
     return BoxedFrame(
         _recolour(np.asarray(patch), rng), moved(picture.striker), moved(picture.others)

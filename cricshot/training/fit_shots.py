@@ -17,10 +17,12 @@ from cricshot.training.views import SHIFTS_S, View, Viewed
 
 @dataclass(frozen=True)
 class Recipe:
+    """The defaults were chosen on the deliveries, which the headline figures leave out."""
+
     decay: Mapping[StreamName, float] = field(
-        default_factory=lambda: {"appearance": 1e-4, "motion": 3e-4, "pose": 3e-4}
+        default_factory=lambda: {"appearance": 1e-4, "motion": 5e-5, "pose": 2e-4}
     )
-    steps: int = 120
+    steps: int = 60
     shifts: int = len(SHIFTS_S)
     delivery_weight: float = 0.7
     """What one of our own labels counts for, beside one from a source."""
@@ -29,7 +31,6 @@ class Recipe:
     balance: float = 0.5
     """From 0, where every clip counts alike, to 1, where every shot does."""
     attention: bool = True
-    whitening: float = 0.5
 
 
 def fit_shots(
@@ -44,7 +45,7 @@ def fit_shots(
     tokens = torch.stack([clip.marked[0].inputs["appearance"][0] for clip in clips]).float()
     present = torch.stack([clip.marked[0].inputs["appearance"][1] for clip in clips])
     model = ShotModel(len(labels), slots=tokens.shape[1], width=tokens.shape[-1])
-    model.components.copy_(_components(tokens[present], recipe.whitening))
+    model.components.copy_(_components(tokens[present]))
     lesson = _Lesson.of(clips, labels, recipe)
     for name in streams:
         shifted = [batch(model, name, [c.marked[i] for c in clips]) for i in range(recipe.shifts)]
@@ -91,12 +92,13 @@ class _Lesson:
         )
 
 
-def _components(tokens: Tensor, whitening: float) -> Tensor:
+def _components(tokens: Tensor) -> Tensor:
     """(width, COMPONENTS): the ways in which a cell's token varies most from frame to frame."""
     centred = (tokens - tokens.mean(dim=0)).flatten(0, 1)
     variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
     variances, directions = variances[-COMPONENTS:].clamp(min=1e-6), directions[:, -COMPONENTS:]
-    components: Tensor = directions * variances ** (-whitening / 2)
+    # Half whitened: the weaker components get a say, but not an equal one.
+    components: Tensor = directions * variances**-0.25
     return components
 
 
@@ -127,13 +129,18 @@ def _fit_stream(
         shifts = torch.randint(len(standard), rows.shape)
         logits, _ = stream(standard[shifts, rows], _trimmed(present[shifts, rows]))
         errors = F.cross_entropy(logits + lesson.offsets, lesson.targets, reduction="none")
-        penalty = recipe.decay[name] * (
-            stream.votes.square().sum() / 8 + stream.interest.square().sum()
-        ) + 0.01 * (stream.timing.square().sum() + stream.bias.square().sum() / 8)
         optimiser.zero_grad()
-        (errors @ lesson.weights + penalty).backward()
+        (errors @ lesson.weights + _penalty(stream, recipe.decay[name])).backward()
         optimiser.step()
         schedule.step()
+
+
+def _penalty(stream: Stream, decay: float) -> Tensor:
+    """Attention is held back hardest: left free, it learns to pick out the training clips."""
+    votes, interest, timing, bias = (
+        p.square().sum() for p in (stream.votes, stream.interest, stream.timing, stream.bias)
+    )
+    return decay * (votes / 8 + 30 * interest) + 0.01 * (timing + bias / 8)
 
 
 def _trimmed(present: Tensor) -> Tensor:

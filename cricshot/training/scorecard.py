@@ -42,7 +42,7 @@ def _figures(answers: Sequence[Answer]) -> dict[str, Any]:
     guessed = [answer for answer in answers if answer.guess]
     misses = [a.contact_miss_s for a in answers if a.contact_miss_s is not None]
     confidence, right = [a.confidence for a in guessed], [a.right for a in guessed]
-    figures = {
+    figures: dict[str, Any] = {
         "top1": top1(answers),
         "top1_interval": interval(answers, top1),
         "macro_f1": macro_f1(answers),

@@ -21,7 +21,7 @@ from cricshot.video.reader import read_clip
 from cricshot.vision.spotter import Spot, StrokeSpotter
 from cricshot.vision.stroke import Stroke
 
-SHIFTS_S = (0.0, -0.04, 0.04, -0.08, 0.08)
+SHIFTS_S = (0.0, -0.04, 0.04)
 """Training sees each stroke this far early and late, as the spotter will be."""
 
 

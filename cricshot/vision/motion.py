@@ -8,31 +8,34 @@ import numpy as np
 from cricshot.arrays import Floats, Image
 from cricshot.vision.pixels import resize
 
-FLOW_SIZE = 64
 GRID = 8
+FINE_GRID = 16
+"""The spotter watches whole tracks on the coarse grid; the shot model needs to see the bat."""
+_CELL = 8
 CHANNELS = 4
 
 
-def motion_grids(crops: Image) -> Floats:
-    """(N, S, S, 3) to (N, 4, GRID, GRID): the move into each crop from the one before.
+def motion_grids(crops: Image, cells: int = GRID) -> Floats:
+    """(N, S, S, 3) to (N, 4, cells, cells): the move into each crop from the one before.
 
     The channels are flow to the right, flow downwards, speed, and the change that flow leaves
     unexplained, which is where a fast bat shows. The first crop has nothing before it: zeros.
     """
+    size = cells * _CELL
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     estimator.setFinestScale(0)
     estimator.setVariationalRefinementIterations(0)
-    greys = [cv2.cvtColor(resize(c, FLOW_SIZE, FLOW_SIZE), cv2.COLOR_RGB2GRAY) for c in crops]
-    places = np.stack(np.meshgrid(*[np.arange(FLOW_SIZE, dtype=np.float32)] * 2), axis=-1)
-    grids = np.zeros((len(crops), CHANNELS, GRID, GRID), np.float32)
+    greys = [cv2.cvtColor(resize(c, size, size), cv2.COLOR_RGB2GRAY) for c in crops]
+    places = np.stack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2), axis=-1)
+    grids = np.zeros((len(crops), CHANNELS, cells, cells), np.float32)
     for grid, (before, after) in zip(grids[1:], pairwise(greys), strict=True):
         back = estimator.calc(after, before, None)  # type: ignore[call-overload]
         x, y = np.moveaxis(places + back, -1, 0)
         explained = cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         leftover = cv2.absdiff(after, explained) / (0.3 * np.std(np.asarray(after)) + 3)
-        flow = np.median(back, axis=(0, 1)) - back
+        flow = (np.median(back, axis=(0, 1)) - back) * (GRID / cells)
         maps = np.dstack([flow, np.linalg.norm(flow, axis=-1), leftover]).astype(np.float32)
-        pooled = cv2.resize(maps, (GRID, GRID), interpolation=cv2.INTER_AREA)
+        pooled = cv2.resize(maps, (cells, cells), interpolation=cv2.INTER_AREA)
         grid[:] = np.arcsinh(pooled).transpose(2, 0, 1)
     return grids
 

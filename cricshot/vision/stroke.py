@@ -43,5 +43,5 @@ def window_round(
     slots = np.flatnonzero((times > track.times[0] - reach) & (times < track.times[-1] + reach))
     times = times[slots].clip(track.times[0], track.times[-1])
     frames = np.array([clip.index_at(time) for time in times])
-    squares = np.array([track.square_at(clip.times[frame]) for frame in frames])
+    squares = np.array([track.square_at(time) for time in clip.times[frames]])
     return Window(slots, frames, squares, mirrored)

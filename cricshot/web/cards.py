@@ -82,7 +82,7 @@ def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> 
         <button class="{"contact" if i == contact else ""}" data-moment="{moment:.3f}">
           <img alt="Key frame {i + 1}"
                src="data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}">
-          <b>{i + 1}</b> {when}
+          <b>{i + 1}</b> · {when}
         </button>""")
     return f'<div class="strip">{"".join(buttons)}</div>'
 

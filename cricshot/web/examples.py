@@ -44,6 +44,7 @@ PUBLIC = {
 
 
 def public_examples(origin: str = ORIGIN) -> Examples:
+    """All five are among the shipped model's training clips."""
     return {
         name: partial(
             fetch, f"{origin}/{quote(path)}", PurePosixPath(path).name, has_sha256(sha256)

@@ -29,7 +29,7 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
         )
     )
     figure.update_xaxes(range=[0, 1.12], visible=False)
-    figure.update_yaxes(autorange="reversed", ticksuffix="  ")
+    figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
     return _styled(figure, height=28 * len(names) + 24)
 
 
@@ -60,7 +60,9 @@ def attention_figure(analysis: Analysis) -> go.Figure:
         x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
     )
     figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False)
-    figure.update_yaxes(tickformat=".0%", range=[0, float(evidence.attention.max()) * 1.3])
+    figure.update_yaxes(
+        tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
+    )
     return _styled(figure, height=230).update_layout(margin={"t": 26})
 
 

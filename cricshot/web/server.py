@@ -36,7 +36,7 @@ def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = Tru
         radius_size="lg",
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
-    )
+    ).set(body_text_color_subdued="*neutral_500")
     try:
         _, url, _ = page.launch(
             server_name=host,

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from cricshot.explain.gradcam import grad_cam
+from cricshot.models.config import Fusion
 from cricshot.training.fit_shots import Recipe, fit_shots
 from tests import fakes
+
+LOOKS = Fusion(weights={"appearance": 1}, sure_from=0.5)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ def test_frames_without_a_pose_spoil_nothing(model, rng):
 
 @pytest.mark.parametrize("label", fakes.LABELS)
 def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(model, rng, label):
-    maps = dict(zip(fakes.LABELS, grad_cam(model, fakes.glimpse(label, rng)), strict=True))
+    maps = dict(zip(fakes.LABELS, grad_cam(model, fakes.glimpse(label, rng), LOOKS), strict=True))
     planted = np.zeros((fakes.SLOTS, 12, 12), bool)
     planted[3][fakes.CORNERS[label]] = True
     assert [name for name, heat in maps.items() if planted.flat[heat.argmax()]] == [label]
