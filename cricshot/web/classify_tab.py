@@ -199,7 +199,9 @@ def add_classify_tab(pipeline: Pipeline, examples: Examples, kept_s: int) -> Non
         ([results.why.input, layers.input], results.explain, [visit, results.why, layers]),
     ):
         gr.on(triggers, handler, inputs, outputs, trigger_mode="always_last", **_HEAVY, **_PRIVATE)
-    results.moment.input(
+    # A closed accordion drops the picture that it is sent, so opening it asks again.
+    gr.on(
+        [results.moment.input, results.correct.expand],
         results.seek,
         [visit, results.moment],
         results.frame,

@@ -15,6 +15,10 @@ KEPT_S = 3600
 """Uploads and overlays are deleted once they are this old."""
 LARGEST_UPLOAD = "500mb"
 _SWEEP_S = 300
+# Gradio scopes a style sheet's media rules to the inside of this element.
+_PHONE_MARGINS = (
+    "<style>@media (width < 640px) { .app { padding-inline: 10px !important } }</style>"
+)
 _HERE = Path(__file__).parent
 
 
@@ -37,13 +41,14 @@ def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = Tru
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
     ).set(body_text_color_subdued="*neutral_500")
+    script = (_HERE / "strip.js").read_text(encoding="utf-8")
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
             theme=theme,
             css_paths=_HERE / "style.css",
-            head=f"<script>{(_HERE / 'strip.js').read_text(encoding='utf-8')}</script>",
+            head=f"{_PHONE_MARGINS}<script>{script}</script>",
             max_file_size=LARGEST_UPLOAD,
             footer_links=["api"],
             ssr_mode=False,
