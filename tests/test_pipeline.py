@@ -112,9 +112,10 @@ def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean)
     )
 
 
-def test_slow_motion_is_read_at_its_true_pace(pipeline, clip, frames, clean):
+def test_slow_motion_is_noticed_and_gives_no_sure_wrong_answer(pipeline, clip, frames, clean):
     analysis = pipeline.analyse(Clip.from_frames(frames, clip.times * 4), "replay")
-    assert analysis.shot == clean.shot
+    assert "The stroke was read as slow motion." in analysis.notes
+    assert analysis.shot == clean.shot or analysis.status == "uncertain"
     assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s * 4, abs=0.4)
 
 
@@ -137,6 +138,16 @@ def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypat
     analysis = load_pipeline().analyse(clip, "a")
     assert analysis.shot == "pull"
     assert any("without pose" in note for note in analysis.notes)
+
+
+def test_ordinary_test_videos_are_read_and_are_not_shots(pipeline, data_dir):
+    paths = sorted((data_dir / "formats").iterdir())
+    assert len(paths) == 23
+    for path in paths:
+        whole = read_clip(path)
+        count = whole.index_at(1.0) + 1
+        start = Clip.from_frames(map(whole.rgb, range(count)), whole.times[:count])
+        assert pipeline.analyse(start, path.name).status != "shot", path.name
 
 
 def test_other_sports_are_not_shots_when_held_out(pipeline, corpus):

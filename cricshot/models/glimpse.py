@@ -1,6 +1,7 @@
 """What the frozen models make of a stroke's window. Training and use both start from this."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -54,8 +55,11 @@ class Senses:
                 cropped = crop(pixels, np.array(square), size)
                 crops.append(cropped[:, ::-1] if mirrored else cropped)
         looks = np.stack(small)
-        tokens = self.encoder.read(looks)
-        poses = self.pose_reader.read(np.stack(large)) if self.pose_reader else None
+        # MediaPipe uses one core, so it works while the backbone does.
+        with ThreadPoolExecutor(1) as worker:
+            posing = self.pose_reader and worker.submit(self.pose_reader.read, np.stack(large))
+            tokens = self.encoder.read(looks)
+        poses = posing.result() if posing else None
         rows = [[places[view] for view in window] for window in views]
         return [
             Glimpse(

@@ -1,10 +1,11 @@
 """Scores of held-out answers, with intervals that respect how clips come in groups."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
-from sklearn.metrics import f1_score
 
 from cricshot.arrays import Flags, Floats
 from cricshot.dataset.corpus import Example
@@ -37,8 +38,10 @@ def top1(answers: Sequence[Answer]) -> float:
 
 def macro_f1(answers: Sequence[Answer]) -> float:
     """Over the shots that these clips show. Naming any other shot costs recall."""
-    truths, guesses = [a.example.label or "" for a in answers], [a.guess or "" for a in answers]
-    return float(f1_score(truths, guesses, labels=sorted(set(truths)), average="macro"))
+    # Counted here, since the bootstrap calls this thousands of times and sklearn's checks are slow.
+    truths, guesses = Counter(a.example.label for a in answers), Counter(a.guess for a in answers)
+    hits = Counter(answer.guess for answer in answers if answer.right)
+    return fmean(2 * hits[shot] / (count + guesses[shot]) for shot, count in truths.items())
 
 
 def interval(

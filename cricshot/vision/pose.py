@@ -1,6 +1,5 @@
 """The striker's skeleton, from MediaPipe run on the striker's crop."""
 
-import atexit
 import io
 import os
 import threading
@@ -62,7 +61,8 @@ class PoseReader:
         except (OSError, RuntimeError, ValueError) as error:
             raise ModelError("The pose model's file could not be loaded.") from error
         self._lock = threading.Lock()
-        atexit.register(self._landmarker.close)
+        # Closing needs MediaPipe's worker thread, which is gone by the time that `atexit` runs.
+        threading._register_atexit(self._landmarker.close)  # type: ignore[attr-defined]
 
     def read(self, crops: Image) -> Floats:
         """(N, S, S, 3) to (N, joints, 6), NaN where no pose is found.

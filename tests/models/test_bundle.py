@@ -1,3 +1,4 @@
+import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -88,7 +89,10 @@ def hub(saved, tmp_path, monkeypatch):
             found = self.path.startswith("/club/toy/resolve/")
             content = (saved[1] / name).read_bytes() if found else b""
             self.send_response(200 if found else 404)
-            headers = {"X-Repo-Commit": "a" * 40, "ETag": f'"{name}"'}
+            headers = {
+                "X-Repo-Commit": "a" * 40,
+                "ETag": f'"{hashlib.sha256(content).hexdigest()}"',
+            }
             for header in (headers if found else {"X-Error-Code": "RepoNotFound"}).items():
                 self.send_header(*header)
             self.send_header("Content-Length", str(len(content)))

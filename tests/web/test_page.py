@@ -83,7 +83,7 @@ def test_a_user_points_at_the_other_batter(page, two_batters):
     wait_for_replay(page)
     page.get_by_text("Wrong batter?").click()
     for hand, (x, y) in two_batters.places.items():
-        frame = page.locator("#frame img")
+        frame, film = page.locator("#frame img"), page.locator("#replay video").get_attribute("src")
         frame.scroll_into_view_if_needed()
         size = frame.bounding_box()
         shown = min(size["width"], size["height"] * two_batters.aspect)
@@ -94,7 +94,7 @@ def test_a_user_points_at_the_other_batter(page, two_batters):
             }
         )
         expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
-        page.wait_for_load_state("networkidle")
+        expect(page.locator("#replay video")).not_to_have_attribute("src", film)
 
 
 def test_on_a_phone_nothing_spills_sideways(page, pull_clip):
