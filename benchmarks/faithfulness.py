@@ -52,6 +52,8 @@ def main(data):
     chosen = [examples[i] for i in rng.permutation(len(examples))[:CLIPS]]
     trials, likeness = [], []
     for traced in trace_all(chosen, pipelines[0].bundle.finder):
+        if not traced.traces:
+            continue
         pipeline, clip = pipelines[traced.example.fold], read_clip(traced.example.path)
         bundle, senses = pipeline.bundle, pipeline.senses
         window = bundle.spotter.spot(traced.traces).window(
@@ -61,14 +63,15 @@ def main(data):
         crops = np.stack([crop(clip.rgb(i), square, senses.crop_size) for i, square in pairs])
         crops = crops[:, :, ::-1] if window.mirrored else crops
         [glimpse] = senses.glimpses(clip, [window])
-        shares, _ = bundle.shots.weigh(glimpse, pipeline.fusion)
-        maps = grad_cam(bundle.shots, glimpse, pipeline.fusion)
+        fusion = pipeline.fusion_for(glimpse)
+        shares, _ = bundle.shots.weigh(glimpse, fusion)
+        maps = grad_cam(bundle.shots, glimpse, fusion)
         best, second = np.argsort(-shares)[:2]
         likeness.append(np.corrcoef(maps[best].ravel(), maps[second].ravel())[0, 1])
         trial = {"nothing": shares[best]}
         for name, hidden in masks(maps[best], rng).items():
             seen = hiding(hidden, crops, glimpse, senses.encoder)
-            trial[name] = bundle.shots.weigh(seen, pipeline.fusion)[0][best]
+            trial[name] = bundle.shots.weigh(seen, fusion)[0][best]
         trials.append(trial)
 
     results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}

@@ -35,10 +35,9 @@ class Pipeline:
     def labels(self) -> tuple[str, ...]:
         return self.bundle.config.labels
 
-    @property
-    def fusion(self) -> Fusion:
+    def fusion_for(self, glimpse: Glimpse) -> Fusion:
         calibration = self.bundle.config.calibration
-        return calibration.with_pose if self.senses.pose_reader else calibration.without_pose
+        return calibration.with_pose if glimpse.has_pose else calibration.without_pose
 
     def analyse(self, clip: Clip, file: str, pointer: Pointer | None = None) -> Analysis:
         return self.judge(clip, self.spot(clip, self.survey(clip), pointer), file)
@@ -62,10 +61,11 @@ class Pipeline:
         if batting < BATTER_FROM:
             return Analysis(file, "no_shot", model, notes=("Nobody seems to be batting.",))
 
-        shares, attention = self.bundle.shots.weigh(glimpse, self.fusion)
+        fusion = self.fusion_for(glimpse)
+        shares, attention = self.bundle.shots.weigh(glimpse, fusion)
         probabilities = {self.labels[i]: float(shares[i]) for i in np.argsort(-shares)}
         doubts = _doubts(spot, window, batting)
-        sure = not doubts and shares.max() >= self.fusion.sure_from
+        sure = not doubts and shares.max() >= fusion.sure_from
         status: Status = "shot" if sure else "uncertain"
         return Analysis(
             file,
@@ -86,14 +86,14 @@ class Pipeline:
         remarks = ["The stroke was read as slow motion."] if spot.slowdown > 1 else []
         if glimpse.poses is None:
             remarks.append(f"Answered from appearance alone, without pose. {self.why_no_pose}")
-        elif np.isnan(glimpse.poses).all():
+        elif not glimpse.has_pose:
             remarks.append("Answered from appearance alone, as no pose could be made out.")
         return [remark.strip() for remark in remarks]
 
     def _evidence(
         self, clip: Clip, spot: Spot, window: Window, glimpse: Glimpse, attention: Floats
     ) -> Evidence:
-        maps, poses = grad_cam(self.bundle.shots, glimpse, self.fusion), glimpse.poses
+        maps, poses = grad_cam(self.bundle.shots, glimpse, self.fusion_for(glimpse)), glimpse.poses
         if poses is None:
             poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
         if window.mirrored:

@@ -1,6 +1,7 @@
 """The shipped model, from file to answer."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -138,6 +139,15 @@ def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypat
     analysis = load_pipeline().analyse(clip, "a")
     assert analysis.shot == "pull"
     assert any("without pose" in note for note in analysis.notes)
+
+
+def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip):
+    finds_none = SimpleNamespace(read=lambda crops: np.full((len(crops), 17, 6), np.nan))
+    with_none, without = (
+        replace(pipeline, senses=replace(pipeline.senses, pose_reader=reader)).analyse(clip, "a")
+        for reader in (finds_none, None)
+    )
+    assert with_none.probabilities == pytest.approx(without.probabilities)
 
 
 def test_ordinary_test_videos_are_read_and_are_not_shots(pipeline, data_dir):

@@ -1,8 +1,10 @@
 """Name the shot in each video."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +48,9 @@ def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator
     from cricshot.reports.explanation import write_explanation
     from cricshot.video.reader import read_clip
 
-    files = list(map(str, videos_under(Path(path)))) if path and Path(path).is_dir() else [path]
+    # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
+    is_folder = os.path.isdir(path)  # noqa: PTH112
+    files = list(map(str, videos_under(Path(path)))) if is_folder else [path]
     if not files:
         yield pipeline.failure(path, VideoError("The folder holds no videos."))
     for file in files:
@@ -57,12 +61,16 @@ def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator
             continue
         analysis = pipeline.analyse(clip, file)
         if explain:
-            write_explanation(explain, clip, analysis)
+            try:
+                write_explanation(explain, clip, analysis)
+            except OSError as error:
+                cause = f"The explanation could not be written ({error.strerror})."
+                analysis = replace(analysis, status="error", error=cause)
         yield analysis
 
 
 def _text(analysis: "Analysis") -> str:
-    if analysis.shot and analysis.stroke:
+    if analysis.shot and analysis.stroke and not analysis.error:
         doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
         verdict = (
             f"{doubt}{title(analysis.shot)} ({percent(analysis.probabilities[analysis.shot])}), "

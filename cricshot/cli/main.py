@@ -9,6 +9,7 @@ from cricshot.cli import classify, evaluate, models, serve, train
 from cricshot.errors import CricShotError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_NO_LIBRARIES = "OpenCV lacks system libraries. On Debian: apt install libgl1 libglib2.0-0"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,6 +31,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except (CricShotError, OSError) as error:
         print(f"cricshot: {error}", file=sys.stderr)
+        return 1
+    except ImportError as error:
+        if not any(library in str(error) for library in ("libGL", "libglib", "libgthread")):
+            raise
+        print(f"cricshot: {_NO_LIBRARIES}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED

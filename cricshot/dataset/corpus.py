@@ -46,6 +46,11 @@ class Example:
         return self.path.stem
 
     @property
+    def has_stroke(self) -> bool:
+        """Whether a contact is marked, without which a clip cannot be learnt from."""
+        return self.marks is not None and self.marks.contact is not None
+
+    @property
     def in_benchmark(self) -> bool:
         """Whether it counts towards the headline figures: labelled by its source, not by us."""
         return self.source not in (DELIVERIES, NOT_BATTING, SINGLES)
@@ -83,7 +88,7 @@ def load_corpus(folder: Path) -> list[Example]:
 
 
 def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
-    counts = Counter(example.label for example in examples)
+    counts = Counter(example.label for example in examples if example.has_stroke)
     return tuple(sorted(name for name, n in counts.items() if name and n >= FEWEST_CLIPS))
 
 

@@ -105,9 +105,8 @@ def _parts(analysis: Analysis) -> tuple[Evidence, Stroke]:
 def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     """The replay's frames, whether each is slowed, and when each starts."""
     evidence, stroke = _parts(analysis)
-    shown = np.flatnonzero(
-        (clip.times >= stroke.start_s - LEAD_S) & (clip.times <= stroke.end_s + LEAD_S)
-    )
+    first, last = clip.index_at(stroke.start_s - LEAD_S), clip.index_at(stroke.end_s + LEAD_S)
+    shown = np.arange(first, last + 1)
     slow = np.array([_was_seen(evidence, time) for time in clip.times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths

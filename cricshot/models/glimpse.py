@@ -33,6 +33,10 @@ class Glimpse:
     poses: Floats | None
     """(N, joints, 6), NaN where none was found; None without a pose model."""
 
+    @property
+    def has_pose(self) -> bool:
+        return self.poses is not None and bool(np.isfinite(self.poses).any())
+
 
 @dataclass(frozen=True)
 class Senses:

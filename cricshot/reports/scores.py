@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-_NAMES = {"deliveries": "deliveries (model-labelled)", "singles": "singles (untaught shots too)"}
+_NAMES = {
+    "deliveries": "deliveries (model-labelled, untaught shots too)",
+    "singles": "singles (untaught shots too)",
+}
 
 
 def score_tables(card: Mapping[str, Any]) -> str:

@@ -1,13 +1,12 @@
 """Keeps what frozen models computed, so that only the first training run is slow.
 
-Entries are named by a hash of their input, so a change upstream can never be served a stale one.
+Entries are named by a hash of their input and of the code that made them, so none goes stale.
 """
 
 import hashlib
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -22,10 +21,11 @@ def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
 
 
-def code_digest(package: ModuleType, *modules: str) -> str:
-    """Changes whenever one of a package's modules is edited."""
-    folder = Path(str(package.__file__)).parent
-    return digest(*((folder / f"{name}.py").read_bytes() for name in modules))
+def code_digest(*patterns: str) -> str:
+    """Changes whenever a module that matches, such as ``vision/*``, is edited."""
+    package = Path(__file__).parents[1]
+    paths = [path for pattern in patterns for path in sorted(package.glob(f"{pattern}.py"))]
+    return digest(*(path.read_bytes() for path in paths))
 
 
 class Shelf:

@@ -1,5 +1,6 @@
 """Score a bundle's five twins, each on the fold that it never saw, through the whole pipeline."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from cricshot.dataset.corpus import FOLDS, NOT_BATTING, load_corpus
 from cricshot.errors import ModelError
 from cricshot.models.bundle import fold_folder, load_bundle
 from cricshot.pipeline import Pipeline, best_device
+from cricshot.training.folds import check_folds
 from cricshot.training.metrics import Answer
 from cricshot.training.senses import cached_senses
 from cricshot.training.traces import Traced, trace_all
@@ -39,6 +41,7 @@ def evaluate(data: Path, folder: Path) -> Evaluation:
     """No box, contact or hand that we marked is given to the pipeline."""
     examples = [e for e in load_corpus(data) if e.label or e.source == NOT_BATTING]
     pipelines = fold_pipelines(folder)
+    check_folds(folder, examples)
     with_pose, without_pose = [], []
     for traced in tqdm(trace_all(examples, pipelines[0].bundle.finder), "answers", mininterval=10):
         example = traced.example
@@ -53,9 +56,9 @@ def evaluate(data: Path, folder: Path) -> Evaluation:
 def _answer(traced: Traced, analysis: Analysis) -> Answer:
     example, stroke = traced.example, analysis.stroke
     miss_s = right_hand = None
-    if example.marks and traced.contacts_s and stroke:
-        miss_s = min(abs(stroke.contact_s - contact) for contact in traced.contacts_s)
-        right_hand = (analysis.hand == "left") == example.marks.left_handed
+    if example.marks and traced.contacts_s:
+        miss_s = min(abs(stroke.contact_s - t) for t in traced.contacts_s) if stroke else math.inf
+        right_hand = analysis.hand == ("left" if example.marks.left_handed else "right")
     return Answer(
         example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand
     )

@@ -24,7 +24,7 @@ class Answer:
     confidence: float
     contact_miss_s: float | None = None
     hand_is_right: bool | None = None
-    """These two are against our own marks, and None where either side has no stroke."""
+    """These two are against our own marks, and None where no stroke is marked."""
 
     @property
     def right(self) -> bool:

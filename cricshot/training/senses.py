@@ -1,6 +1,5 @@
 """The frozen models, each behind the cache."""
 
-from cricshot import models, vision
 from cricshot.models.config import Backbone, Preprocessing
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Senses
@@ -13,15 +12,18 @@ def cached_senses(backbone: Backbone, preprocessing: Preprocessing) -> Senses:
     """Raises ModelError without the pose model, which training cannot do without."""
     poses = CachedReader(PoseReader().read, Shelf("poses", _pose_recipe()))
     encoder = load_encoder(backbone, best_device())
-    tokens = CachedReader(encoder.read, Shelf("tokens", backbone.model_dump_json()))
+    tokens = CachedReader(encoder.read, Shelf("tokens", _token_recipe(backbone)))
     return Senses(tokens, preprocessing.crop_size, poses)
 
 
 def view_shelf(backbone: Backbone, preprocessing: Preprocessing) -> Shelf:
-    recipe = (backbone.model_dump_json(), preprocessing.model_dump_json(), _pose_recipe())
-    code = code_digest(models, "gate", "glimpse", "posture", "shot_model")
-    return Shelf("views", " ".join([*recipe, code, code_digest(vision, "motion", "pixels")]))
+    recipe = (_token_recipe(backbone), _pose_recipe(), preprocessing.model_dump_json())
+    return Shelf("views", " ".join([*recipe, code_digest("video/*", "vision/*", "models/*")]))
+
+
+def _token_recipe(backbone: Backbone) -> str:
+    return backbone.model_dump_json() + code_digest("models/encoder", "vision/pixels")
 
 
 def _pose_recipe() -> str:
-    return digest(model_file().read_bytes())
+    return digest(model_file().read_bytes()) + code_digest("vision/pose")

@@ -7,7 +7,6 @@ import numpy as np
 from safetensors.torch import save
 from tqdm import tqdm
 
-from cricshot import vision
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import Example
 from cricshot.training.cache import Arrays, Shelf, code_digest, digest
@@ -17,8 +16,6 @@ from cricshot.vision.spotter import Trace
 from cricshot.vision.stroke import STEP_S
 from cricshot.vision.survey import survey, trace_track
 from cricshot.vision.tracking import Track
-
-_STAGES = ("finder", "motion", "pixels", "spotter", "survey", "tracking")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def holds(track: Track, time_s: float) -> bool:
 
 def trace_all(examples: Sequence[Example], finder: StrikerFinder) -> list[Traced]:
     weights = save({name: value.cpu().contiguous() for name, value in finder.state_dict().items()})
-    shelf = Shelf("traces", digest(weights) + code_digest(vision, *_STAGES))
+    shelf = Shelf("traces", digest(weights) + code_digest("video/*", "vision/*"))
     traced = []
     for example in tqdm(examples, "tracks", mininterval=10):
         key = digest(example.path.read_bytes())

@@ -1,5 +1,6 @@
 """From a data folder to a bundle, and to its five twins that each leave one fold out."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -28,6 +29,7 @@ from cricshot.training.fit_finder import HELD_OUT_FOLD, fit_finder
 from cricshot.training.fit_gate import find_bystanders, fit_gate
 from cricshot.training.fit_shots import Recipe, fit_shots, stream_logits
 from cricshot.training.fit_spotter import fit_spotter
+from cricshot.training.folds import record_folds
 from cricshot.training.pictures import boxed_frames
 from cricshot.training.senses import cached_senses, view_shelf
 from cricshot.training.traces import trace_all
@@ -51,7 +53,11 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
     labels = shots_to_learn(examples)
     if len(labels) < 2 or {e.fold for e in examples if e.marks and e.label in labels} != {*FOLDS}:
         raise DataError("Training needs two shots of ten clips, and marked clips in every fold.")
-    out.mkdir(parents=True, exist_ok=True)
+    if unmarked := sum(bool(example.label) and not example.has_stroke for example in examples):
+        tqdm.write(
+            f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
+        )
+    record_folds(out, examples)
     backbone, preprocessing = Backbone(), Preprocessing()
     senses = cached_senses(backbone, preprocessing)
     finder = (
@@ -91,7 +97,7 @@ def cross_fit(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) ->
     """A model without each fold, then one with all. None is calibrated on clips that it saw.
 
     The model without fold A is calibrated on every other fold B, as answered by a model without
-    both A and B. So fold A has no say in its own fusion weights, temperature or threshold.
+    both A and B. So fold A's shots have no say in its own fusion weights, temperature or threshold.
     """
     left_out = [*combinations(FOLDS, 2), *combinations(FOLDS, 1), ()]
     models = {

@@ -175,17 +175,21 @@ def add_classify_tab(pipeline: Pipeline, examples: Examples, kept_s: int) -> Non
         yield from results.show(path, None, layers)
 
     def from_webcam(path: str | None, layers: list[str]) -> Updates:
+        if path is None:
+            yield {example: gr.skip()}
+            return
         yield {example: None, upload: None}
         yield from results.show(path, "Webcam recording", layers)
 
     def from_example(name: str | None, layers: list[str]) -> Updates:
         if name is None:
+            yield {example: gr.skip()}
             return
         yield {upload: None, results.card: cards.working(0, "Fetching the example")}
         try:
             path = examples[name]()
         except CricShotError as error:
-            yield results.failure(name, error)
+            yield results.failure(name, error) | {example: None}
         else:
             yield from results.show(str(path), f"Example: {name}", layers)
 

@@ -23,10 +23,10 @@ def test_a_bad_file_does_not_stop_the_rest(tmp_path, capsys):
     (tmp_path / "empty.mp4").touch()
     videos.encode_sound(tmp_path / "sound.m4a")
     videos.encode(tmp_path / "ball: 1 é.mp4", videos.scene())
-    names = ("empty.mp4", "absent.mp4", "sound.m4a", "ball: 1 é.mp4")
+    names = ("empty.mp4", "absent.mp4", "sound.m4a", "long" * 80, "ball: 1 é.mp4")
     assert main(["classify", "--json", *(str(tmp_path / name) for name in names)]) == 1
     results = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [result["status"] for result in results] == ["error", "error", "error", "no_shot"]
+    assert [result["status"] for result in results] == ["error"] * 4 + ["no_shot"]
     assert [result["file"] for result in results] == [str(tmp_path / name) for name in names]
     assert len({result["error"] for result in results[:3]}) == 3
 

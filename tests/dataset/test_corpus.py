@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from cricshot.dataset.corpus import load_boxes, load_corpus, shots_to_learn
+from cricshot.dataset.corpus import Example, Marks, load_boxes, load_corpus, shots_to_learn
 from cricshot.errors import DataError
 from cricshot.shots import SHOTS
 
@@ -66,3 +66,9 @@ def test_a_list_is_read_as_people_save_it(tmp_path, text):
 def test_a_wrong_list_is_named(tmp_path, text, message):
     with pytest.raises(DataError, match=message):
         load_corpus(folder_with(tmp_path, text))
+
+
+def test_a_shot_is_not_learnt_from_clips_without_a_marked_contact(tmp_path):
+    marked = Example(tmp_path, "nets", 0, "monday", "pull", Marks(5, 0, 9, False, ()))
+    unmarked = Example(tmp_path, "nets", 0, "monday", "late_cut")
+    assert shots_to_learn([marked, unmarked] * 10) == ("pull",)

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from cricshot.explain import overlay
 from cricshot.explain.overlay import Layer
+from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
+from cricshot.vision.stroke import Stroke
 from tests import fakes
 
 
@@ -26,3 +30,10 @@ def test_the_replay_slows_down_over_the_key_frames(tmp_path):
     overlay.write_replay(tmp_path / "a.mp4", clip, analysis, "pull")
     assert overlay.replay_moments(clip, analysis) == pytest.approx([0.32, 0.64, 0.96])
     assert read_clip(tmp_path / "a.mp4").times[[8, 10, 12]] == pytest.approx([0.32, 0.64, 0.96])
+
+
+def test_a_stroke_inside_one_long_held_frame_has_a_replay(tmp_path):
+    clip = Clip.from_frames(np.full((2, 180, 320, 3), 90, np.uint8), [0, 9])
+    analysis = replace(fakes.analysis(), stroke=Stroke(4, 4.4, 4.8))
+    overlay.write_replay(tmp_path / "a.mp4", clip, analysis, "pull")
+    assert len(read_clip(tmp_path / "a.mp4")) == 2

@@ -14,6 +14,7 @@ from cricshot.training import train
 from cricshot.training.cache import CachedReader, Shelf
 from cricshot.training.fit_finder import augment, fit_finder
 from cricshot.training.fit_shots import Recipe
+from cricshot.training.folds import check_folds, record_folds
 from cricshot.training.pictures import BoxedFrame
 from tests import fakes
 
@@ -28,6 +29,14 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
     assert before[0].calibration == after[0].calibration
     torch.testing.assert_close(before[0].shots.state_dict(), after[0].shots.state_dict())
     assert before[1].calibration != after[1].calibration
+
+
+def test_a_clip_that_changed_fold_is_not_scored(tmp_path):
+    examples = [clip.example for clip in fakes.viewed(2)]
+    record_folds(tmp_path, examples)
+    check_folds(tmp_path, examples)
+    with pytest.raises(DataError, match="was in fold 0 in training"):
+        check_folds(tmp_path, [replace(examples[0], fold=3)])
 
 
 def test_the_cache_computes_each_crop_once():
