@@ -21,7 +21,7 @@ from cricshot.video.reader import read_clip
 from cricshot.vision.motion import FINE_GRID, motion_grids
 from cricshot.vision.pixels import crop
 
-CLIPS = 30
+CLIPS = 100
 HIDDEN_SHARE = 0.1
 
 
