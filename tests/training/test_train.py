@@ -2,6 +2,7 @@ import csv
 import json
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,9 +82,12 @@ def test_training_never_overwrites_a_model(tmp_path):
         train.train(tmp_path / "data", tmp_path)
 
 
-def test_from_clips_to_a_model_that_classifies(data_dir, pose_model, tmp_path, monkeypatch, capsys):
+def test_from_clips_to_a_model_that_classifies(
+    data_dir, corpus, pose_model, tmp_path, monkeypatch, capsys
+):
     with (data_dir / "clips.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["source"] == "sensei"]
+    rows = [row for row in rows if corpus[Path(row["file"]).stem].has_stroke]
     chosen = [
         row
         for label in ("cover_drive", "pull")
