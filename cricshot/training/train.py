@@ -57,7 +57,7 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
         tqdm.write(
             f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
         )
-    record_folds(out, examples)
+    out.mkdir(parents=True, exist_ok=True)
     backbone, preprocessing = Backbone(), Preprocessing()
     senses = cached_senses(backbone, preprocessing)
     finder = (
@@ -91,6 +91,7 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
         )
         folder = out if fold is None else fold_folder(out, fold)
         save_bundle(Bundle(config, finder, spotter, fit.shots, gate), folder, fold is None)
+    record_folds(out, examples)
 
 
 def cross_fit(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> list[Fitted]:
