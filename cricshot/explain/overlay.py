@@ -51,7 +51,7 @@ def write_replay(
     def frames() -> Iterator[Image]:
         for index, slowed in zip(shown, slow, strict=True):
             time = float(clip.times[index])
-            image = resize(clip.rgb(index), round(clip.width * zoom), round(clip.height * zoom))
+            image = _whole_frame(clip, index)
             _draw(image, evidence, time, shot, layers, np.zeros(2), zoom)
             pace = "  contact" if index == contact else f"  1/{SLOWDOWN} speed" if slowed else ""
             _caption(image, f"{time:.2f} s{pace}", _GOLD if index == contact else _WHITE)
@@ -88,12 +88,15 @@ def contact_index(analysis: Analysis) -> int:
 
 def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
     """One whole frame, with a box round whoever was taken for the striker."""
-    zoom = zoom_for(clip)
-    frame = clip.rgb(clip.index_at(time_s))
-    image = resize(frame, round(clip.width * zoom), round(clip.height * zoom))
+    image = _whole_frame(clip, clip.index_at(time_s))
     if analysis.evidence:
-        _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom)
+        _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom_for(clip))
     return image
+
+
+def _whole_frame(clip: Clip, index: int) -> Image:
+    zoom = zoom_for(clip)
+    return resize(clip.rgb(index), round(clip.width * zoom), round(clip.height * zoom))
 
 
 def _parts(analysis: Analysis) -> tuple[Evidence, Stroke]:
@@ -107,13 +110,13 @@ def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     evidence, stroke = _parts(analysis)
     first, last = clip.index_at(stroke.start_s - LEAD_S), clip.index_at(stroke.end_s + LEAD_S)
     shown = np.arange(first, last + 1)
-    slow = np.array([_was_seen(evidence, time) for time in clip.times[shown]])
+    slow = np.array([_spans(evidence.times, time) for time in clip.times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths
 
 
-def _was_seen(evidence: Evidence, time_s: float) -> bool:
-    return bool(evidence.times[0] - STEP_S / 4 <= time_s <= evidence.times[-1] + STEP_S / 4)
+def _spans(times: Floats, time_s: float) -> bool:
+    return bool(times[0] - STEP_S / 4 <= time_s <= times[-1] + STEP_S / 4)
 
 
 def _draw(
@@ -126,7 +129,7 @@ def _draw(
     zoom: float,
 ) -> None:
     """Draw in place on an image whose pixels are the clip's, less `origin`, times `zoom`."""
-    if _was_seen(evidence, time_s):
+    if _spans(evidence.times, time_s):
         if Layer.HEATMAP in layers:
             square = (_between(evidence, evidence.squares, time_s) - np.tile(origin, 2)) * zoom
             _draw_heat(image, _between(evidence, evidence.heatmaps[shot], time_s), square)
@@ -171,7 +174,7 @@ def _draw_skeleton(image: Image, points: Floats, visibility: Floats) -> None:
 
 def _draw_box(image: Image, evidence: Evidence, time_s: float, origin: Floats, zoom: float) -> None:
     track = evidence.track
-    if track.times[0] - STEP_S / 4 <= time_s <= track.times[-1] + STEP_S / 4:
+    if _spans(track.times, time_s):
         corners = ((track.box_at(time_s).reshape(2, 2) - origin) * zoom).round().astype(int)
         cv2.rectangle(image, corners[0].tolist(), corners[1].tolist(), _GOLD, 2, cv2.LINE_AA)
 

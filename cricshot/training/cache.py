@@ -5,7 +5,7 @@ Entries are named by a hash of their input and of the code that made them, so no
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +45,17 @@ class Shelf:
             save_file({name: np.ascontiguousarray(a) for name, a in arrays.items()}, partial)
             partial.replace(self._folder / key)
 
+    def fill(
+        self, keys: Sequence[str], compute: Callable[[list[int]], Iterable[Arrays]]
+    ) -> list[Arrays]:
+        """An entry for each key. `compute` gets the places of the new keys, each key once."""
+        known = {key: arrays for key in keys if (arrays := self.get(key))}
+        if new := {key: i for i, key in enumerate(keys) if key not in known}:
+            for key, arrays in zip(new, compute(list(new.values())), strict=True):
+                self.put(key, arrays)
+                known[key] = arrays
+        return [known[key] for key in keys]
+
 
 class CachedReader:
     """Stands in for an encoder or a pose reader, and gives it only the crops that are new."""
@@ -54,9 +65,5 @@ class CachedReader:
 
     def read(self, crops: Image) -> Floats:
         keys = [digest(crop.tobytes()) for crop in crops]
-        known = {key: entry["value"] for key in keys if (entry := self._shelf.get(key))}
-        if new := {key: i for i, key in enumerate(keys) if key not in known}:
-            for key, value in zip(new, self._read(crops[list(new.values())]), strict=True):
-                self._shelf.put(key, {"value": value})
-                known[key] = value
-        return np.stack([known[key] for key in keys])
+        entries = self._shelf.fill(keys, lambda new: [{"value": v} for v in self._read(crops[new])])
+        return np.stack([entry["value"] for entry in entries])

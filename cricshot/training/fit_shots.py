@@ -37,7 +37,6 @@ def fit_shots(
     clips: Sequence[Viewed],
     labels: Sequence[str],
     recipe: Recipe,
-    streams: Sequence[StreamName] = STREAMS,
 ) -> ShotModel:
     torch.manual_seed(0)
     clips = [c for c in clips if c.marked and c.example.label in labels]
@@ -47,14 +46,14 @@ def fit_shots(
     model = ShotModel(len(labels), slots=tokens.shape[1], width=tokens.shape[-1])
     model.components.copy_(_components(tokens[present]))
     lesson = _Lesson.of(clips, labels, recipe)
-    for name in streams:
-        shifted = [batch(model, name, [c.marked[i] for c in clips]) for i in range(recipe.shifts)]
+    for name in STREAMS:
+        shifted = [_batch(model, name, [c.marked[i] for c in clips]) for i in range(recipe.shifts)]
         features, masks = (torch.stack(part) for part in zip(*shifted, strict=True))
         _fit_stream(model.stream(name), name, features, masks, lesson, recipe)
     return model.eval()
 
 
-def batch(model: ShotModel, name: StreamName, views: Sequence[View]) -> tuple[Tensor, Tensor]:
+def _batch(model: ShotModel, name: StreamName, views: Sequence[View]) -> tuple[Tensor, Tensor]:
     """(B, slots, features) and the (B, slots) mask."""
     features = torch.stack([model.features(name, view.inputs[name][0].float()) for view in views])
     return features, torch.stack([view.inputs[name][1] for view in views])
@@ -64,7 +63,7 @@ def batch(model: ShotModel, name: StreamName, views: Sequence[View]) -> tuple[Te
 def stream_logits(model: ShotModel, views: Sequence[View]) -> dict[StreamName, Tensor]:
     logits = {}
     for name in STREAMS:
-        stream, (features, present) = model.stream(name), batch(model, name, views)
+        stream, (features, present) = model.stream(name), _batch(model, name, views)
         logits[name] = stream(stream.standardise(features), present)[0]
     return logits
 

@@ -83,13 +83,12 @@ def _views(
     windows = [spot.window(timeline, offsets_s) for spot in spots]
     content = digest(traced.example.path.read_bytes()).encode()
     keys = [digest(content, *(np.asarray(v).tobytes() for v in vars(w).values())) for w in windows]
-    known = {key: arrays for key in keys if (arrays := shelf.get(key))}
-    if new := {key: w for key, w in zip(keys, windows, strict=True) if key not in known}:
-        glimpses = senses.glimpses(read_clip(traced.example.path), list(new.values()))
-        for key, glimpse in zip(new, glimpses, strict=True):
-            known[key] = _pack(glimpse, len(offsets_s))
-            shelf.put(key, known[key])
-    return [_unpack(known[key]) for key in keys]
+
+    def look(new: list[int]) -> list[Arrays]:
+        glimpses = senses.glimpses(read_clip(traced.example.path), [windows[i] for i in new])
+        return [_pack(glimpse, len(offsets_s)) for glimpse in glimpses]
+
+    return [_unpack(arrays) for arrays in shelf.fill(keys, look)]
 
 
 def _pack(glimpse: Glimpse, slots: int) -> Arrays:
