@@ -1,8 +1,27 @@
-"""Starts the CricShot page. It takes the options of ``cricshot serve``."""
+"""Starts the demo, and the annotation page when local. The options are ``cricshot serve``'s."""
 
 import sys
+from argparse import ArgumentParser, Namespace
 
-from cricshot.cli.main import main
+from cricshot.cli import serve
+from cricshot.cli.main import run_command
+
+
+def run(options: Namespace) -> int:
+    from cricshot.web.server import is_local
+
+    if not is_local(options.host):
+        return serve.run(options)
+    from annotation.page.server import serve_page
+    from cricshot.dataset.store import Store
+
+    with serve_page(Store(), port=None) as address:
+        print(f"* The annotation page, for this machine only: {address}", flush=True)
+        return serve.run(options)
+
 
 if __name__ == "__main__":
-    sys.exit(main(["serve", *sys.argv[1:]]))
+    parser = ArgumentParser(prog="app.py", description=__doc__)
+    serve.add_options(parser)
+    parser.set_defaults(run=run)
+    sys.exit(run_command(parser, None))

@@ -12,19 +12,21 @@ if TYPE_CHECKING:
 def classify(
     path: str | os.PathLike[str], model: str | os.PathLike[str] | None = None
 ) -> "Analysis":
-    """Name the shot in a video file. `model` is a shipped model's name, a folder or a Hub id.
+    """Name the shot in a video file. `model` is a model's name, a folder or a Hub id.
 
-    The first call loads the model, and later calls reuse it. Raises `VideoError` for a file that
-    is not a readable video, and `ModelError` for a model that cannot be had.
+    By default it is the live model. The first call loads it, and later calls reuse it. Raises
+    `VideoError` for a file that is not a readable video, and `ModelError` for a missing model.
     """
+    from cricshot.models.history import live_model
     from cricshot.video.reader import read_clip
 
     clip = read_clip(path)
-    return _pipeline(None if model is None else os.fspath(model)).analyse(clip, os.fspath(path))
+    pipeline = _pipeline(live_model() if model is None else os.fspath(model))
+    return pipeline.analyse(clip, os.fspath(path))
 
 
 @lru_cache(maxsize=2)
-def _pipeline(model: str | None) -> "Pipeline":
+def _pipeline(model: str) -> "Pipeline":
     from cricshot.pipeline import load_pipeline
 
     return load_pipeline(model)

@@ -3,7 +3,6 @@
 import hashlib
 import http.client
 import os
-import tempfile
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from cricshot.errors import DownloadError
+from cricshot.files import replacing
 
 TIMEOUT_S = 15
 MOST_BYTES = 100 * 2**20
@@ -18,7 +18,7 @@ MOST_BYTES = 100 * 2**20
 
 def home() -> Path:
     chosen = os.environ.get("CRICSHOT_HOME")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("cricshot")
+    return Path(chosen or platformdirs.user_data_path("cricshot")).expanduser().absolute()
 
 
 def has_sha256(digest: str) -> Callable[[bytes], bool]:
@@ -38,11 +38,8 @@ def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
     if not is_right(content):
         raise DownloadError(f"The download of {name} is not the expected file, so it was dropped.")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            partial = Path(folder) / name
+        with replacing(target) as partial:
             partial.write_bytes(content)
-            partial.replace(target)
     except OSError as error:
         raise DownloadError(f"{name} could not be saved ({error.strerror}).") from error
     return target

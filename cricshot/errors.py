@@ -14,7 +14,11 @@ class ModelError(CricShotError):
 
 
 class DataError(CricShotError):
-    """A training data folder is missing something or contradicts itself."""
+    """Clips or labels are missing something, or contradict themselves."""
+
+
+class ServiceError(CricShotError):
+    """Label Studio or the Hub cannot be reached, or refuses a request."""
 
 
 class DownloadError(CricShotError):

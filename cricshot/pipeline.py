@@ -1,5 +1,7 @@
 """The one way through: a clip, the striker's track, the stroke, and an `Analysis`."""
 
+import logging
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +11,11 @@ from cricshot.analysis import Analysis, Evidence, Status
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError, ModelError
 from cricshot.explain.gradcam import grad_cam
-from cricshot.models.bundle import DEFAULT_MODEL, Bundle, ModelSource, find_bundle, load_bundle
+from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
 from cricshot.models.config import Fusion
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Glimpse, Senses
+from cricshot.models.history import live_model
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS, PoseReader, mirror_poses
 from cricshot.vision.spotter import Spot
@@ -111,15 +114,36 @@ class Pipeline:
 
 
 def load_pipeline(model: ModelSource | None = None) -> Pipeline:
-    bundle = load_bundle(find_bundle(DEFAULT_MODEL if model is None else model))
+    """Without a name, of the live model."""
+    bundle = load_bundle(find_bundle(model))
     config, device = bundle.config, best_device()
     # The other parts are too small to gain from a GPU.
     bundle.finder.to(device)
-    encoder = load_encoder(config.backbone, device)
+    encoder = load_encoder(config.backbone, device, bundle.tuned)
     try:
         return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, PoseReader()))
     except ModelError as error:
         return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, None), str(error))
+
+
+class LivePipeline:
+    """Gives the pipeline of whichever model is live at that moment, to any thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._name = live_model()
+        self._pipeline = load_pipeline(self._name)
+
+    def __call__(self) -> Pipeline:
+        with self._lock:
+            try:
+                if (name := live_model()) != self._name:
+                    self._name = name
+                    self._pipeline = load_pipeline(name)
+            except ModelError as error:
+                serving = self._pipeline.bundle.config.name
+                logging.getLogger(__name__).warning("%s Still answering with %s.", error, serving)
+            return self._pipeline
 
 
 def best_device() -> torch.device:

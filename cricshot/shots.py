@@ -1,7 +1,12 @@
 """The taxonomy: every shot that CricShot has a name for."""
 
-import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+NO_SHOT, CANT_TELL = "no_shot", "cant_tell"
+"""What an annotator may answer in place of a shot. Neither is taught to the shot model."""
+TECHNIQUE_FAULTS = ("off_balance", "head_falling", "low_elbow", "late_foot")
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ SHOTS = (
         "lofted",
         "drive",
         "A full swing through the line that lifts the ball over the infield.",
-        aliases=("lofted_drive",),
+        aliases=("lofted_drive", "lofted_legside", "lofted_offside"),
     ),
     Shot(
         "pull",
@@ -111,21 +116,33 @@ SHOTS = (
 )
 
 
-def _key(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold()).removesuffix("shot")
+CRICSHOT10K_SHOTS = (
+    Shot("down_the_wicket", "drive", "The batter steps out of the crease to meet the ball."),
+)
+"""Classes of a public data set that lie outside the taxonomy. They join a store when imported."""
 
 
-_BY_KEY = {_key(text): shot for shot in SHOTS for text in (shot.name, *shot.aliases)}
+def spelling_key(text: str) -> str:
+    """What two spellings of one name share, whatever their case, spaces and hyphens."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN").removesuffix("shot")
+
+
+def by_spelling(shots: Iterable[Shot]) -> dict[str, Shot]:
+    return {spelling_key(text): shot for shot in shots for text in (shot.name, *shot.aliases)}
+
+
+_BY_KEY = by_spelling(SHOTS)
 
 
 def find_shot(text: str) -> Shot | None:
-    """The shot that a name or alias stands for, whatever its case, spaces and hyphens."""
-    return _BY_KEY.get(_key(text))
+    """The shot that a name or alias stands for."""
+    return _BY_KEY.get(spelling_key(text))
 
 
 def title(name: str) -> str:
     """A label as it is written for people: ``cover_drive`` becomes ``Cover drive``."""
-    return name.replace("_", " ").capitalize()
+    return "Can't tell" if name == CANT_TELL else name.replace("_", " ").capitalize()
 
 
 def percent(probability: float) -> str:

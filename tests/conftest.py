@@ -1,4 +1,5 @@
 import os
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -7,19 +8,29 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
+from playwright.sync_api import expect, sync_playwright
 
 from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.store import Store
 from cricshot.pipeline import load_pipeline
 from cricshot.video.reader import read_clip
 from tests import videos
+from tests.bundles import write_small_bundle
+from tests.hub import Hub
+
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def own_settings(tmp_path_factory):
-    """Tests write nothing to the user's data folder, and never fetch the pose model."""
+    """Tests write nothing to the user's data folder, or to their Label Studio, and fetch no pose model."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CRICSHOT_HOME", str(home))
+        for name in ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"):
+            patch.delenv(name, raising=False)
         if not os.environ.get("CRICSHOT_POSE_MODEL"):
             patch.setenv("CRICSHOT_POSE_MODEL", str(home / "absent.task"))
         yield
@@ -83,3 +94,75 @@ def file_server(tmp_path):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield folder, f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@pytest.fixture
+def store(own_settings, tmp_path, monkeypatch):
+    """An empty store, in a new home that shares only the feature cache."""
+    cache, home = Path(os.environ["CRICSHOT_HOME"], "cache"), tmp_path / "home"
+    cache.mkdir(exist_ok=True)
+    home.mkdir()
+    (home / "cache").symlink_to(cache)
+    monkeypatch.setenv("CRICSHOT_HOME", str(home))
+    return Store()
+
+
+@pytest.fixture(scope="session")
+def small_bundle(tmp_path_factory):
+    return write_small_bundle(tmp_path_factory.mktemp("bundles") / "small")
+
+
+@pytest.fixture(scope="session")
+def clips_of(corpus):
+    """Short real clips of a shot, from several groups."""
+
+    def choose(shot, count):
+        found = [e for e in corpus.values() if (e.source, e.label) == ("sensei", shot)]
+        return [example.path for example in found if example.has_stroke][:count]
+
+    return choose
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with Hub(tmp_path / "hub") as hub:
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setenv("HF_TOKEN", hub.TOKEN)
+        yield hub
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("Chromium is not on the PATH")
+    flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Fails the test if a page asks any other host for anything, or a script fails."""
+    context, faults = browser.new_context(viewport={"width": 1440, "height": 900}), []
+    context.set_default_timeout(PATIENCE_MS)
+
+    def visit(url, our_scripts=True):
+        page = context.new_page()
+        page.route(
+            lambda to: not to.startswith(url), lambda r: (faults.append(r.request.url), r.abort())
+        )
+        # Label Studio's server would call GitHub for these.
+        page.route("**/heidi-tips", lambda route: route.abort())
+        if our_scripts:
+            page.on("pageerror", faults.append)
+        page.goto(url)
+        return page
+
+    yield visit
+    context.close()
+    assert faults == []

@@ -140,3 +140,23 @@ def _mux_silence(container, stream, seconds):
     frame = av.AudioFrame.from_ndarray(np.zeros((1, int(8000 * seconds)), np.int16), "s16", "mono")
     frame.sample_rate, frame.pts = 8000, 0
     container.mux([*stream.encode(frame), *stream.encode()])
+
+
+def distinct(path, seed, count=COUNT, fps=FPS, **options):
+    """A small video that is no other seed's twin: blotches that change."""
+    rng = np.random.default_rng(seed)
+    ground, *moves = rng.integers(0, 128, (count + 1, 6, 10, 3), np.uint8)
+    frames = [np.kron(ground + move, np.ones((16, 16, 1), np.uint8)) for move in moves]
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return encode(path, frames, fps=fps, **options)
+
+
+def numbered(count, width=WIDTH, height=HEIGHT):
+    """Frames that show their own number, as eight black or white bars."""
+    bits = np.unpackbits(np.arange(count, dtype=np.uint8)[:, None], axis=1) * 255
+    return [np.kron(row[None, :, None], np.ones((height, width // 8, 3), np.uint8)) for row in bits]
+
+
+def number_shown(frame):
+    row = frame[len(frame) // 2, :, 0]
+    return int(np.packbits(row[((np.arange(8) + 0.5) * len(row) / 8).astype(int)] > 127)[0])

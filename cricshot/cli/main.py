@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cricshot.cli import classify, evaluate, models, serve, train
+from cricshot.cli import classify, dataset, evaluate, models, publish, serve, train
 from cricshot.errors import CricShotError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -17,11 +17,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="cricshot", description="Tells which cricket shot a video shows, and why."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (classify, serve, models, train, evaluate):
+    for module in (classify, serve, dataset, models, train, evaluate, publish):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_options(command)
         command.set_defaults(run=module.run)
+    return run_command(parser, arguments)
+
+
+def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    """Call the `run` that the arguments choose. What a user can put right becomes one line."""
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
@@ -30,12 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (CricShotError, OSError) as error:
-        print(f"cricshot: {error}", file=sys.stderr)
+        print(f"{parser.prog}: {error}", file=sys.stderr)
         return 1
     except ImportError as error:
         if not any(library in str(error) for library in ("libGL", "libglib", "libgthread")):
             raise
-        print(f"cricshot: {_NO_LIBRARIES}", file=sys.stderr)
+        print(f"{parser.prog}: {_NO_LIBRARIES}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -1,4 +1,4 @@
-"""List the shipped models and the shots that each knows."""
+"""List the models on this machine and the shots that each knows."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -9,17 +9,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.models.bundle import find_bundle, load_bundle, shipped_models, untrained_bundle
+    from cricshot.models.bundle import named_models, read_config, untrained_bundle
+    from cricshot.models.history import live_model
 
     rows = []
-    for name in shipped_models():
-        config = load_bundle(find_bundle(name)).config
+    for name, folder in named_models().items():
+        config, live = read_config(folder), name == live_model()
         # Counted for ten classes, as published models are.
         twin = untrained_bundle(config.model_copy(update={"labels": tuple("0123456789")}))
         count = sum(parameter.numel() for parameter in twin.parts().parameters())
-        rows.append({"name": name, "trainable_parameters": count, "labels": config.labels})
+        rows.append(
+            {"name": name, "trainable_parameters": count, "labels": config.labels, "live": live}
+        )
         if not options.json:
-            print(f"{name}: {count:,} trainable parameters; {', '.join(config.labels)}")
+            labels = ", ".join(config.labels)
+            print(f"{name}{' (live)' * live}: {count:,} trainable parameters; {labels}")
     if options.json:
         print(json.dumps(rows))
     return 0

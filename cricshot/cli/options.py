@@ -1,22 +1,22 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import _ActionsContainer
 from pathlib import Path
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_model(parser: _ActionsContainer, default: str = "the live one") -> None:
     parser.add_argument(
         "--model",
         metavar="NAME|DIR|HUB_ID",
-        help="a shipped model, a folder or a Hugging Face repository (default: cricshot)",
+        help=f"a model's name, a folder or a Hugging Face repository (default: {default})",
     )
 
 
-def add_data(parser: ArgumentParser) -> None:
+def add_data(parser: _ActionsContainer, required: bool = True) -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        required=True,
+        required=required,
         metavar="DIR",
         help="the folder that holds clips.csv, deliveries.csv, other.csv and their clips",
     )

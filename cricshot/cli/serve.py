@@ -19,11 +19,14 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="offer the videos in DIR, in place of five public clips",
     )
+    parser.add_argument(
+        "--no-suggestions", action="store_true", help="do not let visitors send clips for review"
+    )
     add_model(parser)
 
 
 def run(options: Namespace) -> int:
     from cricshot.web.server import serve
 
-    serve(options.model, options.examples, options.host, options.port)
+    serve(options.model, options.examples, options.host, options.port, not options.no_suggestions)
     return 0

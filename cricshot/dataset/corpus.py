@@ -11,7 +11,7 @@ from cricshot.arrays import Floats
 from cricshot.errors import DataError
 from cricshot.shots import find_shot
 
-LABELS = Path(__file__).parent / "labels"
+MARKS = Path(__file__).parent / "marks"
 FOLDS = range(5)
 FEWEST_CLIPS = 10
 """A shot with fewer clips than this is left out of the model."""
@@ -51,6 +51,10 @@ class Example:
         return self.marks is not None and self.marks.contact is not None
 
     @property
+    def model_labelled(self) -> bool:
+        return self.source == DELIVERIES
+
+    @property
     def in_benchmark(self) -> bool:
         """Whether it counts towards the headline figures: labelled by its source, not by us."""
         return self.source not in (DELIVERIES, NOT_BATTING, SINGLES)
@@ -66,7 +70,7 @@ class Boxes:
 
 def load_corpus(folder: Path) -> list[Example]:
     """The clips of a data folder: `clips.csv`, `deliveries.csv` and `not_batting/`."""
-    strokes = {row["clip"]: row for row in _rows(LABELS / "strokes.csv", "clip")}
+    strokes = {row["clip"]: row for row in _rows(MARKS / "strokes.csv", "clip")}
     columns = ("file", "group", "fold")
     examples = [
         _example(folder, row, row["source"], row["label"])
@@ -95,7 +99,7 @@ def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
 def load_boxes() -> dict[str, dict[int, Boxes]]:
     """Clip id to frame number to boxes."""
     boxes: dict[str, dict[int, Boxes]] = defaultdict(dict)
-    for row in _rows(LABELS / "boxes.csv", "clip"):
+    for row in _rows(MARKS / "boxes.csv", "clip"):
         striker, others = (
             np.array(row[column].replace(";", " ").split(), float).reshape(-1, 4)
             for column in ("striker", "others")

@@ -1,5 +1,6 @@
-"""The frozen image backbone, fetched from the Hub by name."""
+"""The image backbone, fetched from the Hub by name."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,8 @@ import torch
 
 from cricshot.arrays import Floats, Image
 from cricshot.errors import ModelError
+from cricshot.hub import cached_first
 from cricshot.models.config import Backbone
-from cricshot.models.hub import cached_first
 from cricshot.vision.pixels import to_batch
 
 PATCH = 14
@@ -31,7 +32,10 @@ class Encoder:
         return np.asarray(tokens.unflatten(1, (side, side)).half().cpu())
 
 
-def load_encoder(backbone: Backbone, device: torch.device) -> Encoder:
+def load_encoder(
+    backbone: Backbone, device: torch.device, tuned: Mapping[str, torch.Tensor] | None = None
+) -> Encoder:
+    """`tuned` are weights that take the place of the pretrained ones."""
     from transformers import Dinov2Model
     from transformers.utils import logging
 
@@ -45,4 +49,8 @@ def load_encoder(backbone: Backbone, device: torch.device) -> Encoder:
     if network.config.hidden_size != backbone.width:
         raise ModelError(f"{subject} is not {backbone.width} wide, as the model needs.")
     del network.encoder.layer[backbone.layers :]
+    try:
+        network.load_state_dict(network.state_dict() | dict(tuned or {}))
+    except RuntimeError as error:
+        raise ModelError(f"{subject} does not match the model's tuned layers.") from error
     return Encoder(network.to(device).eval().requires_grad_(False))

@@ -11,10 +11,13 @@ class Gate(nn.Module):
         super().__init__()
         self.linear = nn.Linear(2 * width, 1)
 
-    @torch.inference_mode()
     def batting(self, tokens: Floats) -> float:
         """The probability that N crops, as (N, rows, columns, width) tokens, are of a striker."""
-        return float(self.linear(summarise(tokens)).mean().sigmoid())
+        return self.from_summaries(summarise(tokens))
+
+    @torch.inference_mode()
+    def from_summaries(self, summaries: Tensor) -> float:
+        return float(self.linear(summaries.float()).mean().sigmoid())
 
 
 def summarise(tokens: Floats) -> Tensor:

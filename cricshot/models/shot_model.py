@@ -1,12 +1,12 @@
 """Our model: appearance, motion and pose each give logits, and a weighted sum fuses them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from cricshot.arrays import Floats, Ints
-from cricshot.models.config import Fusion, StreamName
+from cricshot.models.config import STREAMS, Calibration, Fusion, StreamName
 from cricshot.models.glimpse import Glimpse
 from cricshot.models.posture import POSTURE_SIZE, postures
 from cricshot.models.stream import Stream
@@ -19,6 +19,8 @@ _MOTION_GAINS = torch.tensor([1.0, 1.0, 1.0, 4.0]).repeat_interleave(motion.FINE
 
 Frames = tuple[Tensor, Tensor]
 """A stream's input for one stroke: (slots, ...) features, and which slots hold any."""
+Batch = dict[StreamName, Frames]
+"""B strokes after `ShotModel.features`: (B, slots, size), and a (B, slots) mask."""
 
 
 class ShotModel(nn.Module):
@@ -48,6 +50,19 @@ class ShotModel(nn.Module):
         stream = self.stream(name)
         return stream.forward(stream.standardise(self.features(name, frames)), present)
 
+    def batch(self, strokes: Sequence[Mapping[StreamName, Frames]]) -> Batch:
+        return {
+            name: (
+                torch.stack([self.features(name, stroke[name][0].float()) for stroke in strokes]),
+                torch.stack([stroke[name][1] for stroke in strokes]),
+            )
+            for name in STREAMS
+        }
+
+    @torch.no_grad()
+    def logits(self, batch: Batch) -> dict[StreamName, Tensor]:
+        return {name: self.stream(name).logits(*frames) for name, frames in batch.items()}
+
     @torch.inference_mode()
     def weigh(self, glimpse: Glimpse, fusion: Fusion) -> tuple[Floats, Floats]:
         """Each shot's probability, and each of the glimpse's frames' share of the attention."""
@@ -63,6 +78,27 @@ def fuse(values: Mapping[StreamName, Tensor], fusion: Fusion) -> Tensor:
     return torch.stack([values[name] * weight for name, weight in fusion.weights.items()]).sum(0)
 
 
+def probabilities(
+    logits: Mapping[StreamName, Tensor], batch: Batch, calibration: Calibration
+) -> Tensor:
+    """(B, classes), each stroke fused as `Pipeline.fusion_for` would."""
+    has_pose = batch["pose"][1].any(dim=1, keepdim=True)
+    seeing, blind = fuse(logits, calibration.with_pose), fuse(logits, calibration.without_pose)
+    return torch.where(has_pose, seeing, blind).softmax(dim=1)
+
+
+def pick(batch: Batch, rows: Sequence[int]) -> Batch:
+    index = torch.tensor(rows, dtype=torch.long)
+    return {name: (features[index], present[index]) for name, (features, present) in batch.items()}
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    return {
+        name: (torch.cat([b[name][0] for b in batches]), torch.cat([b[name][1] for b in batches]))
+        for name in STREAMS
+    }
+
+
 def pool_tokens(tokens: Tensor) -> Tensor:
     """(..., rows, columns, width) to (..., GRID², width), by windows that overlap.
 
@@ -70,17 +106,17 @@ def pool_tokens(tokens: Tensor) -> Tensor:
     """
     side = tokens.shape[-2]
     gaps = (torch.arange(GRID)[:, None] + 0.5) - (torch.arange(side) + 0.5) * GRID / side
-    windows = (-((gaps / 0.45) ** 2) / 2).softmax(dim=1)
+    windows = (-((gaps / 0.45) ** 2) / 2).softmax(dim=1).to(tokens.device)
     return torch.einsum("yr,xc,...rcw->...yxw", windows, windows, tokens).flatten(-3, -2)
 
 
 def stream_inputs(glimpse: Glimpse, slots: int) -> dict[StreamName, Frames]:
     tokens, moves = torch.from_numpy(glimpse.tokens).float(), torch.from_numpy(glimpse.motion)
     inputs = picture_inputs(tokens, moves, glimpse.slots, slots)
-    if glimpse.poses is not None:
-        shapes = torch.from_numpy(postures(glimpse.poses))
-        found = shapes.isfinite().all(dim=1)
-        inputs["pose"] = _in_slots(shapes.nan_to_num(), found, glimpse.slots, slots)
+    unseen = torch.full((len(glimpse.slots), POSTURE_SIZE), torch.nan)
+    shapes = unseen if glimpse.poses is None else torch.from_numpy(postures(glimpse.poses))
+    found = shapes.isfinite().all(dim=1)
+    inputs["pose"] = _in_slots(shapes.nan_to_num(), found, glimpse.slots, slots)
     return inputs
 
 

@@ -33,6 +33,9 @@ class Stream(nn.Module):
     def standardise(self, features: Tensor) -> Tensor:
         return (features - self.mean) / self.scale
 
+    def logits(self, features: Tensor, present: Tensor) -> Tensor:
+        return self.forward(self.standardise(features), present)[0]
+
     def forward(self, standard: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """(B, slots, features) and a (B, slots) mask to (B, classes) logits and attention."""
         size = standard.shape[-1] ** 0.5

@@ -1,16 +1,21 @@
 """A bundle's ``README.md``, which the Hub shows as its model card."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from cricshot.models.config import Config
+from cricshot.reports.candidate import Report
 from cricshot.reports.scores import score_tables
 from cricshot.shots import missing_from
 
 _TEMPLATE = Path(__file__).with_name("model_card.md")
+_TUNED_TEMPLATE = Path(__file__).with_name("tuned_card.md")
+_TERMS = re.compile(r"^## Terms and credit\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
+CARD, EVALUATION = "README.md", "evaluation.json"
 
 
 def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) -> None:
@@ -22,5 +27,22 @@ def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) ->
         missing=", ".join(f"`{label}`" for label in missing_from(config.labels)) or "none",
         scores=score_tables(scores),
     )
-    (folder / "README.md").write_text(card, encoding="utf-8")
-    (folder / "evaluation.json").write_text(json.dumps(scores, indent=1) + "\n", encoding="utf-8")
+    (folder / CARD).write_text(card, encoding="utf-8")
+    (folder / EVALUATION).write_text(json.dumps(scores, indent=1) + "\n", encoding="utf-8")
+
+
+def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path) -> None:
+    """The parent's terms and credit carry over, since its clips are still learnt from."""
+    earlier = (parent / CARD).read_text(encoding="utf-8") if (parent / CARD).is_file() else ""
+    card = Template(_TUNED_TEMPLATE.read_text(encoding="utf-8")).substitute(
+        name=config.name,
+        backbone=config.backbone.hub_id,
+        parent=report.parent,
+        clips=report.store_clips,
+        snapshot=report.snapshot,
+        known=", ".join(f"`{label}`" for label in config.labels),
+        tuning="its last blocks are tuned" if report.tuned_backbone else "frozen",
+        scores=report.text(),
+        terms="".join(_TERMS.findall(earlier)),
+    )
+    (folder / CARD).write_text(card.rstrip() + "\n", encoding="utf-8")

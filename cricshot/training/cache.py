@@ -4,21 +4,27 @@ Entries are named by a hash of their input and of the code that made them, so no
 """
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
+from safetensors.torch import save
+from torch import Tensor
 
 from cricshot.arrays import Floats, Image
 from cricshot.downloads import home
+from cricshot.files import replacing
 
 Arrays = Mapping[str, Floats]
 
 
 def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    return digest(save({name: value.cpu().contiguous() for name, value in weights.items()}))
 
 
 def code_digest(*patterns: str) -> str:
@@ -40,10 +46,8 @@ class Shelf:
         return load_file(path) if path.is_file() else None
 
     def put(self, key: str, arrays: Arrays) -> None:
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            partial = Path(folder) / key
+        with replacing(self._folder / key) as partial:
             save_file({name: np.ascontiguousarray(a) for name, a in arrays.items()}, partial)
-            partial.replace(self._folder / key)
 
     def fill(
         self, keys: Sequence[str], compute: Callable[[list[int]], Iterable[Arrays]]

@@ -1,16 +1,16 @@
 """Train the shot model's streams on cached features."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cricshot.dataset.corpus import DELIVERIES
 from cricshot.models.config import STREAMS, StreamName
-from cricshot.models.shot_model import COMPONENTS, ShotModel
+from cricshot.models.shot_model import COMPONENTS, Batch, ShotModel
 from cricshot.models.stream import Stream
 from cricshot.training.views import SHIFTS_S, View, Viewed
 
@@ -33,61 +33,71 @@ class Recipe:
     attention: bool = True
 
 
-def fit_shots(
-    clips: Sequence[Viewed],
-    labels: Sequence[str],
-    recipe: Recipe,
-) -> ShotModel:
-    torch.manual_seed(0)
+class Taught(Protocol):
+    @property
+    def label(self) -> str | None: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def model_labelled(self) -> bool: ...
+
+
+Watcher = Callable[[StreamName, Stream, float], None]
+"""Called after each step, with the stream and its loss on the training clips."""
+
+
+def fit_shots(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> ShotModel:
     clips = [c for c in clips if c.marked and c.example.label in labels]
-    clips = [c for c in clips if recipe.delivery_weight or c.example.source != DELIVERIES]
+    clips = [c for c in clips if recipe.delivery_weight or not c.example.model_labelled]
     tokens = torch.stack([clip.marked[0].inputs["appearance"][0] for clip in clips]).float()
     present = torch.stack([clip.marked[0].inputs["appearance"][1] for clip in clips])
     model = ShotModel(len(labels), slots=tokens.shape[1], width=tokens.shape[-1])
     model.components.copy_(_components(tokens[present]))
-    lesson = _Lesson.of(clips, labels, recipe)
+    shifted = [model.batch([c.marked[i].inputs for c in clips]) for i in range(recipe.shifts)]
+    lesson = Lesson.of([clip.example for clip in clips], labels, recipe)
+    return fit_streams(model, shifted, lesson, recipe)
+
+
+def fit_streams(
+    model: ShotModel,
+    shifted: Sequence[Batch],
+    lesson: "Lesson",
+    recipe: Recipe,
+    watch: Watcher | None = None,
+) -> ShotModel:
+    """`shifted` holds the same strokes, once for each shift in time."""
+    torch.manual_seed(0)
     for name in STREAMS:
-        shifted = [_batch(model, name, [c.marked[i] for c in clips]) for i in range(recipe.shifts)]
-        features, masks = (torch.stack(part) for part in zip(*shifted, strict=True))
-        _fit_stream(model.stream(name), name, features, masks, lesson, recipe)
+        features, masks = (torch.stack([batch[name][i] for batch in shifted]) for i in (0, 1))
+        for loss in _fit_stream(model.stream(name), name, features, masks, lesson, recipe):
+            if watch:
+                watch(name, model.stream(name), loss)
     return model.eval()
 
 
-def _batch(model: ShotModel, name: StreamName, views: Sequence[View]) -> tuple[Tensor, Tensor]:
-    """(B, slots, features) and the (B, slots) mask."""
-    features = torch.stack([model.features(name, view.inputs[name][0].float()) for view in views])
-    return features, torch.stack([view.inputs[name][1] for view in views])
-
-
-@torch.no_grad()
 def stream_logits(model: ShotModel, views: Sequence[View]) -> dict[StreamName, Tensor]:
-    logits = {}
-    for name in STREAMS:
-        stream, (features, present) = model.stream(name), _batch(model, name, views)
-        logits[name] = stream(stream.standardise(features), present)[0]
-    return logits
+    return model.logits(model.batch([view.inputs for view in views]))
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class Lesson:
     targets: Tensor
     weights: Tensor
     offsets: Tensor
     """(B, classes), added to the logits in training only."""
 
     @classmethod
-    def of(cls, clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> "_Lesson":
-        examples = [clip.example for clip in clips]
-        counts = Counter((example.source, example.label) for example in examples)
-        sources = sorted({example.source for example in examples})
+    def of(cls, clips: Sequence[Taught], labels: Sequence[str], recipe: Recipe) -> "Lesson":
+        counts = Counter((clip.source, clip.label) for clip in clips)
+        sources = sorted({clip.source for clip in clips})
         table = torch.tensor([[counts[s, label] + 1.0 for label in labels] for s in sources])
         mixes, overall = table.log().log_softmax(dim=1), table.sum(dim=0).log().log_softmax(dim=0)
         offsets = recipe.source_offset * (mixes - overall) + recipe.balance * overall
-        weights = [recipe.delivery_weight if e.source == DELIVERIES else 1.0 for e in examples]
+        weights = [recipe.delivery_weight if clip.model_labelled else 1.0 for clip in clips]
         return cls(
-            torch.tensor([labels.index(example.label) for example in examples]),
+            torch.tensor([labels.index(clip.label) for clip in clips]),
             torch.tensor(weights) / sum(weights),
-            offsets[[sources.index(example.source) for example in examples]],
+            offsets[[sources.index(clip.source) for clip in clips]],
         )
 
 
@@ -106,10 +116,10 @@ def _fit_stream(
     name: StreamName,
     features: Tensor,
     present: Tensor,
-    lesson: _Lesson,
+    lesson: Lesson,
     recipe: Recipe,
-) -> None:
-    """`features` is (shifts, B, slots, size). Each step takes every clip, at a random shift."""
+) -> Iterator[float]:
+    """`features` is (shifts, B, slots, size). Each step takes every clip, and yields the loss."""
     counts = present.sum(dim=(0, 1)).clamp(min=1)
     stream.mean.copy_((features * present[..., None]).sum(dim=(0, 1)) / counts[:, None])
     variance = (features[0] - stream.mean)[present[0]].square().mean(dim=0).nan_to_num()
@@ -126,15 +136,17 @@ def _fit_stream(
     rows = torch.arange(len(lesson.targets))
     for _ in range(recipe.steps):
         shifts = torch.randint(len(standard), rows.shape)
-        logits, _ = stream(standard[shifts, rows], _trimmed(present[shifts, rows]))
+        logits, _ = stream(standard[shifts, rows], trimmed(present[shifts, rows]))
         errors = F.cross_entropy(logits + lesson.offsets, lesson.targets, reduction="none")
         optimiser.zero_grad()
-        (errors @ lesson.weights + _penalty(stream, recipe.decay[name])).backward()
+        loss = errors @ lesson.weights
+        (loss + penalty(stream, recipe.decay[name])).backward()
         optimiser.step()
         schedule.step()
+        yield loss.item()
 
 
-def _penalty(stream: Stream, decay: float) -> Tensor:
+def penalty(stream: Stream, decay: float) -> Tensor:
     """Attention is held back hardest: left free, it learns to pick out the training clips."""
     votes, interest, timing, bias = (
         p.square().sum() for p in (stream.votes, stream.interest, stream.timing, stream.bias)
@@ -142,7 +154,7 @@ def _penalty(stream: Stream, decay: float) -> Tensor:
     return decay * (votes / 8 + 30 * interest) + 0.01 * (timing + bias / 8)
 
 
-def _trimmed(present: Tensor) -> Tensor:
+def trimmed(present: Tensor) -> Tensor:
     """Drop frames at random, and cut half of the strokes short, as cameras and editors do."""
     count, slots = present.shape
     ends = torch.randint(slots * 5 // 8, slots * 11 // 8 + 1, (count, 1))

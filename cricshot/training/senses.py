@@ -1,10 +1,14 @@
 """The frozen models, each behind the cache."""
 
+from collections.abc import Mapping
+
+from torch import Tensor
+
 from cricshot.models.config import Backbone, Preprocessing
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Senses
 from cricshot.pipeline import best_device
-from cricshot.training.cache import CachedReader, Shelf, code_digest, digest
+from cricshot.training.cache import CachedReader, Shelf, code_digest, digest, weights_digest
 from cricshot.vision.pose import PoseReader, model_file
 
 
@@ -16,9 +20,21 @@ def cached_senses(backbone: Backbone, preprocessing: Preprocessing) -> Senses:
     return Senses(tokens, preprocessing.crop_size, poses)
 
 
-def view_shelf(backbone: Backbone, preprocessing: Preprocessing) -> Shelf:
-    recipe = (_token_recipe(backbone), _pose_recipe(), preprocessing.model_dump_json())
-    return Shelf("views", " ".join([*recipe, code_digest("video/*", "vision/*", "models/*")]))
+def view_shelf(
+    backbone: Backbone,
+    preprocessing: Preprocessing,
+    with_pose: bool = True,
+    tuned: Mapping[str, Tensor] | None = None,
+) -> Shelf:
+    modules = (f"models/{name}" for name in ("gate", "glimpse", "posture", "shot_model"))
+    recipe = (
+        _token_recipe(backbone),
+        weights_digest(tuned or {}),
+        _pose_recipe() if with_pose else "",
+        preprocessing.model_dump_json(),
+        code_digest("video/*", "vision/*", *modules),
+    )
+    return Shelf("views", " ".join(recipe))
 
 
 def _token_recipe(backbone: Backbone) -> str:

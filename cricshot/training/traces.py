@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from safetensors.torch import save
 from tqdm import tqdm
 
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import Example
-from cricshot.training.cache import Arrays, Shelf, code_digest, digest
+from cricshot.training.cache import Arrays, Shelf, code_digest, digest, weights_digest
 from cricshot.video.reader import read_clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import Trace
@@ -19,10 +19,22 @@ from cricshot.vision.tracking import Track
 
 
 @dataclass(frozen=True)
-class Traced:
-    example: Example
+class Tracks:
+    """Of one file."""
+
+    path: Path
     frame_times: Floats
     traces: list[Trace]
+
+    def holding(self, time_s: float) -> Trace | None:
+        """The clearest trace that takes in this moment, if there is one."""
+        holding = [trace for trace in self.traces if holds(trace.track, time_s)]
+        return max(holding, key=lambda trace: trace.track.scores.sum(), default=None)
+
+
+@dataclass(frozen=True)
+class Traced(Tracks):
+    example: Example
 
     @property
     def contacts_s(self) -> list[float]:
@@ -35,28 +47,35 @@ class Traced:
     @property
     def stroke_trace(self) -> Trace | None:
         """The one that holds the main contact, if the finder has one."""
-        holding = [t for t in self.traces for time in self.contacts_s[:1] if holds(t.track, time)]
-        return max(holding, key=lambda trace: trace.track.scores.sum(), default=None)
+        return self.holding(self.contacts_s[0]) if self.contacts_s else None
 
 
 def holds(track: Track, time_s: float) -> bool:
     return bool(track.times[0] - STEP_S * 0.51 <= time_s <= track.times[-1] + STEP_S * 0.51)
 
 
+class Tracer:
+    def __init__(self, finder: StrikerFinder) -> None:
+        self._finder = finder
+        recipe = weights_digest(finder.state_dict()) + code_digest("video/*", "vision/*")
+        self._shelf = Shelf("traces", recipe)
+
+    def trace(self, path: Path) -> Tracks:
+        key = digest(path.read_bytes())
+        [arrays] = self._shelf.fill([key], lambda _: [_trace(path, self._finder)])
+        return Tracks(path, arrays["frame_times"], _unpack(arrays))
+
+
 def trace_all(examples: Sequence[Example], finder: StrikerFinder) -> list[Traced]:
-    weights = save({name: value.cpu().contiguous() for name, value in finder.state_dict().items()})
-    shelf = Shelf("traces", digest(weights) + code_digest("video/*", "vision/*"))
-    traced = []
-    for example in tqdm(examples, "tracks", mininterval=10):
-        key = digest(example.path.read_bytes())
-        if (arrays := shelf.get(key)) is None:
-            shelf.put(key, arrays := _trace(example, finder))
-        traced.append(Traced(example, arrays["frame_times"], _unpack(arrays)))
-    return traced
+    tracer = Tracer(finder)
+    return [
+        Traced(**vars(tracer.trace(example.path)), example=example)
+        for example in tqdm(examples, "tracks", mininterval=10)
+    ]
 
 
-def _trace(example: Example, finder: StrikerFinder) -> Arrays:
-    clip = read_clip(example.path)
+def _trace(path: Path, finder: StrikerFinder) -> Arrays:
+    clip = read_clip(path)
     arrays: dict[str, Floats] = {"frame_times": clip.times}
     for number, track in enumerate(survey(clip, finder).striker_tracks()):
         trace = trace_track(clip, track, finder)

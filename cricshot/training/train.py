@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import DELIVERIES, FOLDS, Example, load_corpus, shots_to_learn
+from cricshot.dataset.corpus import FOLDS, Example, load_corpus, shots_to_learn
 from cricshot.errors import DataError
+from cricshot.files import check_unused
 from cricshot.models.bundle import (
-    DEFAULT_MODEL,
     Bundle,
     as_stored,
     find_bundle,
@@ -22,6 +22,8 @@ from cricshot.models.bundle import (
     save_bundle,
 )
 from cricshot.models.config import STREAMS, Backbone, Calibration, Config, Preprocessing, StreamName
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.memory import save_memory
 from cricshot.models.shot_model import ShotModel
 from cricshot.pipeline import best_device
 from cricshot.training.calibrate import calibrate
@@ -31,6 +33,7 @@ from cricshot.training.fit_shots import Recipe, fit_shots, stream_logits
 from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.folds import record_folds
 from cricshot.training.pictures import boxed_frames
+from cricshot.training.rehearse import first_memory
 from cricshot.training.senses import cached_senses, view_shelf
 from cricshot.training.traces import trace_all
 from cricshot.training.views import Viewed, view_all
@@ -47,8 +50,7 @@ class Fitted:
 
 
 def train(data: Path, out: Path, new_finder: bool = False) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise DataError(f"{out} is not an empty folder; choose a new one, so that nothing is lost.")
+    check_unused(out)
     examples = load_corpus(data)
     labels = shots_to_learn(examples)
     if len(labels) < 2 or {e.fold for e in examples if e.marks and e.label in labels} != {*FOLDS}:
@@ -92,6 +94,7 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
         folder = out if fold is None else fold_folder(out, fold)
         save_bundle(Bundle(config, finder, spotter, fit.shots, gate), folder, fold is None)
     record_folds(out, examples)
+    save_memory(first_memory(viewed, load_bundle(out)), out)
 
 
 def cross_fit(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> list[Fitted]:
@@ -119,7 +122,7 @@ def held_out(
     clips: Sequence[Viewed], labels: Sequence[str], models: Mapping[int, ShotModel]
 ) -> HeldOut:
     """Each fold's clips as its model sees them. Our own labels have no say in calibration."""
-    usable = [c for c in clips if c.example.label in labels and c.example.source != DELIVERIES]
+    usable = [c for c in clips if c.example.label in labels and not c.example.model_labelled]
     parts, targets = [], []
     for fold, model in models.items():
         pairs = [

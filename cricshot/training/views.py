@@ -15,11 +15,11 @@ from cricshot.models.gate import summarise
 from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.shot_model import Frames, stream_inputs
 from cricshot.training.cache import Arrays, Shelf, digest
-from cricshot.training.traces import Traced
+from cricshot.training.traces import Traced, Tracks
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.spotter import Spot, StrokeSpotter
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.stroke import Stroke, Window
 
 SHIFTS_S = (0.0, -0.04, 0.04)
 """Training sees each stroke this far early and late, as the spotter will be."""
@@ -55,7 +55,7 @@ def view_all(
         spotter = spotters[clip.example.fold]
         spot, marked = spotter.spot(clip.traces), _marked_spots(clip, spotter)
         spots = [*marked, spot] if spot else marked
-        views = _views(clip, spots, senses, offsets_s, shelf)
+        views = look(clip, windows_of(clip, spots, offsets_s), senses, len(offsets_s), shelf)
         viewed.append(Viewed(clip.example, views[: len(marked)], views[-1] if spot else None))
     return viewed
 
@@ -73,22 +73,25 @@ def _marked_spots(clip: Traced, spotter: StrokeSpotter) -> list[Spot]:
     ]
 
 
-def _views(
-    traced: Traced, spots: list[Spot], senses: Senses, offsets_s: Sequence[float], shelf: Shelf
-) -> list[View]:
+def windows_of(tracks: Tracks, spots: Sequence[Spot], offsets_s: Sequence[float]) -> list[Window]:
     # A window needs only the frames' times, so a clip whose views are all kept is not decoded.
     timeline = Clip.from_frames(
-        np.zeros((len(traced.frame_times), 1, 1, 3), np.uint8), traced.frame_times
+        np.zeros((len(tracks.frame_times), 1, 1, 3), np.uint8), tracks.frame_times
     )
-    windows = [spot.window(timeline, offsets_s) for spot in spots]
-    content = digest(traced.example.path.read_bytes()).encode()
+    return [spot.window(timeline, offsets_s) for spot in spots]
+
+
+def look(
+    tracks: Tracks, windows: Sequence[Window], senses: Senses, slots: int, shelf: Shelf
+) -> list[View]:
+    content = digest(tracks.path.read_bytes()).encode()
     keys = [digest(content, *(np.asarray(v).tobytes() for v in vars(w).values())) for w in windows]
 
-    def look(new: list[int]) -> list[Arrays]:
-        glimpses = senses.glimpses(read_clip(traced.example.path), [windows[i] for i in new])
-        return [_pack(glimpse, len(offsets_s)) for glimpse in glimpses]
+    def compute(new: list[int]) -> list[Arrays]:
+        glimpses = senses.glimpses(read_clip(tracks.path), [windows[i] for i in new])
+        return [_pack(glimpse, slots) for glimpse in glimpses]
 
-    return [_unpack(arrays) for arrays in shelf.fill(keys, look)]
+    return [_unpack(arrays) for arrays in shelf.fill(keys, compute)]
 
 
 def _pack(glimpse: Glimpse, slots: int) -> Arrays:

@@ -10,15 +10,15 @@ from cricshot.video.source import Source
 from cricshot.video.timing import thinned
 
 
-def iter_pictures(source: Source) -> Iterator[tuple[float, Picture]]:
-    """Yield (seconds from the first picture, picture), at most about 30 a second.
+def iter_pictures(source: Source, every: bool = False) -> Iterator[tuple[float, Picture]]:
+    """Yield (seconds from the first picture, picture): at most about 30 a second, or `every` one.
 
     Pictures are upright, have square pixels and all have the size of the first. They keep their
     full size and any black bars, since only the whole of a clip shows what is a bar.
     """
     orientation: Orientation | None = None
     size: tuple[int, int] | None = None
-    for time, frame in thinned(source.frames()):
+    for time, frame in source.frames() if every else thinned(source.frames()):
         if orientation is None:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.
             orientation = Orientation.of(frame)

@@ -1,6 +1,6 @@
 """The layout of the demo, and which control does what."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,9 +15,12 @@ from cricshot.video.reader import MAX_DURATION_S
 from cricshot.vision.survey import Pointer
 from cricshot.web import cards, figures
 from cricshot.web.examples import Examples
-from cricshot.web.visit import Visit, classify_upload, open_clip
+from cricshot.web.suggest import SuggestionBox
+from cricshot.web.visit import Visit, classify_upload, open_clip, still_here
 
 Updates = Iterator[dict[Any, Any]]
+Live = Callable[[], Pipeline]
+"""Asked for each clip, since a new model may have gone live."""
 
 # One clip at a time has the cores; the rest wait in Gradio's queue.
 _HEAVY: dict[str, Any] = {"concurrency_id": "model", "show_progress": "hidden"}
@@ -27,8 +30,8 @@ _PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 class _Results:
     """The right-hand side of the page, and the steps that fill it."""
 
-    def __init__(self, pipeline: Pipeline, kept_s: int) -> None:
-        self._pipeline = pipeline
+    def __init__(self, live: Live, kept_s: int, suggestions: bool) -> None:
+        self._live = live
         self.visit = gr.State(time_to_live=kept_s)
         self.card = gr.HTML(cards.WELCOME, elem_id="verdict")
         with gr.Column(visible=False) as self.evidence:
@@ -63,7 +66,10 @@ class _Results:
             self.frame = gr.Image(
                 show_label=False, interactive=False, buttons=[], format="jpeg", elem_id="frame"
             )
+        self._suggestions = SuggestionBox(self.visit) if suggestions else None
+        self.repertoire = gr.HTML(lambda: cards.repertoire(live().labels), render=False)
         self.outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
+        self.outputs += self._suggestions.outputs if self._suggestions else []
 
     def show(self, path: str | None, name: str | None, layers: list[str]) -> Updates:
         yield self._only(cards.working(0) if path else cards.WELCOME)
@@ -75,31 +81,33 @@ class _Results:
             yield self.failure(name or path, error)
             return
         yield {self.card: cards.working(1)}
-        survey = self._pipeline.survey(clip)
+        pipeline = self._live()
+        survey = pipeline.survey(clip)
         yield {self.card: cards.working(2)}
-        spot = self._pipeline.spot(clip, survey)
+        spot = pipeline.spot(clip, survey)
         yield {self.card: cards.working(3)}
-        analysis = self._pipeline.judge(clip, spot, name or path)
+        analysis = pipeline.judge(clip, spot, name or path)
         yield from self._answer(Visit(path, survey, analysis), layers)
 
     def point(
         self, visit: Visit | None, time_s: float, layers: list[str], at: gr.SelectData
     ) -> Updates:
-        visit = _still_here(visit)
+        visit = still_here(visit)
         clip = open_clip(visit.path)
         zoom = overlay.zoom_for(clip)
         pointer = Pointer(time_s, at.index[0] / zoom, at.index[1] / zoom)
-        spot = self._pipeline.spot(clip, visit.survey, pointer)
+        pipeline = self._live()
+        spot = pipeline.spot(clip, visit.survey, pointer)
         if spot is None:
             gr.Warning("Nobody was found there. Click on the middle of the batter.")
             yield {self.visit: visit}
             return
         yield {self.card: cards.working(3)}
-        analysis = self._pipeline.judge(clip, spot, visit.analysis.file)
+        analysis = pipeline.judge(clip, spot, visit.analysis.file)
         yield from self._answer(Visit(visit.path, visit.survey, analysis), layers)
 
     def explain(self, visit: Visit | None, shot: str, layers: list[str]) -> Updates:
-        visit = _still_here(visit)
+        visit = still_here(visit)
         clip, analysis = open_clip(visit.path), visit.analysis
         drawn = [overlay.Layer(layer) for layer in layers]
         frames = overlay.key_frames(clip, analysis, shot, drawn)
@@ -114,14 +122,19 @@ class _Results:
             yield {self.replay: path}
 
     def seek(self, visit: Visit | None, time_s: float) -> Any:
-        visit = _still_here(visit)
+        visit = still_here(visit)
         return overlay.marked_frame(open_clip(visit.path), visit.analysis, time_s)
 
     def failure(self, name: str, error: CricShotError) -> dict[Any, Any]:
-        return self._only(cards.verdict(self._pipeline.failure(name, error)))
+        return self._only(cards.verdict(self._live().failure(name, error)))
 
     def _only(self, card: str) -> dict[Any, Any]:
-        hidden = {part: gr.update(visible=False) for part in (self.evidence, self.correct)}
+        parts = [
+            self.evidence,
+            self.correct,
+            *([self._suggestions.box] if self._suggestions else []),
+        ]
+        hidden = {part: gr.update(visible=False) for part in parts}
         return hidden | {self.card: card, self.visit: None, self.replay: None, self.strip: ""}
 
     def _answer(self, visit: Visit, layers: list[str]) -> Updates:
@@ -136,6 +149,9 @@ class _Results:
             self.moment: gr.update(maximum=round(last_s + 0.01, 2), value=time_s),
             self.frame: self.seek(visit, time_s),
         }
+        labels = self._live().labels
+        update[self.repertoire] = cards.repertoire(labels)
+        update |= self._suggestions.opened(labels) if self._suggestions else {}
         if analysis.shot is None:
             yield update | {self.replay: None}
             return
@@ -147,7 +163,7 @@ class _Results:
         yield from self.explain(visit, analysis.shot, layers)
 
 
-def add_classify_tab(pipeline: Pipeline, examples: Examples, kept_s: int) -> None:
+def add_classify_tab(live: Live, examples: Examples, kept_s: int, suggestions: bool) -> None:
     gr.HTML(cards.HEADER)
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
@@ -167,8 +183,8 @@ def add_classify_tab(pipeline: Pipeline, examples: Examples, kept_s: int) -> Non
                 )
             example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
         with gr.Column(scale=4, min_width=320):
-            results = _Results(pipeline, kept_s)
-    gr.HTML(cards.repertoire(pipeline.labels))
+            results = _Results(live, kept_s, suggestions)
+    results.repertoire.render()
 
     def from_upload(path: str | None, layers: list[str]) -> Updates:
         yield {example: None}
@@ -213,13 +229,13 @@ def add_classify_tab(pipeline: Pipeline, examples: Examples, kept_s: int) -> Non
         show_progress="hidden",
         **_PRIVATE,
     )
-    _add_endpoint(pipeline)
+    _add_endpoint(live)
 
 
-def _add_endpoint(pipeline: Pipeline) -> None:
+def _add_endpoint(live: Live) -> None:
     def classify(video: str | None) -> dict[str, Any]:
         """Name the shot in a video. Returns what `cricshot classify --json` prints."""
-        return classify_upload(pipeline, video).to_dict()
+        return classify_upload(live(), video).to_dict()
 
     video, answer = gr.File(label="video", visible=False), gr.JSON(visible=False)
     gr.Button(visible=False).click(classify, video, answer, api_name="classify", **_HEAVY)
@@ -230,9 +246,3 @@ def _questions(analysis: Analysis) -> list[tuple[str, str]]:
         (f"Why {'' if name == analysis.shot else 'not '}{title(name).lower()}? {percent(p)}", name)
         for name, p in analysis.probabilities.items()
     ]
-
-
-def _still_here(visit: Visit | None) -> Visit:
-    if visit is None or not visit.is_kept():
-        raise gr.Error("The clip is no longer held. Upload it again.", print_exception=False)
-    return visit

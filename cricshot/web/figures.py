@@ -30,7 +30,7 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
     )
     figure.update_xaxes(range=[0, 1.12], visible=False)
     figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
-    return _styled(figure, height=28 * len(names) + 24)
+    return styled(figure, height=28 * len(names) + 24)
 
 
 def attention_figure(analysis: Analysis) -> go.Figure:
@@ -63,10 +63,10 @@ def attention_figure(analysis: Analysis) -> go.Figure:
     figure.update_yaxes(
         tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
     )
-    return _styled(figure, height=230).update_layout(margin={"t": 26})
+    return styled(figure, height=230).update_layout(margin={"t": 26})
 
 
-def _styled(figure: go.Figure, height: int) -> go.Figure:
+def styled(figure: go.Figure, height: int) -> go.Figure:
     figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False)
     figure.update_yaxes(fixedrange=True, automargin=True, zeroline=False, gridcolor=_GRID)
     return figure.update_layout(

@@ -7,8 +7,8 @@ import gradio as gr
 
 from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
-from cricshot.pipeline import Pipeline, load_pipeline
-from cricshot.web.classify_tab import add_classify_tab
+from cricshot.pipeline import LivePipeline, load_pipeline
+from cricshot.web.classify_tab import Live, add_classify_tab
 from cricshot.web.examples import Examples, folder_examples, public_examples
 
 KEPT_S = 3600
@@ -20,34 +20,52 @@ _PHONE_MARGINS = (
     "<style>@media (width < 640px) { .app { padding-inline: 10px !important } }</style>"
 )
 _HERE = Path(__file__).parent
+STYLE = _HERE / "style.css"
 
 
-def build_page(pipeline: Pipeline, examples: Examples) -> gr.Blocks:
+def build_page(live: Live, examples: Examples, suggestions: bool = True) -> gr.Blocks:
     with gr.Blocks(
         title="CricShot", analytics_enabled=False, delete_cache=(_SWEEP_S, KEPT_S), fill_width=True
     ) as page:
-        add_classify_tab(pipeline, examples, KEPT_S)
+        add_classify_tab(live, examples, KEPT_S, suggestions)
     assert isinstance(page, gr.Blocks)
     return page
 
 
-def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = True) -> str:
-    """Serve a page, on loopback unless `host` or GRADIO_SERVER_NAME says otherwise."""
+def is_local(host: str | None) -> bool:
+    """Whether, as far as can be told, only this machine will reach the demo."""
+    shared = os.environ.get("GRADIO_SHARE", "").lower() == "true"
+    return _host(host) in ("127.0.0.1", "localhost", "::1") and not shared and not _is_a_space()
+
+
+def _host(chosen: str | None) -> str:
+    return chosen or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
+
+
+def _is_a_space() -> bool:
+    return "SPACE_ID" in os.environ
+
+
+def theme() -> gr.Theme:
     # System fonts: Gradio's own themes fetch theirs from the network.
-    theme = gr.themes.Base(
+    return gr.themes.Base(
         primary_hue="emerald",
         neutral_hue="slate",
         radius_size="lg",
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
     ).set(body_text_color_subdued="*neutral_500")
+
+
+def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = True) -> str:
+    """Serve a page, on loopback unless `host` or GRADIO_SERVER_NAME says otherwise."""
     script = (_HERE / "strip.js").read_text(encoding="utf-8")
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
-            theme=theme,
-            css_paths=_HERE / "style.css",
+            theme=theme(),
+            css_paths=STYLE,
             head=f"{_PHONE_MARGINS}<script>{script}</script>",
             max_file_size=LARGEST_UPLOAD,
             footer_links=["api"],
@@ -55,7 +73,7 @@ def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = Tru
             prevent_thread_lock=not wait,
         )
     except (OSError, OverflowError) as error:
-        place = f"{host or os.environ.get('GRADIO_SERVER_NAME', '127.0.0.1')}:{port or 7860}"
+        place = f"{_host(host)}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
     return url
 
@@ -65,6 +83,11 @@ def serve(
     examples: Path | None = None,
     host: str | None = None,
     port: int | None = None,
+    suggestions: bool = True,
 ) -> None:
+    """Without a `model`, it answers with whichever is live at the time."""
     offered = folder_examples(examples) if examples else public_examples()
-    launch(build_page(load_pipeline(model), offered), host, port)
+    fixed = load_pipeline(model) if model else None
+    live = (lambda: fixed) if fixed else LivePipeline()
+    # A Space has no lasting disk, so a suggestion would be thanked for and lost.
+    launch(build_page(live, offered, suggestions and not _is_a_space()), host, port)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import gradio as gr
+
 from cricshot.analysis import Analysis
 from cricshot.errors import VideoError
 from cricshot.pipeline import Pipeline
@@ -22,6 +24,12 @@ class Visit:
 
     def is_kept(self) -> bool:
         return Path(self.path).is_file()
+
+
+def still_here(visit: Visit | None) -> Visit:
+    if visit is None or not visit.is_kept():
+        raise gr.Error("The clip is no longer held. Upload it again.", print_exception=False)
+    return visit
 
 
 def open_clip(path: str) -> Clip:

@@ -1,7 +1,4 @@
-import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -79,41 +76,8 @@ def test_the_shipped_weights_are_small_and_hold_no_pickle():
     assert sum(path.stat().st_size for path in files) < 30e6
 
 
-@pytest.fixture
-def hub(saved, tmp_path, monkeypatch):
-    """A stand-in for the Hub that holds the one repository "club/toy"."""
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            name = self.path.rpartition("/")[2]
-            found = self.path.startswith("/club/toy/resolve/")
-            content = (saved[1] / name).read_bytes() if found else b""
-            self.send_response(200 if found else 404)
-            headers = {
-                "X-Repo-Commit": "a" * 40,
-                "ETag": f'"{hashlib.sha256(content).hexdigest()}"',
-            }
-            for header in (headers if found else {"X-Error-Code": "RepoNotFound"}).items():
-                self.send_header(*header)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            return content
-
-        def do_GET(self):
-            self.wfile.write(self.do_HEAD())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        yield
-        server.shutdown()
-
-
-def test_a_hub_id_is_fetched_and_then_works_offline(hub, monkeypatch):
+def test_a_hub_id_is_fetched_and_then_works_offline(hub, saved, monkeypatch):
+    hub.add("models/club/toy", saved[1])
     assert load_bundle(find_bundle("club/toy")).config == fakes.CONFIG
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert load_bundle(find_bundle("club/toy")).config == fakes.CONFIG

@@ -1,52 +1,29 @@
 """The page in Chromium, and the endpoint through Gradio's client."""
 
 import re
-import shutil
 
 import pytest
 from gradio_client import Client, handle_file
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from cricshot.dataset.snapshot import current_snapshot
 from cricshot.web.examples import folder_examples
 from cricshot.web.server import build_page, launch
 from tests import videos
-
-PATIENCE_MS = 90_000
-expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
 def url(pipeline, tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     videos.encode(folder / "ball.mp4", videos.scene())
-    blocks = build_page(pipeline, folder_examples(folder))
+    blocks = build_page(lambda: pipeline, folder_examples(folder))
     yield launch(blocks, host=None, port=None, wait=False)
     blocks.close()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not on the PATH")
-    flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
-
-
 @pytest.fixture
-def page(browser, url):
-    """Fails the test if the page asks any other host for anything, or a script fails."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.set_default_timeout(PATIENCE_MS)
-    page.route(
-        lambda to: not to.startswith(url), lambda r: (faults.append(r.request.url), r.abort())
-    )
-    page.on("pageerror", faults.append)
-    page.goto(url)
-    yield page
-    page.close()
-    assert faults == []
+def page(open_page, url):
+    return open_page(url)
 
 
 def upload(page, path):
@@ -131,3 +108,21 @@ def test_the_endpoint_returns_what_the_command_prints(url, pull_clip, tmp_path):
     (tmp_path / "notes.mp4").write_text("not a video")
     assert client.predict(handle_file(tmp_path / "notes.mp4"), api_name="/classify")["error"]
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/classify"]
+
+
+def test_a_suggestion_needs_consent_and_only_joins_the_queue(page, store, tmp_path):
+    upload(page, videos.encode(tmp_path / "my name.mp4", videos.scene()))
+    page.get_by_text("Wrong? Suggest the shot").click()
+    page.locator("#suggest").get_by_label("It is").click()
+    page.get_by_role("option", name="Reverse sweep").click()
+    page.get_by_role("button", name="Send for review").click()
+    expect(page.get_by_text("Nothing was sent")).to_be_visible()
+    assert store.clips() == []
+
+    page.get_by_label("I may share this clip").check()
+    page.get_by_role("button", name="Send for review").click()
+    expect(page.get_by_text("An annotator will look at it")).to_be_visible()
+    [(clip, verdict)] = store.verdicts().items()
+    assert (clip.name, verdict.state) == ("visitor's clip", "suggested")
+    assert store.history(clip.id)[0].reading.shot == "reverse_sweep"
+    assert current_snapshot(store).entries == ()

@@ -1,0 +1,242 @@
+"""The ``cricshot-annotate`` command: parsing and printing only."""
+
+import json
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cricshot.cli.main import run_command
+from cricshot.progress import Printed
+from cricshot.wording import counted
+
+if TYPE_CHECKING:
+    from annotation.jobs import Job
+    from cricshot.dataset.store import Store
+
+_say = partial(print, flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = ArgumentParser(
+        prog="cricshot-annotate", description="Label clips in Label Studio, and teach the model."
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    parsers = {}
+    for run in (_up, _down, _sync, _watch, _status, _settle, _train, _cancel, _rollback, _use):
+        name = run.__name__[1:]
+        parsers[name] = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        parsers[name].set_defaults(run=run)
+    add = {name: command.add_argument for name, command in parsers.items()}
+    add["up"]("--port", type=_port, default=8080, metavar="N", help="default: 8080")
+    add["up"]("--annotators", type=_positive, metavar="N", help="people who label each clip")
+    add["watch"](
+        "--every", type=_positive, default=15, metavar="N", help="new labels a job (default: 15)"
+    )
+    add["watch"](
+        "--interval", type=_positive, default=15, metavar="S", help="between syncs (default: 15)"
+    )
+    add["watch"]("--port", type=_port, metavar="N", help="of the annotation page")
+    add["watch"](
+        "--webhook", type=_place, metavar="[HOST:]PORT", help="also wake when this is posted to"
+    )
+    for name in ("watch", "train"):
+        add[name](
+            "--hub-job",
+            metavar="FLAVOUR",
+            help="train on Hugging Face Jobs hardware, such as t4-small, which costs money",
+        )
+    add["train"]("--detach", action="store_true", help="do not wait for the job")
+    add["status"]("--json", action="store_true", help="print JSON")
+    add["settle"]("clip", metavar="CLIP", help="its file name, or its id")
+    add["settle"]("shot", metavar="SHOT")
+    add["use"]("model", metavar="NAME|DIR|HUB_ID")
+    return run_command(parser, arguments)
+
+
+def _up(options: Namespace) -> int:
+    """Install and start Label Studio if need be, create the project, and push the first clips."""
+    from annotation import local_server
+    from annotation.studio import open_project, team_server
+    from annotation.sync import sync
+
+    store, is_local = _store(), team_server() is None
+    if is_local:
+        local_server.start(options.port, _say)
+    with open_project(store) as project:
+        if options.annotators:
+            project.ask_for(options.annotators)
+    try:
+        if store.clips():
+            _say(sync(store, Printed()).summary())
+        else:
+            _say("There are no clips yet. Add some with `cricshot dataset import FOLDER`.")
+    finally:
+        _say(f"\nLog in at {project.address}")
+        if is_local:
+            login = local_server.credentials()
+            _say(f"  email:    {login.email}\n  password: {login.password}")
+            _say("It keeps running until `cricshot-annotate down`.")
+    _say("Run `cricshot-annotate watch` while you label.")
+    return 0
+
+
+def _down(options: Namespace) -> int:
+    """Stop the Label Studio that `up` started. Its projects and labels stay."""
+    from annotation import local_server
+
+    _say("Stopped Label Studio." if local_server.stop() else "Label Studio was not running.")
+    return 0
+
+
+def _sync(options: Namespace) -> int:
+    """Pull the labels, and push the clips that need one."""
+    from annotation.sync import sync
+
+    while True:
+        synced = sync(_store(), Printed())
+        _say(synced.summary())
+        if not synced.left:
+            break
+    for problem in synced.problems:
+        print(problem, file=sys.stderr)
+    return int(bool(synced.problems))
+
+
+def _watch(options: Namespace) -> int:
+    """Keep syncing, fine-tune when enough labels are new, and serve the annotation page."""
+    from annotation.page.server import serve_page
+    from annotation.watcher import Watcher
+    from annotation.webhook import HEADER, listen, webhook_secret
+
+    watcher = Watcher(_store(), options.every, options.hub_job, _say)
+    if options.webhook:
+        (host, port), secret = options.webhook, webhook_secret()
+        listen(host, port, secret, watcher.wake.set)
+        _say(f"Webhook: post to http://{host}:{port} with the header {HEADER}: {secret}")
+    with serve_page(watcher.store, options.port, options.hub_job) as address:
+        _say(f"The annotation page is at {address}")
+        _say(f"Fine-tuning starts after {counted(options.every, 'new label')}. Ctrl+C stops.")
+        with suppress(KeyboardInterrupt):
+            watcher.run(options.interval)
+    return 0
+
+
+def _status(options: Namespace) -> int:
+    """Show the labels, the queue, agreement, the latest job and the live model."""
+    from annotation.overview import overview
+
+    seen = overview(_store())
+    job, synced = next(reversed(seen.jobs), None), seen.synced
+    missing = {supply.shot: supply.needed for supply in seen.supplies if not supply.known}
+    if options.json:
+        fields = {
+            "live_model": seen.live,
+            "clips": seen.states,
+            "new_labels": seen.new_labels,
+            "clips_needed": missing,
+            "disputed": [clip.id for clip in seen.disputes],
+            "agreement": asdict(seen.agreement),
+            "sync": synced and synced.model_dump(mode="json"),
+            "job": job and job.model_dump(mode="json"),
+        }
+        _say(json.dumps(fields))
+        return 0
+    lines = {
+        "Live model": seen.live,
+        "Clips": ", ".join(f"{count} {state}" for state, count in seen.states.items()) or "none",
+        "New labels": f"{seen.new_labels} since the last job",
+        "Not taught": ", ".join(
+            f"{s} ({f'needs {n}' if n else 'ready'})" for s, n in missing.items()
+        ),
+        "Agreement": seen.agreement.summary(),
+        "Disputed": ", ".join(map(str, seen.disputes)),
+        "Project": synced and synced.project,
+        "Last sync": synced.error or f"{synced.at:%Y-%m-%d %H:%M} UTC. {synced.summary()}"
+        if synced
+        else "never",
+        "Job": job and f"{job.summary()} Log: {job.log}",
+    }
+    _say("\n".join(f"{name + ':':12}{text}" for name, text in lines.items() if text))
+    return 0
+
+
+def _settle(options: Namespace) -> int:
+    """Rule on a clip's shot, to end a dispute or mend a wrong label."""
+    from annotation.consensus import settle
+
+    store = _store()
+    clip = store.find(options.clip)
+    _say(f"{clip} is settled as {settle(store, clip, options.shot, 'the command line')}.")
+    return 0
+
+
+def _train(options: Namespace) -> int:
+    """Fine-tune now on the labels that have been synced, and promote the model if it passes."""
+    from annotation import jobs
+
+    job = jobs.start(_store(), options.hub_job)
+    _say(f"Job {job.number} has started. It goes on if you leave. Log: {job.log}")
+    return 0 if options.detach else int(_followed(job).state != "promoted")
+
+
+def _cancel(options: Namespace) -> int:
+    """Stop the running job. The live model stays."""
+    from annotation import jobs
+
+    _followed(jobs.cancel())
+    return 0
+
+
+def _rollback(options: Namespace) -> int:
+    """Go back to the model that was live before this one."""
+    from cricshot.models.history import roll_back
+
+    _say(f"{roll_back()} is live again.")
+    return 0
+
+
+def _use(options: Namespace) -> int:
+    """Make a model live, unchecked. Later jobs build on it."""
+    from annotation.switching import use
+
+    _say(f"{use(options.model)} is live.")
+    return 0
+
+
+def _followed(job: "Job") -> "Job":
+    from annotation.jobs import follow
+
+    printed = Printed()
+    for seen in follow(job):
+        printed(seen.step, seen.done)
+    if seen.state in ("promoted", "refused") and (report := seen.report()):
+        _say(report.text(with_refusals=False))
+    _say(seen.summary())
+    return seen
+
+
+def _store() -> "Store":
+    from cricshot.dataset.store import Store
+
+    return Store()
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError("give a whole number from 1")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if _positive(text) > 65535:
+        raise ArgumentTypeError("give a port up to 65535")
+    return int(text)
+
+
+def _place(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    return host or "127.0.0.1", _port(port)

@@ -1,0 +1,160 @@
+"""Fine-tuning on Hugging Face Jobs, which costs money and so is only ever asked for by name.
+
+The clips, the parent and this very code travel in a private data set repository. The job puts its
+result there, and the repository is deleted afterwards.
+"""
+
+import shutil
+import sys
+import time
+from importlib.metadata import requires
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from huggingface_hub import CommitOperationAdd, HfApi, JobInfo, get_token
+
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.errors import ServiceError
+from cricshot.files import new_folder
+from cricshot.hub import reaching_hub
+from cricshot.progress import Printed, Progress
+from cricshot.reports.candidate import Report, read_report
+from cricshot.training.finetune import PARENT_FILES, finetune
+
+IMAGE, TIMEOUT = "python:3.11", "2h"
+POLL_S = 5
+_RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
+_LABEL = "cricshot"
+_UNFINISHED = ("SCHEDULING", "RUNNING")
+# The repository and the model's name arrive as arguments, and are never part of the script.
+_SCRIPT = """\
+set -eu
+apt-get update -qq && apt-get install -y -qq libgl1 libglib2.0-0
+pip install --quiet huggingface_hub
+hf download "$1" --repo-type dataset --local-dir work
+cd work
+pip install --quiet -r requirements.txt
+python -m annotation.hub_job "$1" "$2"
+"""
+
+
+class HubJob:
+    def __init__(self, tag: str, flavour: str) -> None:
+        """`tag` finds the job again after a restart, so that it is never paid for twice."""
+        self._api, self._tag, self._flavour = HfApi(), tag, flavour
+        with reaching_hub("Hugging Face Jobs cannot be used"):
+            self._repository = f"{self._api.whoami()['name']}/cricshot-job-{tag}"
+
+    def finetune(
+        self, parent: Path, snapshot: Snapshot, media: Path, out: Path, progress: Progress
+    ) -> Report:
+        try:
+            with reaching_hub("The job could not be started"):
+                job = self._found()
+                if job is None:
+                    progress("Uploading the clips", 0)
+                    self._upload(parent, snapshot, media)
+                    progress("Starting the job", 0)
+                    job = self._start(out.name)
+            print(f"The job is at {job.url}")
+            self._wait(job, progress)
+            with reaching_hub("The job's result could not be fetched"):
+                return self._fetch(out)
+        finally:
+            self._tidy()
+
+    def _found(self) -> JobInfo | None:
+        return next(iter(self._api.list_jobs(labels={_LABEL: self._tag})), None)
+
+    def _upload(self, parent: Path, snapshot: Snapshot, media: Path) -> None:
+        root = Path(__file__).parents[1]
+        code = [path for name in ("annotation", "cricshot") for path in (root / name).rglob("*")]
+        wanted = [line for line in requires("cricshot") or () if "extra ==" not in line]
+        files: dict[str, Path | bytes] = {
+            **{p.relative_to(root).as_posix(): p for p in code if _is_source(p.relative_to(root))},
+            **{
+                f"{_PARENT}/{name}": parent / name
+                for name in PARENT_FILES
+                if (parent / name).exists()
+            },
+            **{entry.file: media / entry.file for entry in snapshot.entries},
+            _SNAPSHOT: snapshot.model_dump_json().encode(),
+            "requirements.txt": "\n".join(wanted).encode(),
+        }
+        self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
+        if not self._api.dataset_info(self._repository).private:
+            raise ServiceError(f"{self._repository} is public, so no clip was uploaded to it.")
+        additions = [CommitOperationAdd(name, content) for name, content in files.items()]
+        self._api.create_commit(
+            self._repository, additions, commit_message="Add the job's input", repo_type="dataset"
+        )
+
+    def _start(self, model: str) -> JobInfo:
+        return self._api.run_job(
+            image=IMAGE,
+            command=["bash", "-c", _SCRIPT, "cricshot", self._repository, model],
+            env={"HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"},
+            secrets={"HF_TOKEN": get_token()},
+            flavor=self._flavour,
+            timeout=TIMEOUT,
+            labels={_LABEL: self._tag},
+        )
+
+    def _wait(self, job: JobInfo, progress: Progress) -> None:
+        """An outage does not end the wait, since the job goes on without us."""
+        shown, status = 0, job.status
+        while True:
+            progress(f"On Hugging Face Jobs ({self._flavour})", 0)
+            try:
+                with reaching_hub("The job could not be looked at"):
+                    status = self._api.inspect_job(job_id=job.id).status
+                    lines = list(self._api.fetch_job_logs(job_id=job.id))
+                for line in lines[shown:]:
+                    print(line)
+                shown = max(shown, len(lines))
+            except ServiceError as error:
+                print(error)
+            if status.stage == "COMPLETED":
+                return
+            if status.stage not in _UNFINISHED:
+                raise ServiceError(f"The job ended as {status.stage} ({status.message}).")
+            time.sleep(POLL_S)
+
+    def _fetch(self, out: Path) -> Report:
+        with TemporaryDirectory() as scratch, new_folder(out) as folder:
+            self._api.snapshot_download(
+                self._repository,
+                repo_type="dataset",
+                allow_patterns=f"{_RESULT}/*",
+                local_dir=scratch,
+            )
+            for path in Path(scratch, _RESULT).glob("*"):
+                shutil.copy(path, folder)
+            if not (report := read_report(folder)):
+                raise ServiceError("The job finished, but left no result.")
+        return report
+
+    def _tidy(self) -> None:
+        """However it ended, stop paying and take the clips off the Hub."""
+        try:
+            with reaching_hub(f"Check that {self._repository} and its job are gone from the Hub"):
+                if (job := self._found()) and job.status.stage in _UNFINISHED:
+                    self._api.cancel_job(job_id=job.id)
+                self._api.delete_repo(self._repository, repo_type="dataset", missing_ok=True)
+        except ServiceError as error:
+            print(error)
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix in (".py", ".md", ".sql") and "weights" not in path.parts
+
+
+def _work_on_the_hub(repository: str, model: str) -> None:
+    snapshot, out = Snapshot.model_validate_json(Path(_SNAPSHOT).read_bytes()), Path(model)
+    finetune(Path(_PARENT), snapshot, Path.cwd(), out, Printed())
+    results = [CommitOperationAdd(f"{_RESULT}/{path.name}", path) for path in out.iterdir()]
+    HfApi().create_commit(repository, results, commit_message="Add the result", repo_type="dataset")
+
+
+if __name__ == "__main__":
+    _work_on_the_hub(*sys.argv[1:])

@@ -1,0 +1,149 @@
+"""A Label Studio of the user's own: in its own environment, on loopback, and closed to sign-up."""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+from pydantic import BaseModel, Field
+
+from annotation.processes import spawn
+from cricshot.downloads import home
+from cricshot.errors import ServiceError
+from cricshot.files import write_whole
+
+REQUIREMENT = "label-studio==1.23.2"
+DEFAULT_PORT = 8080
+_START_S, _STOP_S = 300, 15
+# Label Studio reads each of these with or without the prefix, and the prefixed one first.
+_PREFIX = "LABEL_STUDIO_"
+_SETTINGS = {
+    "ALLOWED_HOSTS": "127.0.0.1,localhost",
+    "COLLECT_ANALYTICS": "false",
+    "DEBUG": "false",
+    "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+    "DJANGO_DB": "sqlite",
+    "FRONTEND_SENTRY_DSN": "",
+    "HOST": "",
+    "LATEST_VERSION_CHECK": "false",
+    "LOCAL_FILES_SERVING_ENABLED": "false",
+    "SENTRY_DSN": "",
+    "SSRF_PROTECTION_ENABLED": "true",
+}
+
+
+class Credentials(BaseModel):
+    email: str = "annotator@cricshot.invalid"
+    password: str = Field(default_factory=lambda: secrets.token_hex(10), repr=False)
+    token: str = Field(default_factory=lambda: secrets.token_hex(20), repr=False)
+
+
+def folder() -> Path:
+    return home() / "label-studio"
+
+
+def credentials() -> Credentials:
+    """Made once, and kept in a folder that only this user can read."""
+    path = folder() / "credentials.json"
+    if not path.is_file():
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(path, Credentials().model_dump_json(indent=1) + "\n")
+        path.chmod(0o600)
+    return Credentials.model_validate_json(path.read_bytes())
+
+
+def address() -> str | None:
+    """Read off our own process, so that the token never goes to whatever else has the port."""
+    for process in _processes():
+        with suppress(psutil.Error):
+            for connection in process.net_connections("tcp"):
+                if connection.status == psutil.CONN_LISTEN:
+                    return f"http://127.0.0.1:{connection.laddr.port}"
+    return None
+
+
+def start(port: int = DEFAULT_PORT, say: Callable[[str], None] = print) -> str:
+    """Install and start it, as far as need be. On a busy port it takes the next free one."""
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    log = folder() / "server.log"
+    with FileLock(folder() / "starting.lock"):
+        if not _processes():
+            program = _installed(say)
+            say("Starting Label Studio. The first time takes about a minute.")
+            options = ["--internal-host", "127.0.0.1", "--port", str(port), "--data-dir", _data()]
+            flags = ["--no-browser", "--enable-legacy-api-token"]
+            spawn([str(program), "start", *options, *flags], log, _environment())
+        deadline = time.monotonic() + _START_S
+        while not (url := address()):
+            time.sleep(0.5)
+            if not _processes() or time.monotonic() > deadline:
+                raise ServiceError(f"Label Studio did not start. Its log is {log}.")
+        return url
+
+
+def stop() -> bool:
+    """Whether it was running."""
+    running = _processes()
+    for process in running:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    for process in psutil.wait_procs(running, _STOP_S)[1]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    return bool(running)
+
+
+def _data() -> str:
+    return str((folder() / "data").resolve())
+
+
+def _processes() -> list[psutil.Process]:
+    """Those that were started on our data folder."""
+    mark = ["--data-dir", _data()]
+    return [
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if (words := process.info["cmdline"] or [])
+        and any(words[i : i + 2] == mark for i in range(len(words)))
+    ]
+
+
+def _installed(say: Callable[[str], None]) -> Path:
+    """The server pins an older SDK than ours, so it cannot share our environment."""
+    chosen = os.environ.get("CRICSHOT_LABEL_STUDIO_ENV")
+    environment = Path(chosen).expanduser().absolute() if chosen else folder() / "environment"
+    programs = environment / ("Scripts" if os.name == "nt" else "bin")
+    stamp, log = environment / "cricshot-installed", folder() / "install.log"
+    if not stamp.is_file() or stamp.read_text(encoding="utf-8") != REQUIREMENT:
+        say(f"Installing {REQUIREMENT} in {environment} (1 GB, a few minutes).")
+        with log.open("wb") as output:
+            for command in (
+                [sys.executable, "-m", "venv", str(environment)],
+                [str(programs / "python"), "-m", "pip", "install", REQUIREMENT],
+            ):
+                if subprocess.call(command, stdout=output, stderr=output, env=_inherited()):
+                    raise ServiceError(f"Label Studio could not be installed. See {log}.")
+        write_whole(stamp, REQUIREMENT)
+    return programs / "label-studio"
+
+
+def _inherited() -> dict[str, str]:
+    theirs = (_PREFIX, "HEARTEX_", "DJANGO_", "PYTHONPATH")
+    return {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+
+
+def _environment() -> dict[str, str]:
+    """The secrets go here and not on the command line, which any user can read."""
+    login = credentials()
+    settings = _SETTINGS | {
+        "USERNAME": login.email,
+        "PASSWORD": login.password,
+        "USER_TOKEN": login.token,
+    }
+    return _inherited() | {_PREFIX + name: value for name, value in settings.items()}

@@ -1,0 +1,49 @@
+"""The annotation page's Plotly figures."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+
+import plotly.graph_objects as go
+
+from annotation.overview import Supply
+from cricshot.dataset.corpus import FEWEST_CLIPS
+from cricshot.reports.candidate import Curve
+from cricshot.shots import title
+from cricshot.web.figures import GOLD, GREEN, GREY, styled
+
+_LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
+
+
+def supply_figure(supplies: Sequence[Supply]) -> go.Figure:
+    ordered = sorted(supplies, key=lambda supply: -supply.remembered - supply.labelled)
+    names = [escape(title(supply.shot)) for supply in ordered]
+    figure = go.Figure()
+    for name, colour, counts in (
+        ("came with the model", GREY, [supply.remembered for supply in ordered]),
+        ("labelled here", GREEN, [supply.labelled for supply in ordered]),
+    ):
+        figure.add_bar(x=counts, y=names, name=name, orientation="h", marker_color=colour)
+    totals = [f"{s.remembered} + {s.labelled}" if s.labelled else s.remembered for s in ordered]
+    figure.data[-1].update(text=totals, textposition="outside", cliponaxis=False)
+    figure.add_vline(FEWEST_CLIPS, line={"color": GOLD, "dash": "dot"}, layer="below")
+    figure.update_xaxes(showgrid=False, title="clips")
+    figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
+    return styled(figure, 26 * len(names) + 100).update_layout(
+        barmode="stack", showlegend=True, legend=_LEGEND, margin={"r": 60}
+    )
+
+
+def curve_figure(curves: Mapping[str, Curve]) -> go.Figure:
+    figure = go.Figure()
+    for (stream, curve), colour in zip(curves.items(), (GREEN, GOLD, "#6366f1"), strict=False):
+        for name, losses, dash in (
+            ("held out", curve.held_out, "solid"),
+            ("training", curve.training, "dot"),
+        ):
+            line = {"color": colour, "dash": dash}
+            figure.add_scatter(
+                x0=1, y=losses, name=f"{escape(stream)}, {name}", line=line, mode="lines"
+            )
+    figure.update_xaxes(title="step", showgrid=False)
+    figure.update_yaxes(title="loss, mean of the folds", rangemode="tozero")
+    return styled(figure, 440).update_layout(showlegend=True, legend=_LEGEND)

@@ -1,0 +1,87 @@
+"""Serves the annotation page: on loopback only, and on a port of its own.
+
+So nothing that opens the demo to visitors (``--host``, a share link, a tunnel or a proxy to its
+port) opens this too.
+"""
+
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gradio as gr
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request, Response
+
+from annotation.page.layout import build_page
+from cricshot.dataset.store import Store
+from cricshot.errors import CricShotError
+from cricshot.video.playable import write_playable
+from cricshot.web.server import STYLE, theme
+
+PORTS = range(7870, 7900)
+
+
+@contextmanager
+def serve_page(store: Store, port: int | None, hub_flavour: str | None = None) -> Iterator[str]:
+    """Yields the page's address, and serves it meanwhile from another thread."""
+    with _bound(port) as listener:
+        port = listener.getsockname()[1]
+        app = _app(store, {f"127.0.0.1:{port}", f"localhost:{port}"}, hub_flavour)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        while thread.is_alive() and not server.started:
+            time.sleep(0.05)
+        try:
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.should_exit = True
+            thread.join(5)
+
+
+def _bound(port: int | None) -> socket.socket:
+    for choice in PORTS if port is None else [port]:
+        with suppress(OSError):
+            return socket.create_server(("127.0.0.1", choice))
+    raise CricShotError(f"Cannot listen on port {port or PORTS[0]}; choose another with --port.")
+
+
+def _app(store: Store, hosts: set[str], hub_flavour: str | None) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.middleware("http")
+    async def only_from_itself(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        """Another site that is open in the user's browser can reach loopback too."""
+        host = request.headers.get("host")
+        if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            return Response("The annotation page is for this machine only.", 403)
+        response = await answer(request)
+        response.headers["X-Frame-Options"] = "DENY"
+        return response
+
+    @app.get("/clips/{clip_id}")
+    def clip_video(clip_id: str) -> Response:
+        """Not through Gradio, whose cache the demo shares."""
+        if not (clip := store.clip(clip_id)):
+            raise HTTPException(404)
+        with TemporaryDirectory() as folder:
+            write_playable(store.path(clip), video := Path(folder, "clip.mp4"))
+            return Response(video.read_bytes(), media_type="video/mp4")
+
+    gr.mount_gradio_app(
+        app,
+        build_page(store, hub_flavour),
+        "/",
+        theme=theme(),
+        css_paths=[STYLE, Path(__file__).with_name("style.css")],
+        footer_links=[],
+        ssr_mode=False,
+        mcp_server=False,
+    )
+    return app

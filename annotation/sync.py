@@ -1,0 +1,211 @@
+"""Both ways between the store and Label Studio.
+
+Nothing is kept of how far a sync got. Each one compares the two sides afresh and mends the
+difference, so it can be killed anywhere, and a project that has gone is simply filled again.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+from pydantic import AwareDatetime, BaseModel, Field
+
+from annotation.pull import adopt_shots, pull
+from annotation.studio import LiveTask, Project, open_project
+from cricshot.dataset.labels import Label, Verdict, now
+from cricshot.dataset.results import to_results
+from cricshot.dataset.store import Store, StoredClip
+from cricshot.downloads import home
+from cricshot.errors import CricShotError, VideoError
+from cricshot.files import write_whole
+from cricshot.models.history import live_model
+from cricshot.progress import Progress, silent
+from cricshot.video.playable import write_playable
+from cricshot.wording import counted
+
+if TYPE_CHECKING:
+    from annotation.preannotate import Guess, PreAnnotator
+
+ROUND = 50
+"""So many clips are pushed at a time, so that annotators can start while the rest are read."""
+_SAME_SCORE = 0.02
+
+
+class Waiting(BaseModel):
+    """A task in the annotators' queue."""
+
+    task: int
+    clip: str
+    score: float
+
+
+class Synced(BaseModel):
+    at: AwareDatetime = Field(default_factory=now)
+    project: str | None = None
+    pulled: int = 0
+    pushed: int = 0
+    rescored: int = 0
+    left: int = 0
+    """Clips for a later round."""
+    queue: list[Waiting] = []
+    problems: list[str] = []
+    error: str | None = None
+
+    def summary(self) -> str:
+        later = f", {self.left} still to push" if self.left else ""
+        return (
+            f"Pulled {counted(self.pulled, 'label')}, pushed {counted(self.pushed, 'clip')}, "
+            f"scored {self.rescored} again. {len(self.queue)} in the queue{later}."
+        )
+
+
+def folder() -> Path:
+    return home() / "annotation"
+
+
+def last_sync() -> Synced | None:
+    """For the page and for `status`. A sync itself never reads it."""
+    path = folder() / "last-sync.json"
+    return Synced.model_validate_json(path.read_bytes()) if path.is_file() else None
+
+
+def sync(store: Store, progress: Progress = silent) -> Synced:
+    """One round. Call it again while anything is `left`."""
+    folder().mkdir(parents=True, exist_ok=True)
+    with FileLock(folder() / "sync.lock"):
+        try:
+            with open_project(store) as project:
+                synced = _Round(store, project, progress).run()
+        except CricShotError as error:
+            _keep((last_sync() or Synced()).model_copy(update={"error": str(error)}))
+            raise
+        _keep(synced)
+        return synced
+
+
+def _keep(synced: Synced) -> None:
+    write_whole(folder() / "last-sync.json", synced.model_dump_json())
+
+
+@lru_cache(maxsize=1)
+def _pre_annotator(model: str, place: Path) -> "PreAnnotator":
+    """Loaded only once there is something to score."""
+    from annotation.preannotate import PreAnnotator
+
+    return PreAnnotator(model)
+
+
+class _Round:
+    def __init__(self, store: Store, project: Project, progress: Progress) -> None:
+        self._store, self._project, self._progress = store, project, progress
+        self._model = live_model()
+        self._synced = Synced(project=project.address)
+
+    def run(self) -> Synced:
+        store, project, synced = self._store, self._project, self._synced
+        synced.problems += adopt_shots(store, project.shots())
+        tasks = project.tasks()
+        synced.pulled, problems = pull(store, tasks)
+        synced.problems += problems
+        project.offer_every_shot()
+
+        verdicts = store.verdicts()
+        clips = {clip.id: clip for clip in verdicts}
+        tasks = self._tidied(tasks, clips)
+        there = {task.clip for task in tasks}
+        wanted = [clip for clip, v in verdicts.items() if v.wants_labels and clip.id not in there]
+        wanted = [clip for clip in wanted if self._has_file(clip)]
+        wanted.sort(key=lambda clip: verdicts[clip].state == "unlabelled")
+        waiting = {clips[t.clip]: t for t in tasks if t.clip in clips and not t.is_labeled}
+        if wanted or any(self._is_stale(task) for task in waiting.values()):
+            self._score(wanted[:ROUND], waiting, verdicts)
+            synced.left = len(wanted) - synced.pushed if synced.pushed else 0
+            tasks = project.tasks()
+        ours = [task for task in tasks if task.clip in clips]
+        if any(not self._is_stale(task) for task in ours):
+            project.show_predictions_of(self._model)
+        queue = [
+            Waiting(task=t.id, clip=t.clip or "", score=_score(t)) for t in ours if not t.is_labeled
+        ]
+        synced.queue = sorted(queue, key=lambda entry: entry.score)
+        return synced
+
+    def _tidied(self, tasks: Sequence[LiveTask], clips: dict[str, StoredClip]) -> list[LiveTask]:
+        """Deletes a clip's second task, or a removed clip's, if nobody has touched it."""
+        kept: list[LiveTask] = []
+        by_clip: dict[str | None, list[LiveTask]] = defaultdict(list)
+        for task in sorted(tasks, key=lambda task: (task.is_untouched, task.id)):
+            if task.clip and task.is_untouched and (by_clip[task.clip] or task.clip not in clips):
+                self._project.delete_task(task)
+            else:
+                by_clip[task.clip].append(task)
+                kept.append(task)
+        self._project.delete_unused_uploads(kept)
+        if strangers := len(by_clip[None]):
+            self._synced.problems.append(
+                f"{strangers} tasks were not made by CricShot, and are not synced. Import them "
+                "from the project's JSON export."
+            )
+        return kept
+
+    def _has_file(self, clip: StoredClip) -> bool:
+        if not (found := self._store.path(clip).is_file()):
+            self._synced.problems.append(f"The file of {clip} is missing from the store.")
+        return found
+
+    def _is_stale(self, task: LiveTask) -> bool:
+        return not task.predictions or task.predictions[-1].model_version != self._model
+
+    def _score(
+        self,
+        new: Sequence[StoredClip],
+        waiting: dict[StoredClip, LiveTask],
+        verdicts: dict[StoredClip, Verdict],
+    ) -> None:
+        """Push the new clips, the most useful first, and bring the open tasks up to date."""
+        clips = [*waiting, *new]
+        guesses = _pre_annotator(self._model, home()).guess(self._store, clips, self._progress)
+        # Label Studio serves the lowest score first. Disputes and visitors' clips go before all.
+        scores = {
+            clip: round(1 - guesses[clip.id].usefulness, 3)
+            if verdicts[clip].state not in ("disputed", "suggested")
+            else 0
+            for clip in clips
+        }
+        for done, clip in enumerate(sorted(new, key=scores.__getitem__)):
+            self._progress("Pushing", done / len(new))
+            self._push(clip, guesses[clip.id], scores[clip])
+        for clip, task in waiting.items():
+            if self._is_stale(task) or abs(_score(task) - scores[clip]) > _SAME_SCORE:
+                prediction = self._prediction(clip, guesses[clip.id], task.fps or 1, scores[clip])
+                self._project.set_prediction(task, prediction)
+                self._synced.rescored += 1
+
+    def _push(self, clip: StoredClip, guess: "Guess", score: float) -> None:
+        video = folder() / "upload.mp4"
+        try:
+            fps = write_playable(self._store.path(clip), video)
+            self._project.add_task(clip.id, video, fps, self._prediction(clip, guess, fps, score))
+            self._synced.pushed += 1
+        except VideoError as error:
+            self._synced.problems.append(f"{clip} was not pushed. {error}")
+        finally:
+            video.unlink(missing_ok=True)
+
+    def _prediction(
+        self, clip: StoredClip, guess: "Guess", fps: float, score: float
+    ) -> dict[str, Any]:
+        """It goes into the clip's history too, as a model's label, which never counts."""
+        label = Label(voice="model", annotator=self._model, kind="model", reading=guess.reading)
+        self._store.add_labels(clip.id, [label])
+        vocabulary = self._store.vocabulary()
+        spellings = {vocabulary.find(text): text for text in self._project.shots()}
+        shown = guess.reading.model_copy(update={"shot": spellings.get(guess.reading.shot)})
+        return {"result": to_results(shown, fps), "score": score, "model_version": self._model}
+
+
+def _score(task: LiveTask) -> float:
+    return task.predictions[-1].score or 0 if task.predictions else 1

@@ -1,0 +1,64 @@
+"""Keeps the loop turning: sync, and fine-tune once enough is new. It holds no state of its own."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from annotation import jobs
+from annotation.sync import sync
+from cricshot.dataset.store import Store
+from cricshot.errors import CricShotError
+
+MOST_ATTEMPTS = 3
+"""A job that keeps being killed, perhaps for memory, then waits for the user."""
+
+
+@dataclass
+class Watcher:
+    store: Store
+    every: int
+    """So many new labels start a job."""
+    hub_flavour: str | None = None
+    say: Callable[[str], None] = print
+    wake: threading.Event = field(default_factory=threading.Event)
+    _said: dict[str, str] = field(default_factory=dict)
+
+    def run(self, interval_s: float) -> None:
+        while True:
+            self.wake.clear()
+            if not self.turn():
+                self.wake.wait(interval_s)
+
+    def turn(self) -> bool:
+        """Returns whether there is more to push at once. An outage does not hold up training."""
+        more = False
+        try:
+            synced = sync(self.store)
+            if synced.pulled or synced.pushed or synced.rescored:
+                self.say(synced.summary())
+            self._tell("sync", "\n".join(synced.problems))
+            more = bool(synced.left)
+        except (CricShotError, OSError) as error:
+            self._tell("sync", f"{error} Trying again.")
+        try:
+            self._train_if_due()
+        except (CricShotError, OSError) as error:
+            self._tell("job", str(error))
+        return more
+
+    def _train_if_due(self) -> None:
+        job = jobs.latest_job()
+        if job and job.state == "interrupted":
+            due = job.attempts < MOST_ATTEMPTS
+        else:
+            due = (job is None or job.is_over) and jobs.new_labels(self.store) >= self.every
+        if job and job.state != "running":
+            self._tell("job", job.summary())
+        if due:
+            self._tell("job", f"Job {jobs.start(self.store, self.hub_flavour).number} has started.")
+
+    def _tell(self, topic: str, news: str) -> None:
+        """Only when it changes, since the loop turns every few seconds."""
+        if news and news != self._said.get(topic):
+            self.say(news)
+        self._said[topic] = news

@@ -1,0 +1,82 @@
+"""The process of one job: fine-tune, and promote the candidate if it passes.
+
+Every step is skipped if its result is there, so a job that was killed is simply run again.
+"""
+
+import sys
+import traceback
+
+from annotation.jobs import Job, State, read_job, worker_lock
+from cricshot.dataset.labels import now
+from cricshot.dataset.snapshot import load_snapshot
+from cricshot.dataset.store import Store
+from cricshot.errors import CricShotError
+from cricshot.models.history import models_folder, own_models, promote
+from cricshot.progress import Printed, Progress
+from cricshot.reports.candidate import Report
+
+
+class CancelledError(Exception):
+    """The user has asked for the job to stop."""
+
+
+def work(number: int) -> None:
+    with worker_lock():
+        job = read_job(number)
+        if job.is_over:
+            return
+        try:
+            job.state, job.message = _run(job)
+        except CancelledError:
+            job.state = "cancelled"
+        except (CricShotError, OSError) as error:
+            job.state, job.message = "failed", str(error)
+        except Exception as error:
+            traceback.print_exc()
+            job.state, job.message = "failed", f"{type(error).__name__}: see {job.log}."
+        job.ended = now()
+        print(job.summary())
+        job.save()
+
+
+def _run(job: Job) -> tuple[State, str]:
+    steps = Printed()
+
+    def progress(step: str, done: float) -> None:
+        if job.cancel_request.exists():
+            raise CancelledError
+        steps(step, done)
+        job.step, job.done = step, done
+        job.save()
+
+    report = job.report() or _train(job, progress)
+    print(report.text())
+    if report.refusals:
+        return "refused", f"{job.parent} stays live: {' Also, '.join(report.refusals)}"
+    if job.model not in own_models():
+        progress("Promoting", 0)
+    if not promote(job.model, job.parent):
+        return "refused", f"It passed against {job.parent}, but another model has gone live since."
+    learnt = f" It has learnt {', '.join(report.new_shots)}." if report.new_shots else ""
+    return "promoted", f"{job.model} is live.{learnt}"
+
+
+def _train(job: Job, progress: Progress) -> Report:
+    from cricshot.models.bundle import find_bundle
+
+    store = Store()
+    snapshot, parent = load_snapshot(store, job.snapshot), find_bundle(job.parent)
+    out = models_folder() / job.model
+    if job.hub_flavour:
+        from annotation.hub_job import HubJob
+
+        return HubJob(f"{store.id[:8]}-{job.number}", job.hub_flavour).finetune(
+            parent, snapshot, store.folder, out, progress
+        )
+    from cricshot.training.finetune import finetune
+
+    return finetune(parent, snapshot, store.folder, out, progress)
+
+
+if __name__ == "__main__":
+    work(int(sys.argv[1]))

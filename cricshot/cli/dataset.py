@@ -1,0 +1,198 @@
+"""Import, export, count and check the clips and labels in the store."""
+
+import json
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cricshot.errors import CricShotError
+from cricshot.progress import Printed
+from cricshot.shots import percent
+from cricshot.wording import counted
+
+if TYPE_CHECKING:
+    from cricshot.dataset.intake import Summary
+    from cricshot.dataset.store import Store
+
+_UNKNOWN_LABELS = (
+    "Read a label as another with --map THEIRS=OURS, add a shot of your own with "
+    "`cricshot dataset add-shot`, or leave the labels out with --unlabelled. Then import again."
+)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    parsers = {}
+    for action in (_import, _export, _stats, _audit, _history, _add_shot, _remove):
+        name, text = action.__name__[1:].replace("_", "-"), action.__doc__
+        parsers[name] = actions.add_parser(name, help=text, description=text)
+        parsers[name].set_defaults(action=action)
+    _add_import_options(parsers["import"])
+    parsers["export"].add_argument("out", type=Path, metavar="DIR", help="a new folder")
+    for name in ("stats", "audit"):
+        parsers[name].add_argument("--json", action="store_true", help="print JSON")
+    for name in ("history", "remove"):
+        parsers[name].add_argument("clip", metavar="CLIP", help="its file name, or its id")
+    parsers["add-shot"].add_argument("name", metavar="NAME", help='such as "paddle sweep"')
+    parsers["add-shot"].add_argument(
+        "description", nargs="?", default="", metavar="DEFINITION", help="one line for annotators"
+    )
+
+
+def _add_import_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="PATH|HUB_ID",
+        help="a folder, a video, a CSV file, a Label Studio JSON export or a Hub data set",
+    )
+    parser.add_argument("--source", metavar="NAME", help="where the clips came from")
+    parser.add_argument("--group", metavar="NAME", help="the one match or session that they show")
+    parser.add_argument("--clips", type=Path, metavar="DIR", help="where a list's videos are")
+    parser.add_argument(
+        "--map", type=_rename, action="append", default=[], metavar="THEIRS=OURS",
+        help="read one label as another",
+    )  # fmt: skip
+    parser.add_argument(
+        "--model-labelled", action="store_true", help="a model gave the labels: never train on them"
+    )
+    labels = parser.add_mutually_exclusive_group()
+    labels.add_argument("--label", metavar="SHOT", help="every clip shows this shot")
+    labels.add_argument("--unlabelled", action="store_true", help="take the clips and no labels")
+
+
+def run(options: Namespace) -> int:
+    from cricshot.dataset.store import Store
+
+    return options.action(Store(), options) or 0
+
+
+def _import(store: "Store", options: Namespace) -> int:
+    """Add clips and labels. Importing twice adds nothing."""
+    from cricshot.dataset.intake import Options, import_source
+
+    chosen = Options(
+        options.source,
+        options.group,
+        options.label,
+        options.unlabelled,
+        options.model_labelled,
+        dict(options.map),
+        options.clips,
+    )
+    failed = False
+    for source in options.sources:
+        try:
+            summary = import_source(store, source, chosen)
+        except CricShotError as error:
+            print(f"cricshot: {error}", file=sys.stderr)
+            failed = True
+        else:
+            _print_summary(source, summary)
+            failed |= bool(summary.problems or summary.unknown)
+    return int(failed)
+
+
+def _print_summary(source: str, summary: "Summary") -> None:
+    labels = ", ".join(f"{count} {shot}" for shot, count in summary.new_labels.most_common())
+    print(
+        f"{source}: {counted(summary.new_clips, 'new clip')}, {summary.known_clips} here already, "
+        f"{counted(summary.new_labels.total(), 'new label')}{f' ({labels})' if labels else ''}."
+    )
+    for note in summary.notes:
+        print(f"  {note}")
+    unknown = [f"{counted(count, 'clip')}: {text}" for text, count in summary.unknown.items()]
+    for problem in (*summary.problems, *unknown):
+        shown = problem if problem.isprintable() else ascii(problem)
+        print(f"  Left out {shown.rstrip('.')}.", file=sys.stderr)
+    if unknown:
+        print(f"  {_UNKNOWN_LABELS}", file=sys.stderr)
+
+
+def _export(store: "Store", options: Namespace) -> None:
+    """Write a Hub-style video folder that imports again whole."""
+    from cricshot.dataset.export import export
+
+    print(f"Wrote {counted(export(store, options.out), 'clip')} to {options.out}.")
+
+
+def _stats(store: "Store", options: Namespace) -> None:
+    """Count the clips of each shot."""
+    from cricshot.dataset.stats import count_store
+
+    stats = count_store(store)
+    if options.json:
+        print(json.dumps(asdict(stats)))
+        return
+    states = ", ".join(f"{count} {state}" for state, count in stats.states.items())
+    print(f"{counted(stats.clips, 'clip')} in {store.folder}: {states}.\n")
+    width = max(map(len, stats.shots))
+    print(f"{'shot':{width}}  clips  groups  in folds 0 to 4")
+    for shot, count in stats.shots.items():
+        folds = " ".join(map(str, count.by_fold))
+        print(f"{shot:{width}}  {count.clips:5}  {count.groups:6}  {folds}")
+
+
+def _audit(store: "Store", options: Namespace) -> None:
+    """Find near-duplicates, leaks across folds and likely wrong labels."""
+    from cricshot.dataset.audit import find_duplicates
+    from cricshot.training.suspects import find_suspects
+
+    duplicates, suspects = find_duplicates(store), find_suspects(store, Printed())
+    leaks = [pair for pair in duplicates if pair.leaks]
+    if options.json:
+        found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": suspects}
+        print(json.dumps(found, default=asdict))
+        return
+    print(f"{counted(len(duplicates), 'pair')} of near-duplicates, {len(leaks)} across folds.")
+    for pair in duplicates:
+        remarks = (
+            (pair.mirrored, "mirrored"),
+            (pair.leaks, f"LEAK: folds {pair.first.fold} and {pair.second.fold}"),
+            (pair.conflicts, f"labelled {pair.shots[0]} and {pair.shots[1]}"),
+        )
+        print("; ".join([f"  {pair.first} = {pair.second}", *(t for holds, t in remarks if holds)]))
+    print(f"{counted(len(suspects), 'label')} likely to be wrong.")
+    for s in suspects:
+        print(
+            f"  {s.clip}: labelled {s.label} ({percent(s.label_probability)}), "
+            f"looks like {s.likelier} ({percent(s.likelier_probability)})"
+        )
+    if leaks or suspects:
+        print("To mend: `cricshot dataset remove CLIP`, or `cricshot-annotate settle CLIP SHOT`.")
+
+
+def _history(store: "Store", options: Namespace) -> None:
+    """Show where a clip came from, and every label that it has had."""
+    from cricshot.dataset.labels import verdict
+
+    clip = store.find(options.clip)
+    history = store.history(clip.id)
+    settled = verdict(history)
+    print(f"{clip}: {settled.reading.shot or settled.state}")
+    print(f"from {clip.source}, group {clip.group}, fold {clip.fold}, at {store.path(clip)}")
+    for label in history:
+        said = label.reading.model_dump_json(exclude_defaults=True)
+        what = said if label.action == "given" else label.action
+        print(f"  {label.at:%Y-%m-%d %H:%M} UTC  {label.annotator} ({label.kind}): {what}")
+
+
+def _add_shot(store: "Store", options: Namespace) -> None:
+    """Add a shot of your own. The next sync puts it on the labelling screen."""
+    print(f"Added {store.add_shot(options.name, options.description)}.")
+
+
+def _remove(store: "Store", options: Namespace) -> None:
+    """Delete a clip and its labels from the store, for good."""
+    clip = store.find(options.clip)
+    store.remove(clip)
+    print(f"Removed {clip}.")
+
+
+def _rename(text: str) -> tuple[str, str]:
+    theirs, _, ours = text.rpartition("=")
+    if not theirs or not ours:
+        raise ArgumentTypeError("write it as THEIRS=OURS, such as drive=cover_drive")
+    return theirs, ours

@@ -1,0 +1,62 @@
+"""Label Studio's JSON export. It names videos and holds none, and no address in it is fetched."""
+
+import json
+import re
+from collections.abc import Container
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from cricshot.dataset.importers.locate import Locator
+from cricshot.dataset.importers.offer import Found, Offer, match_in_name
+from cricshot.dataset.importers.table import read_text
+from cricshot.dataset.results import CLIP, VIDEO, Task, parse_task
+from cricshot.errors import DataError
+from cricshot.video.files import SUFFIXES
+
+_UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
+
+
+def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
+    try:
+        tasks = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is not valid JSON ({error}).") from error
+    tasks = tasks if isinstance(tasks, list) else [tasks]
+    if not any(isinstance(task, dict) and "annotations" in task for task in tasks):
+        raise DataError(f"{path} is not a Label Studio export. Export as JSON, not as JSON-MIN.")
+    found, without_rate = Found(path.stem), 0
+    for place, fields in enumerate(tasks, 1):
+        where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
+        try:
+            task = parse_task(fields)
+            found.offers.append(_offer(where, task, locator, stored))
+        except DataError as error:
+            found.problems.append(f"{where}: {error}")
+            continue
+        marked = any(r.value.ranges for annotation in task.annotations for r in annotation.result)
+        without_rate += marked and not task.fps
+    if without_rate:
+        found.notes.append(
+            f"Timeline marks were left out of {without_rate} tasks that have no fps."
+        )
+    return found
+
+
+def _offer(where: str, task: Task, locator: Locator, stored: Container[str]) -> Offer:
+    history = tuple(task.labels())
+    if (clip_id := str(task.data.get(CLIP))) in stored:
+        return Offer(where, None, clip_id, history=history)
+    file = locator.find(_file_name(task))
+    return Offer(where, file, group=match_in_name(file), history=history)
+
+
+def _file_name(task: Task) -> str:
+    for value in (task.data.get(VIDEO), *task.data.values()):
+        try:
+            address = urlsplit(str(value))
+        except ValueError:
+            continue
+        name = parse_qs(address.query).get("d", [unquote(address.path)])[0]
+        if Path(name).suffix.lower() in SUFFIXES:
+            return _UPLOAD.sub("", name)
+    raise DataError("it names no video")

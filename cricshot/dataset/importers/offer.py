@@ -1,0 +1,43 @@
+"""What an importer found, before the store has seen it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cricshot.dataset.labels import Label, Reading
+from cricshot.shots import Shot
+
+_CRICSHOT10K_NAME = re.compile(r"(vid\d+)_\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Offer:
+    where: str
+    """The file, line or task, for messages."""
+    file: Path | None
+    clip_id: str | None = None
+    """In place of a file, for a clip that the store has."""
+    name: str | None = None
+    source: str | None = None
+    group: str | None = None
+    fold: int | None = None
+    reading: Reading | None = None
+    """A label that says nothing of who gave it, with the shot as it was spelt."""
+    annotator: str | None = None
+    history: tuple[Label, ...] = ()
+    """Labels that come with their own annotator and time."""
+
+
+@dataclass
+class Found:
+    source: str
+    offers: list[Offer] = field(default_factory=list)
+    own_shots: list[Shot] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def match_in_name(file: Path) -> str | None:
+    """CricShot10k's files are named ``vid{match}_{n}``."""
+    found = _CRICSHOT10K_NAME.fullmatch(file.stem)
+    return found[1].lower() if found else None

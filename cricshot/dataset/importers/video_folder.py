@@ -1,0 +1,85 @@
+"""A Hub-style video folder: clips, and a ``metadata.jsonl`` or ``metadata.csv`` that lists them."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from cricshot.dataset.export import METADATA, OWN_SHOTS
+from cricshot.dataset.importers.locate import Locator
+from cricshot.dataset.importers.offer import Found, Offer
+from cricshot.dataset.importers.rows import columns_of, offer_of
+from cricshot.dataset.importers.table import read_table, read_text
+from cricshot.dataset.labels import Label, verdict
+from cricshot.errors import DataError
+from cricshot.shots import Shot
+
+_HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str])
+
+
+def metadata_files(root: Path) -> list[Path]:
+    """At the top, or one in each split's folder."""
+    patterns = (f"{folder}{name}" for folder in ("", "*/") for name in (METADATA, "metadata.csv"))
+    return [path for pattern in patterns for path in sorted(root.glob(pattern))]
+
+
+def read_video_folder(root: Path, lists: list[Path]) -> Found:
+    found = Found(root.resolve().name, own_shots=_own_shots(root / OWN_SHOTS))
+    for path in lists:
+        read = read_table if path.suffix == ".csv" else read_lines
+        part, name = read(path, Locator(path.parent, anywhere=False)), path.relative_to(root)
+        found.offers += [replace(offer, where=f"{name}, {offer.where}") for offer in part.offers]
+        found.problems += [f"{name}, {problem}" for problem in part.problems]
+        found.notes += part.notes
+    return found
+
+
+def read_lines(path: Path, locator: Locator) -> Found:
+    found = Found(path.stem)
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        where = f"line {number}"
+        try:
+            if line.strip():
+                found.offers.append(_offer(where, json.loads(line), locator))
+        except ValidationError:
+            found.problems.append(f"{where}: its history is not as CricShot writes it")
+        except (DataError, ValueError, RecursionError) as error:
+            found.problems.append(f"{where}: {error}")
+    return found
+
+
+def _offer(where: str, fields: Any, locator: Locator) -> Offer:
+    if not isinstance(fields, dict):
+        raise DataError("it is not a JSON object")
+    values = list(fields.values())
+    cells = {name: _text(values[place]) for name, place in columns_of(list(fields)).items()}
+    offer = offer_of(where, cells, locator)
+    if not fields.get("history"):
+        return offer
+    history = _HISTORY.validate_json(_text(fields["history"]))
+    # The other columns only sum up the history, unless somebody has edited the label since.
+    edited = offer.reading and offer.reading.shot != verdict(history).reading.shot
+    return replace(
+        offer,
+        name=_text(fields.get("name")) or None,
+        source=cells.get("source") or None,
+        group=cells.get("group") or None,
+        history=history,
+        reading=offer.reading if edited else None,
+    )
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value)
+
+
+def _own_shots(path: Path) -> list[Shot]:
+    try:
+        shots = _SHOTS.validate_json(read_text(path)) if path.is_file() else {}
+    except ValidationError as error:
+        raise DataError(f"{path} should map each shot's name to its description.") from error
+    return [Shot(name, "own", description) for name, description in shots.items()]

@@ -1,0 +1,145 @@
+"""Label Studio's tasks and results, in and out. Its export and its API share this form."""
+
+from datetime import UTC
+from typing import Any
+
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from cricshot.dataset.labels import Label, Reading
+from cricshot.errors import DataError
+
+VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
+CLIP, FPS = "cricshot_clip", "fps"
+"""The keys of a task's data that hold the clip's id and its frame rate."""
+
+
+class _Range(BaseModel):
+    start: int
+    end: int
+
+
+class _Value(BaseModel):
+    choices: list[str] = []
+    timelinelabels: list[str] = []
+    ranges: list[_Range] = []
+
+
+class _Result(BaseModel):
+    from_name: str = ""
+    value: _Value = _Value()
+
+
+class _User(BaseModel):
+    id: int
+
+
+class Annotation(BaseModel):
+    completed_by: int | _User | None = None
+    result: list[_Result] = []
+    was_cancelled: bool = False
+    updated_at: AwareDatetime
+
+
+class Task(BaseModel):
+    """Drafts and predictions are left out on purpose: nobody has submitted them."""
+
+    id: int
+    created_at: AwareDatetime
+    data: dict[str, Any]
+    annotations: list[Annotation]
+
+    @property
+    def voice_prefix(self) -> str:
+        """A new server or project uses the same ids again, but not at the same microsecond."""
+        return f"label-studio/{self.created_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}/{self.id}/"
+
+    @property
+    def fps(self) -> float | None:
+        try:
+            return fps if 0 < (fps := float(self.data[FPS])) < 1000 else None
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    def labels(self) -> list[Label]:
+        """Each annotator's latest say, with the shot as it was spelt. A skip undoes no answer."""
+        latest: dict[str, Label] = {}
+        for annotation in sorted(
+            self.annotations, key=lambda a: (not a.was_cancelled, a.updated_at)
+        ):
+            user = annotation.completed_by
+            number = user.id if isinstance(user, _User) else user
+            reading = Reading() if annotation.was_cancelled else _reading(annotation, self.fps)
+            label = Label(
+                voice=f"{self.voice_prefix}{number}",
+                annotator=f"annotator {number}",
+                action="given" if reading.shot else "skipped",
+                reading=reading if reading.shot else Reading(),
+                at=annotation.updated_at,
+            )
+            latest[label.voice] = label
+        return list(latest.values())
+
+
+def parse_task(fields: object) -> Task:
+    try:
+        return Task.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "the task"
+        raise DataError(f"{place} is not as Label Studio writes it ({fault['msg']})") from error
+
+
+def to_results(reading: Reading, fps: float) -> list[dict[str, Any]]:
+    """Timeline frames count from 1, and a range includes its end."""
+    chosen: dict[str, list[Any]] = {
+        SHOT: [reading.shot],
+        HAND: [reading.hand],
+        FAULTS: list(reading.faults),
+    }
+    results = [
+        _result(name, name, "choices", {"choices": choices})
+        for name, choices in chosen.items()
+        if any(choices)
+    ]
+    marks = {"start": reading.start_s, "contact": reading.contact_s, "end": reading.end_s}
+    for name, time_s in marks.items():
+        if time_s is not None:
+            frame = round(time_s * fps) + 1
+            value = {"ranges": [{"start": frame, "end": frame}], "timelinelabels": [name]}
+            results.append(_result(name, PHASE, "timelinelabels", value))
+    return results
+
+
+def _result(result_id: str, control: str, kind: str, value: dict[str, Any]) -> dict[str, Any]:
+    return {"id": result_id, "from_name": control, "to_name": VIDEO, "type": kind, "value": value}
+
+
+def _reading(annotation: Annotation, fps: float | None) -> Reading:
+    choices = {r.from_name: r.value.choices for r in annotation.result if r.value.choices}
+    # Another team's project may call its one question something else.
+    others = [names for control, names in choices.items() if control not in (HAND, FAULTS)]
+    shots = choices.get(SHOT) or [name for names in others for name in names]
+    if len(shots) > 1:
+        raise DataError(f"one annotation names several shots: {', '.join(shots)}")
+    hand = "".join(choices.get(HAND, [])).casefold()
+    # Where a mark was made twice, the later one is the correction.
+    ranges = {
+        name.casefold(): result.value.ranges[-1]
+        for result in annotation.result
+        for name in result.value.timelinelabels
+        if result.value.ranges
+    }
+    frames = {
+        "start_s": (span := ranges.get("start")) and span.start,
+        "contact_s": (span := ranges.get("contact")) and (span.start + span.end) / 2,
+        "end_s": (span := ranges.get("end")) and span.end,
+    }
+    times = {name: round(max(n - 1, 0) / fps, 4) for name, n in frames.items() if n and fps}
+    return Reading.model_validate(
+        {
+            "shot": next(iter(shots), None),
+            "hand": hand if hand in ("right", "left") else None,
+            "faults": sorted(choices.get(FAULTS, [])),
+            **times,
+        }
+    )

@@ -1,0 +1,65 @@
+"""The settled clips at one moment. Training reads this, and never the changing store."""
+
+import hashlib
+from functools import cached_property
+
+from pydantic import BaseModel, ConfigDict
+
+from cricshot.dataset.labels import Reading
+from cricshot.dataset.store import Store
+from cricshot.shots import NO_SHOT
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    clip: str
+    file: str
+    """Its path under the store's folder."""
+    source: str
+    fold: int
+    reading: Reading
+
+
+class Snapshot(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    store: str
+    entries: tuple[Entry, ...]
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
+    def changes_since(self, earlier: "Snapshot | None") -> int:
+        """How many clips have gained, changed or lost their shot."""
+        before, after = (
+            {(entry.clip, entry.reading.shot) for entry in snapshot.entries} if snapshot else set()
+            for snapshot in (earlier, self)
+        )
+        return len({clip for clip, _ in before ^ after})
+
+
+def current_snapshot(store: Store) -> Snapshot:
+    entries = [
+        Entry(
+            clip=clip.id,
+            file=store.path(clip).relative_to(store.folder).as_posix(),
+            source=clip.source,
+            fold=clip.fold,
+            reading=verdict.reading,
+        )
+        for clip, verdict in store.verdicts().items()
+        if verdict.state == "settled" and verdict.reading.shot != NO_SHOT
+    ]
+    return Snapshot(store=store.id, entries=tuple(sorted(entries, key=lambda entry: entry.clip)))
+
+
+def record_snapshot(store: Store) -> Snapshot:
+    snapshot = current_snapshot(store)
+    store.add_snapshot(snapshot.id, snapshot.model_dump_json())
+    return snapshot
+
+
+def load_snapshot(store: Store, snapshot_id: str) -> Snapshot:
+    return Snapshot.model_validate_json(store.snapshot_content(snapshot_id))

@@ -1,0 +1,42 @@
+"""How many clips the store has of each shot, and in what state."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import get_args
+
+from cricshot.dataset.corpus import FOLDS
+from cricshot.dataset.labels import State
+from cricshot.dataset.store import Store
+from cricshot.shots import NO_SHOT
+
+
+@dataclass(frozen=True)
+class ShotCount:
+    clips: int
+    groups: int
+    by_fold: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Stats:
+    clips: int
+    states: dict[str, int]
+    sources: dict[str, int]
+    shots: dict[str, ShotCount]
+    """Settled clips only."""
+
+
+def count_store(store: Store) -> Stats:
+    verdicts = store.verdicts()
+    states = Counter(verdict.state for verdict in verdicts.values())
+    shots = {}
+    for name in (*(shot.name for shot in store.vocabulary().shots), NO_SHOT):
+        clips = [clip for clip, verdict in verdicts.items() if verdict.reading.shot == name]
+        by_fold = tuple(sum(clip.fold == fold for clip in clips) for fold in FOLDS)
+        shots[name] = ShotCount(len(clips), len({clip.group for clip in clips}), by_fold)
+    return Stats(
+        len(verdicts),
+        {state: states[state] for state in get_args(State)},
+        dict(Counter(clip.source for clip in verdicts)),
+        shots,
+    )

@@ -1,0 +1,30 @@
+"""A visitor's "wrong, it is a ...". It waits for an annotator, and is never trained on."""
+
+from pathlib import Path
+
+from cricshot.dataset.importers.offer import Found, Offer
+from cricshot.dataset.intake import Intake, Options
+from cricshot.dataset.labels import Label, Reading
+from cricshot.dataset.store import Store
+from cricshot.errors import DataError
+
+VISITORS = "visitors"
+MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30
+"""So that a public demo cannot fill the disk."""
+
+
+class QueueFullError(DataError):
+    """Too many visitors' clips wait for an annotator."""
+
+
+def suggest(store: Store, file: Path, shot: str) -> None:
+    waiting = [clip for clip, verdict in store.verdicts().items() if verdict.state == "suggested"]
+    size = file.stat().st_size + sum(clip.bytes for clip in waiting)
+    if len(waiting) >= MOST_WAITING or size > MOST_WAITING_BYTES:
+        raise QueueFullError("The review queue is full, so the clip was not kept.")
+    label = Label(voice=VISITORS, annotator="a visitor", kind="visitor", reading=Reading(shot=shot))
+    # The file's own name could say who the visitor is.
+    offer = Offer("The clip", file, name="visitor's clip", history=(label,))
+    summary = Intake(store, Options()).take(Found(VISITORS, [offer]))
+    for problem in (*summary.unknown, *summary.problems):
+        raise DataError(problem)

@@ -1,0 +1,70 @@
+"""The answers that a store accepts: the taxonomy, the user's own shots, and two non-answers."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+
+from cricshot.dataset.labels import Label
+from cricshot.errors import DataError
+from cricshot.shots import (
+    CANT_TELL,
+    CRICSHOT10K_SHOTS,
+    NO_SHOT,
+    SHOTS,
+    Shot,
+    by_spelling,
+    spelling_key,
+)
+
+LONGEST_NAME = 40
+# "no" alone is too likely to mean something else, so this one keeps its last word.
+_NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
+
+
+class Vocabulary:
+    def __init__(self, own: Sequence[Shot] = ()) -> None:
+        self.own = tuple(own)
+        self.shots = (*SHOTS, *own)
+        known = by_spelling((*CRICSHOT10K_SHOTS, *self.shots))
+        self._names = {key: shot.name for key, shot in known.items()}
+
+    def with_renames(self, renames: Mapping[str, str]) -> "Vocabulary":
+        """One that also reads each of a data set's own names as one of ours."""
+        wider = Vocabulary(self.own)
+        wider._names |= {spelling_key(theirs): self.name(ours) for theirs, ours in renames.items()}
+        return wider
+
+    def has(self, text: str) -> bool:
+        return self.find(text) in (NO_SHOT, CANT_TELL, *(shot.name for shot in self.shots))
+
+    def find(self, text: str) -> str | None:
+        non_answer = _NON_ANSWERS.get(re.sub(r"[\W_]", "", text.casefold()))
+        return non_answer or self._names.get(spelling_key(text))
+
+    def name(self, text: str) -> str:
+        """Raises DataError, with the nearest match, for an unknown label."""
+        if name := self.find(text):
+            return name
+        key = spelling_key(text)
+        nearest = max(self._names, key=lambda known: SequenceMatcher(None, key, known).ratio())
+        raise DataError(f"{text!r} is not a known shot; the nearest is {self._names[nearest]}")
+
+    def respelt(self, label: Label) -> Label:
+        """The label, with its shot under our name for it."""
+        if label.reading.shot is None:
+            return label
+        reading = label.reading.model_copy(update={"shot": self.name(label.reading.shot)})
+        return label.model_copy(update={"reading": reading})
+
+    def name_for_own(self, text: str) -> str:
+        """``Paddle Sweep`` becomes ``paddle_sweep``. Raises DataError if the taxonomy has it."""
+        known = self.find(text)
+        if known and known not in (shot.name for shot in (*self.own, *CRICSHOT10K_SHOTS)):
+            raise DataError(f"{text!r} is there already, as {known}.")
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
+        name = known or "_".join(words)
+        if not spelling_key(name) or len(name) > LONGEST_NAME:
+            raise DataError(f"A shot's name needs a word, and at most {LONGEST_NAME} characters.")
+        return name

@@ -1,0 +1,99 @@
+"""Which model is live on this machine, and which were before it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from cricshot.downloads import home
+from cricshot.errors import ModelError
+from cricshot.files import write_whole
+
+DEFAULT_MODEL = "cricshot"
+
+
+class Event(BaseModel):
+    action: Literal["promoted", "chosen", "rolled back"]
+    model: str
+    """The one that is live after it."""
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class _History(BaseModel):
+    format_version: Literal[1] = 1
+    events: list[Event] = []
+
+
+def models_folder() -> Path:
+    return home() / "models"
+
+
+def events() -> list[Event]:
+    path = _path()
+    try:
+        return _History.model_validate_json(path.read_bytes()).events
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except ValidationError as error:
+        raise ModelError(f"{path} is damaged, or needs a newer CricShot.") from error
+
+
+def live_model() -> str:
+    return _line(events())[-1]
+
+
+def own_models() -> dict[str, Path]:
+    folders = {event.model: models_folder() / event.model for event in events()}
+    return {name: folder for name, folder in folders.items() if folder.is_dir()}
+
+
+def promote(name: str, parent: str) -> bool:
+    """Make a model live in place of its parent. False if another has taken the parent's place."""
+    with _editing() as history:
+        if any(event.model == name for event in history):
+            return True
+        if _line(history)[-1] != parent:
+            return False
+        history.append(Event(action="promoted", model=name))
+        return True
+
+
+def choose(name: str) -> None:
+    with _editing() as history:
+        if _line(history)[-1] != name:
+            history.append(Event(action="chosen", model=name))
+
+
+def roll_back() -> str:
+    """Undo the latest promotion or choice that still stands. Returns the model that is now live."""
+    with _editing() as history:
+        line = _line(history)
+        if len(line) == 1:
+            raise ModelError(f"There is nothing to roll back: {line[0]} is the first model.")
+        history.append(Event(action="rolled back", model=line[-2]))
+        return line[-2]
+
+
+def _line(history: list[Event]) -> list[str]:
+    """From the shipped model to the live one, without those that were rolled back."""
+    line = [DEFAULT_MODEL]
+    for event in history:
+        line = line[:-1] if event.action == "rolled back" else [*line, event.model]
+    return line
+
+
+@contextmanager
+def _editing() -> Iterator[list[Event]]:
+    models_folder().mkdir(parents=True, exist_ok=True)
+    with FileLock(models_folder() / "history.lock"):
+        history = _History(events=events())
+        yield history.events
+        write_whole(_path(), history.model_dump_json(indent=1) + "\n")
+
+
+def _path() -> Path:
+    return models_folder() / "history.json"

@@ -1,0 +1,72 @@
+"""What a fine-tuning run found: its held-out scores, and any reason that it must not go live."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from cricshot.reports.scores import markdown_table
+
+REPORT = "candidate.json"
+
+
+class Curve(BaseModel):
+    """One stream's loss after each step, as the mean over the folds."""
+
+    training: list[float]
+    held_out: list[float]
+
+
+class ShotScore(BaseModel):
+    shot: str
+    clips: int
+    candidate: float
+    """Held-out recall."""
+    parent: float | None = None
+    """None for a shot that the parent does not know."""
+    noise: float = 0
+    """The largest fall that is put down to chance."""
+
+
+class Report(BaseModel):
+    format_version: Literal[1] = 1
+    name: str
+    parent: str
+    snapshot: str
+    store_clips: int
+    tuned_backbone: bool = False
+    shots: list[ShotScore] = []
+    old_shots: ShotScore | None = None
+    """Every clip of the shots that the parent knows, together."""
+    refusals: list[str] = []
+    notes: list[str] = []
+    curves: dict[str, Curve] = {}
+
+    @property
+    def new_shots(self) -> list[str]:
+        return [score.shot for score in self.shots if score.parent is None]
+
+    def rows(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        """The header and the rows of the table of scores."""
+        rows: list[tuple[str, ...]] = [
+            (
+                score.shot,
+                str(score.clips),
+                "new" if score.parent is None else f"{score.parent:.1%}",
+                f"{score.candidate:.1%}",
+                "" if score.parent is None else f"{100 * score.noise:.1f}",
+            )
+            for score in (*self.shots, *filter(None, [self.old_shots]))
+        ]
+        return ("shot", "clips", self.parent, self.name, "may fall by"), rows
+
+    def text(self, with_refusals: bool = True) -> str:
+        refusals = [f"Refused: {reason}" for reason in self.refusals if with_refusals]
+        return "\n".join(
+            [*([markdown_table(*self.rows()), ""] if self.shots else []), *self.notes, *refusals]
+        )
+
+
+def read_report(folder: Path) -> Report | None:
+    path = folder / REPORT
+    return Report.model_validate_json(path.read_bytes()) if path.is_file() else None

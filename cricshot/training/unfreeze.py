@@ -1,0 +1,153 @@
+"""Tune the backbone's last blocks on the store's clips, in mixed precision on a GPU.
+
+Remembered clips have no pixels to pass through the tuned backbone. So its features are held near
+the pretrained ones, and the drift that remains is fitted on the store's clips and applied to them.
+"""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.transforms import v2
+
+from cricshot.arrays import Image
+from cricshot.models.config import Config, StreamName
+from cricshot.models.encoder import PATCH, load_encoder
+from cricshot.models.memory import Memory
+from cricshot.models.shot_model import COMPONENTS, ShotModel, pool_tokens
+from cricshot.progress import Progress
+from cricshot.training.fit_shots import trimmed
+from cricshot.training.rehearse import HeldOut, fit_memory, split, targets
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import crop, to_batch
+from cricshot.vision.stroke import Window
+
+BLOCKS = 2
+EPOCHS, MOST_STEPS, BATCH = 12, 1500, 8
+_LEARNING_RATE, _ANCHOR, _RIDGE = 2e-5, 1.0, 0.1
+
+
+class Unfreezer:
+    def __init__(
+        self,
+        config: Config,
+        memory: Memory,
+        labels: Sequence[str],
+        windows: Mapping[str, tuple[Path, Window]],
+        device: torch.device,
+    ) -> None:
+        self._memory, self._labels, self._device = memory, labels, device
+        self._pretrained = load_encoder(config.backbone, device).network
+        size = config.preprocessing.crop_size
+        self._crops = {
+            row: _crops(*windows[clip.id], size)
+            for row, clip in enumerate(memory.clips)
+            if clip.id in windows
+        }
+        self.rows = list(self._crops)
+        """Those of the memory's clips that have pixels."""
+        # Never a mirror, which would swap off and leg.
+        self._jitter = v2.RandomResizedCrop(size, scale=(0.85, 1), ratio=(0.95, 1.05))
+        on_gpu = device.type == "cuda"
+        old_gpu = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
+        self._precision = torch.float16 if old_gpu else torch.bfloat16
+
+    def hold_out(self, frozen: HeldOut, progress: Progress) -> dict[StreamName, Tensor]:
+        """As `frozen.logits`, with each fold answered through a backbone tuned without it."""
+        logits = {name: values.clone() for name, values in frozen.logits.items()}
+        for done, (fold, head) in enumerate(frozen.models.items()):
+            progress("Tuning the backbone", done / len(frozen.models))
+            taught, scored = split(self._memory, fold)
+            if rows := [row for row in taught if row in self._crops]:
+                memory = self._reread(self._tune(head, rows), head, rows)
+                model = fit_memory(memory.pick(taught), self._labels, head.components)
+                for name, values in model.logits(memory.pick(scored).batch).items():
+                    logits[name][scored] = values
+        return logits
+
+    def fit(self, head: ShotModel) -> tuple[ShotModel, dict[str, Tensor]]:
+        """A new head for the tuned backbone, and the weights that were tuned."""
+        network = self._tune(head, self.rows)
+        memory = self._reread(network, head, self.rows)
+        tuned = {
+            name: p.detach().cpu() for name, p in network.named_parameters() if p.requires_grad
+        }
+        return fit_memory(memory, self._labels, head.components), tuned
+
+    def _tune(self, head: ShotModel, rows: Sequence[int]) -> Any:
+        torch.manual_seed(0)
+        network, head = deepcopy(self._pretrained), deepcopy(head).to(self._device)
+        blocks = network.encoder.layer[-BLOCKS:].requires_grad_(True)
+        stream = head.requires_grad_(False).appearance
+        (anchors, present), truths = (
+            self._memory.batch["appearance"],
+            targets(self._memory, self._labels),
+        )
+        steps = min(MOST_STEPS, -(-EPOCHS * len(rows) // BATCH))
+        optimiser = torch.optim.AdamW(blocks.parameters(), _LEARNING_RATE, weight_decay=0)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+        scaler = torch.GradScaler(self._device.type, enabled=self._precision == torch.float16)
+        for _ in range(steps):
+            chosen = [rows[i] for i in torch.randperm(len(rows))[:BATCH]]
+            features = self._features(network, head, chosen, jittered=True)
+            logits = stream.logits(features, trimmed(present[chosen]).to(self._device))
+            drift = (features - anchors[chosen].to(self._device)) / stream.scale
+            loss = F.cross_entropy(logits, truths[chosen].to(self._device))
+            loss = loss + _ANCHOR * drift[present[chosen].to(self._device)].square().mean()
+            optimiser.zero_grad()
+            scaler.scale(loss).backward()
+            scaler.step(optimiser)
+            scaler.update()
+            schedule.step()
+        return network
+
+    def _features(
+        self, network: Any, head: ShotModel, rows: Sequence[int], jittered: bool
+    ) -> Tensor:
+        """(rows, slots, size), as the appearance stream takes them."""
+        strokes = [to_batch(self._crops[row], self._device) for row in rows]
+        pixels = torch.cat([self._jitter(stroke) if jittered else stroke for stroke in strokes])
+        mixed = jittered and self._device.type == "cuda"
+        with torch.autocast(self._device.type, self._precision, enabled=mixed):
+            tokens = network(pixels).last_hidden_state[:, 1:]
+        side = pixels.shape[-1] // PATCH
+        pooled = pool_tokens(tokens.float().unflatten(1, (side, side)))
+        frames = (pooled @ head.components.to(self._device)).flatten(-2)
+        present = self._memory.batch["appearance"][1][rows].to(self._device)
+        return frames.new_zeros(*present.shape, frames.shape[-1]).index_put((present,), frames)
+
+    @torch.no_grad()
+    def _reread(self, network: Any, head: ShotModel, fitted_on: Sequence[int]) -> Memory:
+        """The memory as the tuned backbone would give it."""
+        before, present = self._memory.batch["appearance"]
+        parts = [self.rows[i : i + BATCH] for i in range(0, len(self.rows), BATCH)]
+        seen = before.clone()
+        seen[self.rows] = torch.cat([self._features(network, head, p, False).cpu() for p in parts])
+        pairs = (features[fitted_on][present[fitted_on]] for features in (before, seen))
+        after = drifted(before, *pairs) * present[..., None]
+        after[self.rows] = seen[self.rows]
+        return Memory(self._memory.clips, self._memory.batch | {"appearance": (after, present)})
+
+
+def drifted(features: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """Move features as a ridge regression says that `before` moved to `after`, cell by cell."""
+    cells, moves = before.reshape(-1, COMPONENTS), (after - before).reshape(-1, COMPONENTS)
+    centred = cells - cells.mean(dim=0)
+    spread = centred.T @ centred
+    ridge = _RIDGE * spread.diagonal().mean() * torch.eye(COMPONENTS)
+    slopes = torch.linalg.solve(spread + ridge, centred.T @ (moves - moves.mean(dim=0)))
+    shifts = (features.reshape(-1, COMPONENTS) - cells.mean(dim=0)) @ slopes + moves.mean(dim=0)
+    moved: Tensor = features + shifts.view(features.shape)
+    return moved
+
+
+def _crops(path: Path, window: Window, size: int) -> Image:
+    clip = read_clip(path)
+    pairs = zip(window.frames, window.squares, strict=True)
+    crops = np.stack([crop(clip.rgb(frame), square, size) for frame, square in pairs])
+    return crops[:, :, ::-1] if window.mirrored else crops

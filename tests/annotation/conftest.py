@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from label_studio_sdk import LabelStudio
+
+from annotation import local_server
+from annotation.studio import open_project
+from annotation.switching import use
+from cricshot.dataset.labels import Reading
+from cricshot.dataset.results import CLIP, FPS, to_results
+
+
+@pytest.fixture(scope="session")
+def label_studio(own_settings):
+    """A real server, installed and started as `up` does it: its address, and the login."""
+    if not os.environ.get("CRICSHOT_LABEL_STUDIO_ENV"):
+        pytest.skip("CRICSHOT_LABEL_STUDIO_ENV is not set")
+    try:
+        yield local_server.start(18080), local_server.credentials()
+    finally:
+        local_server.stop()
+
+
+class Annotators:
+    """People at work in a store's project, through the API."""
+
+    def __init__(self, store, url, token):
+        self.store, self.url, self.client = store, url, LabelStudio(base_url=url, api_key=token)
+
+    @property
+    def project(self):
+        with open_project(self.store) as project:
+            return project.id
+
+    def tasks(self):
+        return list(self.client.tasks.list(project=self.project))
+
+    def task(self, name):
+        [task] = [t for t in self.tasks() if t.data[CLIP] == self.store.find(name).id]
+        return task
+
+    def label(self, name, shot, user=None, **fields):
+        task = self.task(name)
+        result = to_results(Reading(shot=shot), task.data[FPS])
+        by = {"completed_by": user} if user else {}
+        return self.client.annotations.create(task.id, result=result, **by, **fields).id
+
+
+@pytest.fixture
+def annotators(label_studio, store, small_bundle, monkeypatch):
+    """The server is used as a team's would be, by its address and a token."""
+    url, login = label_studio
+    monkeypatch.setenv("LABEL_STUDIO_URL", url)
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", login.token)
+    use(str(small_bundle))
+    return Annotators(store, url, login.token)
+
+
+@pytest.fixture
+def logged_in(label_studio, open_page):
+    url, login = label_studio
+    page = open_page(url, our_scripts=False)
+    page.fill("#email", login.email)
+    page.fill("#password", login.password)
+    page.keyboard.press("Enter")
+    page.wait_for_url(lambda address: "login" not in address)
+    return page

@@ -1,0 +1,101 @@
+import time
+
+import httpx
+import psutil
+import pytest
+
+from annotation import jobs
+from annotation.cli import main
+from annotation.switching import use
+from annotation.watcher import Watcher
+from annotation.webhook import HEADER, listen, webhook_secret
+from cricshot.errors import CricShotError
+from cricshot.models.history import events, live_model
+from tests.stores import take
+
+
+@pytest.fixture
+def labelled(store, small_bundle, clips_of, pose_model):
+    use(str(small_bundle))
+    for path in clips_of("cover_drive", 2):
+        take(store, path, label="cover_drive")
+    return store
+
+
+def wait_until(holds):
+    while not holds():
+        assert jobs.latest_job().state == "running", jobs.latest_job().log.read_text()
+        time.sleep(0.05)
+
+
+def kill_the_worker():
+    [worker] = [p for p in psutil.Process().children() if "annotation.worker" in p.cmdline()]
+    worker.kill()
+    assert list(jobs.follow(jobs.latest_job()))[-1].state == "interrupted"
+
+
+def ended():
+    *_, job = jobs.follow(jobs.latest_job())
+    return job
+
+
+def test_there_is_no_job_without_labels(store):
+    with pytest.raises(CricShotError, match="no settled labels"):
+        jobs.start(store)
+
+
+def test_one_job_runs_at_a_time_and_can_be_cancelled(labelled):
+    jobs.start(labelled)
+    with pytest.raises(CricShotError, match="one runs at a time"):
+        jobs.start(labelled)
+    assert main(["cancel"]) == 0
+    assert (ended().state, live_model()) == ("cancelled", "small")
+    Watcher(labelled, every=1).turn()
+    assert len(jobs.all_jobs()) == 1
+
+
+def test_a_new_watcher_takes_up_a_killed_job_though_label_studio_is_down(labelled):
+    Watcher(labelled, every=3).turn()
+    assert jobs.latest_job() is None
+    Watcher(labelled, every=2).turn()
+    wait_until(lambda: jobs.latest_job().step == "Scoring the folds")
+    kill_the_worker()
+    assert live_model() == "small"
+    Watcher(labelled, every=2).turn()
+    job = ended()
+    assert (job.number, job.attempts, job.state) == (1, 2, "promoted")
+    assert [event.model for event in events()] == ["small", "tuned-1"]
+    assert job.report().curves.keys() == {"appearance", "motion", "pose"}
+
+
+def test_a_hub_job_is_paid_for_once_and_leaves_nothing_behind(labelled, hub):
+    jobs.start(labelled, "t4-small")
+    wait_until(lambda: hub.jobs)
+    assert list(hub.private.values()) == [True]
+    kill_the_worker()
+    jobs.start(labelled)
+    job = ended()
+    assert (job.state, live_model()) == ("promoted", "tuned-1"), job.log.read_text()
+    assert [remote["flavor"] for remote in hub.jobs] == ["t4-small"]
+    assert hub.files == {}
+    assert "Scoring the folds" in job.log.read_text()
+    assert hub.TOKEN not in job.log.read_text()
+
+
+def test_cancelling_stops_the_hub_job_too(labelled, hub):
+    hub.runs_jobs = False
+    jobs.start(labelled, "t4-small")
+    wait_until(lambda: hub.jobs)
+    jobs.cancel()
+    assert ended().state == "cancelled"
+    assert (hub.jobs[0]["status"]["stage"], hub.files) == ("CANCELED", {})
+
+
+def test_only_the_secret_header_wakes_the_watcher(store):
+    woken = []
+    with listen("127.0.0.1", 0, webhook_secret(), lambda: woken.append(1)) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        attempts = ({}, {HEADER: "guess"}, {HEADER: webhook_secret()})
+        assert [httpx.post(url, headers=h).status_code for h in attempts] == [403, 403, 204]
+        server.shutdown()
+    assert woken == [1]

@@ -1,0 +1,30 @@
+"""The shipped model cut down to three shots, so that fine-tuning it takes seconds."""
+
+import shutil
+from dataclasses import replace
+
+from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
+from cricshot.models.memory import load_memory, save_memory
+from cricshot.training.rehearse import fit_memory, held_out_shares, with_guesses
+
+LABELS = ("cover_drive", "flick", "pull")
+
+
+def write_small_bundle(folder):
+    shipped = find_bundle("cricshot")
+    bundle, memory = load_bundle(shipped), load_memory(shipped)
+    rows = [
+        [i for i, clip in enumerate(memory.clips) if (clip.label, clip.source) == (shot, "sensei")]
+        for shot in LABELS
+    ]
+    # The tests label the first clips of each shot, which should be new to this model.
+    memory = memory.pick([row for of_shot in rows for row in of_shot[-25:]])
+    components = bundle.shots.components
+    shares = held_out_shares(memory, LABELS, components, bundle.config.calibration)
+    config = bundle.config.model_copy(update={"name": "small", "labels": LABELS})
+    save_bundle(
+        replace(bundle, config=config, shots=fit_memory(memory, LABELS, components)), folder
+    )
+    save_memory(with_guesses(memory, LABELS, shares), folder)
+    shutil.copy(shipped / "README.md", folder)
+    return folder

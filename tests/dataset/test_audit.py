@@ -1,0 +1,62 @@
+import json
+import shutil
+
+import cv2
+import pytest
+
+from annotation.switching import use
+from cricshot.cli.main import main
+from cricshot.dataset.audit import find_duplicates
+from cricshot.video.reader import read_clip
+from tests import videos
+from tests.stores import take
+
+CHANGES = {
+    "re-encoded": lambda frames: [cv2.resize(f, (320, 180)) for f in frames],
+    "trimmed": lambda frames: frames[7:-5],
+    "mirrored": lambda frames: [frame[:, ::-1] for frame in frames],
+}
+
+
+@pytest.fixture(scope="module")
+def deliveries(corpus):
+    """Six balls of one match, which look much alike."""
+    match = corpus["c325da17bb"].group
+    return [example.path for example in corpus.values() if example.group == match][:6]
+
+
+def copy_of(path, change, target):
+    clip = read_clip(path)
+    frames = CHANGES[change]([clip.rgb(i)[:352] for i in range(len(clip))])
+    return videos.encode(target, frames, clip.times[: len(frames)], options={"crf": "32"})
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_copy_is_found_and_joins_its_originals_fold(store, deliveries, tmp_path, change):
+    for path in deliveries:
+        take(store, path)
+    take(store, copy_of(deliveries[2], change, tmp_path / "copy.mp4"))
+    [pair] = find_duplicates(store)
+    assert (pair.first.name, pair.second.name) == (deliveries[2].name, "copy.mp4")
+    assert (pair.mirrored, pair.leaks) == (change == "mirrored", False)
+
+
+def test_a_copy_in_another_group_is_a_leak(store, deliveries, tmp_path):
+    take(store, deliveries[0], group="one", label="pull")
+    take(store, deliveries[1], group="two", label="hook")
+    take(store, copy_of(deliveries[0], "trimmed", tmp_path / "a.mp4"), group="two", label="hook")
+    [pair] = find_duplicates(store)
+    assert (pair.leaks, pair.conflicts) == (True, True)
+
+
+def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_path, capsys):
+    use(str(small_bundle))
+    wrong, *drives = clips_of("cover_drive", 3)
+    for shot, paths in {"cover": drives, "pull": [wrong, *clips_of("pull", 2)]}.items():
+        (tmp_path / "in" / shot).mkdir(parents=True)
+        for path in paths:
+            shutil.copy(path, tmp_path / "in" / shot)
+    take(store, tmp_path / "in")
+    assert main(["dataset", "audit", "--json"]) == 0
+    [suspect] = json.loads(capsys.readouterr().out)["suspect_labels"]
+    assert (suspect["clip"]["name"], suspect["likelier"]) == (wrong.name, "cover_drive")

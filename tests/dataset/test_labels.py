@@ -1,0 +1,51 @@
+import pytest
+
+from cricshot.dataset.labels import Reading, verdict
+from tests.stores import vote
+
+PULL, HOOK = vote("a", "pull"), vote("b", "hook")
+RULING = vote("chair", "hook", "ruling")
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        ([], "unlabelled"),
+        ([PULL], "pull"),
+        ([PULL, HOOK], "disputed"),
+        ([PULL, HOOK, vote("c", "pull")], "pull"),
+        ([PULL, HOOK, vote("c", "pull"), vote("d", "hook")], "disputed"),
+        ([PULL, HOOK, vote("b", "pull")], "pull"),
+        ([PULL, vote("a", "pull"), vote("a", "pull"), HOOK], "disputed"),
+        ([PULL, vote("a", None, action="withdrawn")], "unlabelled"),
+        ([vote("a", None, action="skipped")], "unlabelled"),
+        ([vote("a", "cant_tell")], "unclear"),
+        ([vote("a", "cant_tell"), HOOK], "hook"),
+        ([vote("model", "pull", "model")], "unlabelled"),
+        ([vote("fan", "pull", "visitor")], "suggested"),
+        ([vote("fan", "pull", "visitor"), vote("model", "pull", "model"), HOOK], "hook"),
+        ([PULL, vote("c", "pull"), RULING], "hook"),
+        ([PULL, RULING, vote("c", "pull")], "disputed"),
+        ([PULL, HOOK, vote("chair", "cant_tell", "ruling")], "unclear"),
+    ],
+)
+def test_what_the_labels_add_up_to(history, expected):
+    found = verdict(history)
+    assert (found.reading.shot or found.state) == expected
+
+
+def test_marks_come_from_those_who_agree_on_the_shot():
+    history = [
+        vote("a", "pull", contact_s=1.0, start_s=0.5, hand="left", faults=("late_foot",)),
+        vote("b", "pull", contact_s=7.0, hand="left"),
+        vote("c", "pull", contact_s=0.9, faults=("late_foot", "low_elbow")),
+        vote("d", "hook", contact_s=0.1, hand="right"),
+    ]
+    assert verdict(history).reading == Reading(
+        shot="pull", hand="left", start_s=0.5, contact_s=1.0, faults=("late_foot",)
+    )
+
+
+def test_a_ruling_keeps_the_marks_of_those_whom_it_upholds():
+    history = [vote("a", "pull", contact_s=2), vote("b", "hook", contact_s=1), RULING]
+    assert verdict(history).reading.contact_s == 1

@@ -1,0 +1,137 @@
+"""CSV files and Label Studio exports."""
+
+import json
+
+import pytest
+
+from cricshot.dataset.labels import Reading
+from cricshot.errors import DataError
+from tests import videos
+from tests.stores import shots, take
+
+CLEAN = "file,label,contact_s,hand\nday 1/é.mp4,pull,0.2,left\nb.mp4,cover_drive,,\n"
+
+
+@pytest.fixture
+def imported(store, tmp_path):
+    for seed, name in enumerate(("day 1/é.mp4", "b.mp4", "day 1/c.mp4", "day 2/c.mp4")):
+        videos.distinct(tmp_path / "in" / name, seed)
+
+    def run(content, name="list.csv", **options):
+        path = tmp_path / "in" / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return take(store, path, **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.2", "0,2"),
+        "Nets, by file\n,,,\n\n" + CLEAN + ",,,\n",
+        CLEAN.replace("/", "\\").replace("é", "e\u0301").replace("b.mp4", "B"),
+        CLEAN.replace("day 1/", "C:\\Users\\x\\day 1\\"),
+        CLEAN.replace("0.2", "00:00.2").replace("left", "LHB").replace(",,", ",N/A,-"),
+        'No., Shot ,File Name,Hand,Contact (s)\n1, Pull Shot ,"é.mp4",Left-handed,0.2 s\n'
+        "2,COVER-DRIVE,b.mp4\n",
+        CLEAN + CLEAN,
+    ],
+)
+def test_a_list_as_people_save_it_reads_as_a_clean_one(imported, store, text):
+    summary = imported(text)
+    assert (summary.problems, summary.unknown) == ([], {})
+    assert {clip.name: v.reading for clip, v in store.verdicts().items()} == {
+        "é.mp4": Reading(shot="pull", hand="left", contact_s=0.2),
+        "b.mp4": Reading(shot="cover_drive"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("c.mp4,pull,,", "could be any of 2 videos"),
+        ("day 3/c.mp4,pull,,", "is not in"),
+        (",pull,,", "names no file"),
+        ("day 1/c.mp4,pull,0,2,left", "more cells than the header"),
+        ("day 1/c.mp4,pull,soon,", "should be seconds"),
+        ("day 1/c.mp4,pull,12,", "beyond the clip"),
+        ("day 1/c.mp4,pull,,both", "right or left"),
+    ],
+)
+def test_a_doubtful_row_is_named_and_left_out(imported, store, row, cause):
+    [problem] = imported(f"{CLEAN}{row}\n").problems
+    assert problem.startswith("line 4: ")
+    assert cause in problem
+    assert len(store.clips()) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        (CLEAN.encode("cp1252"), "a.csv", "CSV UTF-8"),
+        (CLEAN.encode("utf-16"), "a.csv", "CSV UTF-8"),
+        ("b.mp4,pull\n", "a.csv", "needs a header line"),
+        ("file,label,Label\nb.mp4,pull,hook\n", "a.csv", "Two columns"),
+        ('file,label\nb.mp4,"pull\nc.mp4,hook\n', "a.csv", "cannot be read"),
+        ("PK", "a.xlsx", "workbook"),
+        ('[{"id": 1, "video": "b.mp4", "shot": "pull"}]', "a.json", "JSON-MIN"),
+        ('[{"id": 1', "a.json", "not valid JSON"),
+    ],
+)
+def test_a_file_that_cannot_be_read_adds_nothing(imported, store, content, name, cause):
+    with pytest.raises(DataError, match=cause):
+        imported(content, name)
+    assert store.clips() == []
+
+
+def test_a_lists_folds_are_kept_but_never_split_a_group(imported, store):
+    summary = imported("file,match,fold\nb.mp4,final,3\né.mp4,final,1.0\n")
+    assert [clip.fold for clip in store.clips()] == [3, 3]
+    assert any("final stays in fold 3" in note for note in summary.notes)
+
+
+@pytest.fixture
+def sample(data_dir, tmp_path):
+    """A real export, with a clip of its own for each task."""
+    tasks = json.loads((data_dir.parent / "label-studio/export-sample.json").read_bytes())
+    for task in tasks:
+        if "fps" in task["data"]:
+            task["data"]["video"] = f"/data/local-files/?d=clips/task%20{task['id']}.mp4"
+    for name, seed in {"up0": 1, "x": 2, **{f"task {n}": n for n in range(8, 15)}}.items():
+        videos.distinct(tmp_path / f"in/{name}.mp4", seed + 10, count=82)
+    return tasks
+
+
+def test_a_real_export(imported, store, sample):
+    assert imported(json.dumps(sample), "export.json").unknown.total() == 3
+    summary = imported(json.dumps(sample), "export.json", renames={"drive": "cover drive"})
+    assert shots(store) == {
+        "up0.mp4": "pull",
+        "x.mp4": "unlabelled",
+        "task 8.mp4": "cover_drive",
+        "task 9.mp4": "unlabelled",
+        "task 10.mp4": "disputed",
+        "task 11.mp4": "square_cut",
+        "task 12.mp4": "pull",
+        "task 13.mp4": "cover_drive",
+        "task 14.mp4": "square_cut",
+    }
+    readings = {clip.name: verdict.reading for clip, verdict in store.verdicts().items()}
+    assert readings["task 12.mp4"] == Reading(shot="pull", start_s=0.36, contact_s=1.56, end_s=3.16)
+    assert readings["up0.mp4"] == Reading(shot="pull")
+    assert "no fps" in summary.notes[0]
+
+
+def test_an_older_export_does_not_undo_a_newer_one(imported, store, sample):
+    [task] = [task for task in sample if task["id"] == 11]
+    older = json.dumps([task])
+    task["annotations"][0]["updated_at"] = "2027-01-01T00:00:00Z"
+    task["annotations"][0]["result"][0]["value"]["choices"] = ["hook"]
+    for text in (json.dumps([task]), older):
+        imported(text, "export.json")
+    assert shots(store) == {"task 11.mp4": "hook"}

@@ -1,0 +1,91 @@
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from cricshot.dataset import suggestions
+from cricshot.dataset.snapshot import load_snapshot, record_snapshot
+from cricshot.dataset.store import Store
+from cricshot.errors import DataError
+from tests import videos
+from tests.stores import add_clips, shots, vote
+
+
+def run_sql(folder, script):
+    with closing(sqlite3.connect(folder / "store.sqlite3")) as database:
+        database.executescript(script)
+
+
+def test_labels_are_appended_and_never_overwritten(store, tmp_path):
+    [clip] = add_clips(store, tmp_path / "in", 1)
+    first, second = vote("a", "pull"), vote("a", "hook")
+    stale = first.model_copy(update={"at": first.at - timedelta(days=1)})
+    assert store.add_labels(clip.id, [first, first, second, stale]) == [first, second]
+    assert Store().history(clip.id) == [first, second]
+    with pytest.raises(sqlite3.IntegrityError, match="never overwritten"):
+        run_sql(store.folder, "UPDATE labels SET annotator = 'b'")
+
+
+def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path):
+    clips = add_clips(store, tmp_path / "in", 5)
+    store.add_labels(clips[0].id, [vote("a", "pull")])
+    store.add_labels(clips[1].id, [vote("a", "pull"), vote("b", "hook")])
+    store.add_labels(clips[2].id, [vote("a", "no_shot")])
+    store.add_labels(clips[3].id, [vote("model", "pull", "model")])
+    before = record_snapshot(store)
+    assert [entry.clip for entry in before.entries] == [clips[0].id]
+    assert record_snapshot(store).id == before.id
+
+    store.add_labels(clips[0].id, [vote("a", "hook")])
+    store.add_labels(clips[4].id, [vote("a", "flick")])
+    assert record_snapshot(store).changes_since(before) == 2
+    assert load_snapshot(store, before.id).entries == before.entries
+
+
+def test_removing_a_clip_takes_its_file_and_labels(store, tmp_path):
+    gone, kept = add_clips(store, tmp_path / "in", 2, label="pull")
+    store.remove(store.find(gone.id[:10]))
+    assert (store.clips(), store.history(gone.id)) == ([kept], [])
+    assert not store.path(gone).exists()
+
+
+def test_a_users_own_shot(store):
+    assert store.add_shot(" Paddle  Sweep! ", "Fine,\n and soft.") == "paddle_sweep"
+    assert store.add_shot("paddlesweep", "Finer.") == "paddle_sweep"
+    assert [(s.name, s.description) for s in store.vocabulary().own] == [("paddle_sweep", "Finer.")]
+    for name in ("Ramp", "no shot", "?!", "x" * 41):
+        with pytest.raises(DataError):
+            store.add_shot(name, "")
+
+
+def test_visitors_cannot_fill_the_disk(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(suggestions, "MOST_WAITING", 1)
+    suggestions.suggest(store, videos.distinct(tmp_path / "a.mp4", 1), "pull")
+    with pytest.raises(suggestions.QueueFullError):
+        suggestions.suggest(store, videos.distinct(tmp_path / "b.mp4", 2), "pull")
+    assert len(store.clips()) == 1
+
+
+def test_a_store_of_version_1_opens_whole(tmp_path):
+    run_sql(tmp_path, Path(__file__).with_name("store_1.sql").read_text())
+    store = Store(tmp_path)
+    assert shots(store) == {"0.mp4": "paddle_sweep", "1.mp4": "disputed"}
+    assert [clip.fold for clip in store.clips()] == [0, 1]
+    assert record_snapshot(store).entries[0].reading.contact_s == 0.2
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: run_sql(folder, "PRAGMA user_version = 99"), "needs a newer CricShot"),
+        (lambda folder: (folder / "store.sqlite3").write_text("junk" * 99), "cannot be used"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_left_alone(store, damage, message):
+    damage(store.folder)
+    before = (store.folder / "store.sqlite3").read_bytes()
+    with pytest.raises(DataError, match=message):
+        Store()
+    assert (store.folder / "store.sqlite3").read_bytes() == before

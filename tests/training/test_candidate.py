@@ -1,0 +1,140 @@
+"""Fine-tuning on the shipped model's own memory, which needs no footage."""
+
+import numpy as np
+import pytest
+import torch
+
+from cricshot.errors import ModelError
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.memory import MEMORY, Memory, load_memory, save_memory
+from cricshot.models.shot_model import probabilities
+from cricshot.reports.candidate import Report
+from cricshot.training.candidate import fit_candidate
+from cricshot.training.gather import Gathered
+from cricshot.training.promotion import Trial
+from tests import bundles
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return load_memory(find_bundle("cricshot"))
+
+
+@pytest.fixture(scope="module")
+def parent(small_bundle):
+    return load_bundle(small_bundle), load_memory(small_bundle)
+
+
+@pytest.fixture(scope="module")
+def unseen(shipped, parent):
+    """Clips of these shots that the parent does not remember."""
+    known = {clip.id for clip in parent[1].clips}
+
+    def choose(shots, rows):
+        fresh = [
+            (i, c) for i, c in enumerate(shipped.clips) if c.source in ("sensei", "battingedge")
+        ]
+        fresh = [(i, clip) for i, clip in fresh if clip.id not in known]
+        return shipped.pick([i for s in shots for i in [i for i, c in fresh if c.label == s][rows]])
+
+    return choose
+
+
+def answers(bundle, memory):
+    shares = probabilities(
+        bundle.shots.logits(memory.batch), memory.batch, bundle.config.calibration
+    )
+    return [bundle.config.labels[i] for i in shares.argmax(dim=1)]
+
+
+def recall(bundle, memory):
+    return np.mean(
+        [a == c.label for a, c in zip(answers(bundle, memory), memory.clips, strict=True)]
+    )
+
+
+def teach(parent, clips, labels=None):
+    bundle, remembered = parent
+    labels = labels or [clip.label for clip in clips.clips]
+    rows = tuple(
+        clip.model_copy(update={"label": label, "guess": guess, "store": "s", "source": "ours"})
+        for clip, label, guess in zip(clips.clips, labels, answers(bundle, clips), strict=True)
+    )
+    gathered = Gathered(remembered + Memory(rows, clips.batch), dict.fromkeys(c.id for c in rows))
+    report = Report(name="child", parent="small", snapshot="0", store_clips=len(rows))
+    return fit_candidate(bundle, remembered, gathered, report)
+
+
+def test_a_new_shot_grows_the_head_and_the_old_ones_stay(parent, unseen):
+    candidate = teach(parent, unseen(["square_cut"], np.s_[:15]))
+    assert (candidate.report.refusals, candidate.report.new_shots) == ([], ["square_cut"])
+    assert recall(candidate.bundle, unseen(["square_cut"], np.s_[15:])) >= 0.6
+    old = unseen(bundles.LABELS, np.s_[:])
+    assert recall(candidate.bundle, old) >= recall(parent[0], old) - 0.05
+    assert len(candidate.memory) == len(parent[1]) + 15
+
+
+def test_true_labels_are_promoted(parent, unseen):
+    assert teach(parent, unseen(bundles.LABELS, np.s_[:5])).report.refusals == []
+
+
+@pytest.mark.parametrize(("each", "seed"), [(5, 0), (5, 1), (20, 2)])
+def test_shuffled_labels_are_refused(parent, unseen, each, seed):
+    clips = unseen(bundles.LABELS, np.s_[:each])
+    labels = np.random.default_rng(seed).permutation([clip.label for clip in clips.clips]).tolist()
+    candidate = teach(parent, clips, labels)
+    assert candidate.bundle is None
+    assert "no better than chance" in candidate.report.refusals[-1]
+
+
+def test_a_made_up_shot_is_left_out_and_the_rest_is_learnt(parent, unseen):
+    mixed, true = unseen(bundles.LABELS, np.s_[:4]), unseen(bundles.LABELS, np.s_[4:9])
+    candidate = teach(parent, mixed + true, ["muddle"] * 12 + [clip.label for clip in true.clips])
+    assert candidate.bundle.config.labels == bundles.LABELS
+    assert "muddle was left out" in candidate.report.notes[0]
+
+
+def test_too_few_clips_teach_nothing_and_the_report_says_how_many_more(parent, unseen):
+    report = teach(parent, unseen(["hook"], np.s_[:7])).report
+    assert report.notes == ["hook needs 3 more clips."]
+    assert "learn nothing" in report.refusals[0]
+
+
+@pytest.mark.parametrize(
+    ("lost", "refused"),
+    [((0, 0), []), ((3, 15), []), ((8, 0), ["rare"]), ((0, 21), ["the old shots"])],
+)
+def test_each_shot_is_held_to_its_own_noise(lost, refused):
+    truths = np.repeat([0, 1], [20, 980])
+    parent_right = np.arange(1000) % 5 < 4
+    right = parent_right.copy()
+    for shot, count in enumerate(lost):
+        right[np.flatnonzero(parent_right & (truths == shot))[:count]] = False
+    shares, labels = np.eye(2)[np.where(right, truths, 1 - truths)], ("rare", "common")
+    trial = Trial(labels, truths, shares, labels, parent_right, np.zeros(1000, bool))
+    assert [
+        text.removeprefix("recall of ").split(" fell")[0] for text in trial.refusals()
+    ] == refused
+
+
+def test_a_memory_survives_saving_again_and_again(parent, tmp_path):
+    memory = parent[1]
+    for _ in range(3):
+        save_memory(memory, tmp_path)
+        memory = load_memory(tmp_path)
+    assert memory.clips == parent[1].clips
+    for name, (features, present) in parent[1].batch.items():
+        assert torch.equal(memory.batch[name][1], present)
+        assert (memory.batch[name][0] - features).std() < 0.03 * features.std()
+    (tmp_path / MEMORY).write_bytes(b"")
+    with pytest.raises(ModelError, match="missing or damaged"):
+        load_memory(tmp_path)
+
+
+def test_the_shipped_memory_belongs_to_the_shipped_weights(shipped):
+    bundle = load_bundle(find_bundle("cricshot"))
+    taught = shipped.pick(
+        [i for i, c in enumerate(shipped.clips) if c.label in bundle.config.labels]
+    )
+    assert all(clip.guess for clip in taught.clips)
+    assert recall(bundle, taught) > 0.95

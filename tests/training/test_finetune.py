@@ -1,0 +1,99 @@
+"""Fine-tuning on real clips."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from cricshot.cli.main import main
+from cricshot.dataset.labels import Reading
+from cricshot.dataset.snapshot import record_snapshot
+from cricshot.models.bundle import save_bundle
+from cricshot.models.memory import load_memory, remembered_clips
+from cricshot.pipeline import load_pipeline
+from cricshot.progress import silent
+from cricshot.training import unfreeze
+from cricshot.training.finetune import finetune
+from cricshot.training.gather import gather
+from cricshot.training.observe import Observer
+from cricshot.training.rehearse import HeldOut, fit_memory
+from cricshot.video.reader import read_clip
+from tests import bundles
+from tests.stores import take, vote
+
+pytestmark = pytest.mark.usefixtures("pose_model")
+
+
+def test_a_marked_contact_and_hand_overrule_the_spotter(pipeline, pull_clip):
+    observer = Observer(pipeline)
+    spotted = observer.observe(pull_clip)
+    earlier = spotted.spot.stroke.contact_s - 0.16
+    marked = observer.observe(pull_clip, Reading(contact_s=earlier, hand="left"))
+    assert (spotted.window.mirrored, marked.window.mirrored) == (False, True)
+    assert (
+        marked.window.frames[marked.window.slots == 3]
+        < spotted.window.frames[spotted.window.slots == 3]
+    )
+    expected = pipeline.analyse(read_clip(pull_clip), "").probabilities
+    shares = dict(zip(pipeline.labels, observer.shares(spotted.batch)[0].tolist(), strict=True))
+    assert shares == pytest.approx(expected, abs=0.005)
+
+
+def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, tmp_path):
+    for path in clips_of("cover_drive", 3):
+        take(store, path, source="A. Player", label="cover_drive")
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert main(["train", "--model", str(small_bundle), "--out", str(first)]) == 0
+    assert sum(clip.store == store.id for clip in remembered_clips(first)) == 3
+    assert "Terms and credit" in (first / "README.md").read_text()
+    assert not any(b"A. Player" in path.read_bytes() for path in first.iterdir())
+
+    disputed = store.clips()[0]
+    store.add_labels(disputed.id, [vote("b", "flick")])
+    assert not finetune(first, record_snapshot(store), store.folder, second, silent).refusals
+    before, after = ({clip.id for clip in remembered_clips(folder)} for folder in (first, second))
+    assert after == before - {disputed.id}
+
+
+def test_a_tuned_backbone_is_saved_and_used(store, small_bundle, clips_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(unfreeze, "MOST_STEPS", 2)
+    paths = [*clips_of("cover_drive", 1), *clips_of("pull", 1)]
+    for path, shot in zip(paths, ("cover_drive", "pull"), strict=True):
+        take(store, path, label=shot)
+    parent, snapshot = load_pipeline(small_bundle), record_snapshot(store)
+    gathered = gather(parent, load_memory(small_bundle), snapshot, store.folder)
+    memory, bundle = gathered.memory, parent.bundle
+    tuner = unfreeze.Unfreezer(
+        bundle.config, memory, bundles.LABELS, gathered.windows, torch.device("cpu")
+    )
+    head = fit_memory(memory, bundles.LABELS, bundle.shots.components)
+
+    frozen = HeldOut(head.logits(memory.batch), {}, {0: head})
+    changed = (tuner.hold_out(frozen, silent)["appearance"] != frozen.logits["appearance"]).any(
+        dim=1
+    )
+    assert changed.tolist() == [clip.fold == 0 for clip in memory.clips]
+
+    shots, weights = tuner.fit(head)
+    assert {name.split(".")[2] for name in weights} == {"10", "11"}
+    save_bundle(replace(bundle, shots=shots, tuned=weights), tmp_path / "tuned")
+    tuned = load_pipeline(tmp_path / "tuned")
+    crops = np.full((1, 168, 168, 3), 90, np.uint8)
+    assert not np.array_equal(tuned.senses.encoder.read(crops), parent.senses.encoder.read(crops))
+    assert [Observer(tuned).guess(path) for path in paths] == ["cover_drive", "pull"]
+    # The next round starts from the pretrained backbone again, as the memory does.
+    again = gather(tuned, load_memory(small_bundle), snapshot, store.folder).memory
+    assert torch.equal(again.batch["appearance"][0], memory.batch["appearance"][0])
+
+
+def test_drift_carries_over_to_clips_without_pixels():
+    torch.manual_seed(0)
+    seen, unseen = torch.randn(2, 50, 1024)
+    turn, shift = torch.eye(64) + torch.randn(64, 64) / 40, torch.randn(64) / 5
+
+    def tuned(features):
+        return (features.view(-1, 64) @ turn + shift).view(features.shape)
+
+    error = (unfreeze.drifted(unseen, seen, tuned(seen)) - tuned(unseen)).std()
+    assert error < 0.2 * (unseen - tuned(unseen)).std()
