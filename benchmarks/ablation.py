@@ -10,8 +10,9 @@ from pathlib import Path
 import torch
 
 from cricshot.dataset.corpus import DELIVERIES, FOLDS, load_corpus
-from cricshot.models.bundle import DEFAULT_MODEL, find_bundle
+from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS
+from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.shot_model import fuse
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion

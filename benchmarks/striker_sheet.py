@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from cricshot.dataset.corpus import load_corpus
-from cricshot.models.bundle import DEFAULT_MODEL, find_bundle, fold_folder, load_bundle
+from cricshot.models.bundle import find_bundle, fold_folder, load_bundle
+from cricshot.models.history import DEFAULT_MODEL
 from cricshot.training.fit_finder import HELD_OUT_FOLD
 from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip

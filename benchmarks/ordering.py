@@ -1,0 +1,95 @@
+"""Accuracy against labels spent, for our order of the queue and for a random one.
+
+python benchmarks/ordering.py PLOT.svg
+
+It needs no footage: the shipped model's memory stands in for the pool, and its labels for the
+annotator. Each seed holds out another fold, and starts both orders from the same clips.
+"""
+
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+
+from annotation.ordering import usefulness
+from cricshot.dataset.corpus import FOLDS
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.memory import load_memory
+from cricshot.models.shot_model import probabilities
+from cricshot.reports.scores import markdown_table
+from cricshot.training.rehearse import apart, fit_memory, split, targets
+
+START, BATCH, ROUNDS = 60, 20, 10
+ORDERS = {"ours": "#059669", "random": "#64748b"}
+
+
+def curve(bundle, memory, seed, order):
+    """(ROUNDS + 1, 2): top-1, and the mean of the shots' recalls."""
+    labels, rng = bundle.config.labels, np.random.default_rng(seed)
+    pool, scored = split(memory, seed)
+    pool = rng.permutation(pool).tolist()
+    # One clip of every shot, and then as they come.
+    known = list({memory.clips[row].label: row for row in pool}.values())
+    known += [row for row in pool if row not in known][: START - len(known)]
+    unseen = memory.pick(scored)
+    truths, points = targets(unseen, labels), []
+    for _ in range(ROUNDS + 1):
+        model = fit_memory(memory.pick(known), labels, bundle.shots.components)
+
+        def shares(batch, model=model):
+            return probabilities(model.logits(batch), batch, bundle.config.calibration)
+
+        right = (shares(unseen.batch).argmax(dim=1) == truths).float()
+        points.append((right.mean(), np.mean([right[truths == t].mean() for t in truths.unique()])))
+        pool = [row for row in pool if row not in known]
+        places = range(BATCH)
+        if order == "ours":
+            batch = memory.pick(pool).batch
+            with torch.no_grad():
+                places = usefulness(shares(batch), batch, model, memory.pick(known)).topk(BATCH)[1]
+        known += [pool[place] for place in places]
+    return np.array(points, float)
+
+
+def plot(curves, path):
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ordering"})
+    figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
+    spent = np.arange(ROUNDS + 1) * BATCH
+    for column, (axis, name) in enumerate(zip(axes, ("top-1", "mean recall"), strict=True)):
+        for order, colour in ORDERS.items():
+            values = 100 * curves[order][..., column]
+            mean, error = values.mean(axis=0), values.std(axis=0, ddof=1) / len(values) ** 0.5
+            axis.plot(spent, mean, color=colour, label=order)
+            axis.fill_between(spent, mean - error, mean + error, color=colour, alpha=0.15, lw=0)
+        axis.set(xlabel=f"labels spent after the first {START}", ylabel=f"held-out {name}, %")
+        axis.spines[["top", "right"]].set_visible(False)
+    axes[0].legend(frameon=False, loc="lower right")
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main(path):
+    folder = find_bundle(DEFAULT_MODEL)
+    bundle = load_bundle(folder)
+    memory, _ = apart(load_memory(folder), bundle.config.labels)
+    curves = {o: np.array([curve(bundle, memory, seed, o) for seed in FOLDS]) for o in ORDERS}
+    plot(curves, path)
+    rows = [
+        (
+            order,
+            *(f"{share:.1%}" for share in (*c[:, 1:].mean(axis=(0, 1)), *c[:, -1].mean(axis=0))),
+        )
+        for order, c in curves.items()
+    ]
+    last = f"after {BATCH * ROUNDS}"
+    header = ("order", "top-1, all rounds", "mean recall", f"top-1 {last}", f"mean recall {last}")
+    print(markdown_table(header, rows))
+    leads = (curves["ours"] - curves["random"])[:, 1:].mean(axis=1)
+    print(
+        f"\nOur lead by seed, in points of top-1 and mean recall: {(100 * leads).round(1).tolist()}"
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
