@@ -130,7 +130,7 @@ def _status(options: Namespace) -> int:
     from annotation.overview import overview
 
     seen = overview(_store())
-    job, synced = next(reversed(seen.jobs), None), seen.synced
+    job, synced = seen.job, seen.synced
     missing = {supply.shot: supply.needed for supply in seen.supplies if not supply.known}
     if options.json:
         fields = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, permutations
 from statistics import fmean, median
 
-from cricshot.dataset.labels import Label, Reading, now, standing
+from cricshot.dataset.labels import Label, Reading, now, opinions, standing
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.shots import CANT_TELL
 from cricshot.wording import counted
@@ -91,8 +91,8 @@ def settle(store: Store, clip: StoredClip, shot: str, by: str) -> str:
 
 
 def _votes(history: Sequence[Label]) -> list[Label]:
-    people = [label for label in standing(history) if label.kind == "person"]
-    return [label for label in people if label.reading.shot not in (None, CANT_TELL)]
+    people = [label for label in opinions(history) if label.kind == "person"]
+    return [label for label in people if label.reading.shot != CANT_TELL]
 
 
 def _annotators(histories: Sequence[Sequence[Label]]) -> list[Annotator]:

@@ -7,12 +7,14 @@ result there, and the repository is deleted afterwards.
 import shutil
 import sys
 import time
+from functools import cached_property
 from importlib.metadata import requires
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from huggingface_hub import CommitOperationAdd, HfApi, JobInfo, get_token
 
+from annotation.jobs import CancelledError, UnfinishedError
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import ServiceError
 from cricshot.files import new_folder
@@ -38,30 +40,46 @@ python -m annotation.hub_job "$1" "$2"
 """
 
 
+class _EndedBadlyError(ServiceError):
+    """Waiting longer will not bring a result."""
+
+
 class HubJob:
-    def __init__(self, tag: str, flavour: str) -> None:
+    def __init__(self, tag: str, flavour: str, resumed: bool) -> None:
         """`tag` finds the job again after a restart, so that it is never paid for twice."""
         self._api, self._tag, self._flavour = HfApi(), tag, flavour
-        with reaching_hub("Hugging Face Jobs cannot be used"):
-            self._repository = f"{self._api.whoami()['name']}/cricshot-job-{tag}"
+        self._may_be_running = resumed
+
+    @cached_property
+    def _repository(self) -> str:
+        return f"{self._api.whoami()['name']}/cricshot-job-{self._tag}"
 
     def finetune(
         self, parent: Path, snapshot: Snapshot, media: Path, out: Path, progress: Progress
     ) -> Report:
+        """Raises `UnfinishedError` if the Hub is lost while paid work may be there."""
         try:
             with reaching_hub("The job could not be started"):
                 job = self._found()
+                self._may_be_running = job is not None
                 if job is None:
                     progress("Uploading the clips", 0)
                     self._upload(parent, snapshot, media)
                     progress("Starting the job", 0)
-                    job = self._start(out.name)
+                    job, self._may_be_running = self._start(out.name), True
             print(f"The job is at {job.url}")
             self._wait(job, progress)
             with reaching_hub("The job's result could not be fetched"):
-                return self._fetch(out)
-        finally:
+                report = self._fetch(out)
+        except (CancelledError, ServiceError) as error:
+            if self._may_be_running and not isinstance(error, CancelledError | _EndedBadlyError):
+                raise UnfinishedError(
+                    f"{error} Look for cricshot-job-{self._tag} there."
+                ) from error
             self._tidy()
+            raise
+        self._tidy()
+        return report
 
     def _found(self) -> JobInfo | None:
         return next(iter(self._api.list_jobs(labels={_LABEL: self._tag})), None)
@@ -117,7 +135,7 @@ class HubJob:
             if status.stage == "COMPLETED":
                 return
             if status.stage not in _UNFINISHED:
-                raise ServiceError(f"The job ended as {status.stage} ({status.message}).")
+                raise _EndedBadlyError(f"The job ended as {status.stage} ({status.message}).")
             time.sleep(POLL_S)
 
     def _fetch(self, out: Path) -> Report:
@@ -131,13 +149,13 @@ class HubJob:
             for path in Path(scratch, _RESULT).glob("*"):
                 shutil.copy(path, folder)
             if not (report := read_report(folder)):
-                raise ServiceError("The job finished, but left no result.")
+                raise _EndedBadlyError("The job finished, but left no result.")
         return report
 
     def _tidy(self) -> None:
-        """However it ended, stop paying and take the clips off the Hub."""
+        """Stop paying and take the clips off the Hub."""
         try:
-            with reaching_hub(f"Check that {self._repository} and its job are gone from the Hub"):
+            with reaching_hub(f"Check that cricshot-job-{self._tag} is gone from the Hub"):
                 if (job := self._found()) and job.status.stage in _UNFINISHED:
                     self._api.cancel_job(job_id=job.id)
                 self._api.delete_repo(self._repository, repo_type="dataset", missing_ok=True)

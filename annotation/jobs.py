@@ -29,6 +29,14 @@ State = Literal["running", "interrupted", "promoted", "refused", "cancelled", "f
 _NAME = "tuned-"
 
 
+class CancelledError(Exception):
+    """The user has asked for the job to stop."""
+
+
+class UnfinishedError(CricShotError):
+    """The job cannot go on just now, but has work elsewhere that must not be thrown away."""
+
+
 class Job(BaseModel):
     number: int
     snapshot: str
@@ -68,6 +76,11 @@ class Job(BaseModel):
     def summary(self) -> str:
         if self.state == "running":
             return f"Job {self.number} is running. {self.step}: {self.done:.0%}."
+        if self.state == "interrupted":
+            advice = "`cricshot-annotate train` goes on with it, and `cancel` ends it."
+            return " ".join(
+                filter(None, [f"Job {self.number} was interrupted.", self.message, advice])
+            )
         was = "" if self.state == "failed" else "was "
         return f"Job {self.number} {was}{self.state}. {self.message}".strip()
 
@@ -104,6 +117,8 @@ def start(store: Store, hub_flavour: str | None = None) -> Job:
         if jobs and jobs[-1].state == "running":
             raise CricShotError(f"Job {jobs[-1].number} is still running, and one runs at a time.")
         if jobs and jobs[-1].state == "interrupted":
+            if hub_flavour not in (None, jobs[-1].hub_flavour):
+                raise CricShotError(f"Job {jobs[-1].number} was interrupted. Cancel it first.")
             return _launch(jobs[-1])
         snapshot = record_snapshot(store)
         if not snapshot.entries and not jobs:
@@ -164,7 +179,7 @@ def _worker_is_alive() -> bool:
 
 
 def _launch(job: Job) -> Job:
-    job = job.model_copy(update={"state": "running", "attempts": job.attempts + 1})
+    job = job.model_copy(update={"state": "running", "attempts": job.attempts + 1, "message": ""})
     job.save()
     # `python app.py` runs from a checkout that need not be installed.
     paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]

@@ -19,7 +19,6 @@ from cricshot.errors import ServiceError
 from cricshot.files import write_whole
 
 REQUIREMENT = "label-studio==1.23.2"
-DEFAULT_PORT = 8080
 _START_S, _STOP_S = 300, 15
 # Label Studio reads each of these with or without the prefix, and the prefixed one first.
 _PREFIX = "LABEL_STUDIO_"
@@ -68,7 +67,7 @@ def address() -> str | None:
     return None
 
 
-def start(port: int = DEFAULT_PORT, say: Callable[[str], None] = print) -> str:
+def start(port: int, say: Callable[[str], None] = print) -> str:
     """Install and start it, as far as need be. On a busy port it takes the next free one."""
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     log = folder() / "server.log"

@@ -42,6 +42,11 @@ class Overview:
     events: list[Event]
 
     @property
+    def job(self) -> Job | None:
+        """The latest."""
+        return self.jobs[-1] if self.jobs else None
+
+    @property
     def states(self) -> Counter[str]:
         return Counter(verdict.state for verdict in self.verdicts.values())
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from annotation import local_server
 from annotation.screen import INSTRUCTIONS, labelling_screen, shots_on, with_shots
-from cricshot.dataset.results import CLIP, FPS, VIDEO, Task
+from cricshot.dataset.results import CLIP, FPS, VIDEO, Task, parsed
 from cricshot.dataset.store import Store
 from cricshot.errors import ServiceError
 
@@ -25,6 +25,10 @@ ANNOTATORS = "annotators"
 """The store's setting for how many people label each clip."""
 _TIMEOUT_S = 120
 _OUR_UPLOAD = re.compile(r"-cricshot-[0-9a-f]{16}\.mp4$")
+
+
+class UploadRefusedError(ServiceError):
+    """The server will not take one clip, though it may take others."""
 
 
 class Prediction(BaseModel):
@@ -75,9 +79,9 @@ def find_server() -> Server:
 
 
 @contextmanager
-def open_project(store: Store, server: Server | None = None) -> Iterator["Project"]:
+def open_project(store: Store) -> Iterator["Project"]:
     """Creates the project if it is not there. Any failed request becomes a `ServiceError`."""
-    server = server or find_server()
+    server = find_server()
     try:
         with httpx.Client(timeout=_TIMEOUT_S, trust_env=not server.is_local) as http:
             # A write that is tried again may happen twice. The next sync starts afresh instead.
@@ -121,7 +125,7 @@ class Project:
     def tasks(self) -> list[LiveTask]:
         """All of them, or an error: a task that was missed would be pushed again."""
         pages: Any = self._client.tasks.list(project=self.id, page_size=PAGE)
-        tasks = {t.id: LiveTask.model_validate(t.model_dump(warnings=False)) for t in pages}
+        tasks = {t.id: parsed(LiveTask, t.model_dump(warnings=False)) for t in pages}
         if len(tasks) != pages.response.total:
             raise ServiceError("The project's tasks changed while they were read. Sync again.")
         return list(tasks.values())
@@ -135,6 +139,8 @@ class Project:
             headers=self._client.get_auth_headers(),
             files={"file": (f"cricshot-{clip_id[:16]}.mp4", video.read_bytes(), "video/mp4")},
         )
+        if response.status_code in (400, 413):
+            raise UploadRefusedError(f"The server answered {response.reason_phrase!r}.")
         if not response.is_success:
             raise ApiError(status_code=response.status_code, body=response.reason_phrase)
         upload = self._client.files.get(response.json()["file_upload_ids"][0])

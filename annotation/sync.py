@@ -4,6 +4,7 @@ Nothing is kept of how far a sync got. Each one compares the two sides afresh an
 difference, so it can be killed anywhere, and a project that has gone is simply filled again.
 """
 
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,7 +15,7 @@ from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, Field
 
 from annotation.pull import adopt_shots, pull
-from annotation.studio import LiveTask, Project, open_project
+from annotation.studio import LiveTask, Project, UploadRefusedError, open_project
 from cricshot.dataset.labels import Label, Verdict, now
 from cricshot.dataset.results import to_results
 from cricshot.dataset.store import Store, StoredClip
@@ -114,10 +115,12 @@ class _Round:
 
         verdicts = store.verdicts()
         clips = {clip.id: clip for clip in verdicts}
-        tasks = self._tidied(tasks, clips)
+        tasks = self._tidied(tasks)
         there = {task.clip for task in tasks}
         wanted = [clip for clip, v in verdicts.items() if v.wants_labels and clip.id not in there]
         wanted = [clip for clip in wanted if self._has_file(clip)]
+        # Each round is then a fair sample, and a clip that is always refused blocks no other.
+        random.shuffle(wanted)
         wanted.sort(key=lambda clip: verdicts[clip].state == "unlabelled")
         waiting = {clips[t.clip]: t for t in tasks if t.clip in clips and not t.is_labeled}
         if wanted or any(self._is_stale(task) for task in waiting.values()):
@@ -133,12 +136,13 @@ class _Round:
         synced.queue = sorted(queue, key=lambda entry: entry.score)
         return synced
 
-    def _tidied(self, tasks: Sequence[LiveTask], clips: dict[str, StoredClip]) -> list[LiveTask]:
-        """Deletes a clip's second task, or a removed clip's, if nobody has touched it."""
+    def _tidied(self, tasks: Sequence[LiveTask]) -> list[LiveTask]:
+        """Deletes the task of a removed clip, and a clip's second if nobody has touched it."""
+        removed = self._store.removed()
         kept: list[LiveTask] = []
         by_clip: dict[str | None, list[LiveTask]] = defaultdict(list)
         for task in sorted(tasks, key=lambda task: (task.is_untouched, task.id)):
-            if task.clip and task.is_untouched and (by_clip[task.clip] or task.clip not in clips):
+            if task.clip in removed or (task.clip and task.is_untouched and by_clip[task.clip]):
                 self._project.delete_task(task)
             else:
                 by_clip[task.clip].append(task)
@@ -168,10 +172,10 @@ class _Round:
         """Push the new clips, the most useful first, and bring the open tasks up to date."""
         clips = [*waiting, *new]
         guesses = _pre_annotator(self._model, home()).guess(self._store, clips, self._progress)
-        # Label Studio serves the lowest score first. Disputes and visitors' clips go before all.
+        # Label Studio serves the lowest score first. What people have begun goes before all.
         scores = {
             clip: round(1 - guesses[clip.id].usefulness, 3)
-            if verdicts[clip].state not in ("disputed", "suggested")
+            if verdicts[clip].state == "unlabelled"
             else 0
             for clip in clips
         }
@@ -190,7 +194,7 @@ class _Round:
             fps = write_playable(self._store.path(clip), video)
             self._project.add_task(clip.id, video, fps, self._prediction(clip, guess, fps, score))
             self._synced.pushed += 1
-        except VideoError as error:
+        except (VideoError, UploadRefusedError) as error:
             self._synced.problems.append(f"{clip} was not pushed. {error}")
         finally:
             video.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ Every step is skipped if its result is there, so a job that was killed is simply
 import sys
 import traceback
 
-from annotation.jobs import Job, State, read_job, worker_lock
+from annotation.jobs import CancelledError, Job, State, UnfinishedError, read_job, worker_lock
 from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import load_snapshot
 from cricshot.dataset.store import Store
@@ -14,10 +14,6 @@ from cricshot.errors import CricShotError
 from cricshot.models.history import models_folder, own_models, promote
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report
-
-
-class CancelledError(Exception):
-    """The user has asked for the job to stop."""
 
 
 def work(number: int) -> None:
@@ -29,12 +25,15 @@ def work(number: int) -> None:
             job.state, job.message = _run(job)
         except CancelledError:
             job.state = "cancelled"
+        except UnfinishedError as error:
+            job.state = "cancelled" if job.cancel_request.exists() else "interrupted"
+            job.message = str(error)
         except (CricShotError, OSError) as error:
             job.state, job.message = "failed", str(error)
         except Exception as error:
             traceback.print_exc()
             job.state, job.message = "failed", f"{type(error).__name__}: see {job.log}."
-        job.ended = now()
+        job.ended = now() if job.is_over else None
         print(job.summary())
         job.save()
 
@@ -62,19 +61,18 @@ def _run(job: Job) -> tuple[State, str]:
 
 
 def _train(job: Job, progress: Progress) -> Report:
+    from annotation.hub_job import HubJob
     from cricshot.models.bundle import find_bundle
+    from cricshot.training.finetune import finetune
+    from cricshot.training.syllabus import has_news
 
     store = Store()
     snapshot, parent = load_snapshot(store, job.snapshot), find_bundle(job.parent)
     out = models_folder() / job.model
-    if job.hub_flavour:
-        from annotation.hub_job import HubJob
-
-        return HubJob(f"{store.id[:8]}-{job.number}", job.hub_flavour).finetune(
-            parent, snapshot, store.folder, out, progress
-        )
-    from cricshot.training.finetune import finetune
-
+    # With nothing to learn, the refusal can be had here for free.
+    if job.hub_flavour and has_news(parent, snapshot):
+        remote = HubJob(f"{store.id[:8]}-{job.number}", job.hub_flavour, resumed=job.attempts > 1)
+        return remote.finetune(parent, snapshot, store.folder, out, progress)
     return finetune(parent, snapshot, store.folder, out, progress)
 
 

@@ -149,7 +149,7 @@ def main(data):
     counts = Counter(clip.example.label for clip in clips)
     shots = sorted(shot for shot, count in counts.items() if count >= LEAST_CLIPS)
     was_running = local_server.address()
-    server = local_server.start(), local_server.credentials().token
+    server = local_server.start(18080), local_server.credentials().token
     results, rows = [], []
     try:
         for number, shot in enumerate(shots):

@@ -9,12 +9,14 @@ from uuid import uuid4
 
 from cricshot.errors import DataError
 
+_PARTIAL = ".partial"
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the target's name only if all goes well."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid4().hex}.partial")
+    partial = target.with_name(f".{uuid4().hex}{_PARTIAL}")
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -30,24 +32,27 @@ def write_whole(target: Path, text: str) -> None:
 
 
 def check_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise DataError(
-            f"{folder} is not an empty folder; choose a new one, so that nothing is lost."
-        )
+    if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / _PARTIAL}):
+        raise DataError(f"{folder} is not an empty folder; choose a new one, so nothing is lost.")
 
 
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
     """As `replacing`, for a folder that must be new or empty."""
     check_unused(target)
-    target = target.resolve()
-    partial = target.with_name(f".{target.name}.partial")
+    # One that is there may be a mount point, so it is filled and not replaced.
+    filling = target.exists()
+    partial = target / _PARTIAL if filling else target.with_name(f".{target.name}{_PARTIAL}")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
         yield partial
-        if target.exists():
-            target.rmdir()
-        partial.rename(target)
-    finally:
+    except BaseException:
         shutil.rmtree(partial, ignore_errors=True)
+        raise
+    if filling:
+        for child in list(partial.iterdir()):
+            child.rename(target / child.name)
+        partial.rmdir()
+    else:
+        partial.rename(target)

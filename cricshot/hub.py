@@ -31,6 +31,7 @@ def fetch_model(repository: str, subject: str, files: tuple[str, ...] = (CONFIG,
     """The folder of a repository's newest files, or of the last ones fetched when offline."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     try:
         return [Path(hf_hub_download(repository, name)) for name in files][-1].parent
@@ -40,6 +41,8 @@ def fetch_model(repository: str, subject: str, files: tuple[str, ...] = (CONFIG,
         raise ModelError(f"{subject} lacks {' or '.join(files)} on the Hub.") from error
     except (OSError, ValueError) as error:
         raise ModelError(f"{subject} was not found on the Hub, or is private.") from error
+    except httpx.HTTPError as error:
+        raise ModelError(f"{subject} could not be downloaded ({error}).") from error
 
 
 def fetch_data_set(repository: str) -> Path:
@@ -47,7 +50,7 @@ def fetch_data_set(repository: str) -> Path:
     from huggingface_hub import snapshot_download
 
     videos = [f"*{spelling}" for suffix in SUFFIXES for spelling in (suffix, suffix.upper())]
-    wanted = [*videos, "*metadata.csv", "*metadata.jsonl", "own_shots.json"]
+    wanted = [*videos, "*metadata.*", "own_shots.json"]
     with reaching_hub(f"The data set {repository} could not be fetched"):
         folder = Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted))
     if not any(folder.rglob("*")):

@@ -136,13 +136,14 @@ class LivePipeline:
 
     def __call__(self) -> Pipeline:
         with self._lock:
+            name = self._name
             try:
                 if (name := live_model()) != self._name:
-                    self._name = name
                     self._pipeline = load_pipeline(name)
             except ModelError as error:
                 serving = self._pipeline.bundle.config.name
                 logging.getLogger(__name__).warning("%s Still answering with %s.", error, serving)
+            self._name = name
             return self._pipeline
 
 

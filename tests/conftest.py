@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import constants
 from playwright.sync_api import expect, sync_playwright
 
@@ -23,9 +24,24 @@ PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
+def pytest_configure(config):
+    """Workers that share two cores gain nothing from threads of their own."""
+    if hasattr(config, "workerinput"):
+        os.environ["OMP_NUM_THREADS"] = "1"
+        torch.set_num_threads(1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so do all that need the one Label Studio."""
+    for item in items:
+        group = "label_studio" if item.get_closest_marker("label_studio") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_settings(tmp_path_factory):
-    """Tests write nothing to the user's data folder, or to their Label Studio, and fetch no pose model."""
+    """Tests leave the user's data folder and Label Studio alone, and fetch no pose model."""
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CRICSHOT_HOME", str(home))

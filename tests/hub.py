@@ -75,7 +75,7 @@ class Handler(BaseHTTPRequestHandler):
         self.query = parse_qs(address.query)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.known = self.headers.get("Authorization") == f"Bearer {Hub.TOKEN}"
-        if self.command not in ("GET", "HEAD") and not self.known:
+        if (self.command not in ("GET", "HEAD") or "/jobs/" in self.path) and not self.known:
             return self.send({"error": "Invalid credentials"}, 401)
         for pattern, route in ROUTES.items():
             if found := re.fullmatch(pattern, f"{self.command} {unquote(address.path)}"):

@@ -66,7 +66,7 @@ class _Page:
     def refresh(self, shown: dict[int, str], chosen: str | None) -> dict[Any, Any]:
         """Only what has changed is sent, so that a video plays on and a menu stays open."""
         seen = overview(self._store)
-        job = next(reversed(seen.jobs), None)
+        job = seen.job
         running = bool(job and job.state == "running")
         report = next(filter(None, (job.report() for job in reversed(seen.jobs))), None)
         disputes = {clip.id: clip for clip in seen.disputes}

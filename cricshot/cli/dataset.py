@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cricshot.errors import CricShotError
 from cricshot.progress import Printed
 from cricshot.shots import percent
-from cricshot.wording import counted
+from cricshot.wording import counted, printable
 
 if TYPE_CHECKING:
     from cricshot.dataset.intake import Summary
@@ -97,16 +97,17 @@ def _import(store: "Store", options: Namespace) -> int:
 
 def _print_summary(source: str, summary: "Summary") -> None:
     labels = ", ".join(f"{count} {shot}" for shot, count in summary.new_labels.most_common())
+    groups = f" in {counted(len(summary.groups), 'group')}" if summary.groups else ""
     print(
-        f"{source}: {counted(summary.new_clips, 'new clip')}, {summary.known_clips} here already, "
+        f"{source}: {counted(summary.new_clips, 'new clip')}{groups}, "
+        f"{summary.known_clips} here already, "
         f"{counted(summary.new_labels.total(), 'new label')}{f' ({labels})' if labels else ''}."
     )
     for note in summary.notes:
-        print(f"  {note}")
+        print(f"  {printable(note)}")
     unknown = [f"{counted(count, 'clip')}: {text}" for text, count in summary.unknown.items()]
     for problem in (*summary.problems, *unknown):
-        shown = problem if problem.isprintable() else ascii(problem)
-        print(f"  Left out {shown.rstrip('.')}.", file=sys.stderr)
+        print(f"  Left out {printable(problem).rstrip('.')}.", file=sys.stderr)
     if unknown:
         print(f"  {_UNKNOWN_LABELS}", file=sys.stderr)
 
@@ -185,7 +186,7 @@ def _add_shot(store: "Store", options: Namespace) -> None:
 
 
 def _remove(store: "Store", options: Namespace) -> None:
-    """Delete a clip and its labels from the store, for good."""
+    """Delete a clip and its labels from the store."""
     clip = store.find(options.clip)
     store.remove(clip)
     print(f"Removed {clip}.")

@@ -11,11 +11,13 @@ from cricshot.shots import CANT_TELL
 
 Kind = Literal["person", "ruling", "visitor", "model"]
 """Only a person's label and a ruling count. The other two are suggestions."""
-State = Literal["settled", "disputed", "unclear", "suggested", "unlabelled"]
+State = Literal["settled", "disputed", "incomplete", "unclear", "suggested", "unlabelled"]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 T = TypeVar("T")
 
 MAJORITY = 2 / 3
+LABEL_STUDIO = "label-studio/"
+"""How the voices from Label Studio start."""
 
 
 def now() -> datetime:
@@ -46,10 +48,13 @@ class Label(BaseModel):
     kind: Kind = "person"
     action: Literal["given", "skipped", "withdrawn"] = "given"
     reading: Reading = Reading()
+    quorum: int = 1
+    """How many people its project asks to label the clip."""
     at: AwareDatetime = Field(default_factory=now)
 
     def says_the_same(self, other: "Label") -> bool:
-        return (self.kind, self.action, self.reading) == (other.kind, other.action, other.reading)
+        whose = {"voice", "annotator", "at"}
+        return self.model_dump(exclude=whose) == other.model_dump(exclude=whose)
 
 
 class Verdict(BaseModel):
@@ -62,7 +67,7 @@ class Verdict(BaseModel):
 
     @property
     def wants_labels(self) -> bool:
-        return self.state in ("disputed", "suggested", "unlabelled")
+        return self.state in ("disputed", "incomplete", "suggested", "unlabelled")
 
 
 def standing(history: Iterable[Label]) -> list[Label]:
@@ -74,12 +79,19 @@ def standing(history: Iterable[Label]) -> list[Label]:
     return list(latest.values())
 
 
+def opinions(history: Iterable[Label]) -> list[Label]:
+    """The answers that stand. Somebody who meets a clip in a second task still has one vote."""
+    given = [label for label in standing(history) if label.action == "given"]
+    last = {x.annotator: x for x in given if x.voice.startswith(LABEL_STUDIO)}
+    return [x for x in given if not x.voice.startswith(LABEL_STUDIO) or x is last[x.annotator]]
+
+
 def verdict(history: Sequence[Label]) -> Verdict:
     """Two thirds of the votes settle a shot. "Can't tell" abstains.
 
     A ruling sets aside the votes against it that came before. A later one opens the question again.
     """
-    given = [label for label in standing(history) if label.action == "given"]
+    given = opinions(history)
     votes = [label for label in given if label.kind in ("person", "ruling")]
     if rulings := [i for i, label in enumerate(votes) if label.kind == "ruling"]:
         last, ruled = rulings[-1], votes[rulings[-1]].reading.shot
@@ -87,6 +99,8 @@ def verdict(history: Sequence[Label]) -> Verdict:
     if not votes:
         suggested = any(label.kind == "visitor" for label in given)
         return Verdict(state="suggested" if suggested else "unlabelled")
+    if not rulings and len(votes) < max(vote.quorum for vote in votes):
+        return Verdict(state="incomplete", votes=tuple(votes))
     readings = [vote.reading for vote in votes if vote.reading.shot != CANT_TELL]
     shot = _agreed([reading.shot for reading in readings])
     if shot is None:

@@ -1,16 +1,17 @@
 """Label Studio's tasks and results, in and out. Its export and its API share this form."""
 
 from datetime import UTC
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from cricshot.dataset.labels import Label, Reading
+from cricshot.dataset.labels import LABEL_STUDIO, Label, Reading
 from cricshot.errors import DataError
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
 CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
+Form = TypeVar("Form", bound=BaseModel)
 
 
 class _Range(BaseModel):
@@ -35,7 +36,7 @@ class _User(BaseModel):
 
 class Annotation(BaseModel):
     completed_by: int | _User | None = None
-    result: list[_Result] = []
+    result: list[_Result] | None = None
     was_cancelled: bool = False
     updated_at: AwareDatetime
 
@@ -46,12 +47,14 @@ class Task(BaseModel):
     id: int
     created_at: AwareDatetime
     data: dict[str, Any]
-    annotations: list[Annotation]
+    annotations: list[Any]
+    """Read only when asked for, so that an odd one does not hide its task."""
+    overlap: int = 1
 
     @property
     def voice_prefix(self) -> str:
         """A new server or project uses the same ids again, but not at the same microsecond."""
-        return f"label-studio/{self.created_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}/{self.id}/"
+        return f"{LABEL_STUDIO}{self.created_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}/{self.id}/"
 
     @property
     def fps(self) -> float | None:
@@ -60,32 +63,35 @@ class Task(BaseModel):
         except (KeyError, TypeError, ValueError):
             return None
 
-    def labels(self) -> list[Label]:
-        """Each annotator's latest say, with the shot as it was spelt. A skip undoes no answer."""
+    def labels(self, team: str = "") -> list[Label]:
+        """Each annotator's latest say, with the shot as it was spelt. A skip undoes no answer.
+
+        `team` tells another server's annotators from ours, as both count their users from 1.
+        """
         latest: dict[str, Label] = {}
-        for annotation in sorted(
-            self.annotations, key=lambda a: (not a.was_cancelled, a.updated_at)
-        ):
+        annotations = [parsed(Annotation, fields) for fields in self.annotations]
+        for annotation in sorted(annotations, key=lambda a: (not a.was_cancelled, a.updated_at)):
             user = annotation.completed_by
             number = user.id if isinstance(user, _User) else user
-            reading = Reading() if annotation.was_cancelled else _reading(annotation, self.fps)
+            results = None if annotation.was_cancelled else annotation.result
             label = Label(
                 voice=f"{self.voice_prefix}{number}",
-                annotator=f"annotator {number}",
-                action="given" if reading.shot else "skipped",
-                reading=reading if reading.shot else Reading(),
+                annotator=f"annotator {number}{f' of {team}' if team else ''}",
+                action="given" if results else "skipped",
+                reading=_reading(results, self.fps) if results else Reading(),
+                quorum=self.overlap,
                 at=annotation.updated_at,
             )
             latest[label.voice] = label
         return list(latest.values())
 
 
-def parse_task(fields: object) -> Task:
+def parsed(form: type[Form], fields: object) -> Form:
     try:
-        return Task.model_validate(fields)
+        return form.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"])) or "the task"
+        place = ".".join(map(str, fault["loc"])) or "it"
         raise DataError(f"{place} is not as Label Studio writes it ({fault['msg']})") from error
 
 
@@ -114,18 +120,18 @@ def _result(result_id: str, control: str, kind: str, value: dict[str, Any]) -> d
     return {"id": result_id, "from_name": control, "to_name": VIDEO, "type": kind, "value": value}
 
 
-def _reading(annotation: Annotation, fps: float | None) -> Reading:
-    choices = {r.from_name: r.value.choices for r in annotation.result if r.value.choices}
+def _reading(results: list[_Result], fps: float | None) -> Reading:
+    choices = {r.from_name: r.value.choices for r in results if r.value.choices}
     # Another team's project may call its one question something else.
     others = [names for control, names in choices.items() if control not in (HAND, FAULTS)]
     shots = choices.get(SHOT) or [name for names in others for name in names]
-    if len(shots) > 1:
-        raise DataError(f"one annotation names several shots: {', '.join(shots)}")
+    if len(shots) != 1:
+        raise DataError(f"an annotation chooses {' and '.join(shots) or 'no shot'}, and not one")
     hand = "".join(choices.get(HAND, [])).casefold()
     # Where a mark was made twice, the later one is the correction.
     ranges = {
         name.casefold(): result.value.ranges[-1]
-        for result in annotation.result
+        for result in results
         for name in result.value.timelinelabels
         if result.value.ranges
     }
@@ -137,8 +143,8 @@ def _reading(annotation: Annotation, fps: float | None) -> Reading:
     times = {name: round(max(n - 1, 0) / fps, 4) for name, n in frames.items() if n and fps}
     return Reading.model_validate(
         {
-            "shot": next(iter(shots), None),
-            "hand": hand if hand in ("right", "left") else None,
+            "shot": shots[0],
+            "hand": next((side for side in ("right", "left") if hand.startswith(side)), None),
             "faults": sorted(choices.get(FAULTS, [])),
             **times,
         }

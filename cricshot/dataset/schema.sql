@@ -22,6 +22,8 @@ CREATE TABLE fingerprints (
     content BLOB NOT NULL
 );
 
+CREATE TABLE removed (id TEXT PRIMARY KEY);
+
 CREATE TABLE labels (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     clip TEXT NOT NULL REFERENCES clips ON DELETE CASCADE,
@@ -30,6 +32,7 @@ CREATE TABLE labels (
     kind TEXT NOT NULL,
     action TEXT NOT NULL,
     reading TEXT NOT NULL,  -- JSON
+    quorum INTEGER NOT NULL,
     at TEXT NOT NULL
 );
 CREATE INDEX labels_of_clip ON labels (clip);

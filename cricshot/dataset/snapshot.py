@@ -17,6 +17,7 @@ class Entry(BaseModel):
     file: str
     """Its path under the store's folder."""
     source: str
+    group: str
     fold: int
     reading: Reading
 
@@ -46,6 +47,7 @@ def current_snapshot(store: Store) -> Snapshot:
             clip=clip.id,
             file=store.path(clip).relative_to(store.folder).as_posix(),
             source=clip.source,
+            group=clip.group,
             fold=clip.fold,
             reading=verdict.reading,
         )

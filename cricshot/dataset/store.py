@@ -82,21 +82,34 @@ class Store:
         with self._writing() as database:
             if database.execute("SELECT 1 FROM clips WHERE id = ?", (clip.id,)).fetchone():
                 return
-            # Nobody else is writing, so these are what a killed import left.
-            for partial in self.path(clip).parent.glob(".*.partial"):
-                partial.unlink()
-            with replacing(self.path(clip)) as partial:
-                shutil.copyfile(file, partial)
+            self._copy_in(clip, file)
+            database.execute("DELETE FROM removed WHERE id = ?", (clip.id,))
             database.execute("INSERT OR IGNORE INTO groups VALUES (?, ?)", (clip.group, clip.fold))
             fields = [value for name, value in vars(clip).items() if name != "fold"]
             database.execute("INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?)", fields)
             database.execute("INSERT INTO fingerprints VALUES (?, ?)", (clip.id, fingerprint))
 
+    def keep_file(self, clip: StoredClip, file: Path) -> None:
+        """Put a clip's file back, if it has gone missing."""
+        if not self.path(clip).is_file():
+            with self._writing():
+                self._copy_in(clip, file)
+
+    def regroup(self, group: str, into: str, fold: int) -> None:
+        """`fold` is for a group that is new."""
+        with self._writing() as database:
+            database.execute("INSERT OR IGNORE INTO groups VALUES (?, ?)", (into, fold))
+            database.execute("UPDATE clips SET group_name = ? WHERE group_name = ?", (into, group))
+
     def remove(self, clip: StoredClip) -> None:
-        """Delete a clip with its labels, for good."""
+        """Delete a clip with its labels. Its id is kept, so that an import does not undo this."""
         with self._writing() as database:
             database.execute("DELETE FROM clips WHERE id = ?", (clip.id,))
+            database.execute("INSERT OR IGNORE INTO removed VALUES (?)", (clip.id,))
         self.path(clip).unlink(missing_ok=True)
+
+    def removed(self) -> set[str]:
+        return {clip_id for [clip_id] in self._rows("SELECT id FROM removed")}
 
     def fingerprints(self) -> dict[str, bytes]:
         return dict(self._rows("SELECT clip, content FROM fingerprints"))
@@ -135,7 +148,7 @@ class Store:
                 fields = label.model_dump(mode="json") | {"clip": clip_id}
                 database.execute(
                     f"INSERT INTO labels (clip, {_LABEL}) VALUES "
-                    "(:clip, :voice, :annotator, :kind, :action, :reading, :at)",
+                    "(:clip, :voice, :annotator, :kind, :action, :reading, :quorum, :at)",
                     fields | {"reading": label.reading.model_dump_json(exclude_defaults=True)},
                 )
                 latest[label.voice] = label
@@ -175,6 +188,13 @@ class Store:
             raise DataError(f"The store has no snapshot {snapshot_id}.")
         return str(rows[0][0])
 
+    def _copy_in(self, clip: StoredClip, file: Path) -> None:
+        # Nobody else is writing, so these are what a killed import left.
+        for partial in self.path(clip).parent.glob(".*.partial"):
+            partial.unlink()
+        with replacing(self.path(clip)) as partial:
+            shutil.copyfile(file, partial)
+
     def _rows(self, query: str, *values: str) -> list[Any]:
         with self._connected() as database:
             return database.execute(query, values).fetchall()
@@ -198,7 +218,7 @@ class Store:
             raise DataError(f"The store in {self.folder} cannot be used ({error}).") from error
 
 
-_LABEL = "voice, annotator, kind, action, reading, at"
+_LABEL = "voice, annotator, kind, action, reading, quorum, at"
 
 
 def _history(database: sqlite3.Connection, clip_id: str) -> list[Label]:

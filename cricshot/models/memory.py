@@ -27,6 +27,7 @@ class Remembered(BaseModel):
     label: str
     source: str
     fold: int
+    group: str | None = None
     model_labelled: bool = False
     marks: tuple[float | None, str | None] = (None, None)
     """The contact and the hand that its store gave."""

@@ -14,7 +14,8 @@ from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Report
 from cricshot.training.gather import Gathered
 from cricshot.training.rehearse import HeldOut, apart, fit_memory, hold_out, with_guesses
-from cricshot.training.scoring import Scored, Scorer, learnt
+from cricshot.training.scoring import Scored, Scorer
+from cricshot.training.syllabus import learnt, shortfalls, teachable
 from cricshot.training.unfreeze import Unfreezer
 from cricshot.wording import counted
 
@@ -36,7 +37,9 @@ def fit_candidate(
     unfreeze: bool = False,
 ) -> Candidate:
     """Fills in the `report`."""
-    report.notes += gathered.waiting()
+    ours = {clip.label for clip in gathered.memory.clips if clip.id in gathered.windows}
+    short = shortfalls(gathered.memory.clips, parent.config.labels)
+    report.notes += [sentence for shot, sentence in short.items() if shot in ours]
     if gathered.left_out:
         report.notes.append(f"No batter was found in {counted(gathered.left_out, 'clip')}.")
     tried = _try_shots(parent, remembered, gathered, report, progress)
@@ -50,17 +53,22 @@ def fit_candidate(
     if unfreeze and any(clip.id in gathered.windows for clip in taught.clips):
         unfreezer = Unfreezer(parent.config, taught, labels, gathered.windows, best_device())
         tuned = scorer.score(unfreezer.hold_out(held, progress))
-        hits = [way.trial.right[unfreezer.rows].sum() for way in (scored, tuned)]
-        if hits[1] > hits[0] and not tuned.trial.refusals() and not tuned.trial.unlearnt():
+        if (
+            tuned.trial.beats(scored.trial, unfreezer.rows)
+            and not tuned.trial.refusals()
+            and not tuned.trial.unlearnt()
+        ):
             scored, report.tuned_backbone = tuned, True
         else:
-            report.notes.append("The backbone stays frozen: tuning it did no better when held out.")
+            report.notes.append("The backbone stays frozen: tuning it gained nothing beyond noise.")
 
     trial = scored.trial
     report.shots, report.old_shots = trial.shot_scores(), trial.old_shots()
     report.refusals, report.curves = trial.refusals(), held.curves
     lost = [shot for shot in parent.config.labels if shot not in labels]
-    report.notes += [f"{shot} is dropped, as too few of its labels stand." for shot in lost]
+    report.refusals += [f"it would forget {shot}." for shot in lost if shot in short]
+    report.notes += [f"{s} is dropped, as no label of it stands." for s in lost if s not in short]
+    report.notes += _lone_shots(taught, report.new_shots)
     if report.refusals:
         return Candidate(report)
 
@@ -82,17 +90,31 @@ def _try_shots(
     parent: Bundle, remembered: Memory, gathered: Gathered, report: Report, progress: Progress
 ) -> tuple[Scorer, HeldOut, Scored] | None:
     """A new shot that is too hard for now is left out, and holds back no other label."""
-    labels, before = gathered.teachable(), learnt(remembered, parent.config.labels)
-    while len(labels) > 1 and (gathered.remarked or learnt(gathered.memory, labels) != before):
-        scorer = Scorer(apart(gathered.memory, labels)[0], labels, parent.config.labels, before)
+    known, clips = parent.config.labels, gathered.memory.clips
+    labels, before = teachable(clips, known), learnt(remembered.clips, known)
+    while len(labels) > 1 and learnt(clips, labels) != before:
+        scorer = Scorer(apart(gathered.memory, labels)[0], labels, known, {x[:2] for x in before})
         held = hold_out(scorer.taught, labels, parent.shots.components, progress)
         scored = scorer.score(held.logits)
-        if not (unlearnt := {score.shot: score for score in scored.trial.unlearnt()}):
+        if not (unlearnt := scored.trial.unlearnt()):
             return scorer, held, scored
         report.notes += [
-            f"{shot} was left out: only {score.candidate:.0%} of its {score.clips} clips were "
-            "recognised when held out. Label more of them."
-            for shot, score in unlearnt.items()
+            f"{shot} was left out, as its held-out clips could not be told from other shots. "
+            "Check them, and label more."
+            for shot in unlearnt
         ]
         labels = tuple(label for label in labels if label not in unlearnt)
     return None
+
+
+def _lone_shots(taught: Memory, new_shots: list[str]) -> list[str]:
+    """No held-out clip can show that a shot is known by its ground, if none other was shot there."""
+    notes = []
+    for shot in new_shots:
+        sources = {clip.source for clip in taught.clips if clip.label == shot and clip.store}
+        if sources and all(c.label == shot for c in taught.clips if c.source in sources):
+            notes.append(
+                f"Every clip from its source shows {shot}, so other shots in that footage may be "
+                "taken for it. Label some of those too."
+            )
+    return notes

@@ -1,56 +1,27 @@
 """Joins a snapshot's clips with what a parent model remembers."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cricshot.dataset.corpus import FEWEST_CLIPS
-from cricshot.dataset.snapshot import Entry, Snapshot
-from cricshot.errors import VideoError
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.errors import DataError, VideoError
 from cricshot.models.encoder import load_encoder
-from cricshot.models.memory import Memory, Remembered
+from cricshot.models.memory import Memory
 from cricshot.models.shot_model import join
 from cricshot.pipeline import Pipeline, best_device
 from cricshot.progress import Progress, silent
-from cricshot.training.cache import digest
 from cricshot.training.observe import Observer
+from cricshot.training.syllabus import inherited, store_rows
 from cricshot.vision.stroke import Window
-from cricshot.wording import counted
-
-FEWEST_FOLDS = 2
 
 
 @dataclass(frozen=True)
 class Gathered:
     memory: Memory
-    """Each clip's `guess` is the parent's, made without having trained on it."""
+    """Each clip's `guess` is the parent's, or None if the parent has trained on its match."""
     windows: dict[str, tuple[Path, Window]]
     """Of the snapshot's clips, by id."""
     left_out: int = 0
-    remarked: bool = False
-    """Whether the contact or the hand of a remembered clip has been corrected."""
-
-    def teachable(self) -> tuple[str, ...]:
-        """The shots with enough clips to learn from, in enough folds to be scored."""
-        counts, folds = Counter(clip.label for clip in self.memory.clips), defaultdict(set)
-        for clip in self.memory.clips:
-            folds[clip.label].add(clip.fold)
-        return tuple(
-            shot
-            for shot in sorted(counts)
-            if counts[shot] >= FEWEST_CLIPS and len(folds[shot]) >= FEWEST_FOLDS
-        )
-
-    def waiting(self) -> list[str]:
-        """A sentence for each of the snapshot's shots that cannot be taught yet."""
-        counts = Counter(clip.label for clip in self.memory.clips)
-        ours = {clip.label for clip in self.memory.clips if clip.id in self.windows}
-        return [
-            f"{shot} needs {counted(FEWEST_CLIPS - counts[shot], 'more clip')}."
-            if counts[shot] < FEWEST_CLIPS
-            else f"{shot} needs clips from another match or session, to be scored on."
-            for shot in sorted(ours - {*self.teachable()})
-        ]
 
 
 def gather(
@@ -60,46 +31,33 @@ def gather(
     media: Path,
     progress: Progress = silent,
 ) -> Gathered:
-    """The snapshot has the last word on its own clips: one that it has dropped is forgotten."""
+    """A clip in which no batter is found is left out. One that cannot be read is an error."""
     live = Observer(parent)
     pretrained = Observer(_with_pretrained_backbone(parent)) if parent.bundle.tuned else live
-    known = {clip.id: clip for clip in remembered.clips}
+    matches = {
+        clip.group for clip in remembered.clips if clip.group and clip.label in parent.labels
+    }
     rows, batches, windows = [], [], {}
-    for done, entry in enumerate(snapshot.entries):
+    pairs = zip(snapshot.entries, store_rows(snapshot, remembered.clips), strict=True)
+    for done, (entry, row) in enumerate(pairs):
         progress("Reading the clips", done / len(snapshot.entries))
-        path, before = media / entry.file, known.get(entry.clip)
+        path = media / entry.file
         try:
             seen = pretrained.observe(path, entry.reading)
-        except (VideoError, FileNotFoundError):
-            continue
+        except (VideoError, OSError) as error:
+            raise DataError(
+                f"The file of the clip {entry.clip[:10]} is missing or damaged. Import it again, "
+                "or remove the clip."
+            ) from error
         if seen:
-            guess = (before and before.guess) or live.guess(path, entry.reading)
-            rows.append(_row(entry, snapshot.store, before, guess))
+            if not row.guess and row.group not in matches:
+                row = row.model_copy(update={"guess": live.guess(path, entry.reading)})
+            rows.append(row)
             batches.append(seen.batch)
             windows[entry.clip] = path, seen.window
-    kept = [
-        row
-        for row, clip in enumerate(remembered.clips)
-        if clip.store != snapshot.store and clip.id not in windows
-    ]
-    inherited = remembered.pick(kept)
-    memory = Memory((*inherited.clips, *rows), join([inherited.batch, *batches]))
-    remarked = any(row.id in known and row.marks != known[row.id].marks for row in rows)
-    return Gathered(memory, windows, len(snapshot.entries) - len(rows), remarked)
-
-
-def _row(entry: Entry, store: str, before: Remembered | None, guess: str | None) -> Remembered:
-    """A clip that is remembered keeps its fold, beside the rest of its match."""
-    return Remembered(
-        id=entry.clip,
-        label=entry.reading.shot or "",
-        # A bundle may be published, and a folder's name may be a person's.
-        source=before.source if before else digest(store.encode(), entry.source.encode())[:8],
-        fold=before.fold if before else entry.fold,
-        marks=(entry.reading.contact_s, entry.reading.hand),
-        store=store,
-        guess=guess,
-    )
+    kept = remembered.pick(inherited(remembered.clips, snapshot.store, rows))
+    memory = Memory((*kept.clips, *rows), join([kept.batch, *batches]))
+    return Gathered(memory, windows, len(snapshot.entries) - len(rows))
 
 
 def _with_pretrained_backbone(pipeline: Pipeline) -> Pipeline:

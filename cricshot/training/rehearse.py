@@ -17,6 +17,7 @@ from cricshot.models.stream import Stream
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Curve
 from cricshot.training.fit_shots import Lesson, Recipe, Watcher, fit_streams
+from cricshot.training.rare import with_borrowed_variety
 from cricshot.training.views import Viewed
 
 RECIPE = Recipe(shifts=1)
@@ -41,6 +42,7 @@ def fit_memory(
     """From nothing, and not from the parent's weights, which have seen every fold."""
     model = ShotModel(len(labels), memory.batch["appearance"][0].shape[1], len(components))
     model.components.copy_(components)
+    memory = with_borrowed_variety(memory)
     return fit_streams(
         model, [memory.batch], Lesson.of(memory.clips, labels, recipe), recipe, watch
     )

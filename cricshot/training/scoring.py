@@ -1,23 +1,22 @@
 """From held-out logits to a calibration, a head start for rare shots, and a `Trial`."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from cricshot.arrays import Flags
 from cricshot.models.config import Calibration, StreamName
 from cricshot.models.memory import Memory
 from cricshot.models.shot_model import probabilities
 from cricshot.training.calibrate import calibrate
 from cricshot.training.promotion import Trial
+from cricshot.training.rare import rare_shots
 from cricshot.training.rehearse import targets
 
-HEAD_STARTS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)
-MOST_TAKEN = 0.0125
+HEAD_STARTS = np.arange(0.125, 4, 0.125)
+MOST_TAKEN = 0.015
 """The share of other shots' clips that a head start may turn from right to wrong."""
 
 
@@ -35,7 +34,8 @@ class Scorer:
     """Each clip's `guess` is the parent's."""
     labels: tuple[str, ...]
     parent_labels: tuple[str, ...]
-    parent_learnt: set[tuple[str, str]]
+    parent_learnt: set[tuple[object, ...]]
+    """Each clip's id with its label."""
 
     def score(self, logits: Mapping[StreamName, Tensor]) -> Scored:
         """Fifteen clips say how long somebody labelled for, and not how rare the shot is.
@@ -43,13 +43,13 @@ class Scorer:
         So a user's rare shots get the smallest head start that brings their recall level with the
         rest, or else the largest that the rest can afford.
         """
-        rare = self._rare()
+        rare = np.isin(self.labels, rare_shots(self.taught.clips))
         best = self._with(logits, torch.zeros(len(rare)))
         ours = rare[best.trial.truths]
         if not ours.any() or ours.all():
             return best
         unopposed = np.where(rare, 0, best.trial.shares).argmax(axis=1) == best.trial.truths
-        for size in HEAD_STARTS[1:]:
+        for size in HEAD_STARTS:
             right = best.trial.right
             if right[ours].mean() >= right[~ours].mean() and not best.trial.refusals():
                 break
@@ -59,13 +59,6 @@ class Scorer:
             if len(scored.trial.refusals()) <= len(best.trial.refusals()):
                 best = scored
         return best
-
-    def _rare(self) -> Flags:
-        """The shots with fewer clips than the average, a third or more of them from a store."""
-        counts = Counter(clip.label for clip in self.taught.clips)
-        stored = Counter(clip.label for clip in self.taught.clips if clip.store)
-        usual = len(self.taught) / len(self.labels)
-        return np.array([counts[s] < usual and 3 * stored[s] >= counts[s] for s in self.labels])
 
     def _with(self, logits: Mapping[StreamName, Tensor], head_start: Tensor) -> Scored:
         clips, truths = self.taught.clips, targets(self.taught, self.labels)
@@ -78,12 +71,8 @@ class Scorer:
             truths.numpy(),
             probabilities(logits, self.taught.batch, calibration).numpy(),
             self.parent_labels,
+            np.array([clip.guess is not None for clip in clips]),
             np.array([clip.guess == clip.label for clip in clips]),
             np.array([(clip.id, clip.label) not in self.parent_learnt for clip in clips]),
         )
         return Scored(trial, calibration, head_start)
-
-
-def learnt(memory: Memory, labels: Sequence[str]) -> set[tuple[str, str]]:
-    """Each clip that a model of these shots trains on, with its label."""
-    return {(clip.id, clip.label) for clip in memory.clips if clip.label in labels}

@@ -10,6 +10,7 @@ from cricshot.pipeline import load_pipeline
 from cricshot.progress import Progress
 from cricshot.training.gather import gather
 from cricshot.training.rehearse import apart, held_out_shares
+from cricshot.training.syllabus import teachable
 
 AT_MOST, RIVAL_FROM = 0.1, 0.5
 """A label is suspect if it gets no more than the first, while another shot gets the second."""
@@ -31,7 +32,7 @@ def find_suspects(store: Store, progress: Progress) -> list[Suspect]:
         return []
     pipeline = load_pipeline(folder)
     gathered = gather(pipeline, load_memory(folder), snapshot, store.folder, progress)
-    labels, bundle = gathered.teachable(), pipeline.bundle
+    labels, bundle = teachable(gathered.memory.clips, pipeline.labels), pipeline.bundle
     taught, _ = apart(gathered.memory, labels)
     shares = held_out_shares(taught, labels, bundle.shots.components, bundle.config.calibration)
     clips = {clip.id: clip for clip in store.clips()}

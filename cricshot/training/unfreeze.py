@@ -29,7 +29,7 @@ from cricshot.vision.stroke import Window
 
 BLOCKS = 2
 EPOCHS, MOST_STEPS, BATCH = 12, 1500, 8
-_LEARNING_RATE, _ANCHOR, _RIDGE = 2e-5, 1.0, 0.1
+_LEARNING_RATE, _ANCHOR, _RIDGE = 2e-5, 10.0, 0.1
 
 
 class Unfreezer:
@@ -84,21 +84,21 @@ class Unfreezer:
         network, head = deepcopy(self._pretrained), deepcopy(head).to(self._device)
         blocks = network.encoder.layer[-BLOCKS:].requires_grad_(True)
         stream = head.requires_grad_(False).appearance
-        (anchors, present), truths = (
-            self._memory.batch["appearance"],
-            targets(self._memory, self._labels),
-        )
+        present, truths = self._memory.batch["appearance"][1], targets(self._memory, self._labels)
         steps = min(MOST_STEPS, -(-EPOCHS * len(rows) // BATCH))
         optimiser = torch.optim.AdamW(blocks.parameters(), _LEARNING_RATE, weight_decay=0)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
         scaler = torch.GradScaler(self._device.type, enabled=self._precision == torch.float16)
         for _ in range(steps):
             chosen = [rows[i] for i in torch.randperm(len(rows))[:BATCH]]
-            features = self._features(network, head, chosen, jittered=True)
+            pixels = torch.cat([self._jitter(self._pixels(row)) for row in chosen])
+            with torch.autocast(self._device.type, self._precision, self._device.type == "cuda"):
+                tokens, anchors = _tokens(network, pixels), _tokens(self._pretrained, pixels)
+            features = self._features(tokens, head, chosen)
             logits = stream.logits(features, trimmed(present[chosen]).to(self._device))
-            drift = (features - anchors[chosen].to(self._device)) / stream.scale
-            loss = F.cross_entropy(logits, truths[chosen].to(self._device))
-            loss = loss + _ANCHOR * drift[present[chosen].to(self._device)].square().mean()
+            # On whole tokens, since the gate reads them too.
+            drift = F.mse_loss(tokens, anchors) / anchors.var()
+            loss = F.cross_entropy(logits, truths[chosen].to(self._device)) + _ANCHOR * drift
             optimiser.zero_grad()
             scaler.scale(loss).backward()
             scaler.step(optimiser)
@@ -106,18 +106,12 @@ class Unfreezer:
             schedule.step()
         return network
 
-    def _features(
-        self, network: Any, head: ShotModel, rows: Sequence[int], jittered: bool
-    ) -> Tensor:
+    def _pixels(self, row: int) -> Tensor:
+        return to_batch(self._crops[row], self._device)
+
+    def _features(self, tokens: Tensor, head: ShotModel, rows: Sequence[int]) -> Tensor:
         """(rows, slots, size), as the appearance stream takes them."""
-        strokes = [to_batch(self._crops[row], self._device) for row in rows]
-        pixels = torch.cat([self._jitter(stroke) if jittered else stroke for stroke in strokes])
-        mixed = jittered and self._device.type == "cuda"
-        with torch.autocast(self._device.type, self._precision, enabled=mixed):
-            tokens = network(pixels).last_hidden_state[:, 1:]
-        side = pixels.shape[-1] // PATCH
-        pooled = pool_tokens(tokens.float().unflatten(1, (side, side)))
-        frames = (pooled @ head.components.to(self._device)).flatten(-2)
+        frames = (pool_tokens(tokens) @ head.components.to(self._device)).flatten(-2)
         present = self._memory.batch["appearance"][1][rows].to(self._device)
         return frames.new_zeros(*present.shape, frames.shape[-1]).index_put((present,), frames)
 
@@ -125,9 +119,9 @@ class Unfreezer:
     def _reread(self, network: Any, head: ShotModel, fitted_on: Sequence[int]) -> Memory:
         """The memory as the tuned backbone would give it."""
         before, present = self._memory.batch["appearance"]
-        parts = [self.rows[i : i + BATCH] for i in range(0, len(self.rows), BATCH)]
         seen = before.clone()
-        seen[self.rows] = torch.cat([self._features(network, head, p, False).cpu() for p in parts])
+        for row in self.rows:
+            seen[row] = self._features(_tokens(network, self._pixels(row)), head, [row])[0].cpu()
         pairs = (features[fitted_on][present[fitted_on]] for features in (before, seen))
         after = drifted(before, *pairs) * present[..., None]
         after[self.rows] = seen[self.rows]
@@ -144,6 +138,12 @@ def drifted(features: Tensor, before: Tensor, after: Tensor) -> Tensor:
     shifts = (features.reshape(-1, COMPONENTS) - cells.mean(dim=0)) @ slopes + moves.mean(dim=0)
     moved: Tensor = features + shifts.view(features.shape)
     return moved
+
+
+def _tokens(network: Any, pixels: Tensor) -> Tensor:
+    side = pixels.shape[-1] // PATCH
+    tokens: Tensor = network(pixels).last_hidden_state[:, 1:]
+    return tokens.float().reshape(len(pixels), side, side, -1)
 
 
 def _crops(path: Path, window: Window, size: int) -> Image:

@@ -39,11 +39,15 @@ class Annotators:
         [task] = [t for t in self.tasks() if t.data[CLIP] == self.store.find(name).id]
         return task
 
-    def label(self, name, shot, user=None, **fields):
+    def another(self):
+        name = self.store.id
+        return self.client.users.create(email=f"{name}@cricshot.invalid", username=name).id
+
+    def label(self, name, shot, user=None):
         task = self.task(name)
         result = to_results(Reading(shot=shot), task.data[FPS])
         by = {"completed_by": user} if user else {}
-        return self.client.annotations.create(task.id, result=result, **by, **fields).id
+        return self.client.annotations.create(task.id, result=result, **by).id
 
 
 @pytest.fixture

@@ -73,6 +73,10 @@ def test_a_hub_job_is_paid_for_once_and_leaves_nothing_behind(labelled, hub):
     wait_until(lambda: hub.jobs)
     assert list(hub.private.values()) == [True]
     kill_the_worker()
+    with pytest.MonkeyPatch.context() as logged_out:
+        logged_out.setenv("HF_TOKEN", "hf_expired")
+        jobs.start(labelled)
+        assert ended().state == "interrupted"
     jobs.start(labelled)
     job = ended()
     assert (job.state, live_model()) == ("promoted", "tuned-1"), job.log.read_text()

@@ -46,14 +46,11 @@ def test_more_than_a_page_is_pushed_once(annotators, store, tmp_path):
 def test_edits_deletions_skips_drafts_and_disputes(annotators, store, tmp_path):
     add_clips(store, tmp_path / "in", 6)
     sync(store)
-    client, second = (
-        annotators.client,
-        annotators.client.users.create(email=f"{store.id}@cricshot.invalid", username=store.id),
-    )
+    client = annotators.client
     edited, deleted = annotators.label("0.mp4", "pull"), annotators.label("1.mp4", "pull")
-    annotators.label("2.mp4", None, was_cancelled=True)
+    client.annotations.create(annotators.task("2.mp4").id, was_cancelled=True)
     annotators.label("3.mp4", "pull")
-    annotators.label("3.mp4", "hook", user=second.id)
+    annotators.label("3.mp4", "hook", user=annotators.another())
     annotators.label("4.mp4", "sweep")
     draft = httpx.post(
         f"{annotators.url}/api/tasks/{annotators.task('5.mp4').id}/drafts",
@@ -80,11 +77,28 @@ def test_a_recreated_project_loses_and_duplicates_nothing(annotators, store, tmp
     annotators.label("0.mp4", "pull")
     sync(store)
     annotators.client.projects.delete(annotators.project)
-    assert sync(store).pushed == 2
+    assert sync(store).pushed == 3
     assert annotators.client.projects.get(annotators.project).maximum_annotations == 2
-    annotators.label("1.mp4", "hook")
+    for name in ("0.mp4", "1.mp4"):
+        annotators.label(name, "pull")
     sync(store)
-    assert list(shots(store).values()) == ["pull", "hook", "unlabelled"]
+    assert list(shots(store).values()) == ["incomplete", "incomplete", "unlabelled"]
+    annotators.label("0.mp4", "pull", user=annotators.another())
+    sync(store)
+    assert shots(store)["0.mp4"] == "pull"
+
+
+def test_a_clip_that_the_server_refuses_holds_up_no_other(annotators, store, tmp_path, monkeypatch):
+    large, _ = add_clips(store, tmp_path / "in", 2)
+    send = httpx.Client.send
+
+    def limited(client, request, **options):
+        too_large = request.method == "POST" and f"-{large.id[:16]}.mp4".encode() in request.read()
+        return httpx.Response(413) if too_large else send(client, request, **options)
+
+    monkeypatch.setattr(httpx.Client, "send", limited)
+    synced = sync(store)
+    assert (synced.pushed, len(synced.problems), sync(store).left) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("answer_is_lost", [False, True])
@@ -119,6 +133,7 @@ def test_second_tasks_and_those_of_removed_clips_go(annotators, store, tmp_path)
     kept, removed = add_clips(store, tmp_path / "in", 2)
     sync(store)
     annotators.client.tasks.create(project=annotators.project, data=annotators.task("0.mp4").data)
+    annotators.label("1.mp4", "pull")
     store.remove(removed)
     sync(store)
     assert [task.data[CLIP] for task in annotators.tasks()] == [kept.id]

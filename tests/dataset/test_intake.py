@@ -91,6 +91,35 @@ def test_a_bad_or_contradicted_clip_does_not_stop_the_rest(store, tmp_path):
     assert shots(store) == {"b.mp4": "hook"}
 
 
+@pytest.mark.parametrize("place", ["Reverse Sweep/cut/a.mp4", "shots/sweep/reverse/a.mp4"])
+def test_folders_that_say_two_things_are_refused(store, tmp_path, place):
+    [problem] = take(store, lay_out(tmp_path, place) / place.partition("/")[0]).problems
+    assert "say both reverse_sweep and" in problem
+
+
+def test_a_wrapper_folder_is_no_group_and_a_linked_folder_is_read(store, tmp_path):
+    root = lay_out(tmp_path, "in/CricShot10/pull/a.mp4", "elsewhere/b.mp4") / "in"
+    (root / "CricShot10/hook").symlink_to(tmp_path / "elsewhere")
+    (root / "CricShot10/loop").symlink_to(root)
+    assert len(take(store, root).groups) == 2
+    assert shots(store) == {"a.mp4": "pull", "b.mp4": "hook"}
+
+
+def test_clips_that_stood_alone_join_their_match_once_it_is_named(store, tmp_path):
+    add_clips(store, tmp_path / "in", 3)
+    take(store, tmp_path / "in", group="the final")
+    assert "stay in that group" in take(store, tmp_path / "in", group="another").notes[0]
+    assert {(clip.group, clip.fold) for clip in store.clips()} == {("the final", 0)}
+
+
+def test_importing_again_puts_back_a_lost_file(store, tmp_path):
+    [clip] = add_clips(store, tmp_path / "in", 1, label="pull")
+    before = everything(store)
+    store.path(clip).unlink()
+    take(store, tmp_path / "in")
+    assert everything(store) == before
+
+
 def test_a_models_labels_are_never_settled(store, tmp_path):
     root = lay_out(tmp_path / "shots", "pull/a.mp4")
     take(store, root, model_labelled=True)
@@ -111,7 +140,7 @@ def test_folds_are_by_group_and_stay_as_the_data_grows(store, tmp_path):
 def full_store(store, tmp_path):
     store.add_shot("paddle", "=Soft, and fine.")
     clips = add_clips(store, tmp_path / "in", 4, source="=cmd|' /c calc'!A0", group="n/a")
-    edits = [vote("a", "pull"), vote("a", "paddle", contact_s=0.2, hand="left")]
+    edits = [vote("a", "pull"), vote("a", "paddle", contact_s=0.2, faults=("closed face",))]
     store.add_labels(clips[0].id, [vote("model", "hook", "model"), *edits])
     store.add_labels(clips[1].id, [vote("a", "pull"), vote("b", "hook")])
     store.add_labels(clips[2].id, [vote("a", "pull"), vote("a", None, action="withdrawn")])
@@ -120,6 +149,7 @@ def full_store(store, tmp_path):
 
 def test_an_export_imports_again_whole(full_store, tmp_path):
     before = everything(full_store)
+    (tmp_path / "out").mkdir()
     assert export(full_store, tmp_path / "out") == 4
     rows = list(map(json.loads, (tmp_path / "out/metadata.jsonl").read_text().splitlines()))
     assert [row["label"] for row in rows] == ["paddle", None, None, None]

@@ -7,6 +7,11 @@ PULL, HOOK = vote("a", "pull"), vote("b", "hook")
 RULING = vote("chair", "hook", "ruling")
 
 
+def in_task(number, label, quorum=1):
+    voice = f"label-studio/{number}/{label.annotator}"
+    return label.model_copy(update={"voice": voice, "quorum": quorum})
+
+
 @pytest.mark.parametrize(
     ("history", "expected"),
     [
@@ -27,6 +32,11 @@ RULING = vote("chair", "hook", "ruling")
         ([PULL, vote("c", "pull"), RULING], "hook"),
         ([PULL, RULING, vote("c", "pull")], "disputed"),
         ([PULL, HOOK, vote("chair", "cant_tell", "ruling")], "unclear"),
+        ([in_task(1, PULL), in_task(1, HOOK), in_task(2, PULL)], "disputed"),
+        ([in_task(1, PULL, quorum=2)], "incomplete"),
+        ([in_task(1, PULL, quorum=2), in_task(2, PULL, quorum=2)], "incomplete"),
+        ([in_task(1, PULL, quorum=2), in_task(1, vote("b", "pull"), quorum=2)], "pull"),
+        ([in_task(1, PULL, quorum=2), RULING], "hook"),
     ],
 )
 def test_what_the_labels_add_up_to(history, expected):

@@ -89,6 +89,29 @@ def test_a_file_that_cannot_be_read_adds_nothing(imported, store, content, name,
     assert store.clips() == []
 
 
+def test_two_peoples_lists_of_one_name_are_two_opinions(imported, store, tmp_path):
+    for _ in range(2):
+        for day, shot in (("day 1", "pull"), ("day 2", "hook")):
+            imported(f"file,label\n../b.mp4,{shot}\n", f"{day}/labels.csv")
+    assert (shots(store), len(store.history(store.clips()[0].id))) == ({"b.mp4": "disputed"}, 2)
+
+
+def test_named_annotators_each_have_a_vote(imported, store):
+    for name, shot in (("a", "pull"), ("b", "pull"), ("c", "hook")):
+        imported(f"file,label,annotator\nb.mp4,{shot},{name}\n")
+    assert shots(store) == {"b.mp4": "pull"}
+
+
+def test_one_label_for_a_list_keeps_its_marks(imported, store):
+    imported("file,contact\nb.mp4,0.2\n", label="pull")
+    assert [v.reading for v in store.verdicts().values()] == [Reading(shot="pull", contact_s=0.2)]
+
+
+def test_a_namesake_in_another_shots_folder_is_not_taken(imported, store, tmp_path):
+    videos.distinct(tmp_path / "pull/7.mp4", 7)
+    assert imported("file,label\nhook/7.mp4,hook\n", clips=tmp_path / "pull").problems
+
+
 def test_a_lists_folds_are_kept_but_never_split_a_group(imported, store):
     summary = imported("file,match,fold\nb.mp4,final,3\né.mp4,final,1.0\n")
     assert [clip.fold for clip in store.clips()] == [3, 3]
@@ -125,6 +148,12 @@ def test_a_real_export(imported, store, sample):
     assert readings["task 12.mp4"] == Reading(shot="pull", start_s=0.36, contact_s=1.56, end_s=3.16)
     assert readings["up0.mp4"] == Reading(shot="pull")
     assert "no fps" in summary.notes[0]
+
+
+def test_an_answer_of_another_kind_is_not_taken_for_a_skip(imported, sample):
+    [task] = [task for task in sample if task["id"] == 11]
+    task["annotations"][0]["result"][0]["value"] = {"taxonomy": [["pull"]]}
+    assert "chooses no shot" in imported(json.dumps([task]), "export.json").problems[0]
 
 
 def test_an_older_export_does_not_undo_a_newer_one(imported, store, sample):

@@ -3,14 +3,16 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+import av
 import pytest
 
 from cricshot.dataset import suggestions
+from cricshot.dataset.export import export
 from cricshot.dataset.snapshot import load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from tests import videos
-from tests.stores import add_clips, shots, vote
+from tests.stores import add_clips, shots, take, vote
 
 
 def run_sql(folder, script):
@@ -49,6 +51,10 @@ def test_removing_a_clip_takes_its_file_and_labels(store, tmp_path):
     store.remove(store.find(gone.id[:10]))
     assert (store.clips(), store.history(gone.id)) == ([kept], [])
     assert not store.path(gone).exists()
+    assert "that you removed" in take(store, tmp_path / "in").notes[0]
+    assert store.clips() == [kept]
+    take(store, tmp_path / "in" / gone.name)
+    assert (len(store.clips()), store.removed()) == (2, set())
 
 
 def test_a_users_own_shot(store):
@@ -66,6 +72,14 @@ def test_visitors_cannot_fill_the_disk(store, tmp_path, monkeypatch):
     with pytest.raises(suggestions.QueueFullError):
         suggestions.suggest(store, videos.distinct(tmp_path / "b.mp4", 2), "pull")
     assert len(store.clips()) == 1
+
+
+def test_only_a_visitors_pictures_are_kept(store, tmp_path):
+    upload = videos.encode(tmp_path / "me.mp4", videos.scene(), sound_s=0.4)
+    suggestions.suggest(store, upload, "pull")
+    with av.open(store.path(store.clips()[0])) as kept:
+        assert [stream.type for stream in kept.streams] == ["video"]
+    assert export(store, tmp_path / "out") == 0
 
 
 def test_a_store_of_version_1_opens_whole(tmp_path):

@@ -66,12 +66,24 @@ def teach(parent, clips, labels=None):
 
 
 def test_a_new_shot_grows_the_head_and_the_old_ones_stay(parent, unseen):
-    candidate = teach(parent, unseen(["square_cut"], np.s_[:15]))
-    assert (candidate.report.refusals, candidate.report.new_shots) == ([], ["square_cut"])
+    taught = unseen(["square_cut"], np.s_[:15]) + unseen(bundles.LABELS, np.s_[:8])
+    candidate = teach(parent, taught)
+    assert (candidate.report.refusals, candidate.report.notes) == ([], [])
+    assert candidate.report.new_shots == ["square_cut"]
     assert recall(candidate.bundle, unseen(["square_cut"], np.s_[15:])) >= 0.6
-    old = unseen(bundles.LABELS, np.s_[:])
+    old = unseen(bundles.LABELS, np.s_[8:])
     assert recall(candidate.bundle, old) >= recall(parent[0], old) - 0.05
-    assert len(candidate.memory) == len(parent[1]) + 15
+    assert len(candidate.memory) == len(parent[1]) + len(taught)
+
+
+def test_a_shot_that_is_alone_in_its_footage_is_pointed_out(parent, unseen):
+    [note] = teach(parent, unseen(["square_cut"], np.s_[:15])).report.notes
+    assert "other shots in that footage may be taken for it" in note
+
+
+def test_one_wrong_shot_for_a_whole_batch_is_refused(parent, unseen):
+    candidate = teach(parent, unseen(["cover_drive"], np.s_[:8]), ["pull"] * 8)
+    assert "no better than chance" in candidate.report.refusals[-1]
 
 
 def test_true_labels_are_promoted(parent, unseen):
@@ -94,6 +106,15 @@ def test_a_made_up_shot_is_left_out_and_the_rest_is_learnt(parent, unseen):
     assert "muddle was left out" in candidate.report.notes[0]
 
 
+def test_a_known_shot_is_not_forgotten_unasked(parent):
+    bundle, remembered = parent
+    fewer = Gathered(remembered.pick(range(len(remembered) - 22)), {})
+    report = Report(name="child", parent="small", snapshot="0", store_clips=0)
+    assert fit_candidate(bundle, remembered, fewer, report).report.refusals == [
+        "it would forget pull."
+    ]
+
+
 def test_too_few_clips_teach_nothing_and_the_report_says_how_many_more(parent, unseen):
     report = teach(parent, unseen(["hook"], np.s_[:7])).report
     assert report.notes == ["hook needs 3 more clips."]
@@ -111,7 +132,9 @@ def test_each_shot_is_held_to_its_own_noise(lost, refused):
     for shot, count in enumerate(lost):
         right[np.flatnonzero(parent_right & (truths == shot))[:count]] = False
     shares, labels = np.eye(2)[np.where(right, truths, 1 - truths)], ("rare", "common")
-    trial = Trial(labels, truths, shares, labels, parent_right, np.zeros(1000, bool))
+    trial = Trial(
+        labels, truths, shares, labels, np.ones(1000, bool), parent_right, np.zeros(1000, bool)
+    )
     assert [
         text.removeprefix("recall of ").split(" fell")[0] for text in trial.refusals()
     ] == refused

@@ -9,6 +9,7 @@ import torch
 from cricshot.cli.main import main
 from cricshot.dataset.labels import Reading
 from cricshot.dataset.snapshot import record_snapshot
+from cricshot.errors import DataError
 from cricshot.models.bundle import save_bundle
 from cricshot.models.memory import load_memory, remembered_clips
 from cricshot.pipeline import load_pipeline
@@ -50,10 +51,24 @@ def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, t
     assert not any(b"A. Player" in path.read_bytes() for path in first.iterdir())
 
     disputed = store.clips()[0]
+    store.path(disputed).unlink()
+    with pytest.raises(DataError, match="missing or damaged"):
+        finetune(first, record_snapshot(store), store.folder, second, silent)
     store.add_labels(disputed.id, [vote("b", "flick")])
     assert not finetune(first, record_snapshot(store), store.folder, second, silent).refusals
     before, after = ({clip.id for clip in remembered_clips(folder)} for folder in (first, second))
     assert after == before - {disputed.id}
+
+
+def test_a_parent_is_not_scored_on_a_match_that_it_trained_on(store, small_bundle, clips_of):
+    first, same_match, other = clips_of("cover_drive", 3)
+    parent = load_pipeline(small_bundle)
+    take(store, first, label="cover_drive", group="final")
+    memory = gather(parent, load_memory(small_bundle), record_snapshot(store), store.folder).memory
+    take(store, same_match, label="cover_drive", group="final")
+    take(store, other, label="cover_drive", group="semi-final")
+    clips = gather(parent, memory, record_snapshot(store), store.folder).memory.clips
+    assert [clip.id for clip in clips if not clip.guess] == [store.find(same_match.name).id]
 
 
 def test_a_tuned_backbone_is_saved_and_used(store, small_bundle, clips_of, tmp_path, monkeypatch):

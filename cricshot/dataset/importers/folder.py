@@ -25,23 +25,24 @@ def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
         raise DataError(f"There are no videos in {root}.")
     # An alias will not do here: a folder called "cut" or "late" need not hold that shot.
     is_a_shot = spelling_key(name) in (spelling_key(shot.name) for shot in vocabulary.shots)
-    for file in files:
-        place = file.relative_to(root)
-        folders = [part for part in place.parts[:-1] if spelling_key(part) not in _LAYOUT]
-        shots = [part for part in folders if vocabulary.find(part)]
-        if labelled and len({vocabulary.find(part) for part in shots}) > 1:
-            found.problems.append(f"{place}: it lies in both {shots[0]} and {shots[1]}")
-            continue
-        label = next(iter(shots or ([name] if is_a_shot else folders[-1:])), None)
-        others = [
-            part for part in folders if part not in shots and not (labelled and part == label)
-        ]
-        found.offers.append(
-            Offer(
-                place.as_posix(),
-                file,
-                group=match_in_name(file) or "/".join(others) or None,
-                reading=Reading(shot=label) if label and labelled else None,
-            )
-        )
+    places = [file.relative_to(root) for file in files]
+    above = [[part for part in p.parts[:-1] if spelling_key(part) not in _LAYOUT] for p in places]
+    # An archive often unpacks into one more folder, which is no match of its own.
+    while all(len(f) > 1 and f[0] == above[0][0] for f in above) and not vocabulary.find(
+        above[0][0]
+    ):
+        above = [folders[1:] for folders in above]
+    for file, place, folders in zip(files, places, above, strict=True):
+        shots = [name] * is_a_shot + [part for part in folders if vocabulary.find(part)]
+        label = next(iter(shots or folders[-1:]), None) if labelled else None
+        others = [part for part in folders if part not in (*shots, label)]
+        # "sweep/reverse" is more likely a shot than a match.
+        shots += [s for a in shots for b in others for s in (f"{a} {b}", f"{b} {a}")]
+        meanings = sorted({meaning for text in shots if (meaning := vocabulary.find(text))})
+        if labelled and len(meanings) > 1:
+            found.problems.append(f"{place}: its folders say both {' and '.join(meanings)}")
+        else:
+            group = match_in_name(file) or "/".join(others) or None
+            reading = Reading(shot=label)
+            found.offers.append(Offer(place.as_posix(), file, group=group, reading=reading))
     return found

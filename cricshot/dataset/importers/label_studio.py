@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer, match_in_name
 from cricshot.dataset.importers.table import read_text
-from cricshot.dataset.results import CLIP, VIDEO, Task, parse_task
+from cricshot.dataset.results import CLIP, FPS, VIDEO, Task, parsed
 from cricshot.errors import DataError
 from cricshot.video.files import SUFFIXES
 
@@ -28,13 +28,13 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
     for place, fields in enumerate(tasks, 1):
         where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
         try:
-            task = parse_task(fields)
-            found.offers.append(_offer(where, task, locator, stored))
+            task = parsed(Task, fields)
+            found.offers.append(_offer(where, task, locator, stored, path.stem))
         except DataError as error:
             found.problems.append(f"{where}: {error}")
             continue
-        marked = any(r.value.ranges for annotation in task.annotations for r in annotation.result)
-        without_rate += marked and not task.fps
+        at_any_rate = task.model_copy(update={"data": {FPS: 1}}).labels()
+        without_rate += not task.fps and at_any_rate != task.labels()
     if without_rate:
         found.notes.append(
             f"Timeline marks were left out of {without_rate} tasks that have no fps."
@@ -42,12 +42,11 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
     return found
 
 
-def _offer(where: str, task: Task, locator: Locator, stored: Container[str]) -> Offer:
-    history = tuple(task.labels())
+def _offer(where: str, task: Task, locator: Locator, stored: Container[str], team: str) -> Offer:
     if (clip_id := str(task.data.get(CLIP))) in stored:
-        return Offer(where, None, clip_id, history=history)
+        return Offer(where, None, clip_id, history=tuple(task.labels()))
     file = locator.find(_file_name(task))
-    return Offer(where, file, group=match_in_name(file), history=history)
+    return Offer(where, file, group=match_in_name(file), history=tuple(task.labels(team)))
 
 
 def _file_name(task: Task) -> str:

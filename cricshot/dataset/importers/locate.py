@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cricshot.errors import DataError
+from cricshot.shots import find_shot
 from cricshot.video.files import videos_under
 
 
@@ -34,6 +35,9 @@ class Locator:
     def _shared(self, written: list[str], file: Path) -> int:
         """0 where they disagree: ``hook/1.mp4`` does not stand for ``pull/1.mp4``."""
         folders = list(zip(written[1:], _parts(file.relative_to(self._folder))[1:], strict=False))
+        shots = {find_shot(name) for name in (*written[1:2], file.absolute().parent.name)}
+        if len(shots - {None}) > 1:
+            return 0
         return len(folders) + 1 if all(a == b for a, b in folders) else 0
 
     @cached_property
@@ -51,4 +55,5 @@ def _parts(path: Path) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    """Label Studio turns the spaces in an upload's name into underscores."""
+    return unicodedata.normalize("NFC", text).casefold().replace(" ", "_")

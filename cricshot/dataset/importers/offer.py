@@ -35,6 +35,10 @@ class Found:
     own_shots: list[Shot] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    place: str = ""
+    """The path or the Hub id. Importing from it again corrects what it said before."""
+    restores: bool = False
+    """Whether it brings back a clip that was removed."""
 
 
 def match_in_name(file: Path) -> str | None:

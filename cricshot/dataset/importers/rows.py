@@ -54,7 +54,7 @@ def offer_of(where: str, cells: Mapping[str, str], locator: Locator) -> Offer:
         source=row.get("source"),
         group=row.get("group") or match_in_name(file),
         fold=_fold(row["fold"]) if "fold" in row else None,
-        reading=_reading(row) if "label" in row else None,
+        reading=_reading(row),
         annotator=row.get("annotator"),
     )
 
@@ -63,7 +63,9 @@ def _reading(row: Mapping[str, str]) -> Reading:
     times = {name: _seconds(name, row[name]) for name in row if name.endswith("_s")}
     hand = _hand(row["hand"]) if "hand" in row else None
     faults = _faults(row.get("faults", ""))
-    return Reading.model_validate({"shot": row["label"], "hand": hand, "faults": faults, **times})
+    return Reading.model_validate(
+        {"shot": row.get("label"), "hand": hand, "faults": faults, **times}
+    )
 
 
 def _fold(text: str) -> int:

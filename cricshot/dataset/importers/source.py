@@ -40,9 +40,12 @@ def read_source(
             raise DataError(
                 f'{path} is a workbook. Save the sheet as "CSV UTF-8", and import that.'
             )
-    return Found(path.resolve().parent.name, [Offer(path.name, path, group=match_in_name(path))])
+    offer = Offer(path.name, path, group=match_in_name(path))
+    return Found(path.resolve().parent.name, [offer], restores=True)
 
 
 def _read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
     lists = metadata_files(root)
+    if not lists and any(root.glob("**/metadata.parquet")):
+        raise DataError("Its labels are in metadata.parquet, and only CSV and JSON Lines are read.")
     return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)

@@ -12,9 +12,11 @@ from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer
 from cricshot.dataset.importers.rows import columns_of, offer_of
 from cricshot.dataset.importers.table import read_table, read_text
-from cricshot.dataset.labels import Label, verdict
+from cricshot.dataset.labels import Label, Reading, verdict
 from cricshot.errors import DataError
 from cricshot.shots import Shot
+from cricshot.video.files import videos_under
+from cricshot.wording import counted
 
 _HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str])
 
@@ -33,6 +35,12 @@ def read_video_folder(root: Path, lists: list[Path]) -> Found:
         found.offers += [replace(offer, where=f"{name}, {offer.where}") for offer in part.offers]
         found.problems += [f"{name}, {problem}" for problem in part.problems]
         found.notes += part.notes
+    listed = {offer.file for offer in found.offers}
+    if not found.problems and (rest := [f for f in videos_under(root) if f not in listed]):
+        found.notes.append(
+            f"Passed over {counted(len(rest), 'video')} that no metadata file lists, such as "
+            f"{rest[0].relative_to(root)}."
+        )
     return found
 
 
@@ -55,19 +63,19 @@ def _offer(where: str, fields: Any, locator: Locator) -> Offer:
         raise DataError("it is not a JSON object")
     values = list(fields.values())
     cells = {name: _text(values[place]) for name, place in columns_of(list(fields)).items()}
-    offer = offer_of(where, cells, locator)
     if not fields.get("history"):
-        return offer
-    history = _HISTORY.validate_json(_text(fields["history"]))
+        return offer_of(where, cells, locator)
     # The other columns only sum up the history, unless somebody has edited the label since.
-    edited = offer.reading and offer.reading.shot != verdict(history).reading.shot
+    history = _HISTORY.validate_json(_text(fields["history"]))
+    shot = cells.get("label") or None
+    offer = offer_of(where, {name: cells.get(name, "") for name in ("file", "fold")}, locator)
     return replace(
         offer,
         name=_text(fields.get("name")) or None,
         source=cells.get("source") or None,
         group=cells.get("group") or None,
         history=history,
-        reading=offer.reading if edited else None,
+        reading=None if shot == verdict(history).reading.shot else Reading(shot=shot),
     )
 
 

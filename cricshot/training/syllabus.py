@@ -1,0 +1,80 @@
+"""Which clips and shots a candidate would be taught. This needs no video and no model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from cricshot.dataset.corpus import FEWEST_CLIPS
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.models.bundle import read_config
+from cricshot.models.memory import Remembered, remembered_clips
+from cricshot.training.cache import digest
+from cricshot.wording import counted
+
+FEWEST_TO_KEEP, FEWEST_FOLDS = 5, 2
+"""A known shot stays with fewer clips than a new one needs, so that one dispute does not end it."""
+Clips = Sequence[Remembered]
+
+
+def store_rows(snapshot: Snapshot, remembered: Clips) -> list[Remembered]:
+    """One for each entry. A clip that came with the model keeps its place beside its match."""
+    known, rows = {clip.id: clip for clip in remembered}, []
+    for entry in snapshot.entries:
+        # A bundle may be published, and a folder's name may be a person's.
+        source, group = (
+            digest(snapshot.store.encode(), name.encode())[:8]
+            for name in (entry.source, entry.group)
+        )
+        before = known.get(entry.clip)
+        placed = before if before and before.group is None else None
+        rows.append(
+            Remembered(
+                id=entry.clip,
+                label=entry.reading.shot or "",
+                source=placed.source if placed else source,
+                fold=placed.fold if placed else entry.fold,
+                group=None if placed else group,
+                marks=(entry.reading.contact_s, entry.reading.hand),
+                store=snapshot.store,
+                guess=before.guess if before else None,
+            )
+        )
+    return rows
+
+
+def inherited(remembered: Clips, store: str, ours: Clips) -> list[int]:
+    """The store has the last word on its own clips: one that it has dropped is forgotten."""
+    ids = {clip.id for clip in ours}
+    return [i for i, clip in enumerate(remembered) if clip.store != store and clip.id not in ids]
+
+
+def teachable(clips: Clips, known: Sequence[str]) -> tuple[str, ...]:
+    """The shots with enough clips to learn from, in enough folds to be scored."""
+    return tuple(sorted({clip.label for clip in clips} - shortfalls(clips, known).keys()))
+
+
+def shortfalls(clips: Clips, known: Sequence[str]) -> dict[str, str]:
+    """A sentence for each shot that cannot be taught."""
+    counts, folds = Counter(clip.label for clip in clips), defaultdict(set)
+    for clip in clips:
+        folds[clip.label].add(clip.fold)
+    sentences = {}
+    for shot, count in sorted(counts.items()):
+        if (more := (FEWEST_TO_KEEP if shot in known else FEWEST_CLIPS) - count) > 0:
+            sentences[shot] = f"{shot} needs {counted(more, 'more clip')}."
+        elif len(folds[shot]) < FEWEST_FOLDS:
+            sentences[shot] = f"{shot} needs clips from another match or session, to be scored on."
+    return sentences
+
+
+def learnt(clips: Clips, labels: Sequence[str]) -> set[tuple[object, ...]]:
+    """All that a model of these shots is told."""
+    return {(clip.id, clip.label, clip.marks) for clip in clips if clip.label in labels}
+
+
+def has_news(parent: Path, snapshot: Snapshot) -> bool:
+    """Whether a candidate would be told anything that its parent was not."""
+    remembered, known = remembered_clips(parent), read_config(parent).labels
+    ours = store_rows(snapshot, remembered)
+    clips = [*(remembered[i] for i in inherited(remembered, snapshot.store, ours)), *ours]
+    return learnt(clips, teachable(clips, known)) != learnt(remembered, known)
