@@ -9,6 +9,7 @@ from cricshot.dataset.labels import LABEL_STUDIO, Label, Reading
 from cricshot.errors import DataError
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
+MARKS = ("start", "contact", "end")
 CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
 Form = TypeVar("Form", bound=BaseModel)
@@ -63,6 +64,13 @@ class Task(BaseModel):
         except (KeyError, TypeError, ValueError):
             return None
 
+    def marks(self) -> set[str]:
+        """The names on its timelines."""
+        results = (
+            r for fields in self.annotations for r in parsed(Annotation, fields).result or ()
+        )
+        return {name.casefold() for result in results for name in result.value.timelinelabels}
+
     def labels(self, team: str = "") -> list[Label]:
         """Each annotator's latest say, with the shot as it was spelt. A skip undoes no answer.
 
@@ -107,8 +115,9 @@ def to_results(reading: Reading, fps: float) -> list[dict[str, Any]]:
         for name, choices in chosen.items()
         if any(choices)
     ]
-    marks = {"start": reading.start_s, "contact": reading.contact_s, "end": reading.end_s}
-    for name, time_s in marks.items():
+    for name, time_s in zip(
+        MARKS, (reading.start_s, reading.contact_s, reading.end_s), strict=True
+    ):
         if time_s is not None:
             frame = round(time_s * fps) + 1
             value = {"ranges": [{"start": frame, "end": frame}], "timelinelabels": [name]}

@@ -108,7 +108,7 @@ def _try_shots(
 
 
 def _lone_shots(taught: Memory, new_shots: list[str]) -> list[str]:
-    """No held-out clip can show that a shot is known by its ground, if none other was shot there."""
+    """A shot that is alone on its ground may be known by it, and no held-out clip would tell."""
     notes = []
     for shot in new_shots:
         sources = {clip.source for clip in taught.clips if clip.label == shot and clip.store}

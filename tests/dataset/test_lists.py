@@ -40,6 +40,7 @@ def imported(store, tmp_path):
         'No., Shot ,File Name,Hand,Contact (s)\n1, Pull Shot ,"é.mp4",Left-handed,0.2 s\n'
         "2,COVER-DRIVE,b.mp4\n",
         CLEAN + CLEAN,
+        CLEAN.replace("0.2", "2.0E-01"),
     ],
 )
 def test_a_list_as_people_save_it_reads_as_a_clean_one(imported, store, text):
@@ -154,6 +155,11 @@ def test_an_answer_of_another_kind_is_not_taken_for_a_skip(imported, sample):
     [task] = [task for task in sample if task["id"] == 11]
     task["annotations"][0]["result"][0]["value"] = {"taxonomy": [["pull"]]}
     assert "chooses no shot" in imported(json.dumps([task]), "export.json").problems[0]
+
+
+def test_a_mark_of_another_name_is_pointed_out(imported, sample):
+    text = json.dumps([task for task in sample if task["id"] == 12]).replace("contact", "impact")
+    assert "'impact'" in imported(text, "export.json").notes[0]
 
 
 def test_an_older_export_does_not_undo_a_newer_one(imported, store, sample):

@@ -27,15 +27,16 @@ def parent(small_bundle):
 
 @pytest.fixture(scope="module")
 def unseen(shipped, parent):
-    """Clips of these shots that the parent does not remember."""
+    """Clips that the parent does not remember, from its own source if that has the shot."""
     known = {clip.id for clip in parent[1].clips}
 
+    def of(shot):
+        source = "battingedge" if shot == "square_cut" else "sensei"
+        clips = enumerate(shipped.clips)
+        return [i for i, c in clips if (c.label, c.source) == (shot, source) and c.id not in known]
+
     def choose(shots, rows):
-        fresh = [
-            (i, c) for i, c in enumerate(shipped.clips) if c.source in ("sensei", "battingedge")
-        ]
-        fresh = [(i, clip) for i, clip in fresh if clip.id not in known]
-        return shipped.pick([i for s in shots for i in [i for i, c in fresh if c.label == s][rows]])
+        return shipped.pick([row for shot in shots for row in of(shot)[rows]])
 
     return choose
 
@@ -66,19 +67,13 @@ def teach(parent, clips, labels=None):
 
 
 def test_a_new_shot_grows_the_head_and_the_old_ones_stay(parent, unseen):
-    taught = unseen(["square_cut"], np.s_[:15]) + unseen(bundles.LABELS, np.s_[:8])
-    candidate = teach(parent, taught)
-    assert (candidate.report.refusals, candidate.report.notes) == ([], [])
-    assert candidate.report.new_shots == ["square_cut"]
+    candidate = teach(parent, unseen(["square_cut"], np.s_[:15]))
+    assert (candidate.report.refusals, candidate.report.new_shots) == ([], ["square_cut"])
     assert recall(candidate.bundle, unseen(["square_cut"], np.s_[15:])) >= 0.6
-    old = unseen(bundles.LABELS, np.s_[8:])
+    old = unseen(bundles.LABELS, np.s_[:])
     assert recall(candidate.bundle, old) >= recall(parent[0], old) - 0.05
-    assert len(candidate.memory) == len(parent[1]) + len(taught)
-
-
-def test_a_shot_that_is_alone_in_its_footage_is_pointed_out(parent, unseen):
-    [note] = teach(parent, unseen(["square_cut"], np.s_[:15])).report.notes
-    assert "other shots in that footage may be taken for it" in note
+    assert len(candidate.memory) == len(parent[1]) + 15
+    assert "other shots in that footage may be taken for it" in candidate.report.notes[0]
 
 
 def test_one_wrong_shot_for_a_whole_batch_is_refused(parent, unseen):

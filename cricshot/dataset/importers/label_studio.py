@@ -9,9 +9,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer, match_in_name
 from cricshot.dataset.importers.table import read_text
-from cricshot.dataset.results import CLIP, FPS, VIDEO, Task, parsed
+from cricshot.dataset.results import CLIP, MARKS, VIDEO, Task, parsed
 from cricshot.errors import DataError
 from cricshot.video.files import SUFFIXES
+from cricshot.wording import counted
 
 _UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
 
@@ -24,7 +25,7 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
     tasks = tasks if isinstance(tasks, list) else [tasks]
     if not any(isinstance(task, dict) and "annotations" in task for task in tasks):
         raise DataError(f"{path} is not a Label Studio export. Export as JSON, not as JSON-MIN.")
-    found, without_rate = Found(path.stem), 0
+    found, without_rate, unread = Found(path.stem), 0, set[str]()
     for place, fields in enumerate(tasks, 1):
         where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
         try:
@@ -33,11 +34,14 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
         except DataError as error:
             found.problems.append(f"{where}: {error}")
             continue
-        at_any_rate = task.model_copy(update={"data": {FPS: 1}}).labels()
-        without_rate += not task.fps and at_any_rate != task.labels()
+        without_rate += bool(task.marks()) and not task.fps
+        unread |= task.marks() - {*MARKS}
+    if unread:
+        names = ", ".join(map(repr, sorted(unread)))
+        found.notes.append(f"Marks not read: {names}. Only {', '.join(MARKS)} are.")
     if without_rate:
         found.notes.append(
-            f"Timeline marks were left out of {without_rate} tasks that have no fps."
+            f"Timeline marks were left out of {counted(without_rate, 'task')} with no fps."
         )
     return found
 

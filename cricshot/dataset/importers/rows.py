@@ -27,7 +27,8 @@ _COLUMNS = {
 }  # fmt: skip
 _BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null"})
 _HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
-_TIME = re.compile(r"(?:0{1,2}:(?=\d+:))?(?:(\d+):)?(\d+(?:[.,]\d*)?|[.,]\d+)\s*s?")
+_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+_TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
 
 
 def columns_of(header: Sequence[str]) -> dict[str, int]:
