@@ -130,8 +130,8 @@ def kill_jobs(store):
     *_, job = jobs.follow(jobs.start(store))
     assert {job.state for job in jobs.all_jobs()} == {"promoted"}, job.message
     assert [event.model for event in events()] == [job.model for job in jobs.all_jobs()]
-    learnt = [clip.id for clip in remembered_clips(find_bundle(None))]
-    assert len(learnt) == len(set(learnt))
+    learnt = [clip.id for clip in remembered_clips(find_bundle(None)) if clip.store]
+    assert len(learnt) == len(set(learnt)) == job.report().store_clips
     return kills
 
 

@@ -84,6 +84,12 @@ class Intake:
                 self._summary.unknown[str(error)] += 1
             except OSError as error:
                 self._summary.problems.append(f"{offer.where}: {error.strerror}")
+        if repeated := [offers for offers in by_clip.values() if len(offers) > 1]:
+            first, second, *_ = repeated[0]
+            self._summary.notes.append(
+                f"Took {counted(len(repeated), 'clip')} once that came more than once, such as "
+                f"{first.where} and {second.where}."
+            )
         removed = set() if found.restores else self._store.removed()
         if gone := [by_clip.pop(clip_id) for clip_id in removed & by_clip.keys()]:
             self._summary.notes.append(
