@@ -27,8 +27,8 @@ _STYLE = """
 
 INSTRUCTIONS = """
 <p>Name the stroke that the striker plays, and not where the ball goes. What is filled in already
-is the model's guess, and counts only once you submit it with Ctrl+Enter. If it is wrong, first press
-the right shot's key. The key of the shot that is chosen already clears it.</p>
+is the model's guess, and counts only once you submit it with Ctrl+Enter. If it is wrong,
+first press the right shot's key. The key of the shot that is chosen already clears it.</p>
 <p>Check <b>contact</b>, the frame in which bat meets ball: the model learns from the frames round
 it. To move a mark, drag it, or press its key and click on the timeline. If a clip holds several
 strokes, put contact on the one that you name.</p>
