@@ -50,8 +50,12 @@ def kill_once(words, has_begun, within_s):
 
 
 def kill_imports(store, examples, listing):
-    rows = [f"{e.path},{e.label if i >= CLIPS_TO_PUSH else ''}\n" for i, e in enumerate(examples)]
-    listing.write_text("file,label\n" + "".join(rows))
+    # The shipped model has these clips, so the hand is what gives a job something new.
+    rows = [
+        f"{e.path},{e.label * (i >= CLIPS_TO_PUSH)},{'left' if e.marks.left_handed else 'right'}\n"
+        for i, e in enumerate(examples)
+    ]
+    listing.write_text("file,label,hand\n" + "".join(rows))
     words, kills = ("cricshot", "dataset", "import", listing), 0
     for _ in range(KILLS):
         count = len(store.clips())
@@ -115,15 +119,16 @@ def kill_jobs(store):
         if (job := jobs.latest_job()) and job.is_over:
             store.remove(store.clips()[-1])
         number, step = jobs.start(store).number, rng.choices(steps, [10, 7, 2, 1])[0]
-        [worker] = [p for p in psutil.Process().children() if "annotation.worker" in p.cmdline()]
         written = jobs.read_job(number)
-        while (job := jobs.read_job(number)) == written or not (job.is_over or step in job.step):
+        while not (job := jobs.read_job(number)).is_over and (
+            job == written or step not in job.step
+        ):
             time.sleep(0.002)
-            if job.is_over:
-                break
         time.sleep(0 if step == "Promoting" else rng.uniform(0, 3))
-        with suppress(psutil.NoSuchProcess):
-            worker.kill()
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):
+                if "annotation.worker" in child.cmdline():
+                    child.kill()
         *_, job = jobs.follow(job)
         kills += job.state == "interrupted"
         load_bundle(find_bundle(live_model()))

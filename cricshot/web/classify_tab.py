@@ -67,7 +67,7 @@ class _Results:
                 show_label=False, interactive=False, buttons=[], format="jpeg", elem_id="frame"
             )
         self._suggestions = SuggestionBox(self.visit) if suggestions else None
-        self.repertoire = gr.HTML(lambda: cards.repertoire(live().labels), render=False)
+        self.repertoire = gr.HTML(cards.repertoire(live().labels), render=False)
         self.outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
         self.outputs += self._suggestions.outputs if self._suggestions else []
 
@@ -163,7 +163,9 @@ class _Results:
         yield from self.explain(visit, analysis.shot, layers)
 
 
-def add_classify_tab(live: Live, examples: Examples, kept_s: int, suggestions: bool) -> None:
+def add_classify_tab(
+    page: gr.Blocks, live: Live, examples: Examples, kept_s: int, suggestions: bool
+) -> None:
     gr.HTML(cards.HEADER)
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
@@ -229,6 +231,7 @@ def add_classify_tab(live: Live, examples: Examples, kept_s: int, suggestions: b
         show_progress="hidden",
         **_PRIVATE,
     )
+    page.load(lambda: cards.repertoire(live().labels), None, results.repertoire, **_PRIVATE)
     _add_endpoint(live)
 
 

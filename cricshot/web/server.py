@@ -27,7 +27,7 @@ def build_page(live: Live, examples: Examples, suggestions: bool = True) -> gr.B
     with gr.Blocks(
         title="CricShot", analytics_enabled=False, delete_cache=(_SWEEP_S, KEPT_S), fill_width=True
     ) as page:
-        add_classify_tab(live, examples, KEPT_S, suggestions)
+        add_classify_tab(page, live, examples, KEPT_S, suggestions)
     assert isinstance(page, gr.Blocks)
     return page
 

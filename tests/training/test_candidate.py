@@ -78,7 +78,20 @@ def test_a_new_shot_grows_the_head_and_the_old_ones_stay(parent, unseen):
 
 def test_one_wrong_shot_for_a_whole_batch_is_refused(parent, unseen):
     candidate = teach(parent, unseen(["cover_drive"], np.s_[:8]), ["pull"] * 8)
-    assert "no better than chance" in candidate.report.refusals[-1]
+    assert candidate.bundle is None
+
+
+@pytest.mark.parametrize(
+    ("count", "agree", "refused"), [(2, 0, False), (8, 4, False), (8, 1, True)]
+)
+def test_labels_too_alike_to_shuffle_must_not_mostly_disagree(count, agree, refused):
+    truths = np.repeat([0, 1], [count, 20])
+    guesses = np.repeat([0, 1], [agree, len(truths) - agree])
+    labels, answered = ("a", "b"), np.ones(len(truths), bool)
+    trial = Trial(
+        labels, truths, np.eye(2)[guesses], labels, answered, guesses == truths, truths == 0
+    )
+    assert bool(trial.refusals()) == refused
 
 
 def test_true_labels_are_promoted(parent, unseen):
