@@ -57,7 +57,7 @@ def _run(job: Job) -> tuple[State, str]:
     if not promote(job.model, job.parent):
         return "refused", f"It passed against {job.parent}, but another model has gone live since."
     learnt = f" It has learnt {', '.join(report.new_shots)}." if report.new_shots else ""
-    return "promoted", f"{job.model} is live.{learnt}"
+    return "promoted", f"{job.model} went live.{learnt}"
 
 
 def _train(job: Job, progress: Progress) -> Report:

@@ -53,7 +53,7 @@ def test_the_buttons_fine_tune_and_roll_back(
         take(store, path, label="cover_drive")
     page.get_by_role("button", name="Fine-tune now").click()
     expect(page.get_by_role("button", name="Cancel the job")).to_be_visible()
-    expect(page.locator("#job")).to_contain_text("tuned-1 is live")
+    expect(page.locator("#job")).to_contain_text("tuned-1 went live")
     page.get_by_role("tab", name="Training").click()
     expect(page.locator("#curves .scatterlayer .trace")).to_have_count(6)
     page.get_by_role("tab", name="Models").click()
