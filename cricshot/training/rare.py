@@ -24,7 +24,7 @@ def with_borrowed_variety(memory: Memory) -> Memory:
     """Add made-up clips of each rare shot: its mean, plus how another clip differs from its own.
 
     Fifteen clips show where a shot lies, but not how batters, grounds and cameras vary. All shots
-    share that, and borrowing it also keeps the user's own ground from becoming the cue.
+    share that. The mean still holds the user's own ground, which can become the cue.
     """
     if not (rare := rare_shots(memory.clips)):
         return memory
