@@ -5,7 +5,7 @@ import shutil
 
 from cricshot.files import new_folder
 from cricshot.hub import CONFIG
-from cricshot.models.bundle import find_bundle, load_bundle, named_models
+from cricshot.models.bundle import find_bundle, free_name, load_bundle, named_models, read_config
 from cricshot.models.history import choose, models_folder
 from cricshot.models.memory import remembered_clips
 from cricshot.reports.publish import BUNDLE_FILES
@@ -15,16 +15,13 @@ from cricshot.training.finetune import PARENT_FILES
 def use(source: str) -> str:
     """A folder or a Hub model is copied in, under a name of its own. Returns that name."""
     if source in named_models():
+        read_config(find_bundle(source))
         choose(source)
         return source
     folder = find_bundle(source, PARENT_FILES)
     config = load_bundle(folder).config
     remembered_clips(folder)
-    stem = re.sub(r"[^\w-]+", "-", config.name).strip("-")[:60] or "model"
-    taken = {*named_models(), *(path.name for path in models_folder().glob("*"))}
-    name = next(
-        n for n in (stem, *(f"{stem}.{i}" for i in range(2, len(taken) + 3))) if n not in taken
-    )
+    name = free_name(re.sub(r"[^\w-]+", "-", config.name).strip("-")[:60] or "model")
     with new_folder(models_folder() / name) as copy:
         for file in BUNDLE_FILES:
             if (folder / file).is_file():

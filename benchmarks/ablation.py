@@ -9,20 +9,18 @@ from pathlib import Path
 
 import torch
 
-from cricshot.dataset.corpus import DELIVERIES, FOLDS, load_corpus
+from cricshot.dataset.corpus import DELIVERIES, FOLDS
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS
 from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import fuse
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
-from cricshot.training.evaluate import fold_pipelines
-from cricshot.training.fit_shots import Recipe, fit_shots, stream_logits
+from cricshot.training.evaluate import fold_pipelines, viewed_corpus
+from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.metrics import Answer, macro_f1, top1
-from cricshot.training.senses import view_shelf
-from cricshot.training.traces import trace_all
 from cricshot.training.train import held_out
-from cricshot.training.views import view_all
 
 CHANGES = {
     "no time jitter": {"shifts": 1},
@@ -52,16 +50,9 @@ def scores(clips, labels, models, streams=STREAMS):
 
 
 def main(data):
-    pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
-    bundles = [pipeline.bundle for pipeline in pipelines]
-    config, labels = bundles[0].config, bundles[0].config.labels
-    clips = view_all(
-        trace_all(load_corpus(data), bundles[0].finder),
-        [bundle.spotter for bundle in bundles],
-        pipelines[0].senses,
-        config.preprocessing.offsets_s,
-        view_shelf(config.backbone, config.preprocessing),
-    )
+    folder = find_bundle(DEFAULT_MODEL)
+    bundles = [pipeline.bundle for pipeline in fold_pipelines(folder)]
+    clips, labels = viewed_corpus(data, folder), bundles[0].config.labels
     shipped = {fold: bundles[fold].shots for fold in FOLDS}
     rows = {"the shipped recipe": scores(clips, labels, shipped)}
     for name in STREAMS:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
+from cricshot.errors import CricShotError
 from cricshot.vision.stroke import Stroke
 from cricshot.vision.tracking import Track
 
@@ -19,17 +20,20 @@ class Evidence:
     Everything is laid out as in the clip: a left-hander's maps have been mirrored back.
     """
 
-    track: Track
+    track: Track | None
+    """The striker's. A paper's model finds none."""
     times: Floats
     """(N,) seconds."""
-    squares: Floats
+    regions: Floats
     """(N, 4) the crop of each frame: left, top, right and bottom, in pixels of the clip."""
     attention: Floats
     """(N,) each frame's share of the answer; sums to 1."""
     heatmaps: Mapping[str, Floats]
-    """For each shot, Grad-CAM over the crops: (N, rows, columns), from 0 to 1."""
+    """For each shot, Grad-CAM over the crops: (N, rows, columns), from 0 to 1; or no entries."""
     skeletons: Floats
     """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
+    attended: bool = True
+    """False for a model without attention: `attention` is then how far each frame moved it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Analysis:
     notes: tuple[str, ...] = ()
     error: str | None = None
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def failure(cls, file: str, model: str, error: CricShotError) -> Self:
+        return cls(file, "error", model, error=str(error))
 
     @property
     def confidence(self) -> float | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
-    from cricshot.pipeline import Pipeline
+    from cricshot.classifier import Classifier
 
 
 def classify(
@@ -21,12 +21,12 @@ def classify(
     from cricshot.video.reader import read_clip
 
     clip = read_clip(path)
-    pipeline = _pipeline(live_model() if model is None else os.fspath(model))
-    return pipeline.analyse(clip, os.fspath(path))
+    classifier = _classifier(live_model() if model is None else os.fspath(model))
+    return classifier.analyse(clip, os.fspath(path))
 
 
 @lru_cache(maxsize=2)
-def _pipeline(model: str) -> "Pipeline":
-    from cricshot.pipeline import load_pipeline
+def _classifier(model: str) -> "Classifier":
+    from cricshot.classifier import load_classifier
 
-    return load_pipeline(model)
+    return load_classifier(model)

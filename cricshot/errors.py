@@ -13,6 +13,10 @@ class ModelError(CricShotError):
     """A model cannot be found, fetched or loaded."""
 
 
+class DivergedError(ModelError):
+    """Training gave numbers that are not finite."""
+
+
 class DataError(CricShotError):
     """Clips or labels are missing something, or contradict themselves."""
 

@@ -9,7 +9,7 @@ import torch
 
 from cricshot.analysis import Analysis, Evidence, Status
 from cricshot.arrays import Floats
-from cricshot.errors import CricShotError, ModelError
+from cricshot.errors import ModelError
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
 from cricshot.models.config import Fusion
@@ -17,7 +17,7 @@ from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.history import live_model
 from cricshot.video.clip import Clip
-from cricshot.vision.pose import JOINTS, PoseReader, mirror_poses
+from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
 from cricshot.vision.spotter import Spot
 from cricshot.vision.stroke import Window
 from cricshot.vision.survey import Pointer, Survey, survey, trace_track
@@ -33,6 +33,10 @@ class Pipeline:
     bundle: Bundle
     senses: Senses
     why_no_pose: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.bundle.config.name
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -55,7 +59,7 @@ class Pipeline:
         return self.bundle.spotter.spot(traces)
 
     def judge(self, clip: Clip, spot: Spot | None, file: str) -> Analysis:
-        model = self.bundle.config.name
+        model = self.name
         if spot is None:
             return Analysis(file, "no_shot", model, notes=("No batter was found.",))
         window = spot.window(clip, self.bundle.config.preprocessing.offsets_s)
@@ -82,9 +86,6 @@ class Pipeline:
             evidence=self._evidence(clip, spot, window, glimpse, attention),
         )
 
-    def failure(self, file: str, error: CricShotError) -> Analysis:
-        return Analysis(file, "error", self.bundle.config.name, error=str(error))
-
     def _remarks(self, spot: Spot, glimpse: Glimpse) -> list[str]:
         remarks = ["The stroke was read as slow motion."] if spot.slowdown > 1 else []
         if glimpse.poses is None:
@@ -101,15 +102,13 @@ class Pipeline:
             poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
         if window.mirrored:
             maps, poses = maps[..., ::-1], mirror_poses(poses)
-        corners, far_corners = window.squares[:, None, :2], window.squares[:, None, 2:]
-        joints = corners + poses[..., :2] * (far_corners - corners)
         return Evidence(
             spot.track,
             clip.times[window.frames],
             window.squares,
             attention,
             dict(zip(self.labels, maps, strict=True)),
-            np.concatenate([joints, poses[..., 2:3]], axis=-1),
+            in_frame(poses, window.squares),
         )
 
 
@@ -141,7 +140,7 @@ class LivePipeline:
                 if (name := live_model()) != self._name:
                     self._pipeline = load_pipeline(name)
             except ModelError as error:
-                serving = self._pipeline.bundle.config.name
+                serving = self._pipeline.name
                 logging.getLogger(__name__).warning("%s Still answering with %s.", error, serving)
             self._name = name
             return self._pipeline

@@ -19,6 +19,7 @@ from cricshot.video.reader import read_clip
 from tests import videos
 from tests.bundles import write_small_bundle
 from tests.hub import Hub
+from tests.sport import write_sport
 
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -137,6 +138,11 @@ def clips_of(corpus):
         return [example.path for example in found if example.has_stroke][:count]
 
     return choose
+
+
+@pytest.fixture(scope="session")
+def sport(tmp_path_factory):
+    return write_sport(tmp_path_factory.mktemp("sport") / "hoops")
 
 
 @pytest.fixture

@@ -75,3 +75,20 @@ def analysis(file="a.mp4", status="shot"):
     shares = {"pull": 0.8, "sweep": 0.15, "cover_drive": 0.05}
     stroke = Stroke(0.16, 0.4, 0.72)
     return Analysis(file, status, "toy", "pull", shares, stroke, "right", evidence=evidence)
+
+
+class Middle:
+    """A cropper that finds somebody in the middle of every frame."""
+
+    def boxes(self, frames, times):
+        height, width = frames[0].shape[:2]
+        return np.tile(
+            np.array([0.4, 0.25, 0.6, 0.75]) * [width, height, width, height], (len(frames), 1)
+        )
+
+
+class Dancer:
+    """A pose reader whose joints are anywhere."""
+
+    def read(self, crops):
+        return np.random.default_rng(0).random((len(crops), len(JOINTS), 6))

@@ -12,10 +12,11 @@ from cricshot.cli.options import add_model
 from cricshot.errors import VideoError
 from cricshot.shots import percent, title
 from cricshot.video.files import videos_under
+from cricshot.wording import printable
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
-    from cricshot.pipeline import Pipeline
+    from cricshot.classifier import Classifier
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -31,20 +32,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.pipeline import load_pipeline
+    from cricshot.classifier import load_classifier
 
     if options.explain:
         options.explain.mkdir(parents=True, exist_ok=True)
-    pipeline = load_pipeline(options.model)
+    classifier = load_classifier(options.model)
     failed = False
     for path in options.paths:
-        for analysis in _analyses(pipeline, path, options.explain):
+        for analysis in _analyses(classifier, path, options.explain):
             print(json.dumps(analysis.to_dict()) if options.json else _text(analysis), flush=True)
             failed |= analysis.status == "error"
     return int(failed)
 
 
-def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator["Analysis"]:
+def _analyses(classifier: "Classifier", path: str, explain: Path | None) -> Iterator["Analysis"]:
+    from cricshot.analysis import Analysis
     from cricshot.reports.explanation import write_explanation
     from cricshot.video.reader import read_clip
 
@@ -52,14 +54,14 @@ def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator
     is_folder = os.path.isdir(path)  # noqa: PTH112
     files = list(map(str, videos_under(Path(path)))) if is_folder else [path]
     if not files:
-        yield pipeline.failure(path, VideoError("The folder holds no videos."))
+        yield Analysis.failure(path, classifier.name, VideoError("The folder holds no videos."))
     for file in files:
         try:
             clip = read_clip(file)
         except VideoError as error:
-            yield pipeline.failure(file, error)
+            yield Analysis.failure(file, classifier.name, error)
             continue
-        analysis = pipeline.analyse(clip, file)
+        analysis = classifier.analyse(clip, file)
         if explain:
             try:
                 write_explanation(explain, clip, analysis)
@@ -70,12 +72,11 @@ def _analyses(pipeline: "Pipeline", path: str, explain: Path | None) -> Iterator
 
 
 def _text(analysis: "Analysis") -> str:
-    if analysis.shot and analysis.stroke and not analysis.error:
+    if analysis.shot and not analysis.error:
         doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
-        verdict = (
-            f"{doubt}{title(analysis.shot)} ({percent(analysis.probabilities[analysis.shot])}), "
-            f"contact at {analysis.stroke.contact_s:.2f} s"
-        )
+        contact = f", contact at {analysis.stroke.contact_s:.2f} s" if analysis.stroke else ""
+        share = percent(analysis.probabilities[analysis.shot])
+        verdict = f"{doubt}{printable(title(analysis.shot))} ({share}){contact}"
     else:
         verdict = f"error: {analysis.error}" if analysis.error else "no shot"
     # A name may hold a line break, a terminal's escape code, or bytes that are not text.

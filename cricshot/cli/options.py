@@ -1,14 +1,24 @@
 """Options that several commands share."""
 
-from argparse import _ActionsContainer
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cricshot.wording import printable
+
+if TYPE_CHECKING:
+    from cricshot.training.clips import Clips
+    from cricshot.training.run import Run
+
+MODEL = "NAME|DIR|HUB_ID"
 
 
-def add_model(parser: _ActionsContainer, default: str = "the live one") -> None:
+def add_model(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--model",
-        metavar="NAME|DIR|HUB_ID",
-        help=f"a model's name, a folder or a Hugging Face repository (default: {default})",
+        metavar=MODEL,
+        help="a model's name, a folder or a Hugging Face repository (default: the live one)",
     )
 
 
@@ -18,5 +28,74 @@ def add_data(parser: _ActionsContainer, required: bool = True) -> None:
         type=Path,
         required=required,
         metavar="DIR",
-        help="the folder that holds clips.csv, deliveries.csv, other.csv and their clips",
+        help="the folder that holds clips.csv; for a paper's model, also a folder for each label",
     )
+
+
+def add_split(parser: _ActionsContainer) -> None:
+    parser.add_argument(
+        "--split",
+        choices=("grouped", "random", "baseline-study"),
+        default="grouped",
+        help="five folds that keep matches whole (the default), five random folds, or the "
+        "baseline study's stratified 70/15/15 with seed 27",
+    )
+
+
+def add_training(parser: ArgumentParser, searching: bool = False) -> None:
+    """A search runs in one process, and makes the tuned settings in place of reading them."""
+    group = parser.add_argument_group("training")
+    group.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a setting, such as epochs=10 or seed=1; may be repeated",
+    )
+    group.add_argument("--accelerator", choices=("auto", "cpu", "cuda"), default="auto")
+    group.add_argument(
+        "--precision", choices=("32-true", "bf16-mixed", "16-mixed"), default="32-true"
+    )
+    if searching:
+        parser.set_defaults(devices=1, nodes=1)
+        return
+    group.add_argument("--tuned", type=Path, metavar="FILE", help="settings from `cricshot tune`")
+    for name, what in (
+        ("--devices", "GPUs, or CPU processes, on each node"),
+        ("--nodes", "machines"),
+    ):
+        group.add_argument(name, type=positive, default=1, metavar="N", help=f"{what} (default: 1)")
+
+
+def run_of(options: Namespace) -> "Run":
+    from cricshot.training.run import choose_run
+
+    return choose_run(options.accelerator, options.devices, options.nodes, options.precision)
+
+
+def clips_of(options: Namespace, run: "Run") -> "Clips":
+    """Says what was found, since a folder's layout decides the labels."""
+    from cricshot.training.clips import read_clips
+
+    clips = read_clips(options.data)
+    if run.leads:
+        found = (
+            f"{len(clips.scored)} clips of {len(clips.labels)} labels: {', '.join(clips.labels)}"
+        )
+        for line in (found, *clips.notes):
+            print(printable(line), file=sys.stderr)
+    return clips
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.strip().replace("-", "_"), value.strip()

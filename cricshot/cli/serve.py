@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import add_model
+from cricshot.cli.options import MODEL, add_model
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -23,10 +23,19 @@ def add_options(parser: ArgumentParser) -> None:
         "--no-suggestions", action="store_true", help="do not let visitors send clips for review"
     )
     add_model(parser)
+    parser.add_argument(
+        "--also",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar=MODEL,
+        help="let visitors choose these too, beside the trained ones in `cricshot models`",
+    )
 
 
 def run(options: Namespace) -> int:
     from cricshot.web.server import serve
 
-    serve(options.model, options.examples, options.host, options.port, not options.no_suggestions)
+    suggestions = not options.no_suggestions
+    serve(options.model, options.examples, options.host, options.port, suggestions, options.also)
     return 0

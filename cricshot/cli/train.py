@@ -1,35 +1,56 @@
-"""Fine-tune a model on the store's labels, or with --data train one anew on the public clips."""
+"""Train any model anew on the clips in --data, or without it fine-tune ours on the store."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import add_data, add_model
+from cricshot.cli.options import MODEL, add_data, add_training, clips_of, run_of
 from cricshot.errors import CricShotError
 from cricshot.progress import Printed
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="a new folder, which names the model"
+        "--model",
+        metavar=MODEL,
+        help="with --data, an architecture from `cricshot models` (default: cricshot); without "
+        "it, the model to fine-tune (default: the live one)",
     )
-    tuning = parser.add_argument_group("fine-tuning on the store")
-    add_model(tuning)
-    tuning.add_argument(
-        "--snapshot", metavar="ID", help="a recorded snapshot (default: record one now)"
+    add_data(parser, required=False)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="a new folder, which names the model (default with --data: one under CRICSHOT_HOME)",
     )
-    anew = parser.add_argument_group("training anew")
-    add_data(anew, required=False)
-    anew.add_argument(
+    parser.add_argument(
+        "--snapshot", metavar="ID", help="fine-tune on this snapshot (default: record one now)"
+    )
+    parser.add_argument(
         "--new-finder",
         action="store_true",
-        help="train the striker finder too, in place of using the shipped one",
+        help="train our model's striker finder too, in place of using the shipped one",
     )
+    add_training(parser)
 
 
 def run(options: Namespace) -> int:
-    if (options.model or options.snapshot) if options.data else options.new_finder:
-        raise CricShotError("--new-finder goes with --data; --model and --snapshot go without it.")
-    return _train_anew(options) if options.data else _finetune(options)
+    from cricshot.models.history import DEFAULT_MODEL
+
+    if not options.data:
+        chosen = (options.accelerator, options.precision, options.devices, options.nodes)
+        if (
+            options.new_finder
+            or options.set
+            or options.tuned
+            or chosen != ("auto", "32-true", 1, 1)
+        ):
+            raise CricShotError("--new-finder and the training options go with --data.")
+        if not options.out:
+            raise CricShotError("Give --data to train anew, or --out to fine-tune on the store.")
+        return _finetune(options)
+    if options.snapshot:
+        raise CricShotError("--snapshot is for fine-tuning, and goes without --data.")
+    return _train_ours(options) if options.model in (None, DEFAULT_MODEL) else _train_paper(options)
 
 
 def _finetune(options: Namespace) -> int:
@@ -50,16 +71,46 @@ def _finetune(options: Namespace) -> int:
     return int(bool(report.refusals))
 
 
-def _train_anew(options: Namespace) -> int:
-    from cricshot.models.bundle import read_config
+def _train_ours(options: Namespace) -> int:
+    from cricshot.models.bundle import new_model_folder, read_config
     from cricshot.reports.model_card import write_model_card
-    from cricshot.reports.scores import score_tables
-    from cricshot.training.evaluate import evaluate
-    from cricshot.training.scorecard import scorecard
+    from cricshot.reports.results import own_results, record
+    from cricshot.reports.scores import result_tables
+    from cricshot.training.recipes import our_recipes
+    from cricshot.training.scorecard import score_ours
     from cricshot.training.train import train
 
-    train(options.data, options.out, options.new_finder)
-    scores = scorecard(evaluate(options.data, options.out))
-    write_model_card(options.out, read_config(options.out), scores)
-    print(score_tables(scores))
+    recipes, where = our_recipes(options.tuned, dict(options.set)), run_of(options)
+    if not (options.data / "clips.csv").is_file():
+        raise CricShotError(
+            f"{options.data} has no clips.csv. To teach our model a folder of clips, use `cricshot "
+            "dataset import` and fine-tune; or name a paper's model with --model."
+        )
+    clips, out = clips_of(options, where), options.out or new_model_folder(recipes.architecture)
+    recipes.check_fair(clips.id, "grouped")
+    train(options.data, out, recipes, where, options.new_finder)
+    if where.leads:
+        result = score_ours(clips, options.data, out)
+        write_model_card(out, read_config(out), result.stages or {})
+        record(result, own_results())
+        print(result_tables(result), _how_to_use(options, out), sep="\n")
     return 0
+
+
+def _train_paper(options: Namespace) -> int:
+    from cricshot.models.bundle import new_model_folder
+    from cricshot.training.papers.train import train_paper
+    from cricshot.training.recipes import paper_recipes
+
+    if options.new_finder:
+        raise CricShotError("--new-finder is for our own model.")
+    recipes, where = paper_recipes(options.model, options.tuned, dict(options.set)), run_of(options)
+    out = options.out or new_model_folder(recipes.architecture)
+    summary = train_paper(recipes, clips_of(options, where), out, where)
+    if where.leads:
+        print(summary, _how_to_use(options, out), sep="\n")
+    return 0
+
+
+def _how_to_use(options: Namespace, out: Path) -> str:
+    return f"Use it with `cricshot classify CLIP --model {out if options.out else out.name}`."

@@ -40,6 +40,8 @@ class Example:
     group: str
     label: str | None = None
     marks: Marks | None = None
+    fault: str | None = None
+    """Its source's word on the technique: ``good``, or a fault."""
 
     @property
     def id(self) -> str:
@@ -115,8 +117,9 @@ def _example(folder: Path, row: dict[str, str], source: str, label: str | None =
     if row["fold"] not in map(str, FOLDS):
         raise DataError(f"{row['file']} has the fold {row['fold']!r}; folds run from 0 to 4.")
     shot = find_shot(label or "")
+    name = shot.name if shot else label or None
     return Example(
-        path, source, int(row["fold"]), row["group"], shot.name if shot else label or None
+        path, source, int(row["fold"]), row["group"], name, fault=row.get("fault") or None
     )
 
 

@@ -13,11 +13,14 @@ from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
 from cricshot.vision.pixels import crop, resize
 from cricshot.vision.pose import BONES
-from cricshot.vision.stroke import STEP_S, Stroke
+from cricshot.vision.stroke import STEP_S
 
 LONG_SIDE = 960
 KEY_FRAME_SIZE = 256
 SLOWDOWN = 4
+KEY_FRAMES = 8
+LONGEST_SLOWED_S = 2
+"""Of a clip in which no stroke was looked for."""
 LEAD_S = 1.5
 """How much of the clip the replay shows on each side of the stroke."""
 
@@ -43,10 +46,10 @@ def write_replay(
     path: StrPath, clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
 ) -> None:
     """The clip round the stroke as H.264, slowed down over the frames that the model saw."""
-    evidence, stroke = _parts(analysis)
+    evidence, stroke = _evidence(analysis), analysis.stroke
     shown, slow, starts = _schedule(clip, analysis)
     zoom = zoom_for(clip)
-    contact = clip.index_at(stroke.contact_s)
+    contact = clip.index_at(stroke.contact_s) if stroke else None
 
     def frames() -> Iterator[Image]:
         for index, slowed in zip(shown, slow, strict=True):
@@ -63,27 +66,36 @@ def write_replay(
 def replay_moments(clip: Clip, analysis: Analysis) -> Floats:
     """When each key frame comes up in the replay, in seconds."""
     shown, _, starts = _schedule(clip, analysis)
-    return np.interp(_parts(analysis)[0].times, clip.times[shown], starts)
+    return np.interp(_evidence(analysis).times[key_indices(analysis)], clip.times[shown], starts)
 
 
 def key_frames(
     clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
 ) -> list[Image]:
-    """The crops that the model saw, one for each of `analysis.evidence.times`."""
-    evidence, _ = _parts(analysis)
-    images = []
-    for time, square in zip(evidence.times, evidence.squares, strict=True):
-        image = crop(clip.rgb(clip.index_at(time)), square, KEY_FRAME_SIZE)
-        zoom = KEY_FRAME_SIZE / (square[2] - square[0])
-        _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, square[:2], zoom)
+    """What the model saw, at each of `key_indices`."""
+    evidence, images = _evidence(analysis), []
+    for index in key_indices(analysis):
+        time, region = evidence.times[index], evidence.regions[index]
+        sides = region[2:] - region[:2]
+        square = np.concatenate([region[:2], region[:2] + sides.max()])
+        zoom = KEY_FRAME_SIZE / sides.max()
+        width, height = (sides * zoom).round().clip(min=1).astype(int)
+        image = crop(clip.rgb(clip.index_at(time)), square, KEY_FRAME_SIZE)[:height, :width].copy()
+        _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, region[:2], zoom)
         images.append(image)
     return images
 
 
-def contact_index(analysis: Analysis) -> int:
-    """Which key frame is the one at contact."""
-    evidence, stroke = _parts(analysis)
-    return int(np.abs(evidence.times - stroke.contact_s).argmin())
+def key_indices(analysis: Analysis) -> Ints:
+    """Which of the evidence's frames are shown: all that ours saw, or those that counted most."""
+    order = np.argsort(-_evidence(analysis).attention, kind="stable")
+    return np.sort(order if analysis.stroke else order[:KEY_FRAMES])
+
+
+def contact_index(analysis: Analysis) -> int | None:
+    """Which of the evidence's frames is the one at contact."""
+    stroke = analysis.stroke
+    return int(np.abs(_evidence(analysis).times - stroke.contact_s).argmin()) if stroke else None
 
 
 def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
@@ -99,18 +111,19 @@ def _whole_frame(clip: Clip, index: int) -> Image:
     return resize(clip.rgb(index), round(clip.width * zoom), round(clip.height * zoom))
 
 
-def _parts(analysis: Analysis) -> tuple[Evidence, Stroke]:
-    if analysis.evidence is None or analysis.stroke is None:
+def _evidence(analysis: Analysis) -> Evidence:
+    if analysis.evidence is None:
         raise ValueError("An analysis that found no stroke has no evidence to draw.")
-    return analysis.evidence, analysis.stroke
+    return analysis.evidence
 
 
 def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     """The replay's frames, whether each is slowed, and when each starts."""
-    evidence, stroke = _parts(analysis)
-    first, last = clip.index_at(stroke.start_s - LEAD_S), clip.index_at(stroke.end_s + LEAD_S)
-    shown = np.arange(first, last + 1)
-    slow = np.array([_spans(evidence.times, time) for time in clip.times[shown]])
+    times, stroke = _evidence(analysis).times, analysis.stroke
+    start_s, end_s = (stroke.start_s, stroke.end_s) if stroke else times[[0, -1]]
+    shown = np.arange(clip.index_at(start_s - LEAD_S), clip.index_at(end_s + LEAD_S) + 1)
+    slowing = bool(stroke) or end_s - start_s <= LONGEST_SLOWED_S
+    slow = np.array([slowing and _spans(times, time) for time in clip.times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths
 
@@ -130,8 +143,8 @@ def _draw(
 ) -> None:
     """Draw in place on an image whose pixels are the clip's, less `origin`, times `zoom`."""
     if _spans(evidence.times, time_s):
-        if Layer.HEATMAP in layers:
-            square = (_between(evidence, evidence.squares, time_s) - np.tile(origin, 2)) * zoom
+        if Layer.HEATMAP in layers and evidence.heatmaps:
+            square = (_between(evidence, evidence.regions, time_s) - np.tile(origin, 2)) * zoom
             _draw_heat(image, _between(evidence, evidence.heatmaps[shot], time_s), square)
         if Layer.SKELETON in layers:
             joints = _between(evidence, evidence.skeletons, time_s)
@@ -174,7 +187,7 @@ def _draw_skeleton(image: Image, points: Floats, visibility: Floats) -> None:
 
 def _draw_box(image: Image, evidence: Evidence, time_s: float, origin: Floats, zoom: float) -> None:
     track = evidence.track
-    if _spans(track.times, time_s):
+    if track and _spans(track.times, time_s):
         corners = ((track.box_at(time_s).reshape(2, 2) - origin) * zoom).round().astype(int)
         cv2.rectangle(image, corners[0].tolist(), corners[1].tolist(), _GOLD, 2, cv2.LINE_AA)
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -17,15 +18,18 @@ from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS, fetch_model, is_hub_id
 from cricshot.models.config import FORMAT_VERSION, Config
 from cricshot.models.gate import Gate
-from cricshot.models.history import live_model, own_models
+from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
+from cricshot.models.registry import PUBLISHED
 from cricshot.models.shot_model import ShotModel
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
+from cricshot.wording import first_fault
 
 ModelSource = str | os.PathLike[str]
 """A model's name, a folder, or a Hub id."""
 
 Part = TypeVar("Part", bound=nn.Module)
+Fields = TypeVar("Fields", bound=BaseModel)
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the weights inside the package, and a checkout beside it.
@@ -60,13 +64,26 @@ def untrained_bundle(config: Config, finder: StrikerFinder | None = None) -> Bun
     return bundle
 
 
-def shipped_models() -> list[str]:
-    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{CONFIG}"))
-
-
 def named_models() -> dict[str, Path]:
-    """Those that ship, and those that have been live on this machine."""
-    return {name: SHIPPED / name for name in shipped_models()} | own_models()
+    """Those that ship, those trained here without a folder, and those that have been live."""
+    configs = [*sorted(SHIPPED.glob(f"*/{CONFIG}")), *sorted(_trained().glob(f"[!.]*/{CONFIG}"))]
+    return {path.parent.name: path.parent for path in configs} | own_models()
+
+
+def free_name(stem: str) -> str:
+    """``stem``, or ``stem.2`` and so on if a model has that name."""
+    taken = {*named_models(), *(path.name for path in models_folder().glob("*"))}
+    return next(
+        n for n in (stem, *(f"{stem}.{i}" for i in range(2, len(taken) + 3))) if n not in taken
+    )
+
+
+def new_model_folder(stem: str) -> Path:
+    return _trained() / free_name(stem)
+
+
+def _trained() -> Path:
+    return models_folder() / "trained"
 
 
 def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WEIGHTS)) -> Path:
@@ -77,6 +94,9 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
         return named[source]
     if (folder := Path(source).expanduser()).is_dir():
         return folder
+    if source in PUBLISHED:
+        command = f"cricshot train --model {source} --data DIR"
+        raise ModelError(f"{source} has not been trained on this machine; `{command}` does that.")
     if isinstance(source, str) and is_hub_id(source):
         return fetch_model(source, f"The model {source}", files)
     names = ", ".join(named)
@@ -86,29 +106,38 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
 def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
     """`finder` is for the folders under ``folds/``, which share their parent's."""
     bundle = untrained_bundle(read_config(folder), finder)
-    try:
-        weights = load_file(folder / WEIGHTS)
+    with reading_weights(folder) as weights:
         tuned = {n.removeprefix(_TUNED): weights.pop(n) for n in [*weights] if n.startswith(_TUNED)}
         bundle.parts(with_finder=finder is None).load_state_dict(weights)
+    return replace(bundle, tuned=tuned)
+
+
+@contextmanager
+def reading_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
+    try:
+        yield load_file(folder / WEIGHTS)
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
     except RuntimeError as error:
         raise ModelError(f"The weights in {folder} do not match its {CONFIG}.") from error
-    return replace(bundle, tuned=tuned)
 
 
 def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
+    tuned = {_TUNED + name: value for name, value in bundle.tuned.items()}
+    write_files(folder, bundle.config, bundle.parts(with_finder).state_dict() | tuned)
+
+
+def write_files(folder: Path, config: BaseModel, state: Mapping[str, Tensor]) -> None:
     """Weights are stored as float16, which halves the file."""
     folder.mkdir(parents=True, exist_ok=True)
-    tuned = {_TUNED + name: value for name, value in bundle.tuned.items()}
     weights = {
         name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
-        for name, value in (bundle.parts(with_finder).state_dict() | tuned).items()
+        for name, value in state.items()
     }
     if not all(torch.isfinite(value).all() for value in weights.values()):
         raise ModelError("Training gave weights that are not finite, so nothing was saved.")
     (folder / WEIGHTS).write_bytes(save(weights))
-    (folder / CONFIG).write_text(bundle.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (folder / CONFIG).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def as_stored(part: Part) -> Part:
@@ -121,10 +150,31 @@ def fold_folder(folder: Path, fold: int) -> Path:
     return folder / "folds" / str(fold)
 
 
+def is_ours(folder: Path) -> bool:
+    """Whether a bundle is of our own architecture, and not of a paper's."""
+    return bool(_read_fields(folder).get("architecture") == DEFAULT_MODEL)
+
+
 def read_config(folder: Path) -> Config:
+    if (name := _read_fields(folder).get("architecture")) in tuple(PUBLISHED):
+        raise ModelError(
+            f"{folder.name} is a {name}, which finds no stroke. It can classify, and cannot be "
+            "fine-tuned or made live."
+        )
+    return read_as(Config, folder)
+
+
+def read_as(kind: type[Fields], folder: Path) -> Fields:
+    try:
+        return kind.model_validate(_read_fields(folder))
+    except ValidationError as error:
+        raise ModelError(f"{folder / CONFIG} is wrong{first_fault(error)}.") from error
+
+
+def _read_fields(folder: Path) -> dict[str, Any]:
     path = folder / CONFIG
     try:
-        fields = json.loads(path.read_bytes())
+        fields: dict[str, Any] = json.loads(path.read_bytes())
     except OSError as error:
         raise ModelError(f"{folder} is not a model: it has no readable {CONFIG}.") from error
     except ValueError as error:
@@ -134,9 +184,4 @@ def read_config(folder: Path) -> Config:
         raise ModelError(f"{path} does not describe a CricShot model.")
     if version > FORMAT_VERSION:
         raise ModelError(f"The model in {folder} needs a newer CricShot (format {version}).")
-    try:
-        return Config.model_validate(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise ModelError(f"{path} is wrong at {place}: {fault['msg']}.") from error
+    return fields

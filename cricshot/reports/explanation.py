@@ -18,7 +18,7 @@ def write_explanation(parent: Path, clip: Clip, analysis: Analysis) -> Path:
     result = analysis.to_dict()
     if analysis.shot and analysis.evidence:
         evidence = analysis.evidence
-        result["attention"] = [
+        result["attention" if evidence.attended else "importance"] = [
             {"time_s": round(float(time), 3), "share": round(float(share), 4)}
             for time, share in zip(evidence.times, evidence.attention, strict=True)
         ]

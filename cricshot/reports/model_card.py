@@ -8,12 +8,18 @@ from string import Template
 from typing import Any
 
 from cricshot.models.config import Config
+from cricshot.models.papers.bundle import PaperConfig
 from cricshot.reports.candidate import Report
 from cricshot.reports.scores import score_tables
 from cricshot.shots import missing_from
 
 _TEMPLATE = Path(__file__).with_name("model_card.md")
 _TUNED_TEMPLATE = Path(__file__).with_name("tuned_card.md")
+_PAPER_TEMPLATE = Path(__file__).with_name("paper_card.md")
+_PUBLIC_TERMS = Path(__file__).with_name("public_terms.md")
+_OWN_TERMS = (
+    "It was trained on a folder of clips. Add their credit and terms before you share it.\n"
+)
 _TERMS = re.compile(r"^## Terms and credit\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 CARD, EVALUATION = "README.md", "evaluation.json"
 
@@ -25,6 +31,7 @@ def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) ->
         backbone=config.backbone.hub_id,
         known=", ".join(f"`{label}`" for label in config.labels),
         missing=", ".join(f"`{label}`" for label in missing_from(config.labels)) or "none",
+        terms=_PUBLIC_TERMS.read_text(encoding="utf-8"),
         scores=score_tables(scores),
     )
     (folder / CARD).write_text(card, encoding="utf-8")
@@ -46,3 +53,20 @@ def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path)
         terms="".join(_TERMS.findall(earlier)),
     )
     (folder / CARD).write_text(card.rstrip() + "\n", encoding="utf-8")
+
+
+def write_paper_card(folder: Path, config: PaperConfig, training: str, public: bool) -> None:
+    """`public` says whether it learnt from the public data folder."""
+    settings = config.recipe.model_dump(exclude_none=True)
+    card = Template(_PAPER_TEMPLATE.read_text(encoding="utf-8")).substitute(
+        name=config.name,
+        architecture=config.architecture,
+        summary=config.model.summary,
+        paper=config.model.paper.removesuffix("."),
+        known=", ".join(f"`{label}`" for label in config.labels),
+        backbone=config.backbone or "none",
+        settings=", ".join(f"`{name}={value}`" for name, value in settings.items()),
+        training=training,
+        terms=_PUBLIC_TERMS.read_text(encoding="utf-8") if public else _OWN_TERMS,
+    )
+    (folder / CARD).write_text(card, encoding="utf-8")

@@ -6,8 +6,9 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS, reaching_hub
-from cricshot.models.bundle import load_bundle
+from cricshot.models.bundle import is_ours, load_bundle
 from cricshot.models.memory import MEMORY
+from cricshot.models.papers.bundle import load_paper_bundle
 from cricshot.reports.candidate import REPORT
 from cricshot.reports.model_card import CARD, EVALUATION
 
@@ -17,7 +18,7 @@ BUNDLE_FILES = (CONFIG, WEIGHTS, MEMORY, CARD, EVALUATION, REPORT)
 
 def publish(folder: Path, repository: str, public: bool = False) -> str:
     """One commit, so that nobody fetches half of a model. Returns the repository's address."""
-    name = load_bundle(folder).config.name
+    name = (load_bundle(folder) if is_ours(folder) else load_paper_bundle(folder)).config.name
     if not (folder / CARD).is_file():
         raise ModelError(f"{folder} has no {CARD}, and a model is not published without its terms.")
     api = HfApi()

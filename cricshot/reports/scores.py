@@ -1,12 +1,79 @@
-"""A scorecard as Markdown tables, for the terminal and the model card."""
+"""Scores as Markdown tables, for the terminal and the model card."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from cricshot.models.registry import ARCHITECTURES
+from cricshot.reports.results import Accuracy, Result, Scores
+from cricshot.wording import printable
+
+Table = tuple[Sequence[str], Sequence[Sequence[object]]]
 _NAMES = {
     "deliveries": "deliveries (model-labelled, untaught shots too)",
     "singles": "singles (untaught shots too)",
 }
+
+
+def result_tables(result: Result) -> str:
+    scores, timing = result.scores, result.timing
+    error = "unknown" if scores.calibration_error is None else f"{scores.calibration_error:.3f}"
+    parts = [
+        f"## {result.title}: {result.split} split of {printable(result.data)}",
+        f"Accuracy {with_interval(scores.overall)} on {scores.overall.clips} clips; by split, "
+        f"{', '.join(map(_percent, scores.by_split.values()))}. A clip takes "
+        f"{timing.seconds:.2f} s ({timing.hardware}). Training: {result.budget}.",
+        markdown_table(*label_rows(scores)),
+        markdown_table(*source_rows(scores)),
+        f"### Calibration: an expected error of {error}",
+        markdown_table(
+            ("confidence", "clips", "right"),
+            [(_percent(b.confidence), b.clips, _percent(b.accuracy)) for b in scores.reliability],
+        ),
+        *side_task_lines(result),
+    ]
+    if result.stages:
+        return "\n\n".join([*parts, score_tables(result.stages)])
+    parts += ["### Confusion: labels (rows) and answers (columns)", _confusion(scores.confusion)]
+    return "\n\n".join(parts) + "\n"
+
+
+def label_rows(scores: Scores) -> Table:
+    means = (("macro mean", scores.macro), ("weighted mean", scores.weighted))
+    return ("label", "clips", "precision", "recall", "F1"), [
+        (name, r.clips, *map(_percent, (r.precision, r.recall, r.f1)))
+        for name, r in [*scores.by_label.items(), *means]
+    ]
+
+
+def source_rows(scores: Scores) -> Table:
+    rows = [(name, row.clips, with_interval(row)) for name, row in scores.by_source.items()]
+    return ("source", "clips", "accuracy"), rows
+
+
+def side_task_lines(result: Result) -> list[str]:
+    return [
+        f"Its {task} is right in {side.accuracy:.1%} of {side.clips} clips, and the commonest "
+        f"answer in {side.majority:.1%}."
+        for task, side in result.side_tasks.items()
+    ]
+
+
+def comparison_table(results: Sequence[Result]) -> str:
+    """The baseline study's columns."""
+    rows = []
+    for result in sorted(results, key=lambda r: -r.scores.overall.accuracy):
+        weighted, rerun = result.scores.weighted, ARCHITECTURES[result.architecture].rerun
+        rates = map(_percent, (weighted.precision, weighted.recall, weighted.f1))
+        study = "" if rerun is None else f"{rerun:.2%}"
+        rows.append((result.title, with_interval(result.scores.overall), *rates, study))
+    weighted_columns = ("weighted precision", "weighted recall", "weighted F1")
+    return markdown_table(
+        ("model", "accuracy", *weighted_columns, "the study, on CricShot10"), rows
+    )
+
+
+def with_interval(row: Accuracy) -> str:
+    return "{:.1%} ({:.0%} to {:.0%})".format(row.accuracy, *row.interval)
 
 
 def score_tables(card: Mapping[str, Any]) -> str:
@@ -35,7 +102,8 @@ def score_tables(card: Mapping[str, Any]) -> str:
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    cells = ([printable(str(cell)).replace("|", "\\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
 def _accuracy(subsets: Mapping[str, Any]) -> str:

@@ -6,8 +6,10 @@ Entries are named by a hash of their input and of the code that made them, so no
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from safetensors.torch import save
 from torch import Tensor
@@ -16,7 +18,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.downloads import home
 from cricshot.files import replacing
 
-Arrays = Mapping[str, Floats]
+Arrays = Mapping[str, NDArray[Any]]
 
 
 def digest(*parts: bytes) -> str:
@@ -40,6 +42,9 @@ class Shelf:
     def __init__(self, kind: str, recipe: str) -> None:
         self._folder = home() / "cache" / f"{kind}-{digest(recipe.encode())[:12]}"
         self._folder.mkdir(parents=True, exist_ok=True)
+
+    def has(self, key: str) -> bool:
+        return (self._folder / key).is_file()
 
     def get(self, key: str) -> Arrays | None:
         path = self._folder / key

@@ -14,8 +14,9 @@ from cricshot.models.bundle import fold_folder, load_bundle
 from cricshot.pipeline import Pipeline, best_device
 from cricshot.training.folds import check_folds
 from cricshot.training.metrics import Answer
-from cricshot.training.senses import cached_senses
+from cricshot.training.senses import cached_senses, view_shelf
 from cricshot.training.traces import Traced, trace_all
+from cricshot.training.views import Viewed, view_all
 from cricshot.video.reader import read_clip
 
 
@@ -35,6 +36,19 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
     whole.finder.to(best_device())
     senses = cached_senses(whole.config.backbone, whole.config.preprocessing)
     return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), senses) for f in FOLDS]
+
+
+def viewed_corpus(data: Path, folder: Path) -> list[Viewed]:
+    """The data folder's strokes, as marked and as the bundle's twins spot them."""
+    pipelines = fold_pipelines(folder)
+    first = pipelines[0].bundle
+    return view_all(
+        trace_all(load_corpus(data), first.finder),
+        [pipeline.bundle.spotter for pipeline in pipelines],
+        pipelines[0].senses,
+        first.config.preprocessing.offsets_s,
+        view_shelf(first.config.backbone, first.config.preprocessing),
+    )
 
 
 def evaluate(data: Path, folder: Path) -> Evaluation:

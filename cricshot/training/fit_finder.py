@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import generalized_box_iou_loss
-from tqdm import trange
 
 from cricshot.arrays import Floats, Image
+from cricshot.training.loop import Course, Rows, fit, in_rounds
 from cricshot.training.pictures import BoxedFrame
+from cricshot.training.run import ALONE, Run
 from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, StrikerFinder, cell_boxes
 from cricshot.vision.pixels import to_batch
 
@@ -24,11 +25,11 @@ HELD_OUT_FOLD = 1
 
 
 def fit_finder(
-    pictures: Sequence[BoxedFrame], device: torch.device, steps: int = STEPS, seed: int = 0
+    pictures: Sequence[BoxedFrame], run: Run = ALONE, steps: int = STEPS, seed: int = 0
 ) -> StrikerFinder:
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    finder = StrikerFinder(pretrained=True).to(device)
+    finder = StrikerFinder(pretrained=True)
     # The first layers cost half of a step's time on a CPU and have little to learn.
     finder.train().stem.eval().requires_grad_(False)
     optimiser = torch.optim.AdamW(
@@ -38,17 +39,14 @@ def fit_finder(
         optimiser, 2e-3, total_steps=steps, pct_start=0.08, cycle_momentum=False
     )
     weights = np.array([picture.weight for picture in pictures])
-    progress = trange(steps, desc="finder", mininterval=10)
-    for _ in progress:
-        chosen = rng.choice(len(pictures), BATCH, p=weights / weights.sum())
-        batch = [augment(pictures[i], rng) for i in chosen]
-        loss = _loss(finder(to_batch([picture.image for picture in batch], device)), batch)
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(finder.parameters(), 5.0)
-        optimiser.step()
-        schedule.step()
-        progress.set_postfix(loss=loss.item(), refresh=False)
+    draws = rng.choice(len(pictures), (steps, BATCH), p=weights / weights.sum())
+
+    def loss(rows: Rows, device: torch.device) -> Tensor:
+        batch = [augment(pictures[i], rng) for i in rows]
+        return _loss(finder(to_batch([picture.image for picture in batch], device)).float(), batch)
+
+    course = Course(in_rounds(draws.tolist()), loss, optimiser, schedule, largest_gradient=5)
+    fit(finder, course, run)
     return finder.eval()
 
 

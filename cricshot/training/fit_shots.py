@@ -1,8 +1,8 @@
 """Train the shot model's streams on cached features."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import torch
@@ -10,27 +10,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cricshot.models.config import STREAMS, StreamName
+from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import COMPONENTS, Batch, ShotModel
 from cricshot.models.stream import Stream
-from cricshot.training.views import SHIFTS_S, View, Viewed
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The defaults were chosen on the deliveries, which the headline figures leave out."""
-
-    decay: Mapping[StreamName, float] = field(
-        default_factory=lambda: {"appearance": 1e-4, "motion": 5e-5, "pose": 2e-4}
-    )
-    steps: int = 60
-    shifts: int = len(SHIFTS_S)
-    delivery_weight: float = 0.7
-    """What one of our own labels counts for, beside one from a source."""
-    source_offset: float = 0.5
-    """How much of each source's own mix of shots is given away, so that it need not be learnt."""
-    balance: float = 0.5
-    """From 0, where every clip counts alike, to 1, where every shot does."""
-    attention: bool = True
+from cricshot.training.loop import Course, Rows, fit, in_rounds
+from cricshot.training.run import ALONE, Run
+from cricshot.training.views import View, Viewed
 
 
 class Taught(Protocol):
@@ -46,7 +31,9 @@ Watcher = Callable[[StreamName, Stream, float], None]
 """Called after each step, with the stream and its loss on the training clips."""
 
 
-def fit_shots(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> ShotModel:
+def fit_shots(
+    clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe, run: Run = ALONE
+) -> ShotModel:
     clips = [c for c in clips if c.marked and c.example.label in labels]
     clips = [c for c in clips if recipe.delivery_weight or not c.example.model_labelled]
     tokens = torch.stack([clip.marked[0].inputs["appearance"][0] for clip in clips]).float()
@@ -55,7 +42,7 @@ def fit_shots(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) ->
     model.components.copy_(_components(tokens[present]))
     shifted = [model.batch([c.marked[i].inputs for c in clips]) for i in range(recipe.shifts)]
     lesson = Lesson.of([clip.example for clip in clips], labels, recipe)
-    return fit_streams(model, shifted, lesson, recipe)
+    return fit_streams(model, shifted, lesson, recipe, run=run)
 
 
 def fit_streams(
@@ -64,14 +51,14 @@ def fit_streams(
     lesson: "Lesson",
     recipe: Recipe,
     watch: Watcher | None = None,
+    run: Run = ALONE,
 ) -> ShotModel:
     """`shifted` holds the same strokes, once for each shift in time."""
-    torch.manual_seed(0)
+    torch.manual_seed(recipe.seed)
     for name in STREAMS:
         features, masks = (torch.stack([batch[name][i] for batch in shifted]) for i in (0, 1))
-        for loss in _fit_stream(model.stream(name), name, features, masks, lesson, recipe):
-            if watch:
-                watch(name, model.stream(name), loss)
+        stream = model.stream(name)
+        fit(stream, _course(stream, name, features, masks, lesson, recipe, watch), run.part(name))
     return model.eval()
 
 
@@ -111,15 +98,16 @@ def _components(tokens: Tensor) -> Tensor:
     return components
 
 
-def _fit_stream(
+def _course(
     stream: Stream,
     name: StreamName,
     features: Tensor,
     present: Tensor,
     lesson: Lesson,
     recipe: Recipe,
-) -> Iterator[float]:
-    """`features` is (shifts, B, slots, size). Each step takes every clip, and yields the loss."""
+    watch: Watcher | None,
+) -> Course:
+    """`features` is (shifts, B, slots, size). Each step takes every clip."""
     counts = present.sum(dim=(0, 1)).clamp(min=1)
     stream.mean.copy_((features * present[..., None]).sum(dim=(0, 1)) / counts[:, None])
     variance = (features[0] - stream.mean)[present[0]].square().mean(dim=0).nan_to_num()
@@ -133,17 +121,20 @@ def _fit_stream(
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, [0.15, 0.05], recipe.steps, pct_start=0.05, cycle_momentum=False
     )
-    rows = torch.arange(len(lesson.targets))
-    for _ in range(recipe.steps):
-        shifts = torch.randint(len(standard), rows.shape)
-        logits, _ = stream(standard[shifts, rows], trimmed(present[shifts, rows]))
-        errors = F.cross_entropy(logits + lesson.offsets, lesson.targets, reduction="none")
-        optimiser.zero_grad()
-        loss = errors @ lesson.weights
-        (loss + penalty(stream, recipe.decay[name])).backward()
-        optimiser.step()
-        schedule.step()
-        yield loss.item()
+    count, errors = len(lesson.targets), []
+
+    def loss(rows: Rows, device: torch.device) -> Tensor:
+        shifts = torch.randint(len(standard), (len(rows),))
+        frames, kept = standard[shifts, rows].to(device), trimmed(present[shifts, rows]).to(device)
+        logits = stream(frames, kept)[0] + lesson.offsets[rows].to(device)
+        each = F.cross_entropy(logits, lesson.targets[rows].to(device), reduction="none")
+        error = (each * lesson.weights[rows].to(device)).sum() * (count / len(rows))
+        errors.append(error.item())
+        return error + penalty(stream, recipe.decay(name))
+
+    plan = in_rounds([list(range(count))] * recipe.steps)
+    tell = (lambda: watch(name, stream, errors[-1])) if watch else None
+    return Course(plan, loss, optimiser, schedule, after_step=tell)
 
 
 def penalty(stream: Stream, decay: float) -> Tensor:

@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import NOT_BATTING
+from cricshot.training.loop import Course, Rows, fit, in_rounds
+from cricshot.training.run import ALONE, Run
 from cricshot.training.traces import Traced, holds
 from cricshot.vision.spotter import FEATURES, StrokeSpotter, Trace
 
@@ -32,7 +34,9 @@ class _Lesson:
     weight: float
 
 
-def fit_spotter(clips: Sequence[Traced], steps: int = STEPS, seed: int = 0) -> StrokeSpotter:
+def fit_spotter(
+    clips: Sequence[Traced], steps: int = STEPS, seed: int = 0, run: Run = ALONE
+) -> StrokeSpotter:
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     lessons = [
@@ -48,15 +52,16 @@ def fit_spotter(clips: Sequence[Traced], steps: int = STEPS, seed: int = 0) -> S
     optimiser = torch.optim.AdamW(spotter.parameters(), weight_decay=0.3, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps, cycle_momentum=False)
     weights = np.array([lesson.weight for lesson in lessons])
-    for chosen in rng.choice(len(lessons), (steps, BATCH), p=weights / weights.sum()):
-        features, present, contact, hand = _batch([lessons[i] for i in chosen], rng)
+    draws = rng.choice(len(lessons), (steps, BATCH), p=weights / weights.sum())
+
+    def loss(rows: Rows, device: torch.device) -> Tensor:
+        batch = _batch([lessons[i] for i in rows], rng)
+        features, present, contact, hand = (part.to(device) for part in batch)
         logits = spotter(features, present)
         timing = F.binary_cross_entropy_with_logits(logits[:, 0], contact, present)
-        stance = (F.softplus(-logits[:, 1] * hand) * hand.abs()).mean()
-        optimiser.zero_grad()
-        (timing + 0.5 * stance).backward()
-        optimiser.step()
-        schedule.step()
+        return timing + 0.5 * (F.softplus(-logits[:, 1] * hand) * hand.abs()).mean()
+
+    fit(spotter, Course(in_rounds(draws.tolist()), loss, optimiser, schedule), run)
     return spotter.eval()
 
 

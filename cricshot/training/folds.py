@@ -6,14 +6,22 @@ from pathlib import Path
 
 from cricshot.dataset.corpus import Example
 from cricshot.errors import DataError
+from cricshot.models.recipe import Recipe
+from cricshot.training.recipes import Recipes, read_recipes
 
 _RECORD = Path("folds", "clips.json")
+_RECIPES = Path("folds", "recipes.json")
 
 
-def record_folds(bundle: Path, examples: Sequence[Example]) -> None:
+def record_folds(bundle: Path, examples: Sequence[Example], recipes: Recipes[Recipe]) -> None:
     (bundle / _RECORD).parent.mkdir(parents=True, exist_ok=True)
     folds = {example.id: example.fold for example in examples}
     (bundle / _RECORD).write_text(json.dumps(folds, sort_keys=True) + "\n", encoding="utf-8")
+    (bundle / _RECIPES).write_text(recipes.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def recorded_recipes(bundle: Path) -> Recipes[Recipe]:
+    return read_recipes(bundle / _RECIPES, Recipe)
 
 
 def check_folds(bundle: Path, examples: Sequence[Example]) -> None:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from cricshot.arrays import Flags, Floats
+from cricshot.arrays import Flags, Floats, Ints
 from cricshot.dataset.corpus import Example
 
 RESAMPLES = 1000
@@ -58,8 +58,11 @@ def interval(
 
 def calibration_error(confidence: Floats, right: Flags) -> float:
     """Expected calibration error, over bins of equal width."""
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(confidence))
+    return float(np.abs(np.bincount(bins_of(confidence), confidence - right)).sum() / len(right))
+
+
+def bins_of(confidence: Floats) -> Ints:
+    return (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
 
 
 def confusion(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:

@@ -12,11 +12,12 @@ from cricshot.dataset.intake import content_id
 from cricshot.models.bundle import Bundle
 from cricshot.models.config import STREAMS, Calibration, StreamName
 from cricshot.models.memory import Memory, Remembered
+from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import ShotModel, probabilities
 from cricshot.models.stream import Stream
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Curve
-from cricshot.training.fit_shots import Lesson, Recipe, Watcher, fit_streams
+from cricshot.training.fit_shots import Lesson, Watcher, fit_streams
 from cricshot.training.rare import with_borrowed_variety
 from cricshot.training.views import Viewed
 
@@ -36,7 +37,6 @@ def fit_memory(
     memory: Memory,
     labels: Sequence[str],
     components: Tensor,
-    recipe: Recipe = RECIPE,
     watch: Watcher | None = None,
 ) -> ShotModel:
     """From nothing, and not from the parent's weights, which have seen every fold."""
@@ -44,7 +44,7 @@ def fit_memory(
     model.components.copy_(components)
     memory = with_borrowed_variety(memory)
     return fit_streams(
-        model, [memory.batch], Lesson.of(memory.clips, labels, recipe), recipe, watch
+        model, [memory.batch], Lesson.of(memory.clips, labels, RECIPE), RECIPE, watch
     )
 
 

@@ -1,16 +1,57 @@
-"""An evaluation's figures, as the plain data of ``evaluation.json``."""
+"""Our model's figures: its row of the leaderboard, and the data of ``evaluation.json``."""
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES
-from cricshot.training.evaluate import Evaluation
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.recipe import Recipe
+from cricshot.pipeline import load_pipeline
+from cricshot.reports.results import Result
+from cricshot.training.clips import Clips
+from cricshot.training.evaluate import Evaluation, evaluate
+from cricshot.training.folds import recorded_recipes
+from cricshot.training.measure import departures, measure, span, timing
 from cricshot.training.metrics import Answer, calibration_error, confusion, interval, macro_f1, top1
+from cricshot.training.splits import fold_name
 
 CONTACT_TOLERANCE_S = 0.12
+
+
+def score_ours(clips: Clips, data: Path, folder: Path) -> Result:
+    """A bundle of our architecture, as a row of the leaderboard."""
+    pipeline = load_pipeline(folder)
+    evaluation = evaluate(data, folder)
+    recipes = recorded_recipes(folder)
+    recipes.check_fair(clips.id, "grouped")
+    scored = {example.path for example in clips.scored}
+    answers = [answer for answer in evaluation.with_pose if answer.example.path in scored]
+    by_fold = {fold_name(f): [a for a in answers if a.example.fold == f] for f in FOLDS}
+    examples = [answer.example for answer in evaluation.with_pose]
+    marked = [e for e in examples if e.has_stroke and e.label in pipeline.labels]
+    taught = [[e for e in marked if e.fold != fold] for fold in FOLDS]
+    return Result(
+        model=pipeline.name,
+        architecture=DEFAULT_MODEL,
+        data=clips.name,
+        data_id=clips.id,
+        split="grouped",
+        scores=measure(by_fold),
+        timing=timing(pipeline, clips.scored),
+        budget=(
+            f"{recipes.whole.steps} full-batch steps on {span([*map(len, taught)])} clips "
+            f"({span([sum(e.model_labelled for e in part) for part in taught])} model-labelled), "
+            "with marked contacts; its finder and spotter are trained apart"
+        ),
+        departures=tuple(departures(recipes, Recipe())),
+        tuning=recipes.tuning,
+        settings={name: recipes.of(name).model_dump() for name in by_fold},
+        stages=scorecard(evaluation),
+    )
 
 
 def scorecard(evaluation: Evaluation) -> dict[str, Any]:

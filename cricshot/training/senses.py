@@ -14,7 +14,7 @@ from cricshot.vision.pose import PoseReader, model_file
 
 def cached_senses(backbone: Backbone, preprocessing: Preprocessing) -> Senses:
     """Raises ModelError without the pose model, which training cannot do without."""
-    poses = CachedReader(PoseReader().read, Shelf("poses", _pose_recipe()))
+    poses = CachedReader(PoseReader().read, Shelf("poses", pose_recipe()))
     encoder = load_encoder(backbone, best_device())
     tokens = CachedReader(encoder.read, Shelf("tokens", _token_recipe(backbone)))
     return Senses(tokens, preprocessing.crop_size, poses)
@@ -30,7 +30,7 @@ def view_shelf(
     recipe = (
         _token_recipe(backbone),
         weights_digest(tuned or {}),
-        _pose_recipe() if with_pose else "",
+        pose_recipe() if with_pose else "",
         preprocessing.model_dump_json(),
         code_digest("video/*", "vision/*", *modules),
     )
@@ -41,5 +41,5 @@ def _token_recipe(backbone: Backbone) -> str:
     return backbone.model_dump_json() + code_digest("models/encoder", "vision/pixels")
 
 
-def _pose_recipe() -> str:
+def pose_recipe() -> str:
     return digest(model_file().read_bytes()) + code_digest("vision/pose")

@@ -1,9 +1,10 @@
 """From a data folder to a bundle, and to its five twins that each leave one fold out."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 import torch
@@ -12,7 +13,7 @@ from tqdm import tqdm
 
 from cricshot.dataset.corpus import FOLDS, Example, load_corpus, shots_to_learn
 from cricshot.errors import DataError
-from cricshot.files import check_unused
+from cricshot.files import check_unused, new_folder
 from cricshot.models.bundle import (
     Bundle,
     as_stored,
@@ -24,23 +25,31 @@ from cricshot.models.bundle import (
 from cricshot.models.config import STREAMS, Backbone, Calibration, Config, Preprocessing, StreamName
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
+from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import ShotModel
 from cricshot.pipeline import best_device
+from cricshot.training.cache import code_digest
 from cricshot.training.calibrate import calibrate
+from cricshot.training.clips import examples_id
 from cricshot.training.fit_finder import HELD_OUT_FOLD, fit_finder
 from cricshot.training.fit_gate import find_bystanders, fit_gate
-from cricshot.training.fit_shots import Recipe, fit_shots, stream_logits
+from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.folds import record_folds
 from cricshot.training.pictures import boxed_frames
+from cricshot.training.recipes import Recipes
 from cricshot.training.rehearse import first_memory
+from cricshot.training.run import ALONE, Run, resumable
 from cricshot.training.senses import cached_senses, view_shelf
+from cricshot.training.splits import fold_name
 from cricshot.training.traces import trace_all
 from cricshot.training.views import Viewed, view_all
 from cricshot.vision.finder import StrikerFinder
 
 HeldOut = tuple[dict[StreamName, Tensor], Tensor]
 """The streams' logits for clips that they were not trained on, and the right answers."""
+_LEFT_OUT = (*FOLDS, None)
+"""One model without each fold, and then one with them all."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,9 @@ class Fitted:
     calibration: Calibration
 
 
-def train(data: Path, out: Path, new_finder: bool = False) -> None:
+def train(
+    data: Path, out: Path, recipes: Recipes[Recipe], run: Run = ALONE, new_finder: bool = False
+) -> None:
     check_unused(out)
     examples = load_corpus(data)
     labels = shots_to_learn(examples)
@@ -59,63 +70,81 @@ def train(data: Path, out: Path, new_finder: bool = False) -> None:
         tqdm.write(
             f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
         )
-    out.mkdir(parents=True, exist_ok=True)
-    backbone, preprocessing = Backbone(), Preprocessing()
+    backbone, preprocessing, seed = Backbone(), Preprocessing(), recipes.whole.seed
     senses = cached_senses(backbone, preprocessing)
-    finder = (
-        _train_finder(examples) if new_finder else load_bundle(find_bundle(DEFAULT_MODEL)).finder
-    )
-
-    traced = trace_all(examples, finder.to(best_device()))
-    # One model without each fold, and then one with them all.
-    left_out = [*FOLDS, None]
-    spotters = [
-        as_stored(fit_spotter([clip for clip in traced if clip.example.fold != fold]))
-        for fold in tqdm(left_out, "spotters")
-    ]
-    shelf = view_shelf(backbone, preprocessing)
-    viewed = view_all(traced, spotters, senses, preprocessing.offsets_s, shelf)
-    bystanders = find_bystanders(examples, senses)
-    fitted = cross_fit(viewed, labels, Recipe())
-
-    name = out.resolve().name
-    for fold, spotter, fit in zip(left_out, spotters, fitted, strict=True):
-        gate = fit_gate(
-            [clip for clip in viewed if clip.example.fold != fold],
-            [found for found in bystanders if found.example.fold != fold],
+    code = code_digest("models/*", "vision/*", "training/fit_*")
+    identity = (examples_id(examples), recipes.model_dump_json(), str(new_finder), code)
+    with resumable(run, DEFAULT_MODEL, *identity) as run:
+        finder = (
+            _train_finder(examples, run.part("finder"), seed)
+            if new_finder
+            else load_bundle(find_bundle(DEFAULT_MODEL)).finder
         )
-        config = Config(
-            name=name if fold is None else f"{name} without fold {fold}",
-            labels=labels,
-            preprocessing=preprocessing,
-            backbone=backbone,
-            calibration=fit.calibration,
-        )
-        folder = out if fold is None else fold_folder(out, fold)
-        save_bundle(Bundle(config, finder, spotter, fit.shots, gate), folder, fold is None)
-    record_folds(out, examples)
-    save_memory(first_memory(viewed, load_bundle(out)), out)
+        traced = trace_all(examples, finder.to(best_device()))
+        spotters = [
+            as_stored(
+                fit_spotter(
+                    [clip for clip in traced if clip.example.fold != fold],
+                    seed=seed,
+                    run=run.part(f"spotter {_without({fold})}"),
+                )
+            )
+            for fold in _LEFT_OUT
+        ]
+        shelf = view_shelf(backbone, preprocessing)
+        viewed = view_all(traced, spotters, senses, preprocessing.offsets_s, shelf)
+        fitted = cross_fit(viewed, labels, recipes, run)
+        if not run.leads:
+            return
+        bystanders, name = find_bystanders(examples, senses), out.resolve().name
+        with new_folder(out) as whole:
+            for fold, spotter, fit in zip(_LEFT_OUT, spotters, fitted, strict=True):
+                gate = fit_gate(
+                    [clip for clip in viewed if clip.example.fold != fold],
+                    [found for found in bystanders if found.example.fold != fold],
+                )
+                config = Config(
+                    name=name if fold is None else f"{name} without fold {fold}",
+                    labels=labels,
+                    preprocessing=preprocessing,
+                    backbone=backbone,
+                    calibration=fit.calibration,
+                )
+                folder = whole if fold is None else fold_folder(whole, fold)
+                save_bundle(Bundle(config, finder, spotter, fit.shots, gate), folder, fold is None)
+            record_folds(whole, examples, recipes)
+            save_memory(first_memory(viewed, load_bundle(whole)), whole)
 
 
-def cross_fit(clips: Sequence[Viewed], labels: Sequence[str], recipe: Recipe) -> list[Fitted]:
+def cross_fit(
+    clips: Sequence[Viewed], labels: Sequence[str], recipes: Recipes[Recipe], run: Run = ALONE
+) -> list[Fitted]:
     """A model without each fold, then one with all. None is calibrated on clips that it saw.
 
     The model without fold A is calibrated on every other fold B, as answered by a model without
     both A and B. So fold A's shots have no say in its own fusion weights, temperature or threshold.
     """
-    left_out = [*combinations(FOLDS, 2), *combinations(FOLDS, 1), ()]
-    models = {
-        frozenset(folds): fit_shots(
-            [c for c in clips if c.example.fold not in folds], labels, recipe
+    numbers = count(1)
+
+    @cache
+    def model(folds: frozenset[int | None], recipe: Recipe) -> ShotModel:
+        taught = [clip for clip in clips if clip.example.fold not in folds]
+        return fit_shots(
+            taught, labels, recipe, run.part(f"shots {next(numbers)} {_without(folds)}")
         )
-        for folds in tqdm(left_out, "shot models")
-    }
+
     fitted = []
-    for without in [*(frozenset([fold]) for fold in FOLDS), frozenset[int]()]:
-        others = [clip for clip in clips if clip.example.fold not in without]
-        answered = held_out(others, labels, {fold: models[without | {fold}] for fold in FOLDS})
-        fitted.append(Fitted(models[without], calibrate(*answered)))
+    for left_out in _LEFT_OUT:
+        recipe = recipes.whole if left_out is None else recipes.of(fold_name(left_out))
+        without = frozenset({left_out} - {None})
+        inner = {fold: model(without | {fold}, recipe) for fold in FOLDS if fold != left_out}
+        fitted.append(Fitted(model(without, recipe), calibrate(*held_out(clips, labels, inner))))
     return fitted
+
+
+def _without(folds: Set[int | None]) -> str:
+    numbers = sorted(str(fold) for fold in folds if fold is not None)
+    return f"without {' and '.join(numbers)}" if numbers else "with all"
 
 
 def held_out(
@@ -134,6 +163,6 @@ def held_out(
     return {name: torch.cat([p[name] for p in parts]) for name in STREAMS}, torch.tensor(targets)
 
 
-def _train_finder(examples: Sequence[Example]) -> StrikerFinder:
+def _train_finder(examples: Sequence[Example], run: Run, seed: int) -> StrikerFinder:
     seen = [example for example in examples if example.fold != HELD_OUT_FOLD]
-    return as_stored(fit_finder([frame for _, frame in boxed_frames(seen)], best_device()))
+    return as_stored(fit_finder([frame for _, frame in boxed_frames(seen)], run, seed=seed))

@@ -22,7 +22,9 @@ from cricshot.models.memory import Memory
 from cricshot.models.shot_model import COMPONENTS, ShotModel, pool_tokens
 from cricshot.progress import Progress
 from cricshot.training.fit_shots import trimmed
+from cricshot.training.loop import Course, Rows, fit
 from cricshot.training.rehearse import HeldOut, fit_memory, split, targets
+from cricshot.training.run import Precision, Run
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop, to_batch
 from cricshot.vision.stroke import Window
@@ -55,7 +57,8 @@ class Unfreezer:
         self._jitter = v2.RandomResizedCrop(size, scale=(0.85, 1), ratio=(0.95, 1.05))
         on_gpu = device.type == "cuda"
         old_gpu = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
-        self._precision = torch.float16 if old_gpu else torch.bfloat16
+        mixed: Precision = "16-mixed" if old_gpu else "bf16-mixed"
+        self._run = Run(device.type, precision=mixed if on_gpu else "32-true")
 
     def hold_out(self, frozen: HeldOut, progress: Progress) -> dict[StreamName, Tensor]:
         """As `frozen.logits`, with each fold answered through a backbone tuned without it."""
@@ -88,23 +91,19 @@ class Unfreezer:
         steps = min(MOST_STEPS, -(-EPOCHS * len(rows) // BATCH))
         optimiser = torch.optim.AdamW(blocks.parameters(), _LEARNING_RATE, weight_decay=0)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-        scaler = torch.GradScaler(self._device.type, enabled=self._precision == torch.float16)
-        for _ in range(steps):
-            chosen = [rows[i] for i in torch.randperm(len(rows))[:BATCH]]
+        draws = [[rows[i] for i in torch.randperm(len(rows))[:BATCH]] for _ in range(steps)]
+
+        def loss(chosen: Rows, device: torch.device) -> Tensor:
             pixels = torch.cat([self._jitter(self._pixels(row)) for row in chosen])
-            with torch.autocast(self._device.type, self._precision, self._device.type == "cuda"):
-                tokens, anchors = _tokens(network, pixels), _tokens(self._pretrained, pixels)
+            tokens, anchors = _tokens(network, pixels), _tokens(self._pretrained, pixels)
             features = self._features(tokens, head, chosen)
-            logits = stream.logits(features, trimmed(present[chosen]).to(self._device))
+            logits = stream.logits(features, trimmed(present[chosen]).to(device))
             # On whole tokens, since the gate reads them too.
             drift = F.mse_loss(tokens, anchors) / anchors.var()
-            loss = F.cross_entropy(logits, truths[chosen].to(self._device)) + _ANCHOR * drift
-            optimiser.zero_grad()
-            scaler.scale(loss).backward()
-            scaler.step(optimiser)
-            scaler.update()
-            schedule.step()
-        return network
+            return F.cross_entropy(logits, truths[chosen].to(device)) + _ANCHOR * drift
+
+        fit(network, Course([draws], loss, optimiser, schedule), self._run)
+        return network.to(self._device)
 
     def _pixels(self, row: int) -> Tensor:
         return to_batch(self._crops[row], self._device)

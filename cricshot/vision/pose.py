@@ -93,6 +93,13 @@ def mirror_poses(poses: Floats) -> Floats:
     return mirrored
 
 
+def in_frame(poses: Floats, squares: Floats) -> Floats:
+    """(N, joints, 6) of (N, 4) crops to (N, joints, 3): x and y in the frame, and visibility."""
+    corners, far_corners = squares[:, None, :2], squares[:, None, 2:]
+    joints = corners + poses[..., :2] * (far_corners - corners)
+    return np.concatenate([joints, poses[..., 2:3]], axis=-1)
+
+
 def model_file() -> Path:
     if chosen := os.environ.get("CRICSHOT_POSE_MODEL"):
         return Path(chosen).expanduser()

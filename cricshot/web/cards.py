@@ -10,7 +10,7 @@ from PIL import Image as Pictures
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
-from cricshot.explain.overlay import contact_index
+from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, missing_from, percent, title
 
 HEADER = """
@@ -32,6 +32,13 @@ WELCOME = """
 </section>
 """
 
+COMPARE_WELCOME = """
+<section class="card welcome">
+  <h2>Two models, one clip</h2>
+  <p>Give them a clip, and see whether each looked at the batter or at the ground.</p>
+</section>
+"""
+
 STEPS = ("Reading the clip", "Finding the striker", "Finding the stroke", "Naming the shot")
 
 
@@ -44,17 +51,25 @@ def working(step: int, text: str | None = None) -> str:
     </section>"""
 
 
+def busy(text: str) -> str:
+    return f"""
+    <section class="card working" role="status">
+      <h2>{escape(text)}…</h2><progress></progress>
+    </section>"""
+
+
 def verdict(analysis: Analysis) -> str:
     name = escape(Path(analysis.file).name)
     notes = "".join(f'<p class="note">{escape(note)}</p>' for note in analysis.notes)
     if analysis.status == "error":
         body = f"<h2>That did not work</h2><p>{escape(analysis.error or '')}</p>"
-    elif analysis.shot is None or analysis.stroke is None:
+    elif analysis.shot is None:
         body = "<h2>No shot here</h2>"
     else:
         sure = analysis.status == "shot"
         confidence = analysis.probabilities[analysis.shot]
-        facts = (f"Contact at {analysis.stroke.contact_s:.2f} s", f"Bats {analysis.hand}-handed")
+        facts = [f"Contact at {analysis.stroke.contact_s:.2f} s"] if analysis.stroke else []
+        facts += [f"Bats {analysis.hand}-handed"] if analysis.hand else []
         body = f"""
         <div class="headline">
           <h2>{"" if sure else "<small>Not sure. Best guess:</small>"}
@@ -74,7 +89,7 @@ def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> 
     assert analysis.evidence
     contact = contact_index(analysis)
     buttons = []
-    for i, (frame, moment) in enumerate(zip(frames, moments, strict=True)):
+    for i, frame, moment in zip(key_indices(analysis), frames, moments, strict=True):
         jpeg = io.BytesIO()
         Pictures.fromarray(frame).save(jpeg, "JPEG", quality=88)
         when = "contact" if i == contact else f"{analysis.evidence.times[i]:.2f} s"
@@ -84,7 +99,15 @@ def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> 
                src="data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}">
           <b>{i + 1}</b> · {when}
         </button>""")
-    return f'<div class="strip">{"".join(buttons)}</div>'
+    wide = " wide" if frames[0].shape[1] > 1.2 * frames[0].shape[0] else ""
+    return f'<div class="strip{wide}">{"".join(buttons)}</div>'
+
+
+def when_it_looked(analysis: Analysis) -> str:
+    assert analysis.evidence
+    attended = analysis.evidence.attended
+    heading = "When it looked" if attended else "How far each frame moved its answer"
+    return f'<h3 class="section">{heading}</h3>'
 
 
 def repertoire(labels: tuple[str, ...]) -> str:

@@ -2,10 +2,11 @@
 
 from html import escape
 
+import numpy as np
 import plotly.graph_objects as go
 
 from cricshot.analysis import Analysis
-from cricshot.explain.overlay import contact_index
+from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import percent, title
 
 GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
@@ -29,37 +30,45 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
         )
     )
     figure.update_xaxes(range=[0, 1.12], visible=False)
-    figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
+    figure.update_yaxes(type="category", autorange="reversed", showgrid=False, ticksuffix="  ")
     return styled(figure, height=28 * len(names) + 24)
 
 
-def attention_figure(analysis: Analysis) -> go.Figure:
-    """Each key frame's share of the attention, at its time, with the stroke and contact marked."""
+def attention_figure(analysis: Analysis, duration_s: float | None = None) -> go.Figure:
+    """Each frame's share, at its time, with key frames numbered and any stroke marked.
+
+    With `duration_s` it spans the whole clip, so that two models' charts line up.
+    """
     evidence, stroke = analysis.evidence, analysis.stroke
-    assert evidence and stroke
-    count = len(evidence.times)
-    contact = contact_index(analysis)
+    assert evidence
+    frames, contact, keys = (
+        range(len(evidence.times)),
+        contact_index(analysis),
+        key_indices(analysis),
+    )
     figure = go.Figure(
         go.Bar(
             x=evidence.times.tolist(),
             y=evidence.attention.tolist(),
-            width=0.05,
+            width=0.7 * float(np.diff(np.unique(evidence.times)).min(initial=0.1)),
             marker={
-                "color": [GOLD if i == contact else GREEN for i in range(count)],
+                "color": [GOLD if i == contact else GREEN if i in keys else GREY for i in frames],
                 "cornerradius": 4,
             },
-            text=[str(i + 1) for i in range(count)],
+            text=[str(i + 1) if i in keys else "" for i in frames],
             textposition="outside",
             cliponaxis=False,
-            hovertemplate="Frame %{text} at %{x:.2f} s: %{y:.0%}<extra></extra>",
+            hovertemplate="At %{x:.2f} s: %{y:.0%}<extra></extra>",
         )
     )
-    figure.add_vrect(stroke.start_s, stroke.end_s, fillcolor=GREEN, opacity=0.09, line_width=0)
-    figure.add_vline(stroke.contact_s, line={"color": GOLD, "dash": "dot"}, layer="below")
-    figure.add_annotation(
-        x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
-    )
-    figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False)
+    if stroke:
+        figure.add_vrect(stroke.start_s, stroke.end_s, fillcolor=GREEN, opacity=0.09, line_width=0)
+        figure.add_vline(stroke.contact_s, line={"color": GOLD, "dash": "dot"}, layer="below")
+        figure.add_annotation(
+            x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
+        )
+    reach = None if duration_s is None else [-0.05, duration_s + 0.02]
+    figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False, range=reach)
     figure.update_yaxes(
         tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
     )

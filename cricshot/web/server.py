@@ -1,15 +1,21 @@
 """Puts the page together and serves it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import gradio as gr
 
+from cricshot.classifier import load_classifier
 from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
-from cricshot.pipeline import LivePipeline, load_pipeline
-from cricshot.web.classify_tab import Live, add_classify_tab
+from cricshot.pipeline import LivePipeline
+from cricshot.web import cards
+from cricshot.web.choices import Choices, Live
+from cricshot.web.classify_tab import add_classify_tab
+from cricshot.web.compare_tab import add_compare_tab
 from cricshot.web.examples import Examples, folder_examples, public_examples
+from cricshot.web.models_tab import add_models_tab
 
 KEPT_S = 3600
 """Uploads and overlays are deleted once they are this old."""
@@ -23,11 +29,20 @@ _HERE = Path(__file__).parent
 STYLE = _HERE / "style.css"
 
 
-def build_page(live: Live, examples: Examples, suggestions: bool = True) -> gr.Blocks:
+def build_page(
+    live: Live, examples: Examples, suggestions: bool = True, also: Sequence[ModelSource] = ()
+) -> gr.Blocks:
+    choices = Choices(live, also)
     with gr.Blocks(
         title="CricShot", analytics_enabled=False, delete_cache=(_SWEEP_S, KEPT_S), fill_width=True
     ) as page:
-        add_classify_tab(page, live, examples, KEPT_S, suggestions)
+        gr.HTML(cards.HEADER)
+        with gr.Tab("Classify"):
+            add_classify_tab(page, choices, examples, KEPT_S, suggestions)
+        with gr.Tab("Compare"):
+            add_compare_tab(page, choices, examples, KEPT_S)
+        with gr.Tab("Models") as tab:
+            add_models_tab(tab)
     assert isinstance(page, gr.Blocks)
     return page
 
@@ -84,10 +99,11 @@ def serve(
     host: str | None = None,
     port: int | None = None,
     suggestions: bool = True,
+    also: Sequence[ModelSource] = (),
 ) -> None:
-    """Without a `model`, it answers with whichever is live at the time."""
+    """Without a `model`, it answers with whichever is live. Visitors may `also` choose these."""
     offered = folder_examples(examples) if examples else public_examples()
-    fixed = load_pipeline(model) if model else None
+    fixed = load_classifier(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
-    launch(build_page(live, offered, suggestions and not _is_a_space()), host, port)
+    launch(build_page(live, offered, suggestions and not _is_a_space(), also), host, port)

@@ -6,16 +6,15 @@
 
   document.addEventListener("click", (event) => {
     const button = event.target.closest(".strip button");
-    const replay = document.querySelector("#replay video");
-    if (!button || !replay) return;
+    const replay = button?.closest(".evidence").querySelector("video");
+    if (!replay) return;
     replay.pause();
     replay.currentTime = Number(button.dataset.moment) + INSIDE_S;
     replay.scrollIntoView({ block: "nearest", behavior: "smooth" });
   });
 
   const light = ({ target }) => {
-    if (!target.closest("#replay")) return;
-    for (const button of document.querySelectorAll(".strip button")) {
+    for (const button of target.closest(".evidence")?.querySelectorAll(".strip button") ?? []) {
       const distance = Math.abs(target.currentTime - Number(button.dataset.moment));
       button.classList.toggle("playing", distance < LIT_S);
     }

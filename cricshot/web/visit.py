@@ -7,8 +7,8 @@ from pathlib import Path
 import gradio as gr
 
 from cricshot.analysis import Analysis
+from cricshot.classifier import Classifier
 from cricshot.errors import VideoError
-from cricshot.pipeline import Pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.survey import Survey
@@ -19,8 +19,9 @@ class Visit:
     """It holds no pixels, since a decoded clip is large and visitors are many."""
 
     path: str
-    survey: Survey
     analysis: Analysis
+    survey: Survey | None = None
+    """Only our own models make one."""
 
     def is_kept(self) -> bool:
         return Path(self.path).is_file()
@@ -43,12 +44,12 @@ def _decoded(path: str, changed: int | None) -> Clip:
     return read_clip(path)
 
 
-def classify_upload(pipeline: Pipeline, path: str | None) -> Analysis:
+def classify_upload(classifier: Classifier, path: str | None) -> Analysis:
     """The result names the file, and not the folder in which the server keeps it."""
     if path is None:
-        return pipeline.failure("", VideoError("No video was sent."))
+        return Analysis.failure("", classifier.name, VideoError("No video was sent."))
     name = Path(path).name
     try:
-        return pipeline.analyse(read_clip(path), name)
+        return classifier.analyse(read_clip(path), name)
     except VideoError as error:
-        return pipeline.failure(name, error)
+        return Analysis.failure(name, classifier.name, error)

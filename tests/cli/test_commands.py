@@ -6,12 +6,13 @@ import sys
 import pytest
 
 from cricshot.cli.main import main
+from cricshot.models.registry import ARCHITECTURES
 from tests import videos
 
 
 @pytest.fixture(autouse=True)
 def loaded_once(pipeline, monkeypatch):
-    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
 
 
 def test_help_does_not_import_torch():
@@ -51,11 +52,20 @@ def test_the_real_command_prints_json_alone_and_explains(pull_clip, tmp_path):
     assert "Traceback" not in done.stderr
 
 
-def test_models_lists_the_shipped_one(capsys):
+def test_models_lists_every_architecture_and_what_is_trained(capsys):
     assert main(["models", "--json"]) == 0
-    [model] = json.loads(capsys.readouterr().out)
-    assert model["name"] == "cricshot"
-    assert 1e6 < model["trainable_parameters"] < 1e7
+    models = {model["name"]: model for model in json.loads(capsys.readouterr().out)}
+    assert list(models) == list(ARCHITECTURES)
+    assert [name for name, model in models.items() if model["live"]] == ["cricshot"]
+    assert 1e6 < models["cricshot"]["trainable_parameters"] < 1e7
+    assert models["sen-cnn-gru"]["trainable_parameters"] == 13_802_134
+    assert "pull" in models["kumar-lrcn"]["labels"]
+    assert models["sen-cnn-gru"]["labels"] == []
+
+
+def test_an_untrained_architecture_says_how_to_train_it(capsys):
+    assert main(["classify", "a.mp4", "--model", "sen-cnn-gru"]) == 1
+    assert "cricshot train --model sen-cnn-gru" in capsys.readouterr().err
 
 
 def test_a_users_mistake_is_one_line(tmp_path, capsys):

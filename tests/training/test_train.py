@@ -14,9 +14,9 @@ from cricshot.errors import DataError
 from cricshot.training import train
 from cricshot.training.cache import CachedReader, Shelf
 from cricshot.training.fit_finder import augment, fit_finder
-from cricshot.training.fit_shots import Recipe
 from cricshot.training.folds import check_folds, record_folds
 from cricshot.training.pictures import BoxedFrame
+from cricshot.training.recipes import our_recipes
 from tests import fakes
 
 
@@ -26,7 +26,8 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
         replace(c, example=replace(c.example, label="pull")) if c.example.fold == 0 else c
         for c in clips
     ]
-    before, after = (train.cross_fit(c, fakes.LABELS, Recipe(steps=4)) for c in (clips, relabelled))
+    recipes = our_recipes(None, {"steps": "4"})
+    before, after = (train.cross_fit(c, fakes.LABELS, recipes) for c in (clips, relabelled))
     assert before[0].calibration == after[0].calibration
     torch.testing.assert_close(before[0].shots.state_dict(), after[0].shots.state_dict())
     assert before[1].calibration != after[1].calibration
@@ -34,7 +35,7 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
 
 def test_a_clip_that_changed_fold_is_not_scored(tmp_path):
     examples = [clip.example for clip in fakes.viewed(2)]
-    record_folds(tmp_path, examples)
+    record_folds(tmp_path, examples, our_recipes(None, {}))
     check_folds(tmp_path, examples)
     with pytest.raises(DataError, match="was in fold 0 in training"):
         check_folds(tmp_path, [replace(examples[0], fold=3)])
@@ -70,7 +71,7 @@ def test_augmenting_moves_the_box_with_the_batter(seed):
 
 
 def test_the_finder_learns(data_dir):
-    finder = fit_finder([lone_batter()], torch.device("cpu"), steps=30)
+    finder = fit_finder([lone_batter()], steps=30)
     strikers, _ = finder.look([np.pad(lone_batter().image, ((0, 12), (0, 0), (0, 0)))], (320, 192))
     left, top, right, bottom = strikers.boxes[0, 0]
     assert ((left + right) / 2, (top + bottom) / 2) == pytest.approx((160, 90), abs=20)
@@ -79,11 +80,11 @@ def test_the_finder_learns(data_dir):
 def test_training_never_overwrites_a_model(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(DataError, match="not an empty folder"):
-        train.train(tmp_path / "data", tmp_path)
+        train.train(tmp_path / "data", tmp_path, our_recipes(None, {}))
 
 
 def test_from_clips_to_a_model_that_classifies(
-    data_dir, corpus, pose_model, tmp_path, monkeypatch, capsys
+    data_dir, corpus, pose_model, store, tmp_path, monkeypatch, capsys
 ):
     with (data_dir / "clips.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["source"] == "sensei"]
@@ -106,14 +107,22 @@ def test_from_clips_to_a_model_that_classifies(
     others = "not_batting/16eba50586.mp4,one\nnot_batting/f856ae0909.mp4,two\n"
     (data / "other.csv").write_text(f"file,repo\n{others}")
     monkeypatch.setattr(train, "fit_spotter", partial(train.fit_spotter, steps=60))
-    monkeypatch.setattr(train, "Recipe", partial(Recipe, steps=30))
+    monkeypatch.setattr("cricshot.training.measure.TIMED_CLIPS", 1)
+    given, tuned, pair = ["--data", str(data)], str(tmp_path / "tuned.json"), str(tmp_path / "pair")
 
-    assert main(["train", "--data", str(data), "--out", str(tmp_path / "pair")]) == 0
+    search = ["--trials", "2", "--inner-folds", "1", "--set", "steps=4"]
+    assert main(["tune", "--model", "cricshot", *given, *search, "--out", tuned]) == 0
+    assert main(["train", *given, "--tuned", tuned, "--set", "steps=24", "--out", pair]) == 0
     recorded = json.loads((tmp_path / "pair/evaluation.json").read_text())
     assert recorded["with_pose"]["subsets"]["all"]["clips"] == 20
     assert recorded["with_pose"]["subsets"]["all"]["top1"] >= 0.8
     capsys.readouterr()
-    assert main(["evaluate", "--data", str(data), "--model", str(tmp_path / "pair"), "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == recorded
+    assert main(["evaluate", *given, "--model", pair, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["stages"] == recorded
+    assert (
+        result["scores"]["overall"]["accuracy"] == recorded["with_pose"]["subsets"]["all"]["top1"]
+    )
+    assert (result["departures"], result["tuning"]["trials"]) == (["steps=24, not 60"], 2)
     analysis = cricshot.classify(data / chosen[0]["file"], tmp_path / "pair")
     assert (analysis.model, list(analysis.probabilities)) == ("pair", ["cover_drive", "pull"])

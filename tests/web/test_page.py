@@ -7,6 +7,7 @@ from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from cricshot.dataset.snapshot import current_snapshot
+from cricshot.reports.leaderboard import recorded_boards
 from cricshot.web.examples import folder_examples
 from cricshot.web.server import build_page, launch
 from tests import videos
@@ -53,6 +54,51 @@ def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
     page.get_by_role("option", name="Why not hook?").click()
     expect(contact.locator("img")).not_to_have_attribute("src", picture)
     expect(replay).not_to_have_attribute("src", film)
+
+
+def choose(page, dropdown, option):
+    dropdown.click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def test_another_model_answers_the_same_clip(page, pull_clip):
+    upload(page, pull_clip)
+    wait_for_replay(page)
+    choose(page, page.locator("#model input"), "kumar-lrcn")
+    expect(page.locator(".verdict")).to_contain_text("reads the whole clip")
+    expect(page.get_by_text("How far each frame moved its answer")).to_be_visible()
+    expect(page.locator("#attention .bars .point")).to_have_count(25)
+    expect(page.locator(".strip button")).to_have_count(8)
+    expect(page.get_by_text("Wrong batter?")).to_be_hidden()
+    wait_for_replay(page)
+
+
+def test_two_models_are_shown_side_by_side(page, pull_clip):
+    page.get_by_role("tab", name="Compare").click()
+    page.locator("#compare-upload input[type=file]").set_input_files(pull_clip)
+    ours, theirs = page.locator("#side-a"), page.locator("#side-b")
+    expect(ours.locator(".verdict")).to_contain_text("Contact at")
+    expect(theirs.get_by_label("Model B")).to_have_value("efficientnet-gru")
+    expect(theirs.locator(".timeline .bars .point")).to_have_count(30)
+    page.wait_for_function("document.querySelector('#side-b video')?.currentTime > 0.2")
+    theirs.locator(".strip button").last.click()
+    assert [s.locator("video").evaluate("v => v.paused") for s in (ours, theirs)] == [False, True]
+    choose(page, theirs.get_by_label("Model B"), "kumar-lrcn")
+    expect(theirs.locator(".timeline .bars .point")).to_have_count(25)
+
+
+def test_the_models_tab_shows_the_recorded_results(page):
+    page.set_viewport_size({"width": 375, "height": 740})
+    page.get_by_role("tab", name="Models").click()
+    [board] = recorded_boards()[:1]
+    expect(page.locator("#leaderboard tbody tr")).to_have_count(len(board.rows))
+    expect(page.locator("#leaderboard .untrained").first).to_contain_text("not trained")
+    expect(page.locator("#speed .point")).to_have_count(sum(bool(r.main) for r in board.rows))
+    choose(page, page.locator("#inspected input"), "kumar-lrcn, random folds")
+    [row] = [row for row in board.rows if row.title == "kumar-lrcn"]
+    pulls = row.results["random"].scores.confusion["pull"]["pull"]
+    expect(page.locator("#confusion").get_by_text(str(pulls), exact=True).first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
 def test_a_user_points_at_the_other_batter(page, two_batters):

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from cricshot.analysis import Analysis
+from cricshot.errors import ModelError
 from cricshot.web import cards, examples, figures
+from cricshot.web.choices import LIVE, Choices
 from tests import fakes
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -55,3 +57,11 @@ def test_an_example_is_fetched_only_when_it_is_chosen(file_server, tmp_path, mon
     offered = examples.public_examples(url)
     (folder / "a b.mp4").write_bytes(b"clip")
     assert offered["Pull"]().read_bytes() == b"clip"
+
+
+def test_a_visitor_can_choose_only_what_is_on_offer(pipeline, small_bundle):
+    choices = Choices(lambda: pipeline, [small_bundle])
+    assert choices.options()[:2] == [("cricshot", LIVE), ("small", "small")]
+    assert (choices[LIVE], choices["small"].name) == (pipeline, "small")
+    with pytest.raises(ModelError, match="no longer on offer"):
+        choices[str(small_bundle)]

@@ -1,5 +1,6 @@
 """A folder for each shot, or clips with no labels."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cricshot.dataset.importers.offer import Found, Offer, match_in_name
@@ -25,14 +26,8 @@ def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
         raise DataError(f"There are no videos in {root}.")
     # An alias will not do here: a folder called "cut" or "late" need not hold that shot.
     is_a_shot = spelling_key(name) in (spelling_key(shot.name) for shot in vocabulary.shots)
-    places = [file.relative_to(root) for file in files]
-    above = [[part for part in p.parts[:-1] if spelling_key(part) not in _LAYOUT] for p in places]
-    # An archive often unpacks into one more folder, which is no match of its own.
-    while all(len(f) > 1 and f[0] == above[0][0] for f in above) and not vocabulary.find(
-        above[0][0]
-    ):
-        above = [folders[1:] for folders in above]
-    for file, place, folders in zip(files, places, above, strict=True):
+    for file, folders in zip(files, folders_above(root, files, vocabulary.find), strict=True):
+        place = file.relative_to(root)
         shots = [name] * is_a_shot + [part for part in folders if vocabulary.find(part)]
         label = next(iter(shots or folders[-1:]), None) if labelled else None
         others = [part for part in folders if part not in (*shots, label)]
@@ -46,3 +41,15 @@ def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
             reading = Reading(shot=label)
             found.offers.append(Offer(place.as_posix(), file, group=group, reading=reading))
     return found
+
+
+def folders_above(
+    root: Path, files: Sequence[Path], is_label: Callable[[str], object]
+) -> list[list[str]]:
+    """For each file, those folders under the root that may name its label or its match."""
+    parts = [file.relative_to(root).parts[:-1] for file in files]
+    above = [[name for name in names if spelling_key(name) not in _LAYOUT] for names in parts]
+    # An archive often unpacks into one more folder, which is no match of its own.
+    while all(len(f) > 1 and f[0] == above[0][0] for f in above) and not is_label(above[0][0]):
+        above = [folders[1:] for folders in above]
+    return above

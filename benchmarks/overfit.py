@@ -1,0 +1,83 @@
+"""Can each model learn a handful of real clips by heart? One that cannot is wired wrongly.
+
+python benchmarks/overfit.py DATA [MODEL...]
+
+A backbone that cannot be fetched is left random, and the row says so.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from cricshot.errors import ModelError
+from cricshot.models.bundle import find_bundle
+from cricshot.models.papers.bundle import PaperConfig
+from cricshot.models.recipe import Recipe
+from cricshot.models.registry import ARCHITECTURES, OURS, PUBLISHED
+from cricshot.training.clips import read_clips
+from cricshot.training.evaluate import viewed_corpus
+from cricshot.training.fit_shots import fit_shots, stream_logits
+from cricshot.training.papers.feed import Feed
+from cricshot.training.papers.fit import fit_paper, outputs
+from cricshot.training.recipes import changed
+from cricshot.training.run import ALONE, Run
+from cricshot.training.splits import Split
+
+LABELS = ("cover_drive", "flick", "pull", "square_cut")
+EPOCHS = (30, 120, 480)
+"""Each is tried only if the one before was too few."""
+HEAVY = ("sen-cnn-gru", "sen-dcnn-gru")
+MIXED = Run(precision="bf16-mixed")
+
+
+def ours(data, handful):
+    clips = [
+        clip for clip in viewed_corpus(data, find_bundle(OURS.name)) if clip.example in handful
+    ]
+    model = fit_shots(clips, LABELS, Recipe())
+    logits = sum(stream_logits(model, [clip.marked[0] for clip in clips]).values())
+    return logits, [clip.example for clip in clips], Recipe().steps, ""
+
+
+def paper(model, handful):
+    config, note = PaperConfig.of(model, LABELS, model.recipe), ""
+    try:
+        config.stem(torch.device("cpu"))
+    except ModelError:
+        config, note = config.model_copy(update={"backbone": None}), "random backbone"
+    if model.name in HEAVY:
+        fewer = model.sampling.model_copy(update={"frames": 5})
+        config, note = config.model_copy(update={"preprocessing": fewer}), "5 frames"
+    truths = torch.tensor([LABELS.index(example.label) for example in handful])
+    for epochs in EPOCHS:
+        quick = {"optimiser": "adam", "batch": len(handful), "epochs": epochs, "patience": epochs}
+        config = config.model_copy(update={"recipe": changed(model.recipe, quick)})
+        feed = Feed(config)
+        network = fit_paper(config, Split("", handful, handful, []), feed, MIXED).bundle.network
+        logits = outputs(network, feed, handful, ALONE)
+        if (logits.argmax(dim=1) == truths).all():
+            break
+    return logits, handful, epochs, note
+
+
+def main(data, names):
+    broadcast = [e for e in read_clips(data).scored if e.source == "battingedge" and e.has_stroke]
+    handful = [next(e for e in broadcast if e.label == label) for label in LABELS]
+    print("| model | right | lowest probability | steps | s | |\n" + "| --- " * 6 + "|")
+    for name in names or ARCHITECTURES:
+        started = time.monotonic()
+        logits, clips, steps, note = (
+            paper(PUBLISHED[name], handful) if name in PUBLISHED else ours(data, handful)
+        )
+        truths = torch.tensor([LABELS.index(clip.label) for clip in clips])
+        right = int((logits.argmax(dim=1) == truths).sum())
+        lowest = logits.softmax(dim=1)[range(len(clips)), truths].min()
+        seconds = time.monotonic() - started
+        row = (name, f"{right} of {len(clips)}", f"{lowest:.2f}", steps, f"{seconds:.0f}", note)
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,54 @@
+"""Search a model's settings with Optuna, on inner folds."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from cricshot.cli.options import add_data, add_split, add_training, clips_of, positive, run_of
+from cricshot.errors import CricShotError
+from cricshot.files import write_whole
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="NAME", help="an architecture")
+    add_data(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="a new JSON file, for --tuned"
+    )
+    add_split(parser)
+    parser.add_argument(
+        "--trials", type=positive, default=20, metavar="N", help="for each split (default: 20)"
+    )
+    parser.add_argument(
+        "--inner-folds",
+        type=int,
+        choices=range(1, 5),
+        default=4,
+        help="how many each trial is scored on (default: 4)",
+    )
+    add_training(parser, searching=True)
+
+
+def run(options: Namespace) -> int:
+    from cricshot.models.registry import OURS
+    from cricshot.training.recipes import our_recipes, paper_recipes
+    from cricshot.training.tune import Search, tune_ours, tune_paper
+
+    if options.out.exists():
+        raise CricShotError(
+            f"{options.out} is there already; choose a new name, so nothing is lost."
+        )
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    where, fixed = run_of(options), dict(options.set)
+
+    def search() -> Search:
+        clips = clips_of(options, where)
+        return Search(clips, options.split, options.trials, options.inner_folds, {*fixed}, where)
+
+    tuned = (
+        tune_ours(our_recipes(None, fixed), options.data, search())
+        if options.model == OURS.name
+        else tune_paper(paper_recipes(options.model, None, fixed), search())
+    )
+    write_whole(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
+    print(f"Wrote {options.out}. Give it to `cricshot train` or `evaluate` with --tuned.")
+    return 0

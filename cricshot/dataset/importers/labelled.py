@@ -1,0 +1,78 @@
+"""A folder of labelled clips, read without a store. The labels may be any sport's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cricshot.dataset.importers.folder import folders_above, read_folder
+from cricshot.dataset.importers.offer import Offer, match_in_name
+from cricshot.dataset.importers.video_folder import metadata_files, read_video_folder
+from cricshot.dataset.labels import Reading, verdict
+from cricshot.dataset.placing import ALONE
+from cricshot.dataset.vocabulary import Vocabulary
+from cricshot.errors import DataError
+from cricshot.shots import CANT_TELL, NO_SHOT, spelling_key
+from cricshot.video.files import videos_under
+from cricshot.wording import counted
+
+
+@dataclass(frozen=True)
+class Labelled:
+    path: Path
+    label: str
+    source: str | None
+    group: str | None
+    fold: int | None
+
+
+def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
+    """If most labels are cricket shots, they get our names. Otherwise all stay as spelt."""
+    vocabulary, lists = Vocabulary(), metadata_files(root)
+    found = read_video_folder(root, lists) if lists else read_folder(root, vocabulary, True)
+    if not lists and not all(vocabulary.find(label) for label in _labels(found.offers)):
+        # The importer goes by the shots that it knows, which serves here only for ``match/shot``.
+        by_top = _by_top_folder(root)
+        if any(map(vocabulary.find, _labels(by_top))) or not _is_cricket(found.offers, vocabulary):
+            found.offers, found.problems = by_top, []
+    is_cricket = _is_cricket(found.offers, vocabulary)
+    if found.problems:
+        raise DataError(f"{root}: {found.problems[0]}.")
+    notes += found.notes
+    clips, spellings = [], dict[str, str]()
+    for offer in found.offers:
+        label = _label(offer)
+        name = vocabulary.find(label) if label and is_cricket else None
+        if offer.file and label and name not in (NO_SHOT, CANT_TELL):
+            name = name or spellings.setdefault(spelling_key(label) or label, label)
+            group = None if (offer.group or "").startswith(ALONE) else offer.group
+            clips.append(Labelled(offer.file, name, offer.source, group, offer.fold))
+    if unlabelled := len(found.offers) - len(clips):
+        notes.append(f"Passed over {counted(unlabelled, 'video')} without a label.")
+    return clips
+
+
+def _is_cricket(offers: list[Offer], vocabulary: Vocabulary) -> bool:
+    labels = _labels(offers)
+    return 2 * sum(bool(vocabulary.find(label)) for label in labels) > len(labels)
+
+
+def _labels(offers: list[Offer]) -> set[str]:
+    return {label for offer in offers if (label := _label(offer))}
+
+
+def _label(offer: Offer) -> str | None:
+    return (offer.reading or verdict(offer.history).reading).shot
+
+
+def _by_top_folder(root: Path) -> list[Offer]:
+    """``label/clip.mp4`` or ``label/match/clip.mp4``."""
+    files = videos_under(root)
+    above = folders_above(root, files, lambda _: False)
+    return [
+        Offer(
+            file.name,
+            file,
+            group=match_in_name(file) or "/".join(folders[1:]) or None,
+            reading=Reading(shot=folders[0] if folders else None),
+        )
+        for file, folders in zip(files, above, strict=True)
+    ]

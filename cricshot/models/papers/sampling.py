@@ -1,0 +1,158 @@
+"""How a paper turns a clip into its network's input. Training and use both go through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+
+from cricshot.arrays import Floats, Image, Ints
+from cricshot.models.config import Section
+from cricshot.models.glimpse import Reader
+from cricshot.video.clip import Clip
+from cricshot.vision import pose
+from cricshot.vision.croppers import Cropper
+from cricshot.vision.pixels import crop, resize, to_batch
+from cricshot.vision.tracking import CROP_MARGIN
+
+_PITCH = np.array([360 / 1280, 120 / 720, 920 / 1280, 600 / 720])
+"""Kumar et al.'s fixed region of a 720p broadcast, as shares of the frame."""
+_WIDE = 1.5
+_MOVE_UNIT = 0.1
+"""Of the side of the person's crop. In shares of the frame a move is too small to learn from."""
+
+
+class Sampling(Section):
+    frames: int = Field(ge=1, le=256)
+    pick: Literal["even", "random", "last"]
+    size: int | None = Field(ge=16, le=512)
+    """A frame's side in pixels. None for a model that sees only keypoints."""
+    fit: Literal["stretch", "pad", "pitch"] = "stretch"
+    colours: Literal["unit", "imagenet", "grey"] = "unit"
+    """From 0 to 1, standardised as for ImageNet, or one channel from 0 to 1."""
+    crop_size: int | None = Field(default=None, ge=16, le=512)
+    """The side of a second picture, of the person alone."""
+
+    def choose(self, count: int) -> Ints:
+        """Which of `count` frames are seen, in order. A short clip repeats some."""
+        if self.pick == "last":
+            return np.arange(count - self.frames, count).clip(min=0)
+        if self.pick == "random" and count > self.frames:
+            # Seeded, so that a clip always gets the same answer.
+            return np.sort(np.random.default_rng(count).choice(count, self.frames, replace=False))
+        return np.linspace(0, count - 1, self.frames).round().astype(int)
+
+    def tensor(self, values: NDArray[Any], device: torch.device) -> Tensor:
+        """Pixels, (..., H, W, C), become (..., C, H, W). Anything else is only made float32."""
+        if values.dtype != np.uint8:
+            return torch.from_numpy(values).to(device).float()
+        pictures = values.reshape(-1, *values.shape[-3:])
+        if self.colours == "imagenet":
+            scaled = to_batch(pictures, device)
+        else:
+            scaled = (torch.from_numpy(pictures).to(device) / 255).permute(0, 3, 1, 2)
+        return torch.unflatten(scaled, 0, values.shape[:-3])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The N different frames that a model sees of a clip."""
+
+    frames: Ints
+    """(N,) indices into the clip."""
+    order: Ints
+    """(T,) which of the N stands at each step."""
+    pictures: dict[str, Image] = field(default_factory=dict)
+    """By input, (N, H, W, C)."""
+    regions: dict[str, Floats] = field(default_factory=dict)
+    """By input, (N, 4): what each picture shows, in pixels of the clip."""
+    skeletons: Floats | None = None
+    """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
+
+    def inputs(self) -> dict[str, NDArray[Any]]:
+        """Each (T, ...)."""
+        if self.skeletons is None:
+            return {name: pictures[self.order] for name, pictures in self.pictures.items()}
+        side = np.median(np.diff(self.regions["moves"][:, ::2]))
+        places = np.nan_to_num(_filled(self.skeletons[..., :2].reshape(len(self.frames), -1)))
+        places = places[self.order] / (side * _MOVE_UNIT)
+        return {"moves": np.diff(places, axis=0, prepend=places[:1]).astype(np.float32)}
+
+
+@dataclass(frozen=True)
+class Sampler:
+    sampling: Sampling
+    cropper: Cropper | None = None
+    pose_reader: Reader | None = None
+
+    def sample(self, clip: Clip) -> Sample:
+        size, crop_size = self.sampling.size, self.sampling.crop_size
+        indices, order = np.unique(self.sampling.choose(len(clip)), return_inverse=True)
+        frames = [clip.rgb(i) for i in indices]
+        if size is None:
+            squares = _squares(self._boxes(frames, clip.times[indices]))
+            return Sample(indices, order, {}, {"moves": squares}, self._skeletons(frames, squares))
+        regions = {"frames": np.tile(self._region(clip.width, clip.height), (len(frames), 1))}
+        if crop_size:
+            regions["crops"] = self._boxes(frames, clip.times[indices])
+        sides = {"frames": size, "crops": crop_size or size}
+        pictures = {
+            name: np.stack([self._cut(*pair, sides[name]) for pair in zip(frames, r, strict=True)])
+            for name, r in regions.items()
+        }
+        return Sample(indices, order, pictures, regions)
+
+    def _region(self, width: int, height: int) -> Floats:
+        whole: Floats = np.array([0.0, 0, width, height])
+        if self.sampling.fit == "pad":
+            bars = (max(width, height) - whole[2:]) / 2
+            return np.concatenate([-bars, whole[2:] + bars])
+        # A frame that is not wide has been cropped already.
+        if self.sampling.fit == "pitch" and width >= _WIDE * height:
+            return np.array(_PITCH * np.tile(whole[2:], 2))
+        return whole
+
+    def _cut(self, frame: Image, region: Floats, size: int) -> Image:
+        """The region, stretched to a square. It is black beyond the frame."""
+        corners = region.reshape(2, 2).round().astype(int)
+        corners[1] = np.maximum(corners[1], corners[0] + 1)
+        inside = corners.clip(0, frame.shape[1::-1])
+        (left, top), (right, bottom) = inside
+        placed = ((inside - corners[0]) * size / (corners[1] - corners[0])).round().astype(int)
+        (x0, y0), (x1, y1) = placed.clip(0, size).tolist()
+        picture = np.zeros((size, size, 3), np.uint8)
+        if x1 > x0 and y1 > y0:
+            picture[y0:y1, x0:x1] = resize(frame[top:bottom, left:right], x1 - x0, y1 - y0)
+        if self.sampling.colours == "grey":
+            return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+        return picture
+
+    def _boxes(self, frames: Sequence[Image], times: Floats) -> Floats:
+        """Where nobody is found, the boxes on each side serve, or else the whole frame."""
+        assert self.cropper
+        boxes = _filled(self.cropper.boxes(frames, times))
+        return np.where(np.isnan(boxes), [0, 0, *frames[0].shape[1::-1]], boxes)
+
+    def _skeletons(self, frames: Sequence[Image], squares: Floats) -> Floats:
+        assert self.pose_reader
+        crops = [crop(*pair, pose.CROP_SIZE) for pair in zip(frames, squares, strict=True)]
+        return pose.in_frame(self.pose_reader.read(np.stack(crops)), squares)
+
+
+def _squares(boxes: Floats) -> Floats:
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    halves = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True) * CROP_MARGIN / 2
+    return np.hstack([centres - halves, centres + halves])
+
+
+def _filled(values: Floats) -> Floats:
+    """(N, D), with rows of NaN interpolated from the others, if there are any."""
+    known = np.flatnonzero(np.isfinite(values).all(axis=1))
+    if not len(known):
+        return values
+    return np.column_stack([np.interp(range(len(values)), known, v) for v in values[known].T])

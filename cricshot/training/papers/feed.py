@@ -1,0 +1,87 @@
+"""Each clip as a paper's network takes it, with the frozen blocks' work done once and kept."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from cricshot.dataset.corpus import Example
+from cricshot.dataset.intake import content_id
+from cricshot.errors import DataError, VideoError
+from cricshot.hub import WEIGHTS
+from cricshot.models.bundle import find_bundle
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.papers.bundle import PaperConfig
+from cricshot.models.papers.network import UNKNOWN, Truths
+from cricshot.models.papers.sampling import Sampler
+from cricshot.pipeline import best_device
+from cricshot.shots import TECHNIQUE_FAULTS
+from cricshot.training.cache import Arrays, Shelf, code_digest
+from cricshot.training.senses import pose_recipe
+from cricshot.video.reader import read_clip
+
+_FAULTS = ("good", *TECHNIQUE_FAULTS)
+_FRAMES_AT_ONCE = 8
+
+
+class Feed:
+    """Batches are read from the cache, so memory does not grow with the number of clips."""
+
+    def __init__(self, config: PaperConfig) -> None:
+        self._config, self._device = config, best_device()
+        recipe = config.recipe
+        parts = (
+            config.preprocessing.model_dump_json(),
+            f"{config.backbone} {recipe.thawed} {recipe.cropper}",
+            content_id(find_bundle(DEFAULT_MODEL) / WEIGHTS) if recipe.cropper == "striker" else "",
+            pose_recipe() if config.preprocessing.size is None else "",
+            code_digest(
+                "video/*", "vision/*", "models/papers/sampling", "models/papers/pretrained"
+            ),
+        )
+        self._shelf = Shelf("inputs", " ".join(parts))
+        self._keys: dict[Path, str] = {}
+
+    def prepare(self, examples: Sequence[Example]) -> None:
+        self._keys |= {e.path: content_id(e.path) for e in examples if e.path not in self._keys}
+        new = [e.path for e in examples if not self._shelf.has(self._keys[e.path])]
+        for path in tqdm(new, f"{self._config.name}, reading", mininterval=10, disable=not new):
+            self._shelf.put(self._keys[path], self._read(path))
+
+    def inputs(
+        self, examples: Sequence[Example], device: torch.device, frame: int | None = None
+    ) -> dict[str, Tensor]:
+        """Of every frame, or of one."""
+        kept = slice(None) if frame is None else slice(frame, frame + 1)
+        clips = [self._shelf.get(self._keys[example.path]) or {} for example in examples]
+        stacks = {name: np.stack([clip[name][kept] for clip in clips]) for name in clips[0]}
+        return {name: self._config.preprocessing.tensor(v, device) for name, v in stacks.items()}
+
+    def truths(self, examples: Sequence[Example], device: torch.device) -> Truths:
+        labels = [self._config.labels.index(example.label) for example in examples]
+        faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
+        return Truths(torch.tensor(labels, device=device), torch.tensor(faults, device=device))
+
+    @torch.no_grad()
+    def _read(self, path: Path) -> Arrays:
+        try:
+            sample = self._sampler.sample(read_clip(path))
+        except VideoError as error:
+            raise DataError(f"{path}: {error}") from error
+        if not len(self._stem):
+            return sample.inputs()
+        pixels = self._config.preprocessing.tensor(sample.pictures["frames"], self._device)
+        features = torch.cat([self._stem(part) for part in pixels.split(_FRAMES_AT_ONCE)])
+        return {"frames": features.half().cpu().numpy()[sample.order]}
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return self._config.sampler(self._device)
+
+    @cached_property
+    def _stem(self) -> nn.Sequential:
+        return self._config.stem(self._device).to(memory_format=torch.channels_last)

@@ -1,0 +1,86 @@
+"""Where training happens: on which devices, and where it keeps its checkpoints."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import torch
+from filelock import FileLock, Timeout
+
+from cricshot.downloads import home
+from cricshot.errors import CricShotError
+from cricshot.training.cache import digest
+from cricshot.wording import counted
+
+Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+_RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The default is one quiet process on the CPU that keeps nothing."""
+
+    accelerator: str = "cpu"
+    devices: int = 1
+    """GPUs, or processes on the CPU, on each node."""
+    nodes: int = 1
+    precision: Precision = "32-true"
+    folder: Path | None = None
+    title: str = ""
+    """Of the progress bar. Without one there is no bar."""
+
+    @property
+    def processes(self) -> int:
+        return self.devices * self.nodes
+
+    @property
+    def leads(self) -> bool:
+        """Under DDP every process runs the whole command, and only this one writes or prints."""
+        return self.processes == 1 or all(os.environ.get(name, "0") == "0" for name in _RANKS)
+
+    def part(self, name: str) -> Self:
+        title = self.title and f"{self.title}, {name}"
+        return replace(self, folder=self.folder and self.folder / name, title=title)
+
+    def hardware(self) -> str:
+        if self.accelerator == "cuda":
+            return f"{self.processes} x {torch.cuda.get_device_name()}"
+        return counted(self.processes * torch.get_num_threads(), "CPU thread")
+
+
+ALONE = Run()
+
+
+def choose_run(
+    accelerator: str = "auto", devices: int = 1, nodes: int = 1, precision: Precision = "32-true"
+) -> Run:
+    gpus = torch.cuda.device_count()
+    accelerator = ("cuda" if gpus else "cpu") if accelerator == "auto" else accelerator
+    if accelerator == "cuda" and devices > gpus:
+        raise CricShotError(f"This machine has {counted(gpus, 'GPU')}, and not {devices}.")
+    if accelerator == "cpu" and precision == "16-mixed":
+        raise CricShotError("16-mixed needs a GPU; on a CPU, use bf16-mixed.")
+    return Run(accelerator, devices, nodes, precision)
+
+
+@contextmanager
+def resumable(run: Run, title: str, *identity: str) -> Iterator[Run]:
+    """A run with a folder that the same work finds again. It is removed when the work is done."""
+    key = digest(*(part.encode() for part in (*identity, run.precision)))[:16]
+    run = replace(run, folder=home() / "runs" / key, title=title)
+    assert run.folder
+    if not run.leads:
+        yield run
+        return
+    run.folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(run.folder.with_suffix(".lock")).acquire(timeout=0)
+    except Timeout as error:
+        raise CricShotError(f"The same run of {title} is already going on.") from error
+    with lock:
+        yield run
+        shutil.rmtree(run.folder)

@@ -1,0 +1,128 @@
+"""Two models side by side on one clip."""
+
+from typing import Any
+
+import gradio as gr
+
+from cricshot.analysis import Analysis
+from cricshot.errors import CricShotError
+from cricshot.explain import overlay
+from cricshot.video.reader import MAX_DURATION_S
+from cricshot.web import cards, figures
+from cricshot.web.choices import LIVE, Choices
+from cricshot.web.events import HEAVY, PRIVATE, Updates, replay_file
+from cricshot.web.examples import Examples
+from cricshot.web.visit import open_clip
+
+_RIVAL = "efficientnet-gru"
+"""The strongest published model, which the second side starts on."""
+
+
+class _Side:
+    def __init__(self, choices: Choices, name: str, first: bool) -> None:
+        self._choices, self._first = choices, first
+        with gr.Column(min_width=320, elem_id=f"side-{name.lower()}"):
+            self.model = gr.Dropdown(
+                label=f"Model {name}", filterable=False, interactive=True, **self.offer()
+            )
+            self.card = gr.HTML(cards.COMPARE_WELCOME if first else "")
+            with gr.Column(visible=False, elem_classes="evidence") as self.evidence:
+                self.replay = gr.Video(
+                    show_label=False, autoplay=True, loop=True, interactive=False, height=340
+                )
+                self.strip = gr.HTML()
+                self.caption = gr.HTML()
+                self.timeline = gr.Plot(show_label=False, elem_classes="timeline")
+                self.bars = gr.Plot(show_label=False, elem_classes="probabilities")
+        self.outputs = [self.card, self.evidence, self.replay, self.strip, self.caption]
+        self.outputs += [self.timeline, self.bars]
+
+    def offer(self) -> dict[str, Any]:
+        options = self._choices.options()
+        values = [value for _, value in options]
+        rival = _RIVAL if _RIVAL in values else values[-1]
+        return {"choices": options, "value": LIVE if self._first else rival}
+
+    def only(self, card: str) -> dict[Any, Any]:
+        return {self.card: card, self.evidence: gr.update(visible=False), self.replay: None}
+
+    def show(self, clip: tuple[str, str] | None, model: str | None) -> Updates:
+        """`clip` is its path and its name."""
+        if clip is None:
+            yield self.only(cards.COMPARE_WELCOME if self._first else "")
+            return
+        yield self.only(cards.busy("Watching the clip"))
+        path, name = clip
+        try:
+            video = open_clip(path)
+            analysis = self._choices[model].analyse(video, name)
+        except CricShotError as error:
+            yield self.only(cards.verdict(Analysis.failure(name, model or "", error)))
+            return
+        if analysis.shot is None:
+            yield self.only(cards.verdict(analysis))
+            return
+        frames = overlay.key_frames(video, analysis, analysis.shot)
+        yield {
+            self.card: cards.verdict(analysis),
+            self.evidence: gr.update(visible=True),
+            self.strip: cards.film_strip(analysis, frames, overlay.replay_moments(video, analysis)),
+            self.caption: cards.when_it_looked(analysis),
+            self.timeline: figures.attention_figure(analysis, video.duration_s),
+            self.bars: figures.probability_figure(analysis, analysis.shot),
+        }
+        with replay_file(video, analysis, analysis.shot, overlay.ALL_LAYERS) as replay:
+            yield {self.replay: replay}
+
+
+def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, kept_s: int) -> None:
+    clip = gr.State(time_to_live=kept_s)
+    with gr.Row():
+        upload = gr.File(
+            label=f"A clip of up to {MAX_DURATION_S} s", height=130, elem_id="compare-upload"
+        )
+        example = gr.Radio(list(examples), label="Or try an example", elem_id="compare-examples")
+    with gr.Row():
+        left, right = _Side(choices, "A", first=True), _Side(choices, "B", first=False)
+
+    def both(chosen: tuple[str, str] | None, first: str, second: str) -> Updates:
+        yield {clip: chosen} | right.only(cards.busy("Waiting its turn") if chosen else "")
+        yield from left.show(chosen, first)
+        yield from right.show(chosen, second)
+
+    def from_upload(path: str | None, first: str, second: str) -> Updates:
+        yield {example: None}
+        yield from both((path, path) if path else None, first, second)
+
+    def from_example(name: str | None, first: str, second: str) -> Updates:
+        if name is None:
+            yield {example: gr.skip()}
+            return
+        yield (
+            {upload: None, clip: None}
+            | left.only(cards.busy("Fetching the example"))
+            | right.only("")
+        )
+        try:
+            path = examples[name]()
+        except CricShotError as error:
+            yield left.only(cards.verdict(Analysis.failure(name, "", error))) | {example: None}
+        else:
+            yield from both((str(path), f"Example: {name}"), first, second)
+
+    models, outputs = (
+        [left.model, right.model],
+        [*left.outputs, *right.outputs, clip, upload, example],
+    )
+    for triggers, handler, inputs, changed in (
+        ([upload.upload, upload.clear], from_upload, [upload, *models], outputs),
+        ([example.input], from_example, [example, *models], outputs),
+        *(
+            ([side.model.input], side.show, [clip, side.model], side.outputs)
+            for side in (left, right)
+        ),
+    ):
+        gr.on(triggers, handler, inputs, changed, trigger_mode="always_last", **HEAVY, **PRIVATE)
+    page.load(
+        lambda: [gr.update(**side.offer()) for side in (left, right)], None, models, **PRIVATE
+    )

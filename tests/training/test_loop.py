@@ -1,0 +1,85 @@
+import os
+import signal
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from cricshot.errors import CricShotError
+from cricshot.training.loop import Check, Course, fit, shuffled
+from cricshot.training.run import Run, resumable
+
+
+def learn(run=None, epochs=6, held_out=None, before_step=lambda: None):
+    """The right answer is the sign of the first feature; `held_out` may say otherwise."""
+    torch.manual_seed(0)
+    points = torch.randn(16, 2)
+    truths = (points[:, 0] > 0).long()
+    model = nn.Sequential(nn.Linear(2, 8), nn.Dropout(0.3), nn.Linear(8, 2))
+
+    def loss(rows, device):
+        before_step()
+        return F.cross_entropy(model(points[rows]), truths[rows])
+
+    def answer(rows, device):
+        return model(points[rows]), held_out(truths[rows])
+
+    optimiser = torch.optim.Adam(model.parameters(), 0.05)
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.9)
+    check = Check([list(range(16))], answer, patience=2) if held_out else None
+    course = Course(shuffled(range(16), 4, epochs, 0), loss, optimiser, schedule, check=check)
+    return model, fit(model, course, run or Run())
+
+
+def at_step(number, action):
+    steps = []
+
+    def before_step():
+        steps.append(None)
+        if len(steps) == number:
+            action()
+
+    before_step.steps = steps
+    return before_step
+
+
+def press_control_c():
+    raise KeyboardInterrupt
+
+
+def test_it_stops_early_and_keeps_the_best_epoch():
+    model, epochs = learn(held_out=lambda truths: 1 - truths)
+    assert len(epochs) == 3
+    assert epochs[-1].loss < epochs[0].loss
+    torch.testing.assert_close(model.state_dict(), learn(epochs=1)[0].state_dict())
+
+
+@pytest.mark.parametrize("held_out", [None, lambda truths: truths])
+def test_an_interrupted_run_ends_as_a_whole_one_does(tmp_path, held_out):
+    whole, epochs = learn(held_out=held_out)
+    run, counter = Run(folder=tmp_path), at_step(0, None)
+    with pytest.raises(KeyboardInterrupt):
+        learn(run, held_out=held_out, before_step=at_step(11, press_control_c))
+    for _ in ("resumed", "already done"):
+        model, resumed = learn(run, held_out=held_out, before_step=counter)
+        torch.testing.assert_close(model.state_dict(), whole.state_dict(), atol=0, rtol=0)
+        assert [epoch.loss for epoch in resumed] == [epoch.loss for epoch in epochs]
+        assert len(counter.steps) == 4 * (len(epochs) - 2)
+
+
+def test_being_told_to_end_is_not_a_success():
+    with pytest.raises(SystemExit) as ended:
+        learn(before_step=at_step(2, lambda: os.kill(os.getpid(), signal.SIGTERM)))
+    assert ended.value.code == 143
+
+
+def test_a_runs_folder_is_kept_until_it_is_done_and_is_not_shared():
+    with pytest.raises(KeyboardInterrupt), resumable(Run(), "toy", "one") as first:
+        press_control_c()
+    assert first.folder.is_dir()
+    with resumable(Run(), "toy", "one") as again, resumable(Run(), "toy", "two") as other:
+        assert again.folder == first.folder != other.folder
+        with pytest.raises(CricShotError, match="already going on"), resumable(Run(), "toy", "one"):
+            pass
+    assert not first.folder.exists()
