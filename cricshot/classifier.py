@@ -11,12 +11,12 @@ from cricshot.analysis import Analysis, Evidence
 from cricshot.explain.saliency import explain
 from cricshot.models.bundle import ModelSource, find_bundle, is_ours
 from cricshot.models.papers.bundle import PaperBundle, load_paper_bundle
-from cricshot.models.papers.sampling import Sampler
+from cricshot.models.papers.sampling import Sampler, Sampling
 from cricshot.pipeline import Pipeline, best_device, load_pipeline
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS
 
-WHOLE_CLIP = "This model reads the whole clip, and gives a label whatever it shows."
+_NOBODY = "Nobody was found in the frames that it reads."
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,18 @@ class PaperPipeline:
         probabilities = {self.labels[i]: float(shares[i]) for i in np.argsort(-shares)}
         return Analysis(
             file,
-            "shot" if shares.max() >= config.sure_from else "uncertain",
+            "shot" if shares.max() >= config.sure_from and not sample.missed else "uncertain",
             self.name,
             shot=next(iter(probabilities)),
             probabilities=probabilities,
-            notes=(WHOLE_CLIP,),
+            notes=(*[_NOBODY] * sample.missed, _reach(config.preprocessing)),
             evidence=evidence,
         )
+
+
+def _reach(sampling: Sampling) -> str:
+    part = f"the last {sampling.frames} frames" if sampling.pick == "last" else "the whole clip"
+    return f"This model reads {part}, and gives a label whether or not a stroke is played."
 
 
 Classifier = Pipeline | PaperPipeline

@@ -63,6 +63,8 @@ def run(options: Namespace) -> int:
             print(result.model_dump_json() if options.json else result_tables(result), flush=True)
     if len(results) > 1 and not options.json:
         print(comparison_table(results))
+    if not failed:
+        where.tidy()
     return int(failed and where.leads)
 
 

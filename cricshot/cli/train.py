@@ -93,6 +93,7 @@ def _train_ours(options: Namespace) -> int:
         result = score_ours(clips, options.data, out)
         write_model_card(out, read_config(out), result.stages or {})
         record(result, own_results())
+        where.tidy()
         print(result_tables(result), _how_to_use(options, out), sep="\n")
     return 0
 
@@ -108,6 +109,7 @@ def _train_paper(options: Namespace) -> int:
     out = options.out or new_model_folder(recipes.architecture)
     summary = train_paper(recipes, clips_of(options, where), out, where)
     if where.leads:
+        where.tidy()
         print(summary, _how_to_use(options, out), sep="\n")
     return 0
 

@@ -50,5 +50,6 @@ def run(options: Namespace) -> int:
         else tune_paper(paper_recipes(options.model, None, fixed), search())
     )
     write_whole(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
+    where.tidy()
     print(f"Wrote {options.out}. Give it to `cricshot train` or `evaluate` with --tuned.")
     return 0

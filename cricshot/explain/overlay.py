@@ -19,8 +19,8 @@ LONG_SIDE = 960
 KEY_FRAME_SIZE = 256
 SLOWDOWN = 4
 KEY_FRAMES = 8
-LONGEST_SLOWED_S = 2
-"""Of a clip in which no stroke was looked for."""
+HELD_S = 0.16
+"""Without a stroke, the replay is only the frames that the model saw, each for this long."""
 LEAD_S = 1.5
 """How much of the clip the replay shows on each side of the stroke."""
 
@@ -120,10 +120,12 @@ def _evidence(analysis: Analysis) -> Evidence:
 def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     """The replay's frames, whether each is slowed, and when each starts."""
     times, stroke = _evidence(analysis).times, analysis.stroke
-    start_s, end_s = (stroke.start_s, stroke.end_s) if stroke else times[[0, -1]]
-    shown = np.arange(clip.index_at(start_s - LEAD_S), clip.index_at(end_s + LEAD_S) + 1)
-    slowing = bool(stroke) or end_s - start_s <= LONGEST_SLOWED_S
-    slow = np.array([slowing and _spans(times, time) for time in clip.times[shown]])
+    if stroke is None:
+        shown = np.array([clip.index_at(time) for time in times])
+        return shown, np.zeros(len(shown), bool), np.arange(len(shown)) * HELD_S
+    first, last = clip.index_at(stroke.start_s - LEAD_S), clip.index_at(stroke.end_s + LEAD_S)
+    shown = np.arange(first, last + 1)
+    slow = np.array([_spans(times, time) for time in clip.times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths
 

@@ -64,10 +64,17 @@ def untrained_bundle(config: Config, finder: StrikerFinder | None = None) -> Bun
     return bundle
 
 
+def shipped_models() -> dict[str, Path]:
+    return _bundles_in(SHIPPED)
+
+
 def named_models() -> dict[str, Path]:
     """Those that ship, those trained here without a folder, and those that have been live."""
-    configs = [*sorted(SHIPPED.glob(f"*/{CONFIG}")), *sorted(_trained().glob(f"[!.]*/{CONFIG}"))]
-    return {path.parent.name: path.parent for path in configs} | own_models()
+    return shipped_models() | _bundles_in(_trained()) | own_models()
+
+
+def _bundles_in(folder: Path) -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(folder.glob(f"[!.]*/{CONFIG}"))}
 
 
 def free_name(stem: str) -> str:

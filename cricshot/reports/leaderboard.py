@@ -9,6 +9,7 @@ from cricshot.models.architecture import Architecture
 from cricshot.models.registry import ARCHITECTURES
 from cricshot.reports.results import SHIPPED_RESULTS, Result, SplitName, own_results, read_results
 from cricshot.reports.scores import markdown_table, with_interval
+from cricshot.wording import printable
 
 NOT_TRAINED = "not trained"
 CLAIM = "its paper's claim, on other data"
@@ -38,6 +39,7 @@ class Board:
     title: str
     rows: list[Row]
     """The best first, and those that were not trained last."""
+    notes: tuple[str, ...]
 
     def results(self) -> list[Result]:
         return [row.results[split] for row in self.rows for split in SPLITS if split in row.results]
@@ -57,7 +59,7 @@ class Board:
                     _behind(main, best),
                     f"{main.scores.macro.f1:.2f}",
                     "" if error is None else f"{error:.2f}",
-                    f"{main.timing.seconds:.2f}",
+                    _seconds(main, best),
                 ]
             lines.append([row.title, *cells, _claim(row.architecture)])
         return header, lines
@@ -74,7 +76,8 @@ class Board:
         return ["model", "training budget, over all its folds", "departures from its paper"], lines
 
     def markdown(self) -> str:
-        return f"{markdown_table(*self.figures())}\n\n{markdown_table(*self.methods())}\n"
+        tables = (markdown_table(*self.figures()), markdown_table(*self.methods()))
+        return "\n\n".join([*map(printable, self.notes), *tables]) + "\n"
 
 
 def boards(results: Iterable[Result]) -> list[Board]:
@@ -88,12 +91,17 @@ def boards(results: Iterable[Result]) -> list[Board]:
     return [_board(data_id, list(found.values())) for data_id, found in rows.items()]
 
 
-def recorded_boards() -> list[Board]:
+def recorded_boards(shipped_only: bool = False) -> list[Board]:
     """The shipped results, and this machine's in rows of their own."""
-    own = (
-        r.model_copy(update={"model": f"{r.model}, run here"}) for r in read_results(own_results())
-    )
+    found = [] if shipped_only else read_results(own_results())
+    own = [result.model_copy(update={"model": f"{result.model}, run here"}) for result in found]
     return boards([*read_results(SHIPPED_RESULTS), *own])
+
+
+def _seconds(result: Result, best: Result) -> str:
+    """With the hardware, if it is not that of the board's first row."""
+    hardware = result.timing.hardware
+    return f"{result.timing.seconds:.2f}" + f" ({hardware})" * (hardware != best.timing.hardware)
 
 
 def budget(result: Result) -> str:
@@ -119,13 +127,14 @@ def _board(data_id: str, rows: list[Row]) -> Board:
         assert row.main
         return list(SPLITS).index(row.main.split), -row.main.scores.overall.accuracy
 
+    rows = sorted(rows, key=rank)
     first = rows[0].main
     assert first
     trained = {row.architecture.name for row in rows}
     rest = [Row(name, model) for name, model in ARCHITECTURES.items() if name not in trained]
     scores = first.scores
     title = f"{first.data}: {scores.overall.clips} scored clips, {len(scores.by_label)} labels"
-    return Board(data_id, title, [*sorted(rows, key=rank), *rest])
+    return Board(data_id, title, [*rows, *rest], first.notes)
 
 
 def _accuracy(result: Result | None) -> str:

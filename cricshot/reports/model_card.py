@@ -17,9 +17,7 @@ _TEMPLATE = Path(__file__).with_name("model_card.md")
 _TUNED_TEMPLATE = Path(__file__).with_name("tuned_card.md")
 _PAPER_TEMPLATE = Path(__file__).with_name("paper_card.md")
 _PUBLIC_TERMS = Path(__file__).with_name("public_terms.md")
-_OWN_TERMS = (
-    "It was trained on a folder of clips. Add their credit and terms before you share it.\n"
-)
+NO_TERMS = "It was trained on a folder of clips. Replace this line with their credit and terms.\n"
 _TERMS = re.compile(r"^## Terms and credit\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 CARD, EVALUATION = "README.md", "evaluation.json"
 
@@ -67,6 +65,6 @@ def write_paper_card(folder: Path, config: PaperConfig, training: str, public: b
         backbone=config.backbone or "none",
         settings=", ".join(f"`{name}={value}`" for name, value in settings.items()),
         training=training,
-        terms=_PUBLIC_TERMS.read_text(encoding="utf-8") if public else _OWN_TERMS,
+        terms=_PUBLIC_TERMS.read_text(encoding="utf-8") if public else NO_TERMS,
     )
     (folder / CARD).write_text(card, encoding="utf-8")

@@ -10,7 +10,7 @@ from cricshot.models.bundle import is_ours, load_bundle
 from cricshot.models.memory import MEMORY
 from cricshot.models.papers.bundle import load_paper_bundle
 from cricshot.reports.candidate import REPORT
-from cricshot.reports.model_card import CARD, EVALUATION
+from cricshot.reports.model_card import CARD, EVALUATION, NO_TERMS
 
 BUNDLE_FILES = (CONFIG, WEIGHTS, MEMORY, CARD, EVALUATION, REPORT)
 """Whatever else lies in a bundle's folder stays on this machine."""
@@ -21,6 +21,8 @@ def publish(folder: Path, repository: str, public: bool = False) -> str:
     name = (load_bundle(folder) if is_ours(folder) else load_paper_bundle(folder)).config.name
     if not (folder / CARD).is_file():
         raise ModelError(f"{folder} has no {CARD}, and a model is not published without its terms.")
+    if NO_TERMS.strip().encode() in (folder / CARD).read_bytes():
+        raise ModelError(f"First write the clips' credit and terms at the end of {folder / CARD}.")
     api = HfApi()
     with reaching_hub(f"{repository} could not be published"):
         created = api.create_repo(repository, private=not public, exist_ok=True)

@@ -80,6 +80,8 @@ class Result(Section):
     architecture: str
     data: str
     data_id: str = Field(pattern=r"^[0-9a-f]+$")
+    notes: tuple[str, ...] = ()
+    """On the clips, such as that their matches are not known."""
     split: SplitName
     scores: Scores
     timing: Timing

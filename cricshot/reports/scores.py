@@ -8,6 +8,7 @@ from cricshot.reports.results import Accuracy, Result, Scores
 from cricshot.wording import printable
 
 Table = tuple[Sequence[str], Sequence[Sequence[object]]]
+_BRACKETED = "{:.1%} ({:.0%} to {:.0%})"
 _NAMES = {
     "deliveries": "deliveries (model-labelled, untaught shots too)",
     "singles": "singles (untaught shots too)",
@@ -73,7 +74,7 @@ def comparison_table(results: Sequence[Result]) -> str:
 
 
 def with_interval(row: Accuracy) -> str:
-    return "{:.1%} ({:.0%} to {:.0%})".format(row.accuracy, *row.interval)
+    return _BRACKETED.format(row.accuracy, *row.interval)
 
 
 def score_tables(card: Mapping[str, Any]) -> str:
@@ -121,7 +122,7 @@ def _accuracy(subsets: Mapping[str, Any]) -> str:
         (
             _NAMES.get(name, name),
             row["clips"],
-            "{:.1%} ({:.0%} to {:.0%})".format(row["top1"], *row["top1_interval"]),
+            _BRACKETED.format(row["top1"], *row["top1_interval"]),
             "{:.2f} ({:.2f} to {:.2f})".format(row["macro_f1"], *row["macro_f1_interval"]),
             _percent(row["coverage"]),
             _percent(row["precision"]),

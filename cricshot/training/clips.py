@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import FOLDS, Example, load_corpus
+from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES, Example, load_corpus
 from cricshot.dataset.importers.labelled import Labelled, read_labelled
 from cricshot.dataset.intake import content_id
 from cricshot.dataset.twins import Fingerprint, TwinFinder
@@ -22,27 +22,32 @@ from cricshot.wording import counted, printable
 FEWEST_CLIPS = len(FOLDS)
 """A label with fewer is left out."""
 _MOST_NAMED = 5
+_PUBLIC_SOURCES = {"battingedge", "commentary", "sensei"}
 
 
 @dataclass(frozen=True)
 class Clips:
     name: str
     id: str
-    """The same for the same clips, labels and folds, wherever they lie."""
+    """The same for the same clips, labels, groups and folds, wherever they lie."""
     labels: tuple[str, ...]
     scored: list[Example]
     extra: list[Example] = field(default_factory=list)
     """Of the same labels, to learn from and never to score."""
-    public: bool = False
+    listed: bool = False
     """Whether they come from a data folder with ``clips.csv``."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def public(self) -> bool:
+        return {example.source for example in self.scored} <= _PUBLIC_SOURCES
 
 
 def read_clips(folder: Path) -> Clips:
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder.")
     name, notes = Path(os.path.abspath(folder)).name, list[str]()  # noqa: PTH100
-    if public := (folder / "clips.csv").is_file():
+    if listed := (folder / "clips.csv").is_file():
         examples = load_corpus(folder)
         scored = [e for e in examples if e.in_benchmark and e.label]
         labels = _common([e.label or "" for e in scored], notes)
@@ -58,12 +63,20 @@ def read_clips(folder: Path) -> Clips:
             raise DataError(f"The group {example.group} lies in two folds; a group belongs in one.")
     if empty := sorted({*FOLDS} - {example.fold for example in scored}):
         raise DataError(f"Fold {empty[0]} has no clips, and all five folds need some.")
-    return Clips(name, examples_id([*scored, *extra]), labels, scored, extra, public, tuple(notes))
+    return Clips(name, examples_id([*scored, *extra]), labels, scored, extra, listed, tuple(notes))
 
 
 def examples_id(examples: Sequence[Example]) -> str:
-    rows = (f"{content_id(e.path)} {e.label} {e.fold} {e.fault}".encode() for e in examples)
-    return digest(*sorted(rows))[:12]
+    """The order counts, since the splits are dealt from it."""
+    rows = (
+        (content_id(e.path), e.label, e.group, e.fold, e.in_benchmark, e.fault) for e in examples
+    )
+    return digest(*(ascii(row).encode() for row in rows))[:12]
+
+
+def _own_source(name: str) -> str:
+    """In the public data folder, some sources' names keep their clips from being scored."""
+    return f"{name} clips" if name in (DELIVERIES, NOT_BATTING, SINGLES) else name
 
 
 def _common(labels: Sequence[str], notes: list[str]) -> tuple[str, ...]:
@@ -85,7 +98,14 @@ def _placed(found: Sequence[Labelled], source: str, notes: list[str]) -> list[Ex
             "only their near-duplicates together, and still flatter."
         )
     examples = [
-        Example(clip.path, clip.source or source, clip.fold or 0, group, clip.label)
+        Example(
+            clip.path,
+            _own_source(clip.source or source),
+            clip.fold or 0,
+            group,
+            clip.label,
+            fault=clip.fault,
+        )
         for clip, group in zip(found, groups, strict=True)
     ]
     if all(clip.fold is not None for clip in found):
@@ -115,8 +135,8 @@ def _groups(found: Sequence[Labelled]) -> list[str]:
             joined.merge(names[int(twin.clip)], names[number])
         finder.add(str(number), fingerprint)
     if unread:
-        listed = "\n  ".join(unread[:_MOST_NAMED])
-        raise DataError(f"Mend or remove {counted(len(unread), 'video')} first:\n  {listed}")
+        first = "\n  ".join(unread[:_MOST_NAMED])
+        raise DataError(f"Mend or remove {counted(len(unread), 'video')} first:\n  {first}")
     return [joined[name] for name in names]
 
 

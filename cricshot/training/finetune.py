@@ -6,7 +6,7 @@ from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError
 from cricshot.files import check_unused, new_folder
 from cricshot.hub import CONFIG, WEIGHTS
-from cricshot.models.bundle import save_bundle
+from cricshot.models.bundle import read_config, save_bundle
 from cricshot.models.memory import MEMORY, load_memory, save_memory
 from cricshot.pipeline import best_device, load_pipeline
 from cricshot.progress import Progress
@@ -32,6 +32,7 @@ def finetune(
     there is a GPU, unless `unfreeze` says otherwise.
     """
     check_unused(out)
+    name = read_config(parent).name
     remembered = load_memory(parent)
     if not snapshot.entries and all(clip.store != snapshot.store for clip in remembered.clips):
         raise DataError("The store has no settled labels yet, so there is nothing to learn.")
@@ -40,7 +41,7 @@ def finetune(
     gathered = gather(pipeline, remembered, snapshot, media, progress)
     report = Report(
         name=out.resolve().name,
-        parent=pipeline.bundle.config.name,
+        parent=name,
         snapshot=snapshot.id,
         store_clips=len(gathered.windows),
     )

@@ -32,8 +32,10 @@ def fit_finder(
     finder = StrikerFinder(pretrained=True)
     # The first layers cost half of a step's time on a CPU and have little to learn.
     finder.train().stem.eval().requires_grad_(False)
+    # Lightning cannot clip a fused optimiser's gradients in mixed precision.
+    fused = run.precision == "32-true"
     optimiser = torch.optim.AdamW(
-        [p for p in finder.parameters() if p.requires_grad], weight_decay=0.03, fused=True
+        [p for p in finder.parameters() if p.requires_grad], weight_decay=0.03, fused=fused
     )
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 2e-3, total_steps=steps, pct_start=0.08, cycle_momentum=False

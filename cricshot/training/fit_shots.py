@@ -118,8 +118,9 @@ def _course(
     optimiser = torch.optim.Adam(
         [{"params": [stream.votes]}, {"params": [stream.bias, *attending]}], betas=(0.8, 0.95)
     )
+    # A warm-up of exactly one step would divide by zero.
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [0.15, 0.05], recipe.steps, pct_start=0.05, cycle_momentum=False
+        optimiser, [0.15, 0.05], recipe.steps, pct_start=0.05 + 1e-9, cycle_momentum=False
     )
     count, errors = len(lesson.targets), []
 

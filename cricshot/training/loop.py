@@ -15,13 +15,11 @@ import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
-from tqdm import tqdm
 
-from cricshot.files import replacing
+from cricshot.training.hooks import Bar, SharedFolder, WholeFiles
 from cricshot.training.run import ALONE, Run
 
 Rows = list[int]
@@ -116,7 +114,8 @@ def _trainer(course: Course, run: Run, folder: Path) -> Trainer:
         options |= {"save_on_train_epoch_end": True, "enable_version_counter": False}
         return ModelCheckpoint(folder, Path(name).stem, **options)
 
-    callbacks: list[Callback] = [_Bar(run.title)] if run.title and run.leads else []
+    callbacks: list[Callback] = [Bar(run.title)] if run.title and run.leads else []
+    callbacks += [SharedFolder(folder, run.leads)] if run.nodes > 1 else []
     if check := course.check:
         callbacks += [
             EarlyStopping("score", 0, check.patience, mode="max", check_on_train_epoch_end=True),
@@ -126,6 +125,8 @@ def _trainer(course: Course, run: Run, folder: Path) -> Trainer:
     # Inside a cluster's job, one process would otherwise take itself for a rank of that job.
     alone = [LightningEnvironment()] if run.processes == 1 else []
     return Trainer(
+        # Under SLURM, Lightning resumes from any checkpoint of a requeued job that it finds here.
+        default_root_dir=folder,
         accelerator=run.accelerator,
         strategy="auto" if alone else "ddp",
         devices=run.devices,
@@ -134,7 +135,7 @@ def _trainer(course: Course, run: Run, folder: Path) -> Trainer:
         max_epochs=len(course.plan),
         gradient_clip_val=course.largest_gradient,
         callbacks=callbacks,
-        plugins=[_WholeFiles(), *alone],
+        plugins=[WholeFiles(), *alone],
         enable_checkpointing=bool(check or run.folder),
         limit_val_batches=None if check else 0,
         num_sanity_val_steps=0,
@@ -216,7 +217,7 @@ class _Task(LightningModule):
     def save(self, path: Path) -> None:
         checkpoint = {"state_dict": self.state_dict()}
         self.on_save_checkpoint(checkpoint)
-        _WholeFiles().save_checkpoint(checkpoint, path)
+        WholeFiles().save_checkpoint(checkpoint, path)
 
     def restore(self, path: Path) -> None:
         checkpoint = torch.load(path, "cpu", weights_only=True)
@@ -228,35 +229,3 @@ def _counter(steps: int) -> DataLoader[Any]:
     """With a generator of its own, so that it draws nothing from the seeded one."""
     numbers: Any = range(steps)
     return DataLoader(numbers, batch_size=None, generator=torch.Generator())
-
-
-class _WholeFiles(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
-
-
-class _Bar(Callback):
-    """One bar for the whole fit, on standard error. Lightning's own writes to standard output."""
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-
-    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
-        total, done = trainer.estimated_stepping_batches, trainer.global_step
-        title = self._title + " (resumed)" * bool(done)
-        self._bar = tqdm(desc=title, total=total, initial=done, mininterval=5)
-
-    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-        self._bar.update()
-
-    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
-        if task.epochs:
-            best = max(epoch.held_out_accuracy for epoch in task.epochs)
-            checked = f", best {best:.0%} in validation" if trainer.enable_validation else ""
-            last = f"epoch {len(task.epochs)}, loss {task.epochs[-1].loss:.3f}"
-            self._bar.set_postfix_str(last + checked, refresh=False)
-
-    def on_train_end(self, trainer: Trainer, task: LightningModule) -> None:
-        self.on_train_epoch_start(trainer, task)
-        self._bar.close()

@@ -32,7 +32,11 @@ class Recipes(Section, Generic[AnyRecipe]):
 
     def changed(self, changes: Mapping[str, str]) -> Self:
         by_split = {name: changed(recipe, changes) for name, recipe in self.by_split.items()}
-        return self.model_copy(update={"whole": changed(self.whole, changes), "by_split": by_split})
+        tuning = self.tuning and self.tuning.model_copy(
+            update={"searched": tuple(n for n in self.tuning.searched if n not in changes)}
+        )
+        whole = changed(self.whole, changes)
+        return self.model_copy(update={"whole": whole, "by_split": by_split, "tuning": tuning})
 
     def check_fair(self, data_id: str, split: SplitName) -> None:
         """Settings are held out only from the very splits that they were tuned for."""

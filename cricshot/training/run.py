@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -32,6 +32,8 @@ class Run:
     folder: Path | None = None
     title: str = ""
     """Of the progress bar. Without one there is no bar."""
+    opened: list[Path] = field(default_factory=list)
+    """The folders of a command's runs, which all its parts share."""
 
     @property
     def processes(self) -> int:
@@ -45,6 +47,11 @@ class Run:
     def part(self, name: str) -> Self:
         title = self.title and f"{self.title}, {name}"
         return replace(self, folder=self.folder and self.folder / name, title=title)
+
+    def tidy(self) -> None:
+        """Once the command has written all that it made. Until then a rerun repeats nothing."""
+        while self.opened:
+            shutil.rmtree(self.opened.pop(), ignore_errors=True)
 
     def hardware(self) -> str:
         if self.accelerator == "cuda":
@@ -69,7 +76,7 @@ def choose_run(
 
 @contextmanager
 def resumable(run: Run, title: str, *identity: str) -> Iterator[Run]:
-    """A run with a folder that the same work finds again. It is removed when the work is done."""
+    """A run with a folder that the same work finds again."""
     key = digest(*(part.encode() for part in (*identity, run.precision)))[:16]
     run = replace(run, folder=home() / "runs" / key, title=title)
     assert run.folder
@@ -83,4 +90,4 @@ def resumable(run: Run, title: str, *identity: str) -> Iterator[Run]:
         raise CricShotError(f"The same run of {title} is already going on.") from error
     with lock:
         yield run
-        shutil.rmtree(run.folder)
+    run.opened.append(run.folder)

@@ -25,9 +25,9 @@ CONTACT_TOLERANCE_S = 0.12
 def score_ours(clips: Clips, data: Path, folder: Path) -> Result:
     """A bundle of our architecture, as a row of the leaderboard."""
     pipeline = load_pipeline(folder)
-    evaluation = evaluate(data, folder)
     recipes = recorded_recipes(folder)
     recipes.check_fair(clips.id, "grouped")
+    evaluation = evaluate(data, folder)
     scored = {example.path for example in clips.scored}
     answers = [answer for answer in evaluation.with_pose if answer.example.path in scored]
     by_fold = {fold_name(f): [a for a in answers if a.example.fold == f] for f in FOLDS}
@@ -40,6 +40,7 @@ def score_ours(clips: Clips, data: Path, folder: Path) -> Result:
         data=clips.name,
         data_id=clips.id,
         split="grouped",
+        notes=clips.notes,
         scores=measure(by_fold),
         timing=timing(pipeline, clips.scored),
         budget=(

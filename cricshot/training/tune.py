@@ -87,7 +87,7 @@ def tune_paper(start: Recipes[PaperRecipe], search: Search) -> Recipes[PaperReci
 
 def tune_ours(start: Recipes[Recipe], data: Path, search: Search) -> Recipes[Recipe]:
     """On the strokes that the shipped twins spot, with the three streams counting alike."""
-    if search.kind != "grouped" or not search.clips.public:
+    if search.kind != "grouped" or not search.clips.listed:
         raise DataError("Our model is tuned on the grouped folds of a folder with clips.csv.")
     viewed = viewed_corpus(data, find_bundle(DEFAULT_MODEL))
     labels = shots_to_learn([clip.example for clip in viewed])

@@ -22,6 +22,7 @@ class AnswerPanel:
     def __init__(self, choices: Choices, kept_s: int, suggestions: bool) -> None:
         self._choices = choices
         self.visit = gr.State(time_to_live=kept_s)
+        self.drawn = gr.State()
         self.card = gr.HTML(cards.WELCOME, elem_id="verdict")
         with gr.Column(visible=False, elem_classes="evidence") as self.evidence:
             with gr.Row():
@@ -88,7 +89,9 @@ class AnswerPanel:
         if visit:
             yield from self.show(still_here(visit).path, visit.analysis.file, model, layers)
         else:
-            yield {self.repertoire: cards.repertoire(self._chosen(model).labels)}
+            yield self._only(cards.WELCOME) | {
+                self.repertoire: cards.repertoire(self._chosen(model).labels)
+            }
 
     def point(
         self, visit: Visit | None, time_s: float, model: str, layers: list[str], at: gr.SelectData
@@ -109,12 +112,21 @@ class AnswerPanel:
         analysis = pipeline.judge(clip, spot, visit.analysis.file)
         yield from self._answer(Visit(visit.path, analysis, visit.survey), model, layers)
 
+    def explain_anew(
+        self, visit: Visit | None, drawn: object, shot: str, layers: list[str]
+    ) -> Updates:
+        """A dropdown reports each pick twice, and each time that it loses the focus."""
+        yield from (
+            [{self.drawn: drawn}] if drawn == (shot, layers) else self.explain(visit, shot, layers)
+        )
+
     def explain(self, visit: Visit | None, shot: str, layers: list[str]) -> Updates:
         visit = still_here(visit)
         clip, analysis = open_clip(visit.path), visit.analysis
-        drawn = [overlay.Layer(layer) for layer in layers]
+        drawn = [overlay.Layer(layer) for layer in layers] if visit.survey else overlay.ALL_LAYERS
         frames = overlay.key_frames(clip, analysis, shot, drawn)
         yield {
+            self.drawn: (shot, layers),
             self.bars: figures.probability_figure(analysis, shot),
             self.strip: cards.film_strip(analysis, frames, overlay.replay_moments(clip, analysis)),
         }
@@ -162,7 +174,12 @@ class AnswerPanel:
             yield update | {self.replay: None}
             return
         yield update | {
-            self.why: gr.update(choices=_questions(analysis), value=analysis.shot),
+            self.why: gr.update(
+                choices=_questions(analysis),
+                value=analysis.shot,
+                visible=bool(analysis.evidence and analysis.evidence.heatmaps),
+            ),
+            self.layers: gr.update(visible=bool(visit.survey)),
             self.bars: figures.probability_figure(analysis, analysis.shot),
             self.caption: cards.when_it_looked(analysis),
             self.timeline: figures.attention_figure(analysis),

@@ -26,7 +26,8 @@ def leaderboard(board: Board) -> str:
     <h2>{escape(board.title)}</h2>
     <p class="quiet">Every model is scored on clips that it never saw. Grouped folds keep each match
     on one side; random folds do not, so a model can pass by knowing the ground. Brackets hold 95%
-    intervals. ECE is how far confidence is from accuracy, and lower is better.</p>
+    intervals. ECE is how far confidence is from accuracy, and lower is better. Times run from
+    the file to the answer and its evidence. <b>{escape(" ".join(board.notes))}</b></p>
     {_table(header, rows, "board")}"""
 
 

@@ -59,7 +59,8 @@ def busy(text: str) -> str:
 
 
 def verdict(analysis: Analysis) -> str:
-    name = escape(Path(analysis.file).name)
+    by = "" if analysis.error else f" · answered by {analysis.model}"
+    name = escape(Path(analysis.file).name + by)
     notes = "".join(f'<p class="note">{escape(note)}</p>' for note in analysis.notes)
     if analysis.status == "error":
         body = f"<h2>That did not work</h2><p>{escape(analysis.error or '')}</p>"

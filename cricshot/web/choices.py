@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from cricshot.classifier import Classifier, load_classifier
 from cricshot.errors import ModelError
-from cricshot.models.bundle import ModelSource, find_bundle, named_models
+from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
 from cricshot.models.papers.bundle import read_any_config
 
 Live = Callable[[], Classifier]
@@ -19,12 +20,14 @@ _KEPT_LOADED = 3
 
 
 class Choices:
-    def __init__(self, live: Live, offered: Sequence[ModelSource] = ()) -> None:
-        self.live = live
+    """This machine's own models are on offer only on a `private` page."""
+
+    def __init__(self, live: Live, also: Sequence[ModelSource] = (), private: bool = True) -> None:
+        self.live, self._private = live, private
         self._offered: dict[str, Path] = {}
-        for folder in map(find_bundle, offered):
+        for folder in map(find_bundle, also):
             name = read_any_config(folder).name
-            while (named_models() | self._offered).get(name, folder) != folder:
+            while self._folders().get(name, folder) != folder:
                 name += "'"
             self._offered[name] = folder
         self._lock = threading.Lock()
@@ -32,9 +35,12 @@ class Choices:
 
     def options(self) -> list[tuple[str, str]]:
         """What each is called on the page, and what stands for it. The live one is first."""
-        live = self.live().name
-        others = [name for name in self._folders() if name != live or name in self._offered]
-        return [(live, LIVE), *((name, name) for name in others)]
+        live, folders = self.live(), self._folders()
+        twin = folders.get(live.name)
+        if twin and read_any_config(twin) == live.bundle.config:
+            del folders[live.name]
+        first = live.name + " (served)" * (live.name in folders)
+        return [(first, LIVE), *((name, name) for name in folders)]
 
     def __getitem__(self, name: str | None) -> Classifier:
         if not name:
@@ -52,4 +58,8 @@ class Choices:
                 ) from error
 
     def _folders(self) -> dict[str, Path]:
-        return self._offered | named_models()
+        if self._private:
+            # A damaged history has been logged by the live model, which goes on answering.
+            with suppress(ModelError):
+                return self._offered | named_models()
+        return self._offered | shipped_models()

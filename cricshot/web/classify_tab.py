@@ -70,9 +70,13 @@ def add_classify_tab(
         ([upload.upload, upload.clear], from_upload, [upload, model, layers]),
         ([webcam.change], from_webcam, [webcam, model, layers]),
         ([example.input], from_example, [example, model, layers]),
-        ([model.input], results.ask_again, [visit, model, layers]),
+        ([model.change], results.ask_again, [visit, model, layers]),
         ([results.frame.select], results.point, [visit, results.moment, model, layers]),
-        ([results.why.input, layers.input], results.explain, [visit, results.why, layers]),
+        (
+            [results.why.input, layers.input],
+            results.explain_anew,
+            [visit, results.drawn, results.why, layers],
+        ),
     ):
         gr.on(triggers, handler, inputs, outputs, trigger_mode="always_last", **HEAVY, **PRIVATE)
     # A closed accordion drops the picture that it is sent, so opening it asks again.

@@ -118,7 +118,7 @@ def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, kept_
         ([upload.upload, upload.clear], from_upload, [upload, *models], outputs),
         ([example.input], from_example, [example, *models], outputs),
         *(
-            ([side.model.input], side.show, [clip, side.model], side.outputs)
+            ([side.model.change], side.show, [clip, side.model], side.outputs)
             for side in (left, right)
         ),
     ):

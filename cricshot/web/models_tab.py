@@ -10,7 +10,8 @@ from cricshot.web import board_cards, board_figures
 from cricshot.web.events import PRIVATE
 
 
-def add_models_tab(tab: gr.Tab) -> None:
+def add_models_tab(tab: gr.Tab, private: bool) -> None:
+    """This machine's own results are shown only on a `private` page."""
     data = gr.Dropdown(label="Clips", filterable=False, interactive=True, visible=False)
     table = gr.HTML(elem_id="leaderboard")
     gr.HTML('<h3 class="section">Accuracy against speed</h3>')
@@ -28,40 +29,39 @@ def add_models_tab(tab: gr.Tab) -> None:
     details = gr.HTML(elem_id="details")
     methods = gr.HTML(elem_id="methods")
 
-    def closer(result: Result) -> dict[Any, Any]:
+    def boards() -> dict[str, Board]:
+        return {board.id: board for board in recorded_boards(shipped_only=not private)}
+
+    def show(data_id: str | None) -> dict[Any, Any]:
+        found = boards()
+        if not found:
+            return {table: board_cards.NOTHING}
+        board = found.get(data_id or "") or next(iter(found.values()))
+        options, titles = [(b.title, b.id) for b in found.values()], list(_by_title(board))
+        return closer(board.id, titles[0]) | {
+            data: gr.update(choices=options, value=board.id, visible=len(found) > 1),
+            table: board_cards.leaderboard(board),
+            speed: board_figures.speed_figure(board),
+            model: gr.update(choices=titles, value=titles[0]),
+            methods: board_cards.methods(board),
+        }
+
+    def closer(data_id: str, title: str) -> dict[Any, Any]:
+        board = boards().get(data_id)
+        if not (result := board and _by_title(board).get(title)):
+            return {details: gr.skip()}
         return {
             confusion: board_figures.confusion_figure(result),
             reliability: board_figures.reliability_figure(result),
             details: board_cards.details(result),
         }
 
-    def show(data_id: str | None, inspected: str | None) -> dict[Any, Any]:
-        boards = {board.id: board for board in recorded_boards()}
-        if not boards:
-            return {table: board_cards.NOTHING}
-        board = boards.get(data_id or "") or next(iter(boards.values()))
-        results = _by_title(board)
-        title = inspected if inspected in results else next(iter(results))
-        options = [(b.title, b.id) for b in boards.values()]
-        return closer(results[title]) | {
-            data: gr.update(choices=options, value=board.id, visible=len(boards) > 1),
-            table: board_cards.leaderboard(board),
-            speed: board_figures.speed_figure(board),
-            model: gr.update(choices=list(results), value=title),
-            methods: board_cards.methods(board),
-        }
-
-    outputs = [data, table, speed, model, confusion, reliability, details, methods]
-    triggers = [tab.select, data.input, model.input]
+    close = [confusion, reliability, details]
+    quiet: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "hidden"} | PRIVATE
     gr.on(
-        triggers,
-        show,
-        [data, model],
-        outputs,
-        trigger_mode="always_last",
-        show_progress="hidden",
-        **PRIVATE,
+        [tab.select, data.change], show, data, [data, table, speed, model, methods, *close], **quiet
     )
+    model.change(closer, [data, model], close, **quiet)
 
 
 def _by_title(board: Board) -> dict[str, Result]:

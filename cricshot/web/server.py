@@ -30,9 +30,14 @@ STYLE = _HERE / "style.css"
 
 
 def build_page(
-    live: Live, examples: Examples, suggestions: bool = True, also: Sequence[ModelSource] = ()
+    live: Live,
+    examples: Examples,
+    suggestions: bool = True,
+    also: Sequence[ModelSource] = (),
+    private: bool = True,
 ) -> gr.Blocks:
-    choices = Choices(live, also)
+    """A page that is not `private` shows none of this machine's other models or results."""
+    choices = Choices(live, also, private)
     with gr.Blocks(
         title="CricShot", analytics_enabled=False, delete_cache=(_SWEEP_S, KEPT_S), fill_width=True
     ) as page:
@@ -42,7 +47,7 @@ def build_page(
         with gr.Tab("Compare"):
             add_compare_tab(page, choices, examples, KEPT_S)
         with gr.Tab("Models") as tab:
-            add_models_tab(tab)
+            add_models_tab(tab, private)
     assert isinstance(page, gr.Blocks)
     return page
 
@@ -106,4 +111,5 @@ def serve(
     fixed = load_classifier(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
-    launch(build_page(live, offered, suggestions and not _is_a_space(), also), host, port)
+    page = build_page(live, offered, suggestions and not _is_a_space(), also, is_local(host))
+    launch(page, host, port)

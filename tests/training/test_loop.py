@@ -82,4 +82,6 @@ def test_a_runs_folder_is_kept_until_it_is_done_and_is_not_shared():
         assert again.folder == first.folder != other.folder
         with pytest.raises(CricShotError, match="already going on"), resumable(Run(), "toy", "one"):
             pass
+    assert first.folder.is_dir()
+    again.tidy()
     assert not first.folder.exists()

@@ -12,6 +12,7 @@ import cricshot
 from annotation.switching import use
 from cricshot.cli.main import main
 from cricshot.errors import ModelError
+from cricshot.models.bundle import find_bundle
 from cricshot.reports.leaderboard import recorded_boards
 from cricshot.training import tune
 from cricshot.training.papers import score
@@ -39,6 +40,8 @@ def test_a_trained_model_is_listed_explains_and_is_published(command, tmp_path, 
     clip = videos.encode(tmp_path / "new.mp4", move(0, seed=999))
     analysis = cricshot.classify(clip, "kumar-lrcn.2")
     assert (analysis.shot, analysis.stroke, analysis.model) == ("lay up", None, "kumar-lrcn.2")
+    assert main(["publish", "club/hoops", "--model", "kumar-lrcn.2"]) == 1
+    (find_bundle("kumar-lrcn.2") / "README.md").write_text("The club's own clips.")
     assert main(["publish", "club/hoops", "--model", "kumar-lrcn.2"]) == 0
     assert main(["classify", str(clip), "--model", "club/hoops", "--explain", str(tmp_path)]) == 0
     assert (tmp_path / "new/overlay.mp4").is_file()
@@ -114,6 +117,8 @@ def test_a_search_resumes_and_its_settings_serve_only_their_own_split(
         "not for bhat-cnn-gru"
         in command("train", "--tuned", path, model="bhat-cnn-gru", status=1).err
     )
+    given = command("evaluate", study, "--tuned", path, "--json", learning_rate=0.01)
+    assert "learning_rate=0.01, not 0.001" in json.loads(given.out)["departures"]
     assert "is there already" in command("tune", "--out", path, status=1).err
 
 

@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from cricshot.dataset.corpus import Example
 from cricshot.errors import DataError
-from cricshot.training.clips import Clips, read_clips
+from cricshot.training.clips import Clips, examples_id, read_clips
 from cricshot.training.splits import inner_splits, splits
 from tests import videos
 from tests.sport import move, write_sport
@@ -83,6 +84,18 @@ def test_a_shot_of_ones_own_is_a_label_in_any_layout(tmp_path, layout):
         videos.encode(folder / "1.mp4", move(0, number, count=2))
     clips = read_clips(tmp_path)
     assert (clips.labels, len(groups(clips.scored))) == (("cover_drive", "paddle", "pull"), 5)
+
+
+def test_labels_that_only_look_alike_stay_apart_in_a_folder_of_any_name(tmp_path):
+    clips = read_clips(write_sport(tmp_path / "singles", {"jump": 0, "jump_shot": 255}, games=5))
+    assert clips.labels == ("jump", "jump_shot")
+    assert all(example.in_benchmark for example in clips.scored)
+
+
+def test_the_clips_id_changes_with_all_that_a_split_depends_on():
+    a, b = (Example(Path(__file__), "nets", 0, "one", label) for label in ("hook", "pull"))
+    lists = ([a, b], [b, a], [a, replace(b, group="two")], [a, replace(b, source="singles")])
+    assert len({examples_id(examples) for examples in lists}) == 4
 
 
 def test_cricshot10s_folders_get_our_names_and_copies_stay_together(tmp_path):

@@ -112,7 +112,7 @@ def test_from_clips_to_a_model_that_classifies(
 
     search = ["--trials", "2", "--inner-folds", "1", "--set", "steps=4"]
     assert main(["tune", "--model", "cricshot", *given, *search, "--out", tuned]) == 0
-    assert main(["train", *given, "--tuned", tuned, "--set", "steps=24", "--out", pair]) == 0
+    assert main(["train", *given, "--tuned", tuned, "--set", "steps=20", "--out", pair]) == 0
     recorded = json.loads((tmp_path / "pair/evaluation.json").read_text())
     assert recorded["with_pose"]["subsets"]["all"]["clips"] == 20
     assert recorded["with_pose"]["subsets"]["all"]["top1"] >= 0.8
@@ -123,6 +123,6 @@ def test_from_clips_to_a_model_that_classifies(
     assert (
         result["scores"]["overall"]["accuracy"] == recorded["with_pose"]["subsets"]["all"]["top1"]
     )
-    assert (result["departures"], result["tuning"]["trials"]) == (["steps=24, not 60"], 2)
+    assert (result["departures"], result["tuning"]["trials"]) == (["steps=20, not 60"], 2)
     analysis = cricshot.classify(data / chosen[0]["file"], tmp_path / "pair")
     assert (analysis.model, list(analysis.probabilities)) == ("pair", ["cover_drive", "pull"])

@@ -1,11 +1,13 @@
 import csv
 import hashlib
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from cricshot.analysis import Analysis
 from cricshot.errors import ModelError
+from cricshot.models.bundle import new_model_folder
 from cricshot.web import cards, examples, figures
 from cricshot.web.choices import LIVE, Choices
 from tests import fakes
@@ -65,3 +67,9 @@ def test_a_visitor_can_choose_only_what_is_on_offer(pipeline, small_bundle):
     assert (choices[LIVE], choices["small"].name) == (pipeline, "small")
     with pytest.raises(ModelError, match="no longer on offer"):
         choices[str(small_bundle)]
+
+
+def test_a_public_page_offers_no_model_that_was_trained_here(pipeline, small_bundle, store):
+    shutil.copytree(small_bundle, new_model_folder("secret"))
+    private, public = (Choices(lambda: pipeline, private=p).options() for p in (True, False))
+    assert {*private} - {*public} == {("secret", "secret")}

@@ -10,7 +10,7 @@ from cricshot.dataset.labels import Reading, verdict
 from cricshot.dataset.placing import ALONE
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError
-from cricshot.shots import CANT_TELL, NO_SHOT, spelling_key
+from cricshot.shots import CANT_TELL, NO_SHOT
 from cricshot.video.files import videos_under
 from cricshot.wording import counted
 
@@ -22,6 +22,7 @@ class Labelled:
     source: str | None
     group: str | None
     fold: int | None
+    fault: str | None
 
 
 def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
@@ -32,19 +33,25 @@ def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
         # The importer goes by the shots that it knows, which serves here only for ``match/shot``.
         by_top = _by_top_folder(root)
         if any(map(vocabulary.find, _labels(by_top))) or not _is_cricket(found.offers, vocabulary):
-            found.offers, found.problems = by_top, []
+            found.offers = by_top
+            found.problems = found.problems if _is_cricket(by_top, vocabulary) else []
     is_cricket = _is_cricket(found.offers, vocabulary)
     if found.problems:
         raise DataError(f"{root}: {found.problems[0]}.")
     notes += found.notes
+    # Where any clip has a fault, one without is taken to be sound.
+    good = "good" if any(_reading(offer).faults for offer in found.offers) else None
     clips, spellings = [], dict[str, str]()
     for offer in found.offers:
-        label = _label(offer)
+        label = _reading(offer).shot
         name = vocabulary.find(label) if label and is_cricket else None
         if offer.file and label and name not in (NO_SHOT, CANT_TELL):
-            name = name or spellings.setdefault(spelling_key(label) or label, label)
+            name = name or spellings.setdefault(
+                " ".join(label.casefold().replace("_", " ").split()), label
+            )
             group = None if (offer.group or "").startswith(ALONE) else offer.group
-            clips.append(Labelled(offer.file, name, offer.source, group, offer.fold))
+            fault = next(iter(_reading(offer).faults), good)
+            clips.append(Labelled(offer.file, name, offer.source, group, offer.fold, fault))
     if unlabelled := len(found.offers) - len(clips):
         notes.append(f"Passed over {counted(unlabelled, 'video')} without a label.")
     return clips
@@ -56,11 +63,11 @@ def _is_cricket(offers: list[Offer], vocabulary: Vocabulary) -> bool:
 
 
 def _labels(offers: list[Offer]) -> set[str]:
-    return {label for offer in offers if (label := _label(offer))}
+    return {label for offer in offers if (label := _reading(offer).shot)}
 
 
-def _label(offer: Offer) -> str | None:
-    return (offer.reading or verdict(offer.history).reading).shot
+def _reading(offer: Offer) -> Reading:
+    return offer.reading or verdict(offer.history).reading
 
 
 def _by_top_folder(root: Path) -> list[Offer]:

@@ -73,6 +73,8 @@ class Sample:
     """By input, (N, 4): what each picture shows, in pixels of the clip."""
     skeletons: Floats | None = None
     """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
+    missed: bool = False
+    """Whether a person was looked for, and found in no frame."""
 
     def inputs(self) -> dict[str, NDArray[Any]]:
         """Each (T, ...)."""
@@ -95,17 +97,21 @@ class Sampler:
         indices, order = np.unique(self.sampling.choose(len(clip)), return_inverse=True)
         frames = [clip.rgb(i) for i in indices]
         if size is None:
-            squares = _squares(self._boxes(frames, clip.times[indices]))
-            return Sample(indices, order, {}, {"moves": squares}, self._skeletons(frames, squares))
+            squares = _squares(self._boxes(frames, clip.times[indices])[0])
+            joints = self._skeletons(frames, squares)
+            return Sample(
+                indices, order, {}, {"moves": squares}, joints, bool(np.isnan(joints).all())
+            )
         regions = {"frames": np.tile(self._region(clip.width, clip.height), (len(frames), 1))}
+        missed = False
         if crop_size:
-            regions["crops"] = self._boxes(frames, clip.times[indices])
+            regions["crops"], missed = self._boxes(frames, clip.times[indices])
         sides = {"frames": size, "crops": crop_size or size}
         pictures = {
             name: np.stack([self._cut(*pair, sides[name]) for pair in zip(frames, r, strict=True)])
             for name, r in regions.items()
         }
-        return Sample(indices, order, pictures, regions)
+        return Sample(indices, order, pictures, regions, missed=missed)
 
     def _region(self, width: int, height: int) -> Floats:
         whole: Floats = np.array([0.0, 0, width, height])
@@ -132,11 +138,12 @@ class Sampler:
             return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
         return picture
 
-    def _boxes(self, frames: Sequence[Image], times: Floats) -> Floats:
-        """Where nobody is found, the boxes on each side serve, or else the whole frame."""
+    def _boxes(self, frames: Sequence[Image], times: Floats) -> tuple[Floats, bool]:
+        """Gaps are bridged. If nobody is found at all, the box is the frame and the flag True."""
         assert self.cropper
         boxes = _filled(self.cropper.boxes(frames, times))
-        return np.where(np.isnan(boxes), [0, 0, *frames[0].shape[1::-1]], boxes)
+        unknown = np.isnan(boxes)
+        return np.where(unknown, [0, 0, *frames[0].shape[1::-1]], boxes), bool(unknown.any())
 
     def _skeletons(self, frames: Sequence[Image], squares: Floats) -> Floats:
         assert self.pose_reader

@@ -15,6 +15,7 @@ _VGG16 = Pretrained("vgg16.tv_in1k", 5 * 5 * 512)
 _INCEPTION = Pretrained("inception_v3.tv_in1k", 4 * 4 * 2048)
 _XCEPTION = Pretrained("legacy_xception.tf_in1k", 6 * 6 * 2048)
 _DENSENET = Pretrained("densenet169.tv_in1k", 5 * 5 * 1664)
+_DRAWN_ONCE = "a clip's random frames are drawn once"
 _RECIPE = PaperRecipe(optimiser="sgd", learning_rate=1e-4, batch=3, epochs=100, patience=5)
 
 
@@ -44,7 +45,10 @@ def _transferred(backbone: Pretrained, classes: int, recipe: PaperRecipe) -> Net
 
 
 _model = partial(
-    Published, paper="Sen et al.", sampling=Sampling(frames=15, pick="random", size=180)
+    Published,
+    paper="Sen et al.",
+    sampling=Sampling(frames=15, pick="random", size=180),
+    departures=(_DRAWN_ONCE,),
 )
 
 
@@ -56,7 +60,7 @@ def _on(
         summary=summary,
         claim=f"{claim}% on CricShot10",
         rerun=rerun,
-        departures=("PyTorch's ImageNet weights, not Keras's",),
+        departures=(_DRAWN_ONCE, "PyTorch's ImageNet weights, not Keras's"),
         recipe=_RECIPE.model_copy(update={"thawed": thawed or None}),
         build=partial(_transferred, backbone),
         backbone=backbone,

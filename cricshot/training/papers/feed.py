@@ -1,5 +1,6 @@
 """Each clip as a paper's network takes it, with the frozen blocks' work done once and kept."""
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.papers.network import UNKNOWN, Truths
-from cricshot.models.papers.sampling import Sampler
+from cricshot.models.papers.sampling import Sample, Sampler
 from cricshot.pipeline import best_device
 from cricshot.shots import TECHNIQUE_FAULTS
 from cricshot.training.cache import Arrays, Shelf, code_digest
@@ -49,8 +50,16 @@ class Feed:
     def prepare(self, examples: Sequence[Example]) -> None:
         self._keys |= {e.path: content_id(e.path) for e in examples if e.path not in self._keys}
         new = [e.path for e in examples if not self._shelf.has(self._keys[e.path])]
+        missed = 0
         for path in tqdm(new, f"{self._config.name}, reading", mininterval=10, disable=not new):
-            self._shelf.put(self._keys[path], self._read(path))
+            sample = self._sample(path)
+            self._shelf.put(self._keys[path], self._through_stem(sample))
+            missed += sample.missed
+        if missed:
+            advice = " For another sport, try --set cropper=ssd." * (
+                self._config.recipe.cropper != "ssd"
+            )
+            tqdm.write(f"Nobody was found in {missed} of {len(new)} clips.{advice}", sys.stderr)
 
     def inputs(
         self, examples: Sequence[Example], device: torch.device, frame: int | None = None
@@ -66,12 +75,14 @@ class Feed:
         faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
         return Truths(torch.tensor(labels, device=device), torch.tensor(faults, device=device))
 
-    @torch.no_grad()
-    def _read(self, path: Path) -> Arrays:
+    def _sample(self, path: Path) -> Sample:
         try:
-            sample = self._sampler.sample(read_clip(path))
+            return self._sampler.sample(read_clip(path))
         except VideoError as error:
             raise DataError(f"{path}: {error}") from error
+
+    @torch.no_grad()
+    def _through_stem(self, sample: Sample) -> Arrays:
         if not len(self._stem):
             return sample.inputs()
         pixels = self._config.preprocessing.tensor(sample.pictures["frames"], self._device)

@@ -22,7 +22,7 @@ from cricshot.training.splits import Split
 
 _SGD_MOMENTUM = 0.9
 _FLAT_EPOCHS = 4
-"""Of the 3D CNN's 2D twin, for each of its own. One costs about a thirtieth as much."""
+"""Of the 3D CNN's 2D twin, for each of its own. One costs about a tenth as much."""
 _CLIPS_AT_ONCE = 8
 
 
@@ -48,8 +48,6 @@ def fit_paper(config: PaperConfig, split: Split, feed: Feed, run: Run) -> Traine
     network, epochs = fitter.fit(training, split.validation, recipe.epochs, run)
     truths = feed.truths(split.validation, torch.device("cpu")).labels
     shares = outputs(network, feed, split.validation, run).softmax(dim=1)
-    if not shares.isfinite().all():
-        raise DivergedError(f"{config.name} diverged in training. Try a lower learning_rate.")
     right = shares.argmax(dim=1) == truths
     sure_from = threshold(shares.amax(dim=1).numpy(), right.numpy())
     if recipe.refit:
@@ -75,6 +73,8 @@ def outputs(
     )
     rows = torch.cat([(through or network)(feed.inputs(batch, device)).cpu() for batch in batches])
     network.cpu()
+    if not rows.isfinite().all():
+        raise DivergedError("Its training diverged. Try a lower learning_rate.")
     return rows
 
 

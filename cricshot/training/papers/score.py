@@ -56,6 +56,7 @@ def score_paper(
             data=clips.name,
             data_id=clips.id,
             split=kind,
+            notes=clips.notes,
             scores=measure(answers),
             timing=timing(PaperPipeline.of(fits[-1].bundle), clips.scored),
             budget=_budget(fits, run),
