@@ -78,7 +78,7 @@ class PaperPipeline:
 
 def _reach(sampling: Sampling) -> str:
     part = f"the last {sampling.frames} frames" if sampling.pick == "last" else "the whole clip"
-    return f"This model reads {part}, and gives a label whether or not a stroke is played."
+    return f"This model reads {part}, stroke or no stroke. Its probabilities are not calibrated."
 
 
 Classifier = Pipeline | PaperPipeline

@@ -60,7 +60,7 @@ def write_paper_card(folder: Path, config: PaperConfig, training: str, public: b
         name=config.name,
         architecture=config.architecture,
         summary=config.model.summary,
-        paper=config.model.paper.removesuffix("."),
+        paper=config.model.paper,
         known=", ".join(f"`{label}`" for label in config.labels),
         backbone=config.backbone or "none",
         settings=", ".join(f"`{name}={value}`" for name, value in settings.items()),

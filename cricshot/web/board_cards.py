@@ -38,7 +38,7 @@ def methods(board: Board) -> str:
 def details(result: Result) -> str:
     model, timing = ARCHITECTURES[result.architecture], result.timing
     lines = [
-        f"The design: {model.paper.removesuffix('.') or 'our own'}. Timed from file to evidence on "
+        f"Design: {model.paper or 'our own'}. Timed from file to evidence on "
         f"{timing.clips} clips ({timing.hardware}).",
         *side_task_lines(result),
     ]

@@ -11,7 +11,7 @@ from PIL import Image as Pictures
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
 from cricshot.explain.overlay import contact_index, key_indices
-from cricshot.shots import describe, missing_from, percent, title
+from cricshot.shots import describe, find_shot, missing_from, percent, title
 
 HEADER = """
 <header class="masthead">
@@ -112,7 +112,9 @@ def when_it_looked(analysis: Analysis) -> str:
 
 
 def repertoire(labels: tuple[str, ...]) -> str:
-    missing = missing_from(labels)
+    # A model of another sport does not lack cricket's shots.
+    is_cricket = 2 * sum(bool(find_shot(label)) for label in labels) > len(labels)
+    missing = missing_from(labels) if is_cricket else ()
     wanted = f"""
       <h3>Still needs labels</h3>
       <p class="wanted">{_chips(map(title, missing))}</p>

@@ -79,6 +79,15 @@ def test_keypoints_change_across_a_frame_without_a_pose():
     assert moves[:, 0] == pytest.approx([0] * 48 + [1, 1])
 
 
+def test_no_pose_is_read_once_the_camera_has_left_the_batter():
+    class Brief(fakes.Middle):
+        def boxes(self, frames, times):
+            return np.where(times[:, None] < 0.1, super().boxes(frames, times), np.nan)
+
+    moves = sample("pose-lstm", white(6), Brief(), fakes.Dancer()).inputs()["moves"]
+    assert moves[-5:].any(axis=1).tolist() == [True, True, False, False, False]
+
+
 def test_where_nobody_is_found_the_crop_is_the_frame():
     class Blind:
         def boxes(self, frames, times):

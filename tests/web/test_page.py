@@ -94,8 +94,8 @@ def test_the_models_tab_shows_the_recorded_results(page):
     expect(page.locator("#leaderboard tbody tr")).to_have_count(len(board.rows))
     expect(page.locator("#leaderboard .untrained").first).to_contain_text("not trained")
     expect(page.locator("#speed .point")).to_have_count(sum(bool(r.main) for r in board.rows))
-    choose(page, page.locator("#inspected input"), "kumar-lrcn, random folds")
-    [row] = [row for row in board.rows if row.title == "kumar-lrcn"]
+    choose(page, page.locator("#inspected input"), "pose-lstm, random folds")
+    [row] = [row for row in board.rows if row.title == "pose-lstm"]
     pulls = row.results["random"].scores.confusion["pull"]["pull"]
     expect(page.locator("#confusion").get_by_text(str(pulls), exact=True).first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -118,7 +118,7 @@ MODELS = (
     Published(
         name="dual-3dcnn-svm",
         summary="3D CNNs on the frame and on the person, summed, and an SVM",
-        paper="Cui",
+        paper="Cui 2024",
         claim="94.6% on 6 basketball moves",
         departures=("cropped by the striker finder unless `cropper=ssd`",),
         sampling=Sampling(frames=16, pick="even", size=112, colours="grey", crop_size=64),

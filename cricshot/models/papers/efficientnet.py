@@ -26,7 +26,7 @@ MODELS = (
     Published(
         name="efficientnet-gru",
         summary="EfficientNet-B0, a 2-layer bidirectional GRU and attention",
-        paper="The baseline study",
+        paper="the baseline study",
         claim="92.25% on CricShot10",
         rerun=0.9225,
         sampling=Sampling(frames=30, pick="even", size=224, fit="pad", colours="imagenet"),

@@ -54,7 +54,7 @@ class MultitaskPoseLstm(PoseLstm):
 
 _model = partial(
     Published,
-    paper="The pose paper",
+    paper="the pose paper",
     claim="none given",
     departures=("keypoints from the striker's crop, in units of its size",),
     sampling=Sampling(frames=50, pick="last", size=None),

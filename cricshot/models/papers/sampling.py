@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
-from cricshot.arrays import Floats, Image, Ints
+from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.models.config import Section
 from cricshot.models.glimpse import Reader
 from cricshot.video.clip import Clip
@@ -97,15 +97,16 @@ class Sampler:
         indices, order = np.unique(self.sampling.choose(len(clip)), return_inverse=True)
         frames = [clip.rgb(i) for i in indices]
         if size is None:
-            squares = _squares(self._boxes(frames, clip.times[indices])[0])
-            joints = self._skeletons(frames, squares)
-            return Sample(
-                indices, order, {}, {"moves": squares}, joints, bool(np.isnan(joints).all())
-            )
+            boxes, found = self._boxes(frames, clip.times[indices])
+            squares = _squares(boxes)
+            joints = self._skeletons(frames, squares, found if found.any() else ~found)
+            missed = bool(np.isnan(joints).all())
+            return Sample(indices, order, {}, {"moves": squares}, joints, missed)
         regions = {"frames": np.tile(self._region(clip.width, clip.height), (len(frames), 1))}
         missed = False
         if crop_size:
-            regions["crops"], missed = self._boxes(frames, clip.times[indices])
+            regions["crops"], found = self._boxes(frames, clip.times[indices])
+            missed = not found.any()
         sides = {"frames": size, "crops": crop_size or size}
         pictures = {
             name: np.stack([self._cut(*pair, sides[name]) for pair in zip(frames, r, strict=True)])
@@ -138,17 +139,21 @@ class Sampler:
             return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
         return picture
 
-    def _boxes(self, frames: Sequence[Image], times: Floats) -> tuple[Floats, bool]:
-        """Gaps are bridged. If nobody is found at all, the box is the frame and the flag True."""
+    def _boxes(self, frames: Sequence[Image], times: Floats) -> tuple[Floats, Flags]:
+        """And where somebody was found. Gaps are bridged; with nobody, the box is the frame."""
         assert self.cropper
-        boxes = _filled(self.cropper.boxes(frames, times))
-        unknown = np.isnan(boxes)
-        return np.where(unknown, [0, 0, *frames[0].shape[1::-1]], boxes), bool(unknown.any())
+        boxes = self.cropper.boxes(frames, times)
+        found = np.isfinite(boxes).all(axis=1)
+        whole = np.tile([0.0, 0, *frames[0].shape[1::-1]], (len(frames), 1))
+        return _filled(boxes) if found.any() else whole, np.asarray(found)
 
-    def _skeletons(self, frames: Sequence[Image], squares: Floats) -> Floats:
+    def _skeletons(self, frames: Sequence[Image], squares: Floats, wanted: Flags) -> Floats:
+        """Only in the `wanted` frames: after a camera cut, MediaPipe sees limbs in the crowd."""
         assert self.pose_reader
-        crops = [crop(*pair, pose.CROP_SIZE) for pair in zip(frames, squares, strict=True)]
-        return pose.in_frame(self.pose_reader.read(np.stack(crops)), squares)
+        crops = [crop(frames[i], squares[i], pose.CROP_SIZE) for i in np.flatnonzero(wanted)]
+        joints = np.full((len(frames), len(pose.JOINTS), 3), np.nan)
+        joints[wanted] = pose.in_frame(self.pose_reader.read(np.stack(crops)), squares[wanted])
+        return joints
 
 
 def _squares(boxes: Floats) -> Floats:

@@ -46,7 +46,7 @@ def _transferred(backbone: Pretrained, classes: int, recipe: PaperRecipe) -> Net
 
 _model = partial(
     Published,
-    paper="Sen et al.",
+    paper="Sen et al. 2021",
     sampling=Sampling(frames=15, pick="random", size=180),
     departures=(_DRAWN_ONCE,),
 )
