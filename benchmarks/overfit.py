@@ -8,6 +8,7 @@ A backbone that cannot be fetched is left random, and the row says so.
 import sys
 import time
 from pathlib import Path
+from uuid import uuid4
 
 import torch
 
@@ -16,6 +17,7 @@ from cricshot.models.bundle import find_bundle
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.recipe import Recipe
 from cricshot.models.registry import ARCHITECTURES, OURS, PUBLISHED
+from cricshot.training.cache import Shelf
 from cricshot.training.clips import read_clips
 from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
@@ -25,11 +27,27 @@ from cricshot.training.recipes import changed
 from cricshot.training.run import ALONE, Run
 from cricshot.training.splits import Split
 
-LABELS = ("cover_drive", "flick", "pull", "square_cut")
+LABELS = ("cover_drive", "pull", "square_cut", "sweep")
 EPOCHS = (30, 120, 480)
 """Each is tried only if the one before was too few."""
-HEAVY = ("sen-cnn-gru", "sen-dcnn-gru")
+HEAVY = {"sen-cnn-gru": (5, 120), "sen-dcnn-gru": (2, 120)}
+"""The frames and steps of those that take seconds a clip on a CPU."""
 MIXED = Run(precision="bf16-mixed")
+
+
+class RandomFeed(Feed):
+    """A random backbone's features fade to nothing, unless its batch norms have seen a clip."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self._shelf, self._settled = Shelf("inputs", f"random {uuid4()}"), False
+
+    def _through_stem(self, sample):
+        if not self._settled:
+            pixels = self._config.preprocessing.tensor(sample.pictures["frames"], self._device)
+            torch.optim.swa_utils.update_bn([pixels], self._stem)
+            self._settled = True
+        return super()._through_stem(sample)
 
 
 def ours(data, handful):
@@ -47,17 +65,18 @@ def paper(model, handful):
         config.stem(torch.device("cpu"))
     except ModelError:
         config, note = config.model_copy(update={"backbone": None}), "random backbone"
-    if model.name in HEAVY:
-        fewer = model.sampling.model_copy(update={"frames": 5})
-        config, note = config.model_copy(update={"preprocessing": fewer}), "5 frames"
+    frames, steps = HEAVY.get(model.name, (None, None))
+    if frames:
+        fewer = model.sampling.model_copy(update={"frames": frames})
+        config, note = config.model_copy(update={"preprocessing": fewer}), f"{frames} frames"
     truths = torch.tensor([LABELS.index(example.label) for example in handful])
-    for epochs in EPOCHS:
+    feed = RandomFeed(config) if model.backbone and not config.backbone else Feed(config)
+    for epochs in [steps] if steps else EPOCHS:
         quick = {"optimiser": "adam", "batch": len(handful), "epochs": epochs, "patience": epochs}
         config = config.model_copy(update={"recipe": changed(model.recipe, quick)})
-        feed = Feed(config)
         network = fit_paper(config, Split("", handful, handful, []), feed, MIXED).bundle.network
         logits = outputs(network, feed, handful, ALONE)
-        if (logits.argmax(dim=1) == truths).all():
+        if logits.softmax(dim=1)[range(len(truths)), truths].min() > 0.5:
             break
     return logits, handful, epochs, note
 

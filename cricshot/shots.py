@@ -7,6 +7,8 @@ from dataclasses import dataclass
 NO_SHOT, CANT_TELL = "no_shot", "cant_tell"
 """What an annotator may answer in place of a shot. Neither is taught to the shot model."""
 TECHNIQUE_FAULTS = ("off_balance", "head_falling", "low_elbow", "late_foot")
+SOUND = "good"
+"""What a stroke with none of them is called."""
 
 
 @dataclass(frozen=True)

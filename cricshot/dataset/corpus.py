@@ -1,6 +1,7 @@
 """The public clips, joined with the marks that we made on them."""
 
 import csv
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from cricshot.arrays import Floats
 from cricshot.errors import DataError
-from cricshot.shots import find_shot
+from cricshot.shots import SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 
 MARKS = Path(__file__).parent / "marks"
 FOLDS = range(5)
@@ -75,7 +76,7 @@ def load_corpus(folder: Path) -> list[Example]:
     strokes = {row["clip"]: row for row in _rows(MARKS / "strokes.csv", "clip")}
     columns = ("file", "group", "fold")
     examples = [
-        _example(folder, row, row["source"], row["label"])
+        _example(folder, row, _plain(row["source"]), row["label"])
         for row in _rows(folder / "clips.csv", *columns, "source", "label")
     ] + [
         _example(folder, row, DELIVERIES, strokes.get(Path(row["file"]).stem, {}).get("shot"))
@@ -117,10 +118,22 @@ def _example(folder: Path, row: dict[str, str], source: str, label: str | None =
     if row["fold"] not in map(str, FOLDS):
         raise DataError(f"{row['file']} has the fold {row['fold']!r}; folds run from 0 to 4.")
     shot = find_shot(label or "")
-    name = shot.name if shot else label or None
-    return Example(
-        path, source, int(row["fold"]), row["group"], name, fault=row.get("fault") or None
-    )
+    name = shot.name if shot else _plain(label or "") or None
+    return Example(path, source, int(row["fold"]), row["group"], name, fault=_fault(row))
+
+
+def _plain(name: str) -> str:
+    """So that one name, typed twice, is not taken for two."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _fault(row: dict[str, str]) -> str | None:
+    text = row.get("fault", "")
+    names = {spelling_key(name): name for name in (SOUND, *TECHNIQUE_FAULTS)}
+    if text and spelling_key(text) not in names:
+        known = ", ".join(names.values())
+        raise DataError(f"{row['file']} has the fault {text!r}; leave it empty, or use: {known}.")
+    return names.get(spelling_key(text))
 
 
 def _marks(row: dict[str, str]) -> Marks:

@@ -72,3 +72,15 @@ def test_a_shot_is_not_learnt_from_clips_without_a_marked_contact(tmp_path):
     marked = Example(tmp_path, "nets", 0, "monday", "pull", Marks(5, 0, 9, False, ()))
     unmarked = Example(tmp_path, "nets", 0, "monday", "late_cut")
     assert shots_to_learn([marked, unmarked] * 10) == ("pull",)
+
+
+def test_a_name_of_ones_own_is_one_name_however_it_is_typed(tmp_path):
+    [example] = load_corpus(folder_with(tmp_path, f"{HEADER}a.mp4,Pa\u0301del,Nets.,monday,2"))
+    assert (example.label, example.source) == ("p\u00e1del", "nets")
+
+
+def test_a_fault_is_read_in_any_spelling_or_named(tmp_path):
+    listed = HEADER.replace("\n", ",fault\na.mp4,pull,nets,monday,2,")
+    assert load_corpus(folder_with(tmp_path, f"{listed}Low Elbow"))[0].fault == "low_elbow"
+    with pytest.raises(DataError, match="has the fault 'elbow'"):
+        load_corpus(folder_with(tmp_path, f"{listed}elbow"))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from cricshot.dataset.importers.folder import folders_above, read_folder
 from cricshot.dataset.importers.offer import Offer, match_in_name
@@ -10,7 +11,7 @@ from cricshot.dataset.labels import Reading, verdict
 from cricshot.dataset.placing import ALONE
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError
-from cricshot.shots import CANT_TELL, NO_SHOT
+from cricshot.shots import CANT_TELL, NO_SHOT, SOUND
 from cricshot.video.files import videos_under
 from cricshot.wording import counted
 
@@ -40,14 +41,14 @@ def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
         raise DataError(f"{root}: {found.problems[0]}.")
     notes += found.notes
     # Where any clip has a fault, one without is taken to be sound.
-    good = "good" if any(_reading(offer).faults for offer in found.offers) else None
+    good = SOUND if any(_reading(offer).faults for offer in found.offers) else None
     clips, spellings = [], dict[str, str]()
     for offer in found.offers:
         label = _reading(offer).shot
         name = vocabulary.find(label) if label and is_cricket else None
         if offer.file and label and name not in (NO_SHOT, CANT_TELL):
             name = name or spellings.setdefault(
-                " ".join(label.casefold().replace("_", " ").split()), label
+                " ".join(normalize("NFKC", label).casefold().replace("_", " ").split()), label
             )
             group = None if (offer.group or "").startswith(ALONE) else offer.group
             fault = next(iter(_reading(offer).faults), good)

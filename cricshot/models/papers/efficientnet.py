@@ -29,6 +29,7 @@ MODELS = (
         paper="the baseline study",
         claim="92.25% on CricShot10",
         rerun=0.9225,
+        departures=("backbone frozen unless thawed; the study does not say",),
         sampling=Sampling(frames=30, pick="even", size=224, fit="pad", colours="imagenet"),
         recipe=PaperRecipe(
             learning_rate=1e-3,

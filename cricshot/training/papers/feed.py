@@ -20,12 +20,12 @@ from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.papers.network import UNKNOWN, Truths
 from cricshot.models.papers.sampling import Sample, Sampler
 from cricshot.pipeline import best_device
-from cricshot.shots import TECHNIQUE_FAULTS
+from cricshot.shots import SOUND, TECHNIQUE_FAULTS
 from cricshot.training.cache import Arrays, Shelf, code_digest
 from cricshot.training.senses import pose_recipe
 from cricshot.video.reader import read_clip
 
-_FAULTS = ("good", *TECHNIQUE_FAULTS)
+_FAULTS = (SOUND, *TECHNIQUE_FAULTS)
 _FRAMES_AT_ONCE = 8
 
 
