@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, Literal
 
 import cv2
@@ -150,7 +151,8 @@ class Sampler:
     def _skeletons(self, frames: Sequence[Image], squares: Floats, wanted: Flags) -> Floats:
         """Only in the `wanted` frames: after a camera cut, MediaPipe sees limbs in the crowd."""
         assert self.pose_reader
-        crops = [crop(frames[i], squares[i], pose.CROP_SIZE) for i in np.flatnonzero(wanted)]
+        pairs = zip(compress(frames, wanted), squares[wanted], strict=True)
+        crops = [crop(frame, square, pose.CROP_SIZE) for frame, square in pairs]
         joints = np.full((len(frames), len(pose.JOINTS), 3), np.nan)
         joints[wanted] = pose.in_frame(self.pose_reader.read(np.stack(crops)), squares[wanted])
         return joints
