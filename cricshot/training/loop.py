@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from torch.utils.data import DataLoader
 from cricshot.training.hooks import Bar, SharedFolder, WholeFiles
 from cricshot.training.run import ALONE, Run
 
+Row = TypeVar("Row")
 Rows = list[int]
 Plan = Sequence[Sequence[Rows]]
 """For each epoch, for each step, the rows of the data that it learns from."""
@@ -73,7 +74,7 @@ def shuffled(rows: Sequence[int], batch: int, epochs: int, seed: int) -> Plan:
     return [in_batches(rng.permutation(rows).tolist(), batch) for _ in range(epochs)]
 
 
-def in_batches(rows: Sequence[int], batch: int) -> list[Rows]:
+def in_batches(rows: Sequence[Row], batch: int) -> list[list[Row]]:
     return [list(rows[start : start + batch]) for start in range(0, len(rows), batch)]
 
 

@@ -16,7 +16,7 @@ from cricshot.pipeline import best_device
 from cricshot.reports.results import Accuracy, Bin, Rates, Scores, Timing
 from cricshot.shots import NO_SHOT
 from cricshot.training.metrics import Answer, bins_of, calibration_error, confusion, interval, top1
-from cricshot.training.recipes import AnyRecipe, Recipes, differences
+from cricshot.training.recipes import AnyRecipe, Recipes
 from cricshot.video.reader import read_clip
 from cricshot.wording import counted
 
@@ -82,8 +82,8 @@ def departures(recipes: Recipes[AnyRecipe], default: BaseModel) -> list[str]:
     searched = recipes.tuning.searched if recipes.tuning else ()
     return [
         f"{name}={str(value).lower()}, not {str(getattr(default, name)).lower()}"
-        for name, value in differences(recipes.whole, default).items()
-        if name not in searched
+        for name, value in recipes.whole
+        if value != getattr(default, name) and name not in searched
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from cricshot.dataset.importers.table import read_text
 from cricshot.errors import DataError, ModelError
@@ -59,10 +59,6 @@ def changed(recipe: AnyRecipe, changes: Mapping[str, object]) -> AnyRecipe:
         return type(recipe).model_validate(recipe.model_dump() | dict(changes))
     except ValidationError as error:
         raise DataError(f"A setting is wrong{first_fault(error)}.") from error
-
-
-def differences(recipe: BaseModel, default: BaseModel) -> dict[str, object]:
-    return {name: value for name, value in recipe if value != getattr(default, name)}
 
 
 def read_recipes(path: Path, kind: type[AnyRecipe]) -> Recipes[AnyRecipe]:

@@ -37,8 +37,9 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
         if not found:
             return {table: board_cards.NOTHING}
         board = found.get(data_id or "") or next(iter(found.values()))
-        options, titles = [(b.title, b.id) for b in found.values()], list(_by_title(board))
-        return closer(board.id, titles[0]) | {
+        options, results = [(b.title, b.id) for b in found.values()], _by_title(board)
+        titles = list(results)
+        return charts(results[titles[0]]) | {
             data: gr.update(choices=options, value=board.id, visible=len(found) > 1),
             table: board_cards.leaderboard(board),
             speed: board_figures.speed_figure(board),
@@ -48,8 +49,10 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
 
     def closer(data_id: str, title: str) -> dict[Any, Any]:
         board = boards().get(data_id)
-        if not (result := board and _by_title(board).get(title)):
-            return {details: gr.skip()}
+        result = _by_title(board).get(title) if board else None
+        return charts(result) if result else {details: gr.skip()}
+
+    def charts(result: Result) -> dict[Any, Any]:
         return {
             confusion: board_figures.confusion_figure(result),
             reliability: board_figures.reliability_figure(result),

@@ -68,9 +68,7 @@ def outputs(
     """A row for each clip, in 32 bits as in use: its logits, or what `through` gives."""
     device = torch.device(run.accelerator)
     network.to(device).eval()
-    batches = (
-        [examples[i] for i in rows] for rows in in_batches(range(len(examples)), _CLIPS_AT_ONCE)
-    )
+    batches = in_batches(examples, _CLIPS_AT_ONCE)
     rows = torch.cat([(through or network)(feed.inputs(batch, device)).cpu() for batch in batches])
     network.cpu()
     if not rows.isfinite().all():
