@@ -42,10 +42,10 @@ class _Page:
             self.queue = gr.HTML(elem_id="queue")
         with gr.Tab("Agreement"):
             self.agreement = gr.HTML(elem_id="agreement")
-        with gr.Tab("Disputes"), gr.Row():
+        with gr.Tab("Disputes"), gr.Row(elem_id="disputes"):
             with gr.Column(scale=2, min_width=320):
                 self.dispute = gr.HTML(elem_id="dispute")
-            with gr.Column(visible=False) as self.ruling:
+            with gr.Column(elem_id="settling"):
                 # The choices change under the browser, so the handlers check them instead.
                 free: dict[str, Any] = {"interactive": True, "allow_custom_value": True}
                 self.disputed = gr.Dropdown(label="Disputed clip", elem_id="disputed", **free)
@@ -54,7 +54,7 @@ class _Page:
         with gr.Tab("Training"):
             with gr.Row():
                 self.scores = gr.HTML(elem_id="scores")
-                self.curves = gr.Plot(show_label=False, elem_id="curves", visible=False)
+                self.curves = gr.Plot(show_label=False, elem_id="curves")
             with gr.Accordion("The latest job's log", open=False):
                 self.log = gr.HTML(elem_id="log")
         with gr.Tab("Models"):
@@ -82,7 +82,6 @@ class _Page:
             self.queue: panels.queue(seen),
             self.agreement: panels.agreement(seen),
             self.dispute: panels.dispute(clip, seen.histories[clip.id] if clip else []),
-            self.ruling: gr.update(visible=bool(clip)),
             self.disputed: gr.update(
                 choices=[(str(c), c.id) for c in disputes.values()], value=clip and clip.id
             ),
@@ -99,10 +98,8 @@ class _Page:
         if self.supply in changed:
             changed[self.supply] = figures.supply_figure(seen.supplies)
         if self.curves in changed:
-            curves = report.curves if report else {}
-            changed[self.curves] = gr.update(
-                value=figures.curve_figure(curves), visible=bool(curves)
-            )
+            curves = changed[self.curves]
+            changed[self.curves] = figures.curve_figure(curves) if curves else None
         return changed | {self.shown: now}
 
 

@@ -24,7 +24,7 @@ class AnswerPanel:
         self.visit = gr.State(time_to_live=kept_s)
         self.drawn = gr.State()
         self.card = gr.HTML(cards.WELCOME, elem_id="verdict")
-        with gr.Column(visible=False, elem_classes="evidence") as self.evidence:
+        with gr.Column(elem_classes="evidence"):
             with gr.Row():
                 with gr.Column(scale=3, min_width=320):
                     self.replay = gr.Video(
@@ -147,13 +147,10 @@ class AnswerPanel:
             raise gr.Error(str(error), print_exception=False) from error
 
     def _only(self, card: str) -> dict[Any, Any]:
-        parts = [
-            self.evidence,
-            self.correct,
-            *([self._suggestions.box] if self._suggestions else []),
-        ]
+        parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
-        return hidden | {self.card: card, self.visit: None, self.replay: None, self.strip: ""}
+        emptied = {self.visit: None, self.replay: None, self.strip: "", self.caption: ""}
+        return hidden | emptied | {self.card: card}
 
     def _answer(self, visit: Visit, model: str, layers: list[str]) -> Updates:
         """The verdict and the charts at once; the overlays follow."""
@@ -162,7 +159,6 @@ class AnswerPanel:
         update: dict[Any, Any] = {
             self.visit: visit,
             self.card: cards.verdict(analysis),
-            self.evidence: gr.update(visible=bool(analysis.shot)),
             self.correct: gr.update(visible=bool(visit.survey)),
             self.moment: gr.update(maximum=round(last_s + 0.01, 2), value=time_s),
             self.frame: self.seek(visit, time_s),
@@ -171,7 +167,7 @@ class AnswerPanel:
         update[self.repertoire] = cards.repertoire(labels)
         update |= self._suggestions.opened(self._choices.live().labels) if self._suggestions else {}
         if analysis.shot is None:
-            yield update | {self.replay: None}
+            yield update | {self.replay: None, self.caption: ""}
             return
         yield update | {
             self.why: gr.update(

@@ -26,7 +26,7 @@ class _Side:
                 label=f"Model {name}", filterable=False, interactive=True, **self.offer()
             )
             self.card = gr.HTML(cards.COMPARE_WELCOME if first else "")
-            with gr.Column(visible=False, elem_classes="evidence") as self.evidence:
+            with gr.Column(elem_classes="evidence"):
                 self.replay = gr.Video(
                     show_label=False, autoplay=True, loop=True, interactive=False, height=340
                 )
@@ -34,7 +34,7 @@ class _Side:
                 self.caption = gr.HTML()
                 self.timeline = gr.Plot(show_label=False, elem_classes="timeline")
                 self.bars = gr.Plot(show_label=False, elem_classes="probabilities")
-        self.outputs = [self.card, self.evidence, self.replay, self.strip, self.caption]
+        self.outputs = [self.card, self.replay, self.strip, self.caption]
         self.outputs += [self.timeline, self.bars]
 
     def offer(self) -> dict[str, Any]:
@@ -44,7 +44,7 @@ class _Side:
         return {"choices": options, "value": LIVE if self._first else rival}
 
     def only(self, card: str) -> dict[Any, Any]:
-        return {self.card: card, self.evidence: gr.update(visible=False), self.replay: None}
+        return {self.card: card, self.caption: "", self.replay: None}
 
     def show(self, clip: tuple[str, str] | None, model: str | None) -> Updates:
         """`clip` is its path and its name."""
@@ -65,7 +65,6 @@ class _Side:
         frames = overlay.key_frames(video, analysis, analysis.shot)
         yield {
             self.card: cards.verdict(analysis),
-            self.evidence: gr.update(visible=True),
             self.strip: cards.film_strip(analysis, frames, overlay.replay_moments(video, analysis)),
             self.caption: cards.when_it_looked(analysis),
             self.timeline: figures.attention_figure(analysis, video.duration_s),
