@@ -63,6 +63,7 @@ def encode(
     rotation=None,
     pixel_aspect=None,
     sound_s=0,
+    beeps_s=None,
     cover=False,
 ):
     """Write RGB frames (uint8 or uint16) to `path`, and return it.
@@ -91,10 +92,14 @@ def encode(
             stream.set_display_rotation(*rotation)
         if pixel_aspect:
             context.sample_aspect_ratio = pixel_aspect
-        sound = container.add_stream("aac", 8000, layout="mono") if sound_s else None
+        sound_s = sound_s if beeps_s is None else times[-1]
+        rate = 8000 if beeps_s is None else 44_100
+        sound = container.add_stream("aac", rate, layout="mono") if sound_s else None
 
         if art:
             _mux_cover(container, art)
+        if beeps_s is not None:
+            _mux_beeps(container, sound, times[0], sound_s, beeps_s)
         for rgb, time in zip(frames, times, strict=True):
             source = "rgb24" if rgb.dtype == np.uint8 else "rgb48le"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), source)
@@ -102,7 +107,7 @@ def encode(
             frame.pts, frame.time_base = round(time / time_base), time_base
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-        if sound:
+        if sound and beeps_s is None:
             _mux_silence(container, sound, sound_s)
     return Path(path)
 
@@ -140,6 +145,35 @@ def _mux_silence(container, stream, seconds):
     frame = av.AudioFrame.from_ndarray(np.zeros((1, int(8000 * seconds)), np.int16), "s16", "mono")
     frame.sample_rate, frame.pts = 8000, 0
     container.mux([*stream.encode(frame), *stream.encode()])
+
+
+def _mux_beeps(container, stream, start_s, end_s, beeps_s):
+    times = np.arange(start_s, end_s, 1 / stream.rate)
+    sounding = sum((times >= beep) & (times < beep + 0.1) for beep in beeps_s)
+    samples = (20_000 * sounding * np.sin(2 * np.pi * 880 * times)).astype(np.int16)
+    frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+    frame.sample_rate, frame.pts = stream.rate, round(start_s * stream.rate)
+    frame.time_base = Fraction(1, stream.rate)
+    container.mux([*stream.encode(frame), *stream.encode()])
+
+
+def flashes(path):
+    """When a video's white frames are shown."""
+    with av.open(path) as container:
+        frames = container.decode(video=0)
+        return [frame.time for frame in frames if frame.to_ndarray(format="gray").mean() > 200]
+
+
+def beeps(path):
+    """When each loud sound starts."""
+    with av.open(path) as container:
+        loud = np.concatenate(
+            [
+                frame.time + np.flatnonzero(np.abs(frame.to_ndarray()[0]) > 0.15) / frame.rate
+                for frame in container.decode(audio=0)
+            ]
+        )
+    return loud[np.diff(loud, prepend=-1) > 0.2].tolist()
 
 
 def distinct(path, seed, count=COUNT, fps=FPS, **options):

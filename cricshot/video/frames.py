@@ -10,7 +10,9 @@ from cricshot.video.source import Source
 from cricshot.video.timing import thinned
 
 
-def iter_pictures(source: Source, every: bool = False) -> Iterator[tuple[float, Picture]]:
+def iter_pictures(
+    source: Source, every: bool = False, from_s: float = 0
+) -> Iterator[tuple[float, Picture]]:
     """Yield (seconds from the first picture, picture): at most about 30 a second, or `every` one.
 
     Pictures are upright, have square pixels and all have the size of the first. They keep their
@@ -18,7 +20,8 @@ def iter_pictures(source: Source, every: bool = False) -> Iterator[tuple[float, 
     """
     orientation: Orientation | None = None
     size: tuple[int, int] | None = None
-    for time, frame in source.frames() if every else thinned(source.frames()):
+    frames = source.frames(from_s)
+    for time, frame in frames if every else thinned(frames):
         if orientation is None:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.
             orientation = Orientation.of(frame)

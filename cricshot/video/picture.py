@@ -123,6 +123,11 @@ class Picture:
         y, u, v = map(_resized, (self.y, self.u, self.v), ((width, height), half, half))
         return replace(self, y=y, u=u, v=v)
 
+    def within(self, short_side: int) -> Self:
+        """A copy whose shorter side is no longer than that."""
+        scale = min(1.0, short_side / min(self.size))
+        return self.resized(*(max(2, round(side * scale)) for side in self.size))
+
     def fitted(self, width: int, height: int) -> Self:
         """A copy at that size, centred on black if stretching would change its shape."""
         scale = min(width / self.size[0], height / self.size[1])

@@ -43,6 +43,4 @@ def _repeated(source: StrPath, counts: Ints) -> Iterator[Image]:
     with open_source(source) as opened:
         for (_, picture), count in zip(iter_pictures(opened, every=True), counts, strict=True):
             if count:
-                scale = min(1.0, MAX_CLIP_SHORT_SIDE / min(picture.size))
-                width, height = (max(2, round(side * scale)) for side in picture.size)
-                yield from [picture.resized(width, height).rgb()] * int(count)
+                yield from [picture.within(MAX_CLIP_SHORT_SIDE).rgb()] * int(count)

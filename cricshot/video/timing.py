@@ -43,22 +43,24 @@ def in_order(stamped: Iterable[tuple[float | None, T]]) -> Iterator[tuple[float 
 
 
 def rising(
-    stamped: Iterable[tuple[float | None, T]], step_s: float, max_gap_s: float
+    stamped: Iterable[tuple[float | None, T]],
+    step_s: float,
+    max_gap_s: float,
+    origin: float | None = None,
 ) -> Iterator[tuple[float, T]]:
-    """Give each item a time in seconds, strictly rising from 0.
+    """Give each item a time in seconds, strictly rising, from the timestamp `origin` or the first.
 
     An item whose timestamp is missing, repeated, earlier than the last or more than `max_gap_s`
     after it comes `step_s` after the item before.
     """
     time: float | None = None
     previous: float | None = None
-    origin = 0.0
     for stamp, item in stamped:
         expected = 0.0 if time is None else time + step_s
         if stamp is None:
             time = expected
         else:
-            if previous is None or not 0 <= stamp - previous <= max_gap_s:
+            if origin is None or (previous is not None and not 0 <= stamp - previous <= max_gap_s):
                 origin = stamp - expected
             previous = stamp
             time = stamp - origin if time is None or stamp - origin > time + 1e-6 else expected

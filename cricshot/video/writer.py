@@ -1,6 +1,7 @@
 """Writes H.264 MP4 files that play in any browser, with the FFmpeg inside PyAV."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from cricshot.video.source import StrPath
 from cricshot.video.timing import DEFAULT_STEP_S
 
+SAMPLES_PER_S = 48_000
 _TICKS_PER_S = 90_000  # A whole number of ticks a frame at 24, 25, 29.97 and 30 a second.
 _TIME_BASE = Fraction(1, _TICKS_PER_S)
 _BT709_MATRIX = 1  # FFmpeg's AVCOL_SPC_BT709, for which PyAV has no name.
@@ -42,6 +44,17 @@ def write_video(
     if (np.diff(ticks) <= 0).any():
         raise ValueError("A video's times must rise strictly.")
 
+    step_s = float(np.median(np.diff(seconds))) if len(seconds) > 1 else DEFAULT_STEP_S
+    with open_writer(path, (first.shape[1], first.shape[0]), step_s) as writer:
+        for rgb, time in zip(chain([first], pictures), seconds - seconds[0], strict=True):
+            writer.show(rgb, time)
+
+
+@contextmanager
+def open_writer(
+    path: StrPath, size: tuple[int, int], step_s: float, with_sound: bool = False
+) -> Iterator["Writer"]:
+    """For frames of that width and height, mostly `step_s` apart. A failure leaves no file."""
     target = Path(path)
     target.touch()  # Raises a plain OSError now, rather than FFmpeg's after the first frames.
     try:
@@ -49,34 +62,37 @@ def write_video(
         with av.open(
             f"file:{target}", "w", "mp4", container_options={"movflags": "+faststart"}
         ) as container:
-            _encode(container, chain([first], pictures), ticks.tolist(), first.shape)
+            writer = Writer(container, size, step_s, with_sound)
+            yield writer
+            writer.flush()
     except BaseException:
         if target.is_file():
             target.unlink()
         raise
 
 
-def _encode(
-    container: OutputContainer,
-    frames: Iterable[NDArray[np.uint8]],
-    ticks: list[int],
-    shape: tuple[int, ...],
-) -> None:
-    step = round(np.median(np.diff(ticks)) if len(ticks) > 1 else DEFAULT_STEP_S * _TICKS_PER_S)
-    height, width = shape[:2]
-    stream = container.add_stream("libx264", Fraction(_TICKS_PER_S, step), _X264_OPTIONS)
-    stream.time_base = _TIME_BASE
-    codec = stream.codec_context
-    codec.width, codec.height = width + width % 2, height + height % 2
-    codec.pix_fmt = "yuv420p"
-    codec.time_base = _TIME_BASE
-    codec.thread_type = "AUTO"
-    codec.colorspace = _BT709_MATRIX
-    codec.color_range = ColorRange.MPEG
-    codec.color_primaries = ColorPrimaries.BT709
-    codec.color_trc = ColorTrc.BT709
+class Writer:
+    def __init__(
+        self, container: OutputContainer, size: tuple[int, int], step_s: float, with_sound: bool
+    ) -> None:
+        self._container, self._size = container, size
+        self._step, self._heard = max(1, round(step_s * _TICKS_PER_S)), 0
+        rate = Fraction(_TICKS_PER_S, self._step)
+        self._pictures = container.add_stream("libx264", rate, _X264_OPTIONS)
+        self._pictures.time_base = _TIME_BASE
+        codec = self._pictures.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt = "yuv420p"
+        codec.time_base = _TIME_BASE
+        codec.thread_type = "AUTO"
+        codec.colorspace = _BT709_MATRIX
+        codec.color_range = ColorRange.MPEG
+        codec.color_primaries = ColorPrimaries.BT709
+        codec.color_trc = ColorTrc.BT709
+        self._sound = container.add_stream("aac", SAMPLES_PER_S) if with_sound else None
 
-    for rgb, tick in zip(frames, ticks, strict=True):
+    def show(self, rgb: NDArray[np.uint8], time_s: float) -> None:
+        width, height = self._size
         if rgb.shape != (height, width, 3) or rgb.dtype != np.uint8:
             raise ValueError("A video's frames must be uint8 arrays of one shape, (H, W, 3).")
         if width % 2 or height % 2:
@@ -84,6 +100,20 @@ def _encode(
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24").reformat(
             format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
         )
-        frame.pts, frame.time_base, frame.duration = tick, _TIME_BASE, step
-        container.mux(stream.encode(frame))
-    container.mux(stream.encode())
+        frame.pts, frame.time_base = round(time_s * _TICKS_PER_S), _TIME_BASE
+        frame.duration = self._step
+        self._container.mux(self._pictures.encode(frame))
+
+    def play(self, samples: NDArray[np.float32]) -> None:
+        """(2, N) of stereo, to follow whatever sound has been written."""
+        assert self._sound
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+        frame.sample_rate, frame.time_base = SAMPLES_PER_S, Fraction(1, SAMPLES_PER_S)
+        frame.pts = self._heard
+        self._heard += samples.shape[1]
+        self._container.mux(self._sound.encode(frame))
+
+    def flush(self) -> None:
+        self._container.mux(self._pictures.encode())
+        if self._sound:
+            self._container.mux(self._sound.encode())

@@ -72,7 +72,7 @@ def test_refusal_is_one_sentence_naming_the_cause(name, tmp_path):
 @pytest.mark.parametrize("name", ["list.mp4", "list.m3u8", "list.ffconcat"])
 def test_playlist_opens_no_other_file_or_address(name, recognised, tmp_path, monkeypatch):
     if not recognised:
-        monkeypatch.setattr("cricshot.video.source._PLAYLIST_STARTS", ())
+        monkeypatch.setattr("cricshot.video.container._PLAYLIST_STARTS", ())
     monkeypatch.chdir(tmp_path)
     other = encode(tmp_path / "other.ts", scene())
     hls = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"

@@ -1,0 +1,93 @@
+"""Opens a file with FFmpeg, by its content alone, and picks the stream that is the video."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from cricshot.errors import VideoError
+
+MAX_LONG_SIDE = 8192
+MAX_SHORT_SIDE = 4320
+
+BROKEN = "The file is damaged or is not a video."
+SOUND_ONLY = "The file has sound but no video."
+STILL = "The file is a single still picture, not a video."
+_PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]")
+_COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
+_IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
+
+
+@contextmanager
+def open_container(path: Path) -> Iterator[InputContainer]:
+    with _open_file(path) as file:
+        try:
+            if file.read(16).startswith(_PLAYLIST_STARTS):
+                raise VideoError("The file is a playlist of other files, not a video.")
+            file.seek(0)
+            # FFmpeg would read a protocol, a numbered sequence or a format into the real name.
+            file.name = "video"
+            container = av.open(
+                file,
+                "r",
+                # No protocol is called "none", so no format can open a file or an address.
+                container_options={"protocol_whitelist": "none"},
+                metadata_errors="replace",
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise VideoError(BROKEN) from error
+        with container:
+            yield container
+
+
+def _open_file(path: Path) -> FileIO:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise VideoError("That is a folder, not a video file.")
+        if not stat.S_ISREG(status.st_mode):
+            raise VideoError("That is a device or a pipe, not a video file.")
+        if status.st_size == 0:
+            raise VideoError("The file is empty.")
+        return FileIO(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise VideoError("The file does not exist.") from error
+    except OSError as error:
+        raise VideoError(f"The file cannot be opened ({error.strerror}).") from error
+
+
+def main_stream(container: InputContainer) -> av.VideoStream:
+    if container.format.name.endswith("_pipe"):  # FFmpeg's readers of image files.
+        raise VideoError(STILL)
+    streams = [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
+    if not streams:
+        heard = any(
+            s.codec_context and s.codec_context.sample_rate for s in container.streams.audio
+        )
+        raise VideoError(SOUND_ONLY if heard else BROKEN)
+    streams = [stream for stream in streams if stream.codec_context is not None]
+    if not streams:
+        raise VideoError("The video uses a codec that cannot be decoded.")
+    # Cover art is not always flagged, and is often larger than the video.
+    return max(
+        streams,
+        key=lambda stream: (
+            stream.frames != 1,
+            stream.codec_context.name not in _IMAGE_CODECS,
+            bool(stream.disposition & Disposition.default),
+            stream.codec_context.width * stream.codec_context.height,
+        ),
+    )
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_LONG_SIDE or min(width, height) > MAX_SHORT_SIDE:
+        raise VideoError(
+            f"The picture is {width}x{height} pixels, "
+            f"beyond the limit of 8K ({MAX_LONG_SIDE}x{MAX_SHORT_SIDE})."
+        )

@@ -1,0 +1,127 @@
+"""Parts of a long video: read as a `Clip`, or written end to end with their sound."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import takewhile
+from typing import NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from cricshot.errors import VideoError
+from cricshot.progress import Progress, silent
+from cricshot.video.bars import BarFinder
+from cricshot.video.clip import Clip
+from cricshot.video.frames import iter_pictures
+from cricshot.video.picture import Picture
+from cricshot.video.reader import MAX_CLIP_SHORT_SIDE
+from cricshot.video.source import StrPath, open_source
+from cricshot.video.timing import DEFAULT_STEP_S
+from cricshot.video.writer import SAMPLES_PER_S, open_writer
+
+_NOTHING_THERE = "The video has no pictures at that time."
+_BARS_EVERY = 4
+_DRIFT_S = 0.03
+"""Sound runs on unbroken, through rounded timestamps, until it is this far out."""
+_FADE_S = 0.01
+"""Against a click at each join."""
+
+
+class Span(NamedTuple):
+    """Seconds from the video's first frame."""
+
+    start_s: float
+    end_s: float
+
+
+class Excerpt(NamedTuple):
+    clip: Clip
+    start_s: float
+    """Where in the video the clip's first frame is."""
+
+    @classmethod
+    def of(cls, timed: Sequence[tuple[float, Picture]]) -> "Excerpt":
+        """Without black bars, which may differ from one part of a video to the next."""
+        times, pictures = zip(*timed, strict=True)
+        bars = BarFinder(*pictures[0].size)
+        for picture in pictures[::_BARS_EVERY]:
+            bars.see(picture)
+        content = bars.content()
+        return cls(Clip([picture.cropped(content) for picture in pictures], times), times[0])
+
+
+def pictures_in(
+    path: StrPath, span: Span, short_side: int = MAX_CLIP_SHORT_SIDE
+) -> Iterator[tuple[float, Picture]]:
+    with open_source(path) as source:
+        pictures = iter_pictures(source, from_s=span.start_s)
+        for time, picture in takewhile(lambda timed: timed[0] < span.end_s, pictures):
+            yield time, picture.within(short_side)
+
+
+def read_excerpt(path: StrPath, span: Span) -> Excerpt:
+    if not (timed := list(pictures_in(path, span))):
+        raise VideoError(_NOTHING_THERE)
+    return Excerpt.of(timed)
+
+
+def write_excerpts(
+    path: StrPath,
+    spans: Sequence[Span],
+    target: StrPath,
+    sound: bool = True,
+    short_side: int = MAX_CLIP_SHORT_SIDE,
+    progress: Progress = silent,
+) -> list[Span]:
+    """As one MP4 that plays in any browser. Returns the spans as cut, each on whole frames."""
+    with open_source(path) as source:
+        sound = sound and source.has_sound
+        step_s = max(source.step_s, DEFAULT_STEP_S)
+    cut: list[Span] = []
+    writer, size, written_s = None, (0, 0), 0.0
+    with ExitStack() as stack:
+        for span in spans:
+            progress("Cutting", len(cut) / len(spans))
+            first = last = None
+            for last, picture in pictures_in(path, span, short_side):
+                first = last if first is None else first
+                if writer is None:
+                    size = picture.size
+                    writer = stack.enter_context(open_writer(target, size, step_s, sound))
+                fitted = picture if picture.size == size else picture.fitted(*size)
+                writer.show(fitted.rgb(), written_s + last - first)
+            if writer is None or first is None or last is None:
+                raise VideoError(_NOTHING_THERE)
+            # The pictures move on by a whole number of samples, so the sound never drifts.
+            samples = round((last + step_s - first) * SAMPLES_PER_S)
+            if sound:
+                writer.play(_read_sound(path, first, samples))
+            cut.append(Span(first, first + samples / SAMPLES_PER_S))
+            written_s += samples / SAMPLES_PER_S
+    return cut
+
+
+def _read_sound(path: StrPath, start_s: float, count: int) -> NDArray[np.float32]:
+    """(2, count), silent wherever the video is."""
+    samples = np.zeros((2, count), np.float32)
+    resamplers: dict[object, av.AudioResampler] = {}
+    place = None
+    with open_source(path) as source:
+        for time, frame in source.sounds(start_s):
+            stamped = round((time - start_s) * SAMPLES_PER_S)
+            if place is None or abs(stamped - place) > _DRIFT_S * SAMPLES_PER_S:
+                place = stamped
+            if place >= count:
+                break
+            # A broadcast changes its channels from one programme to the next.
+            form = frame.format.name, frame.layout.name, frame.sample_rate
+            if form not in resamplers:
+                resamplers[form] = av.AudioResampler("fltp", "stereo", SAMPLES_PER_S)
+            frame.pts = None
+            for converted in resamplers[form].resample(frame):
+                part = converted.to_ndarray()[:, max(-place, 0) : max(count - place, 0)]
+                samples[:, max(place, 0) :][:, : part.shape[1]] = part
+                place += converted.samples
+    edge = np.minimum(np.arange(count), np.arange(count)[::-1]) / (_FADE_S * SAMPLES_PER_S)
+    return samples * edge.clip(max=1).astype(np.float32)
