@@ -18,23 +18,14 @@ def usefulness(shares: Tensor, batch: Batch, model: ShotModel, known: Memory) ->
     """(N,) from 0 to 1, for N strokes and their probabilities. Label the highest first."""
     top = shares.topk(2, dim=1).values
     doubt = 1 - (top[:, 0] - top[:, 1])
-    places = _places(batch, model)
+    places = model.signatures(batch)
     worth = (1 - _RARE_WEIGHT) * doubt + _RARE_WEIGHT * _near_rare(places, model, known)
     return _spread(worth, places)
 
 
-def _places(batch: Batch, model: ShotModel) -> Tensor:
-    """(N, size) unit vectors, in which each stream counts alike."""
-    parts = [
-        F.normalize((model.stream(name).standardise(features) * present[..., None]).flatten(1))
-        for name, (features, present) in batch.items()
-    ]
-    return F.normalize(torch.cat(parts, dim=1))
-
-
 def _near_rare(places: Tensor, model: ShotModel, known: Memory) -> Tensor:
     """By likeness to each shot's mean, which also works for a shot that is too rare to teach."""
-    counts, theirs = Counter(clip.label for clip in known.clips), _places(known.batch, model)
+    counts, theirs = Counter(clip.label for clip in known.clips), model.signatures(known.batch)
     rows = torch.tensor([[clip.label == shot for clip in known.clips] for shot in counts])
     likeness = places @ F.normalize(rows.float() @ theirs).T
     sizes = torch.tensor(list(counts.values())).float()

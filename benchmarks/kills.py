@@ -22,10 +22,10 @@ from label_studio_sdk import LabelStudio
 from annotation import jobs, local_server
 from annotation.studio import open_project
 from cricshot.dataset.corpus import load_corpus
-from cricshot.dataset.intake import content_id
 from cricshot.dataset.labels import Reading
 from cricshot.dataset.results import CLIP, to_results
 from cricshot.dataset.store import Store
+from cricshot.files import content_id
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import events, live_model
 from cricshot.models.memory import remembered_clips

@@ -34,6 +34,8 @@ class Evidence:
     """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
     attended: bool = True
     """False for a model without attention: `attention` is then how far each frame moved it."""
+    signature: Floats | None = None
+    """A unit vector, near those that the same model gives like strokes. Only ours give one."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Writing a file so that a crash leaves the old one or the new one, and never a part."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -29,6 +30,11 @@ def replacing(target: Path) -> Iterator[Path]:
 def write_whole(target: Path, text: str) -> None:
     with replacing(target) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def content_id(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def check_unused(folder: Path) -> None:

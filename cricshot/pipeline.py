@@ -3,6 +3,7 @@
 import logging
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,15 +17,16 @@ from cricshot.models.config import Fusion
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.history import live_model
+from cricshot.models.shot_model import stream_inputs
 from cricshot.video.clip import Clip
+from cricshot.vision.pixels import crop
 from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
-from cricshot.vision.spotter import Spot
+from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
 from cricshot.vision.stroke import Window
 from cricshot.vision.survey import Pointer, Survey, survey, trace_track
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 """Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
-FAINT_STROKE = 0.3
 FEWEST_FRAMES = 3
 
 
@@ -42,6 +44,11 @@ class Pipeline:
     def labels(self) -> tuple[str, ...]:
         return self.bundle.config.labels
 
+    @cached_property
+    def id(self) -> str:
+        """Differs between two pipelines that could answer differently."""
+        return self.bundle.digest() + ("" if self.senses.pose_reader else " without pose")
+
     def fusion_for(self, glimpse: Glimpse) -> Fusion:
         calibration = self.bundle.config.calibration
         return calibration.with_pose if glimpse.has_pose else calibration.without_pose
@@ -54,18 +61,29 @@ class Pipeline:
 
     def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
         """The striker's clearest stroke, or that of whoever the user points at."""
-        tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
-        traces = [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
-        return self.bundle.spotter.spot(traces)
+        return self.bundle.spotter.spot(self.traces(clip, seen, pointer))
 
-    def judge(self, clip: Clip, spot: Spot | None, file: str) -> Analysis:
+    def traces(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> list[Trace]:
+        tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
+        return [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
+
+    def batting_at(self, clip: Clip, spot: Spot) -> float:
+        """The gate's word on the frame of contact alone, at a tenth of the cost of `judge`."""
+        time = spot.stroke.contact_s
+        frame, square = clip.rgb(clip.index_at(time)), spot.track.square_at(time)
+        looks = crop(frame, square, self.senses.crop_size)[None]
+        return self.bundle.gate.batting(self.senses.encoder.read(looks))
+
+    def judge(
+        self, clip: Clip, spot: Spot | None, file: str, batter_from: float = BATTER_FROM
+    ) -> Analysis:
         model = self.name
         if spot is None:
             return Analysis(file, "no_shot", model, notes=("No batter was found.",))
         window = spot.window(clip, self.bundle.config.preprocessing.offsets_s)
         [glimpse] = self.senses.glimpses(clip, [window])
         batting = self.bundle.gate.batting(glimpse.tokens)
-        if batting < BATTER_FROM:
+        if batting < batter_from:
             return Analysis(file, "no_shot", model, notes=("Nobody seems to be batting.",))
 
         fusion = self.fusion_for(glimpse)
@@ -97,7 +115,8 @@ class Pipeline:
     def _evidence(
         self, clip: Clip, spot: Spot, window: Window, glimpse: Glimpse, attention: Floats
     ) -> Evidence:
-        maps, poses = grad_cam(self.bundle.shots, glimpse, self.fusion_for(glimpse)), glimpse.poses
+        shots = self.bundle.shots
+        maps, poses = grad_cam(shots, glimpse, self.fusion_for(glimpse)), glimpse.poses
         if poses is None:
             poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
         if window.mirrored:
@@ -109,6 +128,9 @@ class Pipeline:
             attention,
             dict(zip(self.labels, maps, strict=True)),
             in_frame(poses, window.squares),
+            signature=shots.signatures(shots.batch([stream_inputs(glimpse, shots.slots)]))[
+                0
+            ].numpy(),
         )
 
 

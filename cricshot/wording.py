@@ -1,7 +1,10 @@
 """Numbers and users' text in sentences."""
 
+import re
 import unicodedata
 from typing import TYPE_CHECKING
+
+from cricshot.errors import DataError
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -9,6 +12,23 @@ if TYPE_CHECKING:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def clock(seconds: float, decimals: int = 1) -> str:
+    """As a player shows it: ``1:02.4``, or ``1:01:02.4`` past the hour."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    start = f"{hours}:{minutes:02}" if hours else str(minutes)
+    return f"{start}:{rest:0{decimals + 3 if decimals else 2}.{decimals}f}"
+
+
+def read_clock(typed: str) -> float:
+    """Seconds, from ``62.4``, ``1:02.4`` or ``1:01:02``. A comma may stand for the point."""
+    text = "".join(unicodedata.normalize("NFKC", typed).split())
+    if not re.fullmatch(r"\d{1,5}(:[0-5]\d){0,2}([.,]\d\d?|\.\d+)?", text):
+        raise DataError("Give the time as minutes and seconds, such as 12:34.5.")
+    parts = reversed(text.replace(",", ".").split(":"))
+    return sum(float(part) * 60.0**place for place, part in enumerate(parts))
 
 
 def first_fault(error: "ValidationError") -> str:

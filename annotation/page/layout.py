@@ -72,7 +72,7 @@ class _Page:
         disputes = {clip.id: clip for clip in seen.disputes}
         clip = disputes.get(chosen or "") or next(iter(disputes.values()), None)
         shots = [*(supply.shot for supply in seen.supplies), NO_SHOT, CANT_TELL]
-        values = {
+        values: dict[Any, Any] = {
             self.tiles: panels.tiles(seen),
             self.sync_line: panels.sync_line(seen),
             self.train: gr.update(visible=not running),
@@ -98,7 +98,7 @@ class _Page:
         if self.supply in changed:
             changed[self.supply] = figures.supply_figure(seen.supplies)
         if self.curves in changed:
-            curves = changed[self.curves]
+            curves = report and report.curves
             changed[self.curves] = figures.curve_figure(curves) if curves else None
         return changed | {self.shown: now}
 

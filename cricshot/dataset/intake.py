@@ -17,6 +17,7 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.dataset.twins import Fingerprint
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError, VideoError
+from cricshot.files import content_id
 from cricshot.shots import CRICSHOT10K_SHOTS
 from cricshot.video.files import SUFFIXES
 from cricshot.video.reader import read_clip
@@ -79,7 +80,7 @@ class Intake:
         for offer in found.offers:
             try:
                 named = self._named(offer, found, vocabulary)
-                by_clip[offer.clip_id or content_id(offer.file)].append(named)
+                by_clip[_clip_id(offer)].append(named)
             except DataError as error:
                 self._summary.unknown[str(error)] += 1
             except OSError as error:
@@ -162,10 +163,11 @@ class Intake:
         self._summary.groups.add(group)
 
 
-def content_id(file: Path | None) -> str:
-    assert file
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
+def _clip_id(offer: Offer) -> str:
+    if offer.clip_id:
+        return offer.clip_id
+    assert offer.file
+    return content_id(offer.file)
 
 
 def _labels_of(offers: Sequence[Offer]) -> list[Label]:

@@ -4,14 +4,11 @@ import json
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock
-
+from cricshot.database import Database
 from cricshot.dataset.labels import Label, Verdict, now, standing, verdict
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.downloads import home
@@ -21,7 +18,6 @@ from cricshot.shots import Shot
 
 SCHEMA_VERSION = 1
 _SCHEMA = Path(__file__).with_name("schema.sql")
-_PATIENCE_S = 120
 _CLIPS = """
     SELECT id, suffix, clips.name, source, group_name, fold, duration_s, bytes
     FROM clips JOIN groups ON groups.name = group_name
@@ -49,24 +45,19 @@ class Store:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home() / "store"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._database = self.folder / "store.sqlite3"
-        with FileLock(self.folder / "opening.lock"), self._connected() as database:
-            [version] = database.execute("PRAGMA user_version").fetchone()
-            if version > SCHEMA_VERSION:
-                raise DataError(f"The store in {self.folder} needs a newer CricShot.")
-            if version == 0:
-                database.executescript(f"BEGIN; {_SCHEMA.read_text(encoding='utf-8')} COMMIT;")
+        self._database = Database(
+            self.folder / "store.sqlite3", _SCHEMA, SCHEMA_VERSION, f"The store in {self.folder}"
+        )
         self.id = self.setting("id")
 
     def path(self, clip: StoredClip) -> Path:
         return self.folder / "media" / clip.id[:2] / f"{clip.id}{clip.suffix}"
 
     def clips(self) -> list[StoredClip]:
-        return [StoredClip(*row) for row in self._rows(f"{_CLIPS} ORDER BY clips.rowid")]
+        return [StoredClip(*row) for row in self._database.rows(f"{_CLIPS} ORDER BY clips.rowid")]
 
     def clip(self, clip_id: str) -> StoredClip | None:
-        rows = self._rows(f"{_CLIPS} WHERE id = ?", clip_id)
+        rows = self._database.rows(f"{_CLIPS} WHERE id = ?", clip_id)
         return StoredClip(*rows[0]) if rows else None
 
     def find(self, text: str) -> StoredClip:
@@ -79,7 +70,7 @@ class Store:
 
     def add_clip(self, clip: StoredClip, file: Path, fingerprint: bytes) -> None:
         """A group that is here already keeps its fold. The file is in place before its row is."""
-        with self._writing() as database:
+        with self._database.writing() as database:
             if database.execute("SELECT 1 FROM clips WHERE id = ?", (clip.id,)).fetchone():
                 return
             self._copy_in(clip, file)
@@ -92,40 +83,42 @@ class Store:
     def keep_file(self, clip: StoredClip, file: Path) -> None:
         """Put a clip's file back, if it has gone missing."""
         if not self.path(clip).is_file():
-            with self._writing():
+            with self._database.writing():
                 self._copy_in(clip, file)
 
     def regroup(self, group: str, into: str, fold: int) -> None:
         """`fold` is for a group that is new."""
-        with self._writing() as database:
+        with self._database.writing() as database:
             database.execute("INSERT OR IGNORE INTO groups VALUES (?, ?)", (into, fold))
             database.execute("UPDATE clips SET group_name = ? WHERE group_name = ?", (into, group))
 
     def remove(self, clip: StoredClip) -> None:
         """Delete a clip with its labels. Its id is kept, so that an import does not undo this."""
-        with self._writing() as database:
+        with self._database.writing() as database:
             database.execute("DELETE FROM clips WHERE id = ?", (clip.id,))
             database.execute("INSERT OR IGNORE INTO removed VALUES (?)", (clip.id,))
         self.path(clip).unlink(missing_ok=True)
 
     def removed(self) -> set[str]:
-        return {clip_id for [clip_id] in self._rows("SELECT id FROM removed")}
+        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM removed")}
 
     def fingerprints(self) -> dict[str, bytes]:
-        return dict(self._rows("SELECT clip, content FROM fingerprints"))
+        return dict(self._database.rows("SELECT clip, content FROM fingerprints"))
 
     def folds(self) -> dict[str, int]:
         """Each group's fold."""
-        return dict(self._rows("SELECT name, fold FROM groups"))
+        return dict(self._database.rows("SELECT name, fold FROM groups"))
 
     def history(self, clip_id: str) -> list[Label]:
-        with self._connected() as database:
+        with self._database.connected() as database:
             return _history(database, clip_id)
 
     def histories(self) -> dict[str, list[Label]]:
         """Each clip's labels, oldest first."""
         histories: dict[str, list[Label]] = defaultdict(list)
-        for clip_id, *fields in self._rows(f"SELECT clip, {_LABEL} FROM labels ORDER BY number"):
+        for clip_id, *fields in self._database.rows(
+            f"SELECT clip, {_LABEL} FROM labels ORDER BY number"
+        ):
             histories[clip_id].append(_label(fields))
         return histories
 
@@ -139,7 +132,7 @@ class Store:
         One that is older than its voice's latest entry is stale, as in an old export.
         """
         added = []
-        with self._writing() as database:
+        with self._database.writing() as database:
             latest = {label.voice: label for label in standing(_history(database, clip_id))}
             for label in labels:
                 before = latest.get(label.voice)
@@ -156,13 +149,13 @@ class Store:
         return added
 
     def vocabulary(self) -> Vocabulary:
-        rows = self._rows("SELECT name, description FROM own_shots ORDER BY rowid")
+        rows = self._database.rows("SELECT name, description FROM own_shots ORDER BY rowid")
         return Vocabulary([Shot(name, "own", text, orthodox=False) for name, text in rows])
 
     def add_shot(self, text: str, description: str) -> str:
         """A shot of the user's own, or a new description for one. Returns its name."""
         name = self.vocabulary().name_for_own(text)
-        with self._writing() as database:
+        with self._database.writing() as database:
             database.execute(
                 "INSERT INTO own_shots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
                 (name, " ".join(description.split())),
@@ -170,20 +163,20 @@ class Store:
         return name
 
     def setting(self, name: str, default: str = "") -> str:
-        rows = self._rows("SELECT value FROM settings WHERE name = ?", name)
+        rows = self._database.rows("SELECT value FROM settings WHERE name = ?", name)
         return str(rows[0][0]) if rows else default
 
     def set_setting(self, name: str, value: str) -> None:
-        with self._writing() as database:
+        with self._database.writing() as database:
             database.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
 
     def add_snapshot(self, snapshot_id: str, content: str) -> None:
-        with self._writing() as database:
+        with self._database.writing() as database:
             fields = (snapshot_id, now().isoformat(), content)
             database.execute("INSERT OR IGNORE INTO snapshots VALUES (?, ?, ?)", fields)
 
     def snapshot_content(self, snapshot_id: str) -> str:
-        rows = self._rows("SELECT content FROM snapshots WHERE id = ?", snapshot_id)
+        rows = self._database.rows("SELECT content FROM snapshots WHERE id = ?", snapshot_id)
         if not rows:
             raise DataError(f"The store has no snapshot {snapshot_id}.")
         return str(rows[0][0])
@@ -194,28 +187,6 @@ class Store:
             partial.unlink()
         with replacing(self.path(clip)) as partial:
             shutil.copyfile(file, partial)
-
-    def _rows(self, query: str, *values: str) -> list[Any]:
-        with self._connected() as database:
-            return database.execute(query, values).fetchall()
-
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._connected() as database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
-            database.execute("COMMIT")
-
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
-        """Closing rolls back whatever was not committed."""
-        try:
-            connection = sqlite3.connect(self._database, _PATIENCE_S, isolation_level=None)
-            with closing(connection):
-                connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
-                yield connection
-        except sqlite3.DatabaseError as error:
-            raise DataError(f"The store in {self.folder} cannot be used ({error}).") from error
 
 
 _LABEL = "voice, annotator, kind, action, reading, quorum, at"

@@ -1,5 +1,6 @@
 """A trained model on disk: ``config.json`` and ``model.safetensors``. Loading runs no code."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -52,6 +53,12 @@ class Bundle:
         if with_finder:
             parts["finder"] = self.finder
         return parts
+
+    def digest(self) -> str:
+        """Of its weights and settings."""
+        weights = self.parts().state_dict() | dict(self.tuned)
+        content = save({name: value.cpu().contiguous() for name, value in weights.items()})
+        return hashlib.sha256(content + self.config.model_dump_json().encode()).hexdigest()[:16]
 
 
 def untrained_bundle(config: Config, finder: StrikerFinder | None = None) -> Bundle:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cricshot.arrays import Floats, Ints
 from cricshot.models.config import STREAMS, Calibration, Fusion, StreamName
@@ -62,6 +63,15 @@ class ShotModel(nn.Module):
     @torch.no_grad()
     def logits(self, batch: Batch) -> dict[StreamName, Tensor]:
         return {name: self.stream(name).logits(*frames) for name, frames in batch.items()}
+
+    @torch.no_grad()
+    def signatures(self, batch: Batch) -> Tensor:
+        """(B, size) unit vectors, in which each stream counts alike. Like strokes lie near."""
+        parts = [
+            F.normalize((self.stream(name).standardise(features) * present[..., None]).flatten(1))
+            for name, (features, present) in batch.items()
+        ]
+        return F.normalize(torch.cat(parts, dim=1))
 
     @torch.inference_mode()
     def weigh(self, glimpse: Glimpse, fusion: Fusion) -> tuple[Floats, Floats]:

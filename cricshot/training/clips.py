@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES, Example, load_corpus
 from cricshot.dataset.importers.labelled import Labelled, read_labelled
-from cricshot.dataset.intake import content_id
 from cricshot.dataset.twins import Fingerprint, TwinFinder
 from cricshot.errors import DataError, VideoError
+from cricshot.files import content_id
 from cricshot.training.cache import Shelf, code_digest, digest
 from cricshot.video.reader import read_clip
 from cricshot.wording import counted, printable

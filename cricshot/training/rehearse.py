@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cricshot.dataset.intake import content_id
+from cricshot.files import content_id
 from cricshot.models.bundle import Bundle
 from cricshot.models.config import STREAMS, Calibration, StreamName
 from cricshot.models.memory import Memory, Remembered

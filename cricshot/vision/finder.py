@@ -104,7 +104,10 @@ def cell_boxes(maps: Tensor) -> Tensor:
 
 def shrink(frame: Image) -> Image:
     """A frame of any shape at the finder's working area, with sides that its strides divide."""
-    height, width = frame.shape[:2]
+    return resize(frame, *working_size(frame.shape[1], frame.shape[0]))
+
+
+def working_size(width: int, height: int) -> tuple[int, int]:
     scale = (INPUT_AREA / (width * height)) ** 0.5
-    size = [max(32, round(side * scale / 32) * 32) for side in (width, height)]
-    return resize(frame, size[0], size[1])
+    across, down = (max(32, round(side * scale / 32) * 32) for side in (width, height))
+    return across, down

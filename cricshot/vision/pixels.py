@@ -39,6 +39,11 @@ def crop(frame: Image, square: Floats, size: int) -> Image:
     return resize(np.asarray(padded), size, size)
 
 
+def jpeg(image: Image) -> bytes:
+    _, content = cv2.imencode(".jpg", image[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 88))
+    return content.tobytes()
+
+
 def to_batch(images: Sequence[Image] | Image, device: torch.device) -> Tensor:
     """N images as (N, 3, H, W), normalised as the ImageNet backbones expect."""
     pixels = torch.from_numpy(np.ascontiguousarray(images)).to(device)

@@ -1,10 +1,14 @@
 """The stroke spotter: when, along a track, bat meets ball, and which hand the batter is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.ndimage import maximum_filter1d
+from scipy.signal import find_peaks
+from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -21,6 +25,12 @@ _LOOK_SIZE = 112 * 3 * 3
 FEATURES = _LOOK_SIZE + motion.CHANNELS * motion.GRID**2
 CLEAR_STROKE = 0.5
 """The score from which a movement is taken for a stroke."""
+FAINT_STROKE = 0.3
+"""Below this it is not."""
+_CLEAR_SIGHTING = 0.45
+_LIFELIKE_EFFORT = 2.0
+"""A movement that is faster than this when sped up was not in slow motion."""
+_SHORTEST_GAP_S = 0.8
 _SLOWDOWNS = (1, 2, 3, 5)
 _RESTING_SHARE = 0.45
 _SHORTEST_HALF_S, _LONGEST_HALF_S = 0.24, 0.8
@@ -59,6 +69,11 @@ class Spot:
     """The probability that the batter, as filmed, is left-handed."""
     slowdown: int
     """How many times slower than life the stroke seems to be shown."""
+
+    def overlaps(self, contact_s: float, slowdown: int) -> bool:
+        """Whether a stroke with that contact and pace is too near to be another."""
+        gap_s = _SHORTEST_GAP_S * math.sqrt(max(self.slowdown, slowdown))
+        return abs(self.stroke.contact_s - contact_s) < gap_s
 
     def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
         """The frames at these offsets from contact, in the batter's own time."""
@@ -110,29 +125,84 @@ class StrokeSpotter(nn.Module):
         spots: list[Spot] = []
         for slowdown in _SLOWDOWNS:
             usable = [t for t in traces if slowdown == 1 or len(t.effort) > 3 * slowdown]
-            spots += [self._spot(trace, slowdown) for trace in usable]
+            spots += [self._read(trace, slowdown).clearest() for trace in usable]
             if any(spot.score >= CLEAR_STROKE for spot in spots):
                 break
         return max(spots, key=lambda spot: spot.score, default=None)
 
+    def every_spot(self, traces: Sequence[Trace]) -> list[Spot]:
+        """Each stroke of some long tracks, in order of time. Slow motion is a second reading."""
+        offers = [
+            reading.spot(peak)
+            for trace in traces
+            for slowdown in _SLOWDOWNS
+            if len(trace.effort) > 3 * slowdown
+            for reading in [self._read(trace, slowdown)]
+            for peak in reading.peaks()
+        ]
+        # As in `spot`: the clear before the faint, and then the nearest to life speed.
+        offers.sort(key=lambda s: (s.score < CLEAR_STROKE, s.slowdown, -s.score))
+        spots: list[Spot] = []
+        for offer in offers:
+            if not any(offer.overlaps(spot.stroke.contact_s, spot.slowdown) for spot in spots):
+                spots.append(offer)
+        return sorted(spots, key=lambda spot: spot.stroke.contact_s)
+
+    def spot_near(self, traces: Sequence[Trace], time_s: float, reach_s: float) -> Spot | None:
+        """The likeliest moment of a stroke that somebody says is there, however faint."""
+        spots = [
+            reading.spot(int(near[reading.contact[near].argmax()]))
+            for reading in (self._read(trace, 1) for trace in traces)
+            if (near := np.flatnonzero(np.abs(reading.trace.track.times - time_s) <= reach_s)).size
+        ]
+        return max(spots, key=lambda spot: spot.score, default=None)
+
     @torch.inference_mode()
-    def _spot(self, whole: Trace, slowdown: int) -> Spot:
+    def _read(self, whole: Trace, slowdown: int) -> "_Reading":
         trace = whole.sped_up(slowdown)
         features = torch.from_numpy(trace.features).to(self.mean)
         filmed, mirrored = self(features, features.new_ones(features.shape[:2])).cpu()
         contact = ((filmed[0] + mirrored[0]) / 2).sigmoid().numpy()
-        times = trace.track.times
+        return _Reading(whole.track, trace, slowdown, contact, (filmed[1] - mirrored[1]).numpy())
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The spotter's view of one track at one pace, over the T steps of `trace`."""
+
+    track: Track
+    trace: Trace
+    slowdown: int
+    contact: Floats
+    """(T,) probabilities."""
+    leftness: Floats
+    """(T,) twice the logit of a left-hander."""
+
+    def clearest(self) -> Spot:
         # A weak sighting is seldom the striker, however it moves.
-        peak = int((contact * _around(trace.track.scores) ** 0.5).argmax())
+        return self.spot(int((self.contact * _around(self.trace.track.scores) ** 0.5).argmax()))
+
+    def peaks(self) -> list[int]:
+        """Not at a track's very ends, where a backlift or a follow-through scores highest."""
+        slow = self.slowdown > 1
+        peaks, _ = find_peaks(self.contact, height=CLEAR_STROKE if slow else FAINT_STROKE)
+        seen, effort = _around(self.trace.track.scores), maximum_filter1d(self.trace.effort, 5)
+        return [
+            int(peak)
+            for peak in peaks
+            if seen[peak] >= _CLEAR_SIGHTING and not (slow and effort[peak] > _LIFELIKE_EFFORT)
+        ]
+
+    def spot(self, peak: int) -> Spot:
+        times, contact, slowdown = self.trace.track.times, self.contact, self.slowdown
         near = slice(max(peak - 1, 0), peak + 2)
         contact_s = float(np.average(times[near], weights=contact[near] ** 2 + 1e-12))
-        stance = slice(max(peak - 6, 0), peak + 2)
-        left_handed = ((filmed[1] - mirrored[1])[stance].mean() / 2).sigmoid()
-        before, after = _extent((times - contact_s) / slowdown, trace.effort)
-        first, last = whole.track.times[[0, -1]]
+        left_handed = expit(self.leftness[max(peak - 6, 0) : peak + 2].mean() / 2)
+        before, after = _extent((times - contact_s) / slowdown, self.trace.effort)
+        first, last = self.track.times[[0, -1]]
         marks = np.clip(contact_s + np.array([before, 0, after]) * slowdown, first, last)
         stroke = Stroke(*marks.tolist())
-        return Spot(whole.track, stroke, float(contact[peak]), float(left_handed), slowdown)
+        return Spot(self.track, stroke, float(contact[peak]), float(left_handed), slowdown)
 
 
 def _around(values: Floats) -> Floats:

@@ -1,17 +1,15 @@
 """The page's pieces of HTML. Whatever a user or a bundle wrote is escaped here."""
 
-import io
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-from PIL import Image as Pictures
-
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
 from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, find_shot, missing_from, percent, title
+from cricshot.vision.pixels import jpeg
 
 HEADER = """
 <header class="masthead">
@@ -91,13 +89,11 @@ def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> 
     contact = contact_index(analysis)
     buttons = []
     for i, frame, moment in zip(key_indices(analysis), frames, moments, strict=True):
-        jpeg = io.BytesIO()
-        Pictures.fromarray(frame).save(jpeg, "JPEG", quality=88)
         when = "contact" if i == contact else f"{analysis.evidence.times[i]:.2f} s"
         buttons.append(f"""
         <button class="{"contact" if i == contact else ""}" data-moment="{moment:.3f}">
           <img alt="Key frame {i + 1}"
-               src="data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}">
+               src="data:image/jpeg;base64,{b64encode(jpeg(frame)).decode()}">
           <b>{i + 1}</b> · {when}
         </button>""")
     wide = " wide" if frames[0].shape[1] > 1.2 * frames[0].shape[0] else ""

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from cricshot.dataset.corpus import Example
-from cricshot.dataset.intake import content_id
 from cricshot.errors import DataError, VideoError
+from cricshot.files import content_id
 from cricshot.hub import WEIGHTS
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL

@@ -1,0 +1,153 @@
+"""Splices the public clips into long videos whose strokes are known, for the scan's benchmarks."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cricshot.dataset.corpus import DELIVERIES, NOT_BATTING
+from cricshot.errors import VideoError
+from cricshot.video.reader import read_clip
+from cricshot.video.writer import open_writer
+
+SIZE, FPS = (1280, 720), 30
+NETS = "battingedge-43"
+"""The group of amateurs before one fixed camera."""
+ROOM_S = 0.2
+"""A clip shows a whole stroke if it goes on for this long on each side of contact."""
+JOINS, JOIN_FRAMES = ("cut", "dissolve", "wipe"), 9
+
+clip_of = lru_cache(4)(read_clip)
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: Path
+    start_s: float
+    end_s: float
+    kind: str
+    """The source of a stroke, or ``nets``, ``replay``, ``cricket`` or ``other``."""
+    contacts_s: tuple[float, ...] = ()
+    label: str | None = None
+    slowdown: float = 1
+    zoom: float = 1
+    mirrored: bool = False
+
+    @property
+    def count(self):
+        return int((self.end_s - self.start_s) * self.slowdown * FPS) + 1
+
+    def frame(self, number):
+        """Slow motion blends neighbouring frames."""
+        clip, time = clip_of(self.path), self.start_s + number / FPS / self.slowdown
+        if self.slowdown == 1:
+            rgb = clip.rgb(clip.index_at(time))
+        else:
+            low, share = divmod(np.interp(time, clip.times, np.arange(len(clip))), 1)
+            pair = [clip.rgb(min(int(low) + i, len(clip) - 1)) for i in (0, 1)]
+            rgb = cv2.addWeighted(pair[0], 1 - share, pair[1], share, 0)
+        scale = min(SIZE[0] / clip.width, SIZE[1] / clip.height) * self.zoom
+        across = -scale if self.mirrored else scale
+        shift = (SIZE[0] - across * clip.width) / 2, (SIZE[1] - scale * clip.height) / 2
+        return cv2.warpAffine(rgb, np.array([[across, 0, shift[0]], [0, scale, shift[1]]]), SIZE)
+
+    def spare(self, end):
+        """How many frames at its start (0) or end (1) a join may cover."""
+        gaps = [self.end_s - time if end else time - self.start_s for time in self.contacts_s]
+        room_s = min(gaps, default=np.inf) - ROOM_S
+        return int(np.clip(room_s * FPS, 0, min(JOIN_FRAMES, self.count // 2)))
+
+
+def strokes_of(examples):
+    """Clips that show a whole stroke. Those of `sensei` are crops of a third of a second."""
+    pieces = []
+    for example in examples:
+        if example.has_stroke and example.source != "sensei":
+            times, marks = clip_of(example.path).times, example.marks
+            contacts = tuple(float(times[i]) for i in (marks.contact, *marks.other_contacts))
+            kind = "nets" if example.group == NETS else example.source
+            if ROOM_S <= contacts[0] <= times[-1] - ROOM_S:
+                pieces.append(Piece(example.path, 0, times[-1], kind, contacts, example.label))
+    return pieces
+
+
+def fillers_of(examples, data):
+    """Cricket without a stroke (run-ups, fielders, crowds), and videos of other things."""
+    cricket, others = [], []
+    for example in examples:
+        marks = example.marks
+        if example.source == NOT_BATTING:
+            others.append(example.path)
+        elif marks and example.source != "sensei" and not marks.other_contacts:
+            times = clip_of(example.path).times
+            if example.source == DELIVERIES and marks.contact is None:
+                cricket.append(Piece(example.path, 0, times[-1], "cricket"))
+            elif marks.contact is not None and times[-1] - times[marks.last] > 0.6:
+                cricket.append(Piece(example.path, times[marks.last + 1], times[-1], "cricket"))
+    pieces = []
+    for path in [*others, *sorted((data / "formats").glob("[hnp]*"))]:
+        try:
+            if (end_s := min(clip_of(path).times[-1], 8)) > 1:
+                pieces.append(Piece(path, 0, end_s, "other"))
+        except VideoError:
+            continue
+    return cricket, pieces
+
+
+def running_order(strokes, fillers, length_s, rng, replay_share=0.0, cricket_share=0.7):
+    """The strokes in a random order, the nets clips end to end, and filler up to the length."""
+    nets = [piece for piece in strokes if piece.kind == "nets"]
+    turns = [[piece] for piece in strokes if piece.kind != "nets"] + [nets] * bool(nets)
+    order = []
+
+    def fill(until_s):
+        # A join overlaps its two pieces.
+        while sum(piece.count - JOIN_FRAMES for piece in order) < until_s * FPS:
+            pool = fillers[int(rng.random() >= cricket_share)]
+            piece = pool[rng.integers(len(pool))]
+            order.append(replace(piece, zoom=rng.uniform(1, 1.3), mirrored=rng.random() < 0.5))
+
+    for number, turn in enumerate(rng.permutation(len(turns))):
+        order += turns[turn]
+        if order[-1].kind != "nets" and len(order[-1].contacts_s) == 1:
+            original = order[-1]
+            if rng.random() < replay_share:
+                order.append(fillers[0][rng.integers(len(fillers[0]))])
+                pace = int(rng.choice([1, 2, 3]))
+                order.append(replace(original, kind="replay", slowdown=pace, zoom=1.15))
+        fill(length_s * (number + 1) / len(turns))
+    return order
+
+
+def splice(order, path, rng):
+    """Writes the reel, and beside it a JSON list of its strokes, which it returns."""
+    truth, written, tail, join = [], 0, [], "cut"
+    with open_writer(path, SIZE, 1 / FPS) as writer:
+        for piece, following in zip(order, [*order[1:], None], strict=True):
+            for i, contact_s in enumerate(piece.contacts_s):
+                time = written / FPS + (contact_s - piece.start_s) * piece.slowdown
+                facts = asdict(piece) | {"path": str(piece.path), "time_s": time, "again": i > 0}
+                truth.append(facts | {"join": join if tail else "cut"})
+            next_join = str(rng.choice(JOINS))
+            hard = next_join == "cut" or not following or piece.kind == following.kind == "nets"
+            overlap = 0 if hard else min(piece.spare(1), following.spare(0))
+            for number in range(piece.count - overlap):
+                frame = piece.frame(number)
+                if number < len(tail):
+                    frame = _joined(tail[number], frame, (number + 1) / (len(tail) + 1), join)
+                writer.show(frame, written / FPS)
+                written += 1
+            tail = [piece.frame(n) for n in range(piece.count - overlap, piece.count)]
+            join = next_join
+    path.with_suffix(".json").write_text(json.dumps(truth))
+    return truth
+
+
+def _joined(old, new, share, join):
+    if join == "dissolve":
+        return cv2.addWeighted(old, 1 - share, new, share, 0)
+    edge = round(share * SIZE[0])
+    return np.hstack([new[:, :edge], old[:, edge:]])

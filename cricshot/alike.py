@@ -1,0 +1,105 @@
+"""Strokes like this one: in its own innings, and in the store."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from cricshot.arrays import Floats
+from cricshot.dataset.labels import Verdict
+from cricshot.dataset.store import Store, StoredClip
+from cricshot.errors import DataError, VideoError
+from cricshot.innings.entries import Entry, Filter
+from cricshot.innings.scanner import look_at, portrait
+from cricshot.innings.view import View
+from cricshot.pipeline import BATTER_FROM, Pipeline
+from cricshot.progress import Progress, silent
+from cricshot.shots import NO_SHOT
+from cricshot.training.cache import Arrays, Shelf, code_digest, digest
+from cricshot.training.observe import Observer
+from cricshot.video.reader import read_clip
+
+SHOWN = 6
+PATIENCE_S = 30
+"""How long one search spends on clips that this model has not seen. It remembers them."""
+_NO_BATTER = "The model saw no batter in this stroke, so it has nothing to compare."
+
+
+@dataclass(frozen=True)
+class StoredMatch:
+    clip: StoredClip
+    shot: str | None
+    """Its settled label."""
+    likeness: float
+    picture: bytes
+
+
+@dataclass(frozen=True)
+class StoreSearch:
+    matches: list[StoredMatch]
+    searched: int
+    total: int
+
+
+def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
+    """Among all the counted strokes, the likest first, each with its likeness from -1 to 1."""
+    if not (wanted := view.shots.signature(entry)).size:
+        raise DataError(_NO_BATTER)
+    pairs = [
+        (other, float(signature @ wanted))
+        for other in Filter()(view.everything)
+        if other.id != entry.id
+        and other.find.model_id == entry.find.model_id
+        and (signature := view.shots.signature(other)).size
+    ]
+    return sorted(pairs, key=lambda pair: -pair[1])[:SHOWN]
+
+
+def alike_in_store(
+    store: Store, pipeline: Pipeline, view: View, entry: Entry, progress: Progress = silent
+) -> StoreSearch:
+    wanted, own = _signature(pipeline, view, entry), entry.edits.sent
+    verdicts = {
+        clip: verdict
+        for clip, verdict in store.verdicts().items()
+        if verdict.reading.shot != NO_SHOT and not (own and own.clip_id == clip.id)
+    }
+    shelf = Shelf("signatures", pipeline.id + code_digest("vision/*", "models/shot_model"))
+    observer, deadline = Observer(pipeline), time.monotonic() + PATIENCE_S
+    matches, searched = [], 0
+    for clip, verdict in verdicts.items():
+        progress("Searching the store", searched / len(verdicts))
+        key = digest(f"{clip.id} {verdict.reading.contact_s} {verdict.reading.hand}".encode())
+        if not shelf.has(key) and time.monotonic() < deadline:
+            shelf.put(key, _describe(observer, store, clip, verdict))
+        if (known := shelf.get(key)) is None:
+            continue
+        searched += 1
+        if known["signature"].size:
+            likeness, picture = float(known["signature"] @ wanted), known["picture"].tobytes()
+            matches.append(StoredMatch(clip, verdict.reading.shot, likeness, picture))
+    matches.sort(key=lambda match: -match.likeness)
+    return StoreSearch(matches[:SHOWN], searched, len(verdicts))
+
+
+def _signature(pipeline: Pipeline, view: View, entry: Entry) -> Floats:
+    """By this model, since two models' signatures cannot be compared."""
+    if entry.find.model_id == pipeline.id:
+        signature = view.shots.signature(entry)
+    else:
+        signature = look_at(view.shots, pipeline, entry.find.contact_s).signature
+    if not signature.size:
+        raise DataError(_NO_BATTER)
+    return signature
+
+
+def _describe(observer: Observer, store: Store, clip: StoredClip, verdict: Verdict) -> Arrays:
+    try:
+        seen = observer.observe(store.path(clip), verdict.reading)
+    except (VideoError, FileNotFoundError):
+        seen = None
+    if seen is None or seen.batting < BATTER_FROM:
+        return {"signature": np.zeros(0, np.float16)}
+    [signature] = observer.pipeline.bundle.shots.signatures(seen.batch).half().numpy()
+    picture = portrait(read_clip(store.path(clip)), seen.spot)
+    return {"signature": signature, "picture": np.frombuffer(picture, np.uint8)}

@@ -1,0 +1,48 @@
+"""A SQLite file with a versioned schema, which threads and processes may share."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from cricshot.errors import DataError
+
+_PATIENCE_S = 120
+
+
+class Database:
+    def __init__(self, path: Path, schema: Path, version: int, subject: str) -> None:
+        """A new file gets the `schema`, which sets its version. `subject` starts each message."""
+        self._path, self._subject = path, subject
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name("opening.lock")), self.connected() as database:
+            [found] = database.execute("PRAGMA user_version").fetchone()
+            if found > version:
+                raise DataError(f"{subject} needs a newer CricShot.")
+            if found == 0:
+                database.executescript(f"BEGIN; {schema.read_text(encoding='utf-8')} COMMIT;")
+
+    def rows(self, query: str, *values: str | int) -> list[Any]:
+        with self.connected() as database:
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.connected() as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+            database.execute("COMMIT")
+
+    @contextmanager
+    def connected(self) -> Iterator[sqlite3.Connection]:
+        """Closing rolls back whatever was not committed."""
+        try:
+            connection = sqlite3.connect(self._path, _PATIENCE_S, isolation_level=None)
+            with closing(connection):
+                connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
+                yield connection
+        except sqlite3.DatabaseError as error:
+            raise DataError(f"{self._subject} cannot be used ({error}).") from error

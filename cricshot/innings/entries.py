@@ -1,0 +1,133 @@
+"""One stroke of a shot list: what the model found, and what a person made of it."""
+
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from cricshot.analysis import Hand
+from cricshot.errors import DataError
+
+Standing = Literal["stroke", "replay", "deleted"]
+Status = Literal["shot", "uncertain", "checked"]
+LONGEST_NAME = 60
+UNNAMED = "Not named"
+
+
+class Find(BaseModel):
+    """Times are seconds from the video's first frame."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model_id: str
+    start_s: float
+    contact_s: float
+    end_s: float
+    probabilities: dict[str, float] = {}
+    """Likeliest first. Empty for an added stroke in which the model saw no batter."""
+    sure: bool = False
+    hand: Hand | None = None
+    slowdown: int = 1
+    camera_since_s: float = 0
+    """When the camera last changed."""
+    replay_of_s: float | None = None
+    """The contact of the stroke that this seems to show again."""
+
+    @property
+    def shot(self) -> str | None:
+        return next(iter(self.probabilities), None)
+
+
+class Sent(BaseModel):
+    """A stroke's clip in the store, and where in the video that starts."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    clip_id: str
+    start_s: float
+
+
+class Edits(BaseModel):
+    """None leaves the model's word standing."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    shot: str | None = None
+    hand: Hand | None = None
+    batter: str | None = None
+    standing: Standing | None = None
+    added: bool = False
+    sent: Sent | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    """It stays the same when others are added or deleted."""
+    find: Find
+    edits: Edits
+
+    @property
+    def shot(self) -> str:
+        shot = self.edits.shot or self.find.shot
+        assert shot
+        return shot
+
+    @property
+    def status(self) -> Status:
+        return "checked" if self.edits.shot else "shot" if self.find.sure else "uncertain"
+
+    @property
+    def confidence(self) -> float:
+        """1 where a person has named the shot."""
+        return 1.0 if self.edits.shot else self.find.probabilities[self.shot]
+
+    @property
+    def hand(self) -> Hand | None:
+        return self.edits.hand or self.find.hand
+
+    @property
+    def batter(self) -> str:
+        return self.edits.batter or ""
+
+    @property
+    def standing(self) -> Standing:
+        """Only a ``stroke`` is counted."""
+        return self.edits.standing or ("stroke" if self.find.replay_of_s is None else "replay")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An empty collection lets everything through."""
+
+    shots: Collection[str] = ()
+    batters: Collection[str] = ()
+    least_confidence: float = 0
+    standings: Sequence[Standing] = ("stroke",)
+    unsure_only: bool = False
+
+    def __call__(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [
+            entry
+            for entry in entries
+            if entry.standing in self.standings
+            and entry.confidence >= self.least_confidence
+            and (not self.shots or entry.shot in self.shots)
+            and (not self.batters or (entry.batter or UNNAMED) in self.batters)
+            and (not self.unsure_only or entry.status == "uncertain")
+        ]
+
+
+def batter_name(typed: str, known: Iterable[str] = ()) -> str | None:
+    """One line, spelt as before if it is a known name in another case. None if it is blank."""
+    line = " ".join(unicodedata.normalize("NFC", typed).split())
+    # Joiners shape Indic scripts. The other invisible characters would make one name two.
+    kept = (c for c in line if c in "\u200c\u200d" or unicodedata.category(c)[0] != "C")
+    name = " ".join("".join(kept).split())
+    if len(name) > LONGEST_NAME:
+        raise DataError(f"A name can have up to {LONGEST_NAME} characters.")
+    if name.casefold() in ("", UNNAMED.casefold()):
+        return None
+    return next((other for other in known if other.casefold() == name.casefold()), name)

@@ -1,0 +1,72 @@
+"""Where shot lists are kept. A video has one, whatever it is called and wherever it is."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from cricshot.downloads import home
+from cricshot.errors import DataError, VideoError
+from cricshot.files import content_id, replacing
+from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
+from cricshot.video.source import open_source
+from cricshot.wording import printable
+
+MAX_DURATION_H = 12
+TOO_LONG = f"The video is longer than the limit of {MAX_DURATION_H} hours."
+_KEPT = "video"
+
+
+class Library:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or home() / "scans"
+
+    def open(self, video: Path, keep: bool = False) -> ShotList:
+        """The video's list, which is empty at first. With `keep`, the list holds on to a copy.
+
+        Raises `VideoError`, and makes no list, for a file that cannot be scanned.
+        """
+        duration_s = _duration(video)
+        shots = ShotList(self.folder / content_id(video))
+        kept = shots.folder / _KEPT
+        if keep and not kept.is_file():
+            with replacing(kept) as partial:
+                shutil.copyfile(video, partial)
+        held = Path(_KEPT) if kept.is_file() else video.resolve()
+        place = {"address": quote(os.fsencode(held)), "stamp": stamp_of(shots.folder / held)}
+        length = {"duration_s": duration_s} if shots.is_new() else {}
+        shots.update(name=printable(video.name), **place, **length)
+        return shots
+
+    def get(self, list_id: str | None) -> ShotList | None:
+        return next((ShotList(f) for f in self._folders() if f.name == list_id), None)
+
+    def lists(self) -> dict[str, State]:
+        """By id, the latest to be changed first. One that cannot be opened is left out."""
+        states = {}
+        for folder in self._folders():
+            with suppress(DataError):
+                if not (shots := ShotList(folder)).is_new():
+                    states[shots.id] = shots.state()
+        return states
+
+    def _folders(self) -> list[Path]:
+        files = sorted(self.folder.glob(f"*/{DATABASE}"), key=lambda file: -file.stat().st_mtime)
+        return [file.parent for file in files]
+
+
+def _duration(video: Path) -> float:
+    """Roughly. Headers overstate or say nothing, and then the packets are counted."""
+    limit_s = MAX_DURATION_H * 3600
+    with open_source(video) as source:
+        stated_s = source.stated_duration_s
+        next(source.frames())
+    if stated_s and stated_s <= limit_s:
+        return stated_s
+    time = 0.0
+    with open_source(video) as source:
+        for time, _ in source.packets():
+            if time > limit_s:
+                raise VideoError(TOO_LONG)
+    return time

@@ -1,0 +1,164 @@
+"""Finds and names every stroke of a long video, by the same stages as a single clip's."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from cricshot.errors import DataError, VideoError
+from cricshot.innings.entries import Edits, Find
+from cricshot.innings.library import MAX_DURATION_H, TOO_LONG
+from cricshot.innings.replays import REMEMBERED_S, replay_of
+from cricshot.innings.scout import MARGIN_S, Scout, Stretch
+from cricshot.innings.shot_list import SAME_STROKE_S, ShotList, Sighted, entry_at
+from cricshot.pipeline import BATTER_FROM, Pipeline
+from cricshot.video.clip import Clip
+from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
+from cricshot.vision.pixels import crop, jpeg
+from cricshot.vision.spotter import Spot
+from cricshot.wording import clock
+
+PICTURE_SIZE = 160
+_OVERLAP_S = 0.3
+"""Two stretches may each put a contact on the other's side of the line between them."""
+_BATTER_FROM = 0.5
+"""Stricter than for one clip, whose sender says that it holds a stroke."""
+
+
+def scan(shots: ShotList, pipeline: Pipeline) -> Generator[float]:
+    """Go on from where this model left off, and yield the share done each time that it is saved.
+
+    To cancel, close the generator. Another model starts again, and keeps the corrections.
+    """
+    # A page resumes its generators on any thread.
+    lock = FileLock(shots.folder / "scanning.lock", blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise DataError(f"{shots.state().name} is being scanned already.") from None
+    try:
+        yield from _scan(shots, pipeline)
+    finally:
+        lock.release()
+
+
+def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
+    if shots.state().model_id != pipeline.id:
+        start = {"scanned_s": 0, "camera_since_s": 0, "finished": False}
+        shots.update(model=pipeline.name, model_id=pipeline.id, **start)
+    state = shots.state()
+    if state.finished:
+        return
+    scanner = _Scanner(shots, pipeline)
+    scout, scanned_s = Scout(pipeline.bundle.finder, state.scanned_s), state.scanned_s
+    pictures = pictures_in(shots.video(), Span(scout.first_needed_s, np.inf))
+    for stretch in scout.stretches(pictures):
+        scanner.take(stretch)
+        scanned_s = stretch.span.end_s
+        del stretch  # Or its pictures would be held beside the next one's.
+        if scanned_s > MAX_DURATION_H * 3600:
+            raise VideoError(TOO_LONG)
+        yield min(1.0, scanned_s / max(state.duration_s, 1))
+    shots.record([], finished=True, duration_s=scanned_s)
+
+
+class _Scanner:
+    def __init__(self, shots: ShotList, pipeline: Pipeline) -> None:
+        self._shots, self._pipeline = shots, pipeline
+        state = shots.state()
+        self._camera_since_s = state.camera_since_s
+        self._recent = [
+            Sighted(entry.find, b"", shots.signature(entry))
+            for entry in shots.entries()
+            if entry.find.model_id == pipeline.id
+            and not entry.edits.added
+            and state.scanned_s - REMEMBERED_S < entry.find.contact_s < state.scanned_s
+        ]
+
+    def take(self, stretch: Stretch) -> None:
+        found = []
+        for passage, spot in self._spots(stretch):
+            if sighted := _sight(self._pipeline, passage, spot, _BATTER_FROM):
+                found.append(self._placed(sighted, stretch))
+        end_s = stretch.span.end_s
+        self._camera_since_s = self._camera_at(end_s, stretch)
+        self._shots.record(found, scanned_s=end_s, camera_since_s=self._camera_since_s)
+
+    def _spots(self, stretch: Stretch) -> Iterator[tuple[Excerpt, Spot]]:
+        pipeline, span = self._pipeline, stretch.span
+        for passage in stretch.passages:
+            clip, start_s = passage
+            traces = pipeline.traces(clip, pipeline.survey(clip))
+            for spot in pipeline.bundle.spotter.every_spot(traces):
+                known = (seen.find for seen in self._recent)
+                if (
+                    span.start_s - _OVERLAP_S <= start_s + spot.stroke.contact_s < span.end_s
+                    and not any(spot.overlaps(f.contact_s - start_s, f.slowdown) for f in known)
+                    and pipeline.batting_at(clip, spot) >= BATTER_FROM
+                ):
+                    yield passage, spot
+
+    def _placed(self, sighted: Sighted, stretch: Stretch) -> Sighted:
+        """With what only the strokes and the cuts before it can tell."""
+        time = sighted.find.contact_s
+        self._recent = [seen for seen in self._recent if seen.find.contact_s > time - REMEMBERED_S]
+        find = sighted.find.model_copy(update={"camera_since_s": self._camera_at(time, stretch)})
+        original_s = replay_of(replace(sighted, find=find), self._recent)
+        placed = replace(sighted, find=find.model_copy(update={"replay_of_s": original_s}))
+        self._recent.append(placed)
+        return placed
+
+    def _camera_at(self, time_s: float, stretch: Stretch) -> float:
+        return max([self._camera_since_s, *(cut for cut in stretch.cuts_s if cut <= time_s)])
+
+
+def add_stroke(shots: ShotList, pipeline: Pipeline, time_s: float, shot: str) -> int:
+    """A stroke that the scan missed, at the likeliest contact near that time. Returns its id."""
+    sighted = look_at(shots, pipeline, time_s)
+    if same := entry_at(shots.entries(), sighted.find.contact_s):
+        if same.standing == "stroke":
+            raise DataError(f"The list has a stroke at {clock(same.find.contact_s)} already.")
+        shots.edit([same.id], shot=shot, standing="stroke")
+        return same.id
+    return shots.add(sighted, Edits(shot=shot, standing="stroke", added=True))
+
+
+def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
+    """What a model makes of one moment. Without a batter there, the find has only its times."""
+    state = shots.state()
+    state.check_time(time_s)
+    passage = read_excerpt(shots.video(), Span(max(0, time_s - MARGIN_S), time_s + MARGIN_S))
+    clip, moment_s = passage.clip, time_s - passage.start_s
+    traces = pipeline.traces(clip, pipeline.survey(clip))
+    spot = pipeline.bundle.spotter.spot_near(traces, moment_s, SAME_STROKE_S * 2 / 3)
+    if sighted := spot and _sight(pipeline, passage, spot, 0):
+        return sighted
+    start_s, end_s = max(0, time_s - SAME_STROKE_S), min(state.duration_s, time_s + SAME_STROKE_S)
+    find = Find(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
+    middle = (np.array([clip.width, clip.height] * 2) + np.repeat([-1, 1], 2) * clip.height) / 2
+    picture = crop(clip.rgb(clip.index_at(moment_s)), middle, PICTURE_SIZE)
+    return Sighted(find, jpeg(picture), np.zeros(0))
+
+
+def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float) -> Sighted | None:
+    clip, start_s = passage
+    analysis = pipeline.judge(clip, spot, "", max(batter_from, BATTER_FROM))
+    if analysis.evidence is None or analysis.evidence.signature is None:
+        return None
+    times = {name: round(start_s + time, 3) for name, time in vars(spot.stroke).items()}
+    find = Find(
+        model_id=pipeline.id,
+        probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
+        sure=analysis.status == "shot",
+        hand=analysis.hand,
+        slowdown=spot.slowdown,
+        **times,
+    )
+    return Sighted(find, portrait(clip, spot), analysis.evidence.signature)
+
+
+def portrait(clip: Clip, spot: Spot) -> bytes:
+    """A JPEG of the batter at contact."""
+    time = spot.stroke.contact_s
+    return jpeg(crop(clip.rgb(clip.index_at(time)), spot.track.square_at(time), PICTURE_SIZE))

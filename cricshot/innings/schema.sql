@@ -1,0 +1,13 @@
+-- Version 1 of a shot list. A change needs a new version, and a tested migration in shot_list.py.
+
+CREATE TABLE state (content TEXT NOT NULL);  -- one row of JSON
+
+CREATE TABLE strokes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    find TEXT NOT NULL,  -- JSON
+    edits TEXT NOT NULL DEFAULT '{}',  -- JSON
+    picture BLOB NOT NULL,  -- JPEG
+    signature BLOB NOT NULL  -- little-endian float16; empty without a batter
+);
+
+PRAGMA user_version = 1;

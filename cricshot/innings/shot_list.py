@@ -1,0 +1,188 @@
+"""One video's strokes, its corrections and how far its scan has got, in a folder of its own."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from cricshot.arrays import Floats
+from cricshot.database import Database
+from cricshot.errors import DataError, VideoError
+from cricshot.innings.entries import Edits, Entry, Find
+from cricshot.wording import clock
+
+SCHEMA_VERSION = 1
+DATABASE = "shots.sqlite3"
+SAME_STROKE_S = 0.6
+"""Two contacts this close are one stroke."""
+_SCHEMA = Path(__file__).with_name("schema.sql")
+
+
+class State(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    """Of the video's file."""
+    address: str
+    """Where it was last seen, percent-encoded; from this folder if the video is kept here."""
+    stamp: tuple[int, int]
+    """Its size and time of change then."""
+    duration_s: float
+    model: str = ""
+    model_id: str = ""
+    scanned_s: float = 0
+    camera_since_s: float = 0
+    finished: bool = False
+
+    def check_time(self, time_s: float) -> None:
+        if not 0 <= time_s <= self.duration_s:
+            raise DataError(f"The video runs from 0:00 to {clock(self.duration_s)}.")
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """A find, with what is kept beside it."""
+
+    find: Find
+    picture: bytes
+    signature: Floats
+
+
+class ShotList:
+    """Every method is one transaction, so a page may correct it while a scan adds to it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._database = Database(
+            folder / DATABASE, _SCHEMA, SCHEMA_VERSION, f"The shot list in {folder}"
+        )
+
+    @property
+    def id(self) -> str:
+        """The SHA-256 of the video."""
+        return self.folder.name
+
+    def is_new(self) -> bool:
+        return not self._database.rows("SELECT 1 FROM state")
+
+    def state(self) -> State:
+        [[content]] = self._database.rows("SELECT content FROM state")
+        return State.model_validate_json(content)
+
+    def update(self, **changes: Any) -> None:
+        with self._database.writing() as database:
+            _update(database, changes)
+
+    def video(self) -> Path:
+        state = self.state()
+        path = self.folder / os.fsdecode(unquote_to_bytes(state.address))
+        if not path.is_file() or stamp_of(path) != state.stamp:
+            raise VideoError(
+                f"{state.name} has been moved or changed. Scan it again from where it is now; "
+                "its strokes and corrections are kept."
+            )
+        return path
+
+    def entries(self) -> list[Entry]:
+        """In order of time, the replays and the deleted ones too."""
+        return _entries(self._database.rows(_ENTRIES))
+
+    def entry(self, entry_id: int) -> Entry:
+        for entry in _entries(self._database.rows(f"{_ENTRIES} WHERE id = ?", entry_id)):
+            return entry
+        raise DataError("That stroke is no longer in the list.")
+
+    def picture(self, entry: Entry) -> bytes:
+        """A JPEG of the batter at contact."""
+        return self._blob("picture", entry)
+
+    def signature(self, entry: Entry) -> Floats:
+        return np.frombuffer(self._blob("signature", entry), "<f2").astype(np.float32)
+
+    def edit(self, entry_ids: Iterable[int], **changes: Any) -> None:
+        """`changes` are fields of `Edits`."""
+        with self._database.writing() as database:
+            for entry_id in entry_ids:
+                query = "SELECT edits FROM strokes WHERE id = ?"
+                for [content] in database.execute(query, (entry_id,)).fetchall():
+                    edits = Edits(**dict(Edits.model_validate_json(content)) | changes)
+                    fields = (edits.model_dump_json(exclude_defaults=True), entry_id)
+                    database.execute("UPDATE strokes SET edits = ? WHERE id = ?", fields)
+
+    def add(self, sighted: Sighted, edits: Edits) -> int:
+        with self._database.writing() as database:
+            return _insert(database, sighted, edits)
+
+    def record(self, sightings: Sequence[Sighted], **changes: Any) -> None:
+        """A scan's latest finds, with the `State` that it has reached.
+
+        They take over from another model's finds there. What a person has touched stays.
+        """
+        with self._database.writing() as database:
+            state = _update(database, changes)
+            entries = _entries(database.execute(_ENTRIES))
+            for sighted in sightings:
+                if same := entry_at(entries, sighted.find.contact_s):
+                    entries.remove(same)
+                    query = "UPDATE strokes SET find = ?, picture = ?, signature = ? WHERE id = ?"
+                    database.execute(query, (*_columns(sighted), same.id))
+                else:
+                    _insert(database, sighted, Edits())
+            for entry in entries:
+                passed = state.finished or entry.find.contact_s < state.scanned_s - SAME_STROKE_S
+                if passed and entry.find.model_id != state.model_id and entry.edits == Edits():
+                    database.execute("DELETE FROM strokes WHERE id = ?", (entry.id,))
+
+    def delete(self) -> None:
+        """With its corrections, and the video too if that is kept here."""
+        shutil.rmtree(self.folder)
+
+    def _blob(self, column: str, entry: Entry) -> bytes:
+        rows = self._database.rows(f"SELECT {column} FROM strokes WHERE id = ?", entry.id)
+        return bytes(rows[0][0]) if rows else b""
+
+
+def stamp_of(video: Path) -> tuple[int, int]:
+    status = video.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
+    near = [entry for entry in entries if abs(entry.find.contact_s - contact_s) < SAME_STROKE_S]
+    return min(near, key=lambda entry: abs(entry.find.contact_s - contact_s), default=None)
+
+
+_ENTRIES = "SELECT id, find, edits FROM strokes"
+
+
+def _entries(rows: Iterable[Any]) -> list[Entry]:
+    entries = [
+        Entry(entry_id, Find.model_validate_json(find), Edits.model_validate_json(edits))
+        for entry_id, find, edits in rows
+    ]
+    return sorted(entries, key=lambda entry: entry.find.contact_s)
+
+
+def _update(database: sqlite3.Connection, changes: dict[str, Any]) -> State:
+    rows = database.execute("DELETE FROM state RETURNING content").fetchall()
+    state = State(**(dict(State.model_validate_json(rows[0][0])) if rows else {}) | changes)
+    database.execute("INSERT INTO state VALUES (?)", (state.model_dump_json(),))
+    return state
+
+
+def _insert(database: sqlite3.Connection, sighted: Sighted, edits: Edits) -> int:
+    query = "INSERT INTO strokes (find, picture, signature, edits) VALUES (?, ?, ?, ?)"
+    fields = (*_columns(sighted), edits.model_dump_json(exclude_defaults=True))
+    return database.execute(query, fields).lastrowid or 0
+
+
+def _columns(sighted: Sighted) -> tuple[str, bytes, bytes]:
+    signature = sighted.signature.astype("<f2").tobytes()
+    return sighted.find.model_dump_json(), sighted.picture, signature

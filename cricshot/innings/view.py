@@ -1,0 +1,64 @@
+"""A shot list at one moment and through one filter: what the page shows and every export holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+from cricshot.innings.commentary import commentary
+from cricshot.innings.entries import Entry, Filter
+from cricshot.innings.shot_list import ShotList, State
+from cricshot.video.excerpts import Span
+
+LEAD_S, TAIL_S = 1.5, 1.5
+"""How much is played before a stroke starts and after it ends."""
+
+
+@dataclass(frozen=True)
+class View:
+    shots: ShotList
+    state: State
+    everything: list[Entry]
+    filter: Filter
+
+    @classmethod
+    def of(cls, shots: ShotList, filter: Filter | None = None) -> Self:
+        return cls(shots, shots.state(), shots.entries(), filter or Filter())
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return self.filter(self.everything)
+
+    @cached_property
+    def counted(self) -> list[Entry]:
+        """A replay or a deleted find may be shown, and is never summed up."""
+        return Filter()(self.entries)
+
+    @cached_property
+    def replays(self) -> list[Entry]:
+        return Filter(standings=["replay"])(self.everything)
+
+    @cached_property
+    def numbers(self) -> dict[int, int]:
+        """By id: each stroke's place in the whole innings, from 1."""
+        return {entry.id: i for i, entry in enumerate(Filter()(self.everything), start=1)}
+
+    @cached_property
+    def lines(self) -> dict[int, str]:
+        """By id: the commentary."""
+        return commentary(self.everything)
+
+    @cached_property
+    def spans(self) -> dict[int, Span]:
+        """By id: the part of the video to play, which stops half way to the next stroke."""
+        kept = [entry.find.contact_s for entry in self.everything if entry.standing != "deleted"]
+        halves = [(one + other) / 2 for one, other in pairwise(kept)]
+        spans = {}
+        for entry in self.everything:
+            find = entry.find
+            start_s, end_s = max(0, find.start_s - LEAD_S), find.end_s + TAIL_S
+            if entry.standing != "deleted":
+                start_s = max([start_s, *(half for half in halves if half < find.contact_s)])
+                end_s = min([end_s, *(half for half in halves if half > find.contact_s)])
+            spans[entry.id] = Span(start_s, end_s)
+        return spans

@@ -1,0 +1,26 @@
+"""WebVTT captions, with a line of commentary for each stroke."""
+
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+
+from cricshot.innings.view import View
+from cricshot.video.excerpts import Span
+
+
+def write_captions(path: Path, view: View) -> None:
+    """For the video that was scanned."""
+    write_cues(path, [(view.spans[entry.id], view.lines[entry.id]) for entry in view.entries])
+
+
+def write_cues(path: Path, cues: Iterable[tuple[Span, str]]) -> None:
+    blocks = [
+        f"{number}\n{_stamp(span.start_s)} --> {_stamp(span.end_s)}\n{escape(line, quote=False)}\n"
+        for number, (span, line) in enumerate(cues, start=1)
+    ]
+    path.write_text("\n".join(["WEBVTT\n", *blocks]), encoding="utf-8")
+
+
+def _stamp(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

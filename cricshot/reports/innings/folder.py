@@ -1,0 +1,77 @@
+"""Writes exports into a folder, and never over a file that is not an untouched export."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import TypeAdapter, ValidationError
+
+from cricshot.errors import DataError
+from cricshot.files import content_id, write_whole
+from cricshot.innings.view import View
+from cricshot.reports.innings.captions import write_captions
+from cricshot.reports.innings.report import write_report
+from cricshot.reports.innings.sportscode import write_sportscode
+from cricshot.reports.innings.tables import write_csv, write_json
+
+CSV, CLIPS = "shots.csv", "clips"
+REEL, REEL_CAPTIONS = "highlights.mp4", "highlights.vtt"
+LISTS: dict[str, Callable[[Path, View], None]] = {
+    CSV: write_csv,
+    "shots.json": write_json,
+    "shots.xml": write_sportscode,
+    "shots.vtt": write_captions,
+    "report.html": write_report,
+}
+_RECORD = ".cricshot-exports.json"
+
+
+class ExportFolder:
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        """For files or folders of these names. It raises now what it can, before the long work."""
+        if folder.exists() and not folder.is_dir():
+            raise DataError(f"{folder} is a file, and --out needs a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._names = folder, names
+        self._old_files()
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yields a place to write in. What it then holds takes over from the earlier exports."""
+        with TemporaryDirectory(dir=self._folder, prefix=".partial-") as place:
+            yield Path(place)
+            files = [path for path in Path(place).rglob("*") if path.is_file()]
+            new = {path.relative_to(place).as_posix(): content_id(path) for path in files}
+            old, record = self._old_files(), self._record()
+            # Both versions are recorded first, so that a crash leaves no file unaccounted for.
+            self._keep(record | {n: [*record.get(n, ())[-1:], h] for n, h in new.items()})
+            for path in old:
+                path.unlink()
+            for name in new:
+                (self._folder / name).parent.mkdir(exist_ok=True)
+                Path(place, name).replace(self._folder / name)
+
+    def _old_files(self) -> list[Path]:
+        record, places = self._record(), [self._folder / name for name in self._names]
+        files = [
+            path for place in places for path in (place, *place.rglob("[!.]*")) if path.is_file()
+        ]
+        for path in files:
+            if content_id(path) not in record.get(path.relative_to(self._folder).as_posix(), ()):
+                raise DataError(
+                    f"{path} has been edited, or is not a scan's. Move it, or choose another "
+                    "--out, so that nothing is lost."
+                )
+        return files
+
+    def _record(self) -> dict[str, list[str]]:
+        try:
+            content = (self._folder / _RECORD).read_bytes()
+            return TypeAdapter(dict[str, list[str]]).validate_json(content)
+        except (FileNotFoundError, ValidationError):
+            return {}
+
+    def _keep(self, record: dict[str, list[str]]) -> None:
+        write_whole(self._folder / _RECORD, json.dumps(record))

@@ -1,0 +1,40 @@
+"""The shot list as a Sportscode XML timeline, with a row for each shot."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from cricshot.innings.summary import shot_mix
+from cricshot.innings.view import View
+from cricshot.reports.innings.colours import colour_of
+
+
+def write_sportscode(path: Path, view: View) -> None:
+    root = Element("file")
+    instances = SubElement(root, "ALL_INSTANCES")
+    for number, entry in enumerate(view.entries, start=1):
+        find = entry.find
+        instance = _add(
+            instances, "instance", ID=number, start=find.start_s, end=find.end_s, code=entry.shot
+        )
+        labels = {
+            "Batter": entry.batter,
+            "Hand": entry.hand,
+            "Status": entry.status,
+            "Replay": "yes" * (entry.standing == "replay"),
+        }
+        for group, text in labels.items():
+            if text:
+                _add(instance, "label", group=group, text=text)
+    rows = SubElement(root, "ROWS")
+    for shot, _ in shot_mix(view.entries):
+        red, green, blue = (257 * level for level in bytes.fromhex(colour_of(shot)[1:]))
+        _add(rows, "row", code=shot, R=red, G=green, B=blue)
+    indent(root)
+    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _add(parent: Element, tag: str, **fields: object) -> Element:
+    element = SubElement(parent, tag)
+    for name, value in fields.items():
+        SubElement(element, name).text = str(value)
+    return element
