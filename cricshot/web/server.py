@@ -16,6 +16,7 @@ from cricshot.web.classify_tab import add_classify_tab
 from cricshot.web.compare_tab import add_compare_tab
 from cricshot.web.examples import Examples, folder_examples, public_examples
 from cricshot.web.models_tab import add_models_tab
+from cricshot.web.technique_tab import add_technique_tab
 
 KEPT_S = 3600
 """Uploads and overlays are deleted once they are this old."""
@@ -27,6 +28,7 @@ _PHONE_MARGINS = (
 )
 _HERE = Path(__file__).parent
 STYLE = _HERE / "style.css"
+_SCRIPTS = ("strip.js", "technique.js")
 
 
 def build_page(
@@ -44,6 +46,8 @@ def build_page(
         gr.HTML(cards.HEADER)
         with gr.Tab("Classify"):
             add_classify_tab(page, choices, examples, KEPT_S, suggestions)
+        with gr.Tab("Technique"):
+            add_technique_tab(page, choices, examples, KEPT_S)
         with gr.Tab("Compare"):
             add_compare_tab(page, choices, examples, KEPT_S)
         with gr.Tab("Models") as tab:
@@ -79,13 +83,13 @@ def theme() -> gr.Theme:
 
 def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = True) -> str:
     """Serve a page, on loopback unless `host` or GRADIO_SERVER_NAME says otherwise."""
-    script = (_HERE / "strip.js").read_text(encoding="utf-8")
+    script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
             theme=theme(),
-            css_paths=STYLE,
+            css_paths=[STYLE, _HERE / "technique.css"],
             head=f"{_PHONE_MARGINS}<script>{script}</script>",
             max_file_size=LARGEST_UPLOAD,
             footer_links=["api"],

@@ -1,0 +1,88 @@
+"""A stroke's technique, or two compared, as text for a terminal."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from cricshot.shots import title
+from cricshot.technique.comparison import Comparison, Difference
+from cricshot.technique.gauges import GAUGES, Gauge
+from cricshot.technique.measures import Measure
+from cricshot.technique.result import Technique
+from cricshot.wording import printable
+
+VIEWS = {
+    "front": "seen from the bowler's end",
+    "side": "seen side-on",
+    "unclear": "seen from an unclear angle",
+}
+LEGEND = "% is of the batter's height. Where a measure says (hands), they stand in for the bat."
+CUES_CAVEAT = "The training strokes are of mixed quality, so unusual is not always wrong."
+
+
+def label(gauge: Gauge) -> str:
+    return gauge.title + ("" if gauge.basis == "body" else f" ({gauge.basis})")
+
+
+_WIDTH = max(len(label(gauge)) for gauge in GAUGES) + 2
+
+
+def as_text(result: Technique | Comparison) -> str:
+    if isinstance(result, Comparison):
+        lines = [*_heading(result.first, "A is "), *_heading(result.second, "B is "), ""]
+        lines += _comparison(result) if result.first.view or result.second.view else ()
+    else:
+        lines = [*_heading(result), "", *(_measures(result) if result.view else ())]
+    return "\n".join(lines).strip()
+
+
+def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
+    analysis = technique.analysis
+    if analysis.shot and analysis.stroke:
+        doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
+        verdict = f"{doubt}{title(analysis.shot)}, contact at {analysis.stroke.contact_s:.2f} s"
+    else:
+        verdict = f"error: {analysis.error}" if analysis.error else "no shot"
+    yield printable(f"{prefix}{analysis.file}: {verdict}")
+    if technique.view:
+        yield f"  Bats {analysis.hand}-handed, {VIEWS[technique.view]}."
+    yield from (f"  {printable(note)}" for note in technique.notes)
+
+
+def _measures(technique: Technique) -> Iterator[str]:
+    for aspect, measures in groupby(technique.measures, lambda measure: measure.gauge.aspect):
+        yield aspect
+        yield from (f"  {label(m.gauge):{_WIDTH}}{_finding(m)}" for m in measures)
+    yield LEGEND
+    if technique.reference_shot:
+        shot = printable(title(technique.reference_shot).lower())
+        yield f"Percentiles are among training strokes of the {shot}."
+    if technique.cues:
+        yield f"\nCues. {CUES_CAVEAT}"
+        yield from (f"  {cue.advice}\n    {cue.because}" for cue in technique.cues)
+
+
+def _finding(measure: Measure) -> str:
+    if measure.value is None:
+        return f"no value. {measure.reason}"
+    if standing := measure.standing:
+        place = f"percentile {standing.percentile:.0f} of {standing.spread.strokes} strokes"
+        return f"{measure.shown:19}{place}"
+    return measure.shown
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield f"  {'':{_WIDTH}}{'A':19}{'B':19}B less A"
+    for aspect, rows in groupby(comparison.differences, lambda row: row.first.gauge.aspect):
+        yield aspect
+        for row in rows:
+            values = "".join(f"{m.shown or '-':19}" for m in (row.first, row.second))
+            yield f"  {label(row.first.gauge):{_WIDTH}}{values}{_change(row)}"
+    yield LEGEND
+
+
+def _change(row: Difference) -> str:
+    if row.value is None:
+        return row.reason or ""
+    return row.first.gauge.show(row.value, signed=True) + (
+        "" if row.clear else " (within tolerance)"
+    )

@@ -1,0 +1,1 @@
+"""Measurements of one stroke from pose, and the comparison of two."""

@@ -1,0 +1,170 @@
+"""What a skeleton shows at each of its T moments. Every curve is NaN while a joint is hidden.
+
+Angles are in degrees and lengths in per cent of the batter's standing height. From the bowler's
+end a right-hander's off side is the picture's left, and sideways distances are positive that way.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from cricshot.arrays import Floats
+from cricshot.technique.skeleton import JOINT, STEP_S, Skeleton
+
+View = Literal["front", "side", "unclear"]
+"""From the bowler's end, square of the wicket, or not known."""
+
+_MASSES = {
+    "shoulder": 0.138,
+    "elbow": 0.019,
+    "wrist": 0.017,
+    "hip": 0.181,
+    "knee": 0.070,
+    "ankle": 0.035,
+}
+"""Winter's shares of body mass, each segment's split between its ends. The head has the rest."""
+_SET_BY_S = -0.2
+"""Until then the batter is still side-on to the bowler."""
+_MIDDLE_OF_BLADE = 0.7
+"""Of the way from the grip to the toe."""
+
+
+def view_of(skeleton: Skeleton) -> View:
+    """From how the batter stands before the swing. It is never ``side``, which a user must say.
+
+    A batter who opens up to scoop looks, from the bowler's end, just as any batter does side-on.
+    """
+    known = np.flatnonzero(np.isfinite(skeleton.flat[:, 0, 0]))
+    times = skeleton.offsets_s[known]
+    early = known[times <= max(_SET_BY_S, times[0] + 0.05)]
+    flat, solid = skeleton.flat[early].mean(axis=0), skeleton.solid[early].mean(axis=0)
+    across, _, away = sum(
+        (
+            solid[JOINT[f"front_{p}"]] - solid[JOINT[f"back_{p}"]]
+            for p in ("shoulder", "hip", "ankle")
+        ),
+        np.zeros(3),
+    )
+    turn = abs(np.degrees(np.arctan2(across, -away)))
+    feet = abs(flat[JOINT["front_ankle"], 0] - flat[JOINT["back_ankle"], 0])
+    head = flat[JOINT["nose"], 0]
+    chest_on = turn > 60 and feet > 0.15 and abs(head) < 0.1
+    return "front" if turn < 110 and head < 0.02 and not chest_on else "unclear"
+
+
+def front_knee_bend(skeleton: Skeleton) -> Floats:
+    return _bend(skeleton, "front", "hip", "knee", "ankle")
+
+
+def back_knee_bend(skeleton: Skeleton) -> Floats:
+    return _bend(skeleton, "back", "hip", "knee", "ankle")
+
+
+def knee_bend(skeleton: Skeleton) -> Floats:
+    return (front_knee_bend(skeleton) + back_knee_bend(skeleton)) / 2
+
+
+def front_elbow_bend(skeleton: Skeleton) -> Floats:
+    return _bend(skeleton, "front", "shoulder", "elbow", "wrist")
+
+
+def _bend(skeleton: Skeleton, side: str, *parts: str) -> Floats:
+    """At the middle one of three joints, in three dimensions: 0 for a straight limb."""
+    upper, lower = np.diff([skeleton.seen(f"{side}_{part}", solid=True) for part in parts], axis=0)
+    sine, cosine = np.linalg.norm(np.cross(upper, lower), axis=-1), (upper * lower).sum(axis=-1)
+    bend: Floats = np.degrees(np.arctan2(sine, cosine))
+    return bend
+
+
+def trunk_lean(skeleton: Skeleton) -> Floats:
+    """From upright, towards the off side."""
+    across, up = (skeleton.middle("shoulder") - skeleton.middle("hip")).T
+    lean: Floats = np.degrees(np.arctan2(-across, up))
+    return lean
+
+
+def mass_off_feet(skeleton: Skeleton) -> Floats:
+    return _offside(_centre_of_mass(skeleton), skeleton.middle("ankle"))
+
+
+def mass_forward(skeleton: Skeleton) -> Floats:
+    return _forward(skeleton, _centre_of_mass(skeleton), skeleton.middle("ankle"))
+
+
+def _centre_of_mass(skeleton: Skeleton) -> Floats:
+    head = (1 - 2 * sum(_MASSES.values())) * skeleton.seen("nose")
+    return sum((2 * mass * skeleton.middle(part) for part, mass in _MASSES.items()), head)
+
+
+def head_off_front_foot(skeleton: Skeleton) -> Floats:
+    return _offside(skeleton.seen("nose"), skeleton.seen("front_ankle"))
+
+
+def head_past_front_knee(skeleton: Skeleton) -> Floats:
+    return _forward(skeleton, skeleton.seen("nose"), skeleton.seen("front_knee"))
+
+
+def head_height(skeleton: Skeleton) -> Floats:
+    return _above(skeleton.seen("nose"), skeleton.middle("ankle"))
+
+
+def feet_apart(skeleton: Skeleton) -> Floats:
+    return _forward(skeleton, skeleton.seen("front_ankle"), skeleton.seen("back_ankle"))
+
+
+def front_foot_across(skeleton: Skeleton) -> Floats:
+    """From the back foot, since a camera that pans leaves nothing else fixed."""
+    return _offside(skeleton.seen("front_ankle"), skeleton.seen("back_ankle"))
+
+
+def hands_above_hips(skeleton: Skeleton) -> Floats:
+    return _above(skeleton.hands, skeleton.middle("hip"))
+
+
+def hands_off_hips(skeleton: Skeleton) -> Floats:
+    return _offside(skeleton.hands, skeleton.middle("hip"))
+
+
+def hand_speed(skeleton: Skeleton) -> Floats:
+    """In heights a second, across the picture and past the hips."""
+    return _speed(skeleton.hands - skeleton.middle("hip"))
+
+
+def toe_speed(skeleton: Skeleton) -> Floats:
+    return _speed(skeleton.toe_path)
+
+
+def _speed(path: Floats) -> Floats:
+    path = np.pad(path, ((1, 1), (0, 0)), constant_values=np.nan)
+    speed: Floats = np.linalg.norm(path[2:] - path[:-2], axis=-1) / (2 * STEP_S)
+    return speed
+
+
+def elbow_above_shoulder(skeleton: Skeleton) -> Floats:
+    return _above(skeleton.seen("front_elbow"), skeleton.seen("front_shoulder"))
+
+
+def bat_angle(skeleton: Skeleton) -> Floats:
+    """From hanging straight down, to either side: 90 is level."""
+    across, up = (skeleton.bat[:, 1] - skeleton.bat[:, 0]).T
+    angle: Floats = np.degrees(np.arctan2(np.abs(across), -up))
+    return angle
+
+
+def bat_off_front_knee(skeleton: Skeleton) -> Floats:
+    grip, toe = skeleton.bat[:, 0], skeleton.bat[:, 1]
+    return _offside(grip + _MIDDLE_OF_BLADE * (toe - grip), skeleton.seen("front_knee"))
+
+
+def _offside(place: Floats, origin: Floats) -> Floats:
+    return 100 * (origin - place)[:, 0]
+
+
+def _above(place: Floats, origin: Floats) -> Floats:
+    return 100 * (place - origin)[:, 1]
+
+
+def _forward(skeleton: Skeleton, place: Floats, origin: Floats) -> Floats:
+    """Towards the bowler, from either side of the wicket: the way that the front foot lies."""
+    feet = skeleton.flat[:, JOINT["front_ankle"], 0] - skeleton.flat[:, JOINT["back_ankle"], 0]
+    return 100 * float(np.sign(np.nansum(feet))) * (place - origin)[:, 0]

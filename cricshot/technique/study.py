@@ -1,0 +1,189 @@
+"""From a clip to a `Technique`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cricshot.analysis import Analysis, Hand
+from cricshot.classifier import Classifier
+from cricshot.errors import CricShotError, ModelError
+from cricshot.models.glimpse import Reader
+from cricshot.pipeline import Pipeline
+from cricshot.shots import title
+from cricshot.technique import geometry
+from cricshot.technique.bat import load_bat_finder
+from cricshot.technique.cues import cues_for
+from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, SPEED, STANCE
+from cricshot.technique.geometry import View
+from cricshot.technique.measures import take_measures
+from cricshot.technique.reading import read_bats, read_poses
+from cricshot.technique.reference import Reference, load_reference
+from cricshot.technique.result import Curve, Still, Technique
+from cricshot.technique.skeleton import JOINT, Body
+from cricshot.video.clip import Clip
+from cricshot.vision.spotter import FAINT_STROKE, Spot
+
+MOST_SLOWDOWN = 40
+CURVES = {
+    "Front knee bend": geometry.front_knee_bend,
+    "Back knee bend": geometry.back_knee_bend,
+    "Front elbow bend": geometry.front_elbow_bend,
+    "Lean to the off side": geometry.trunk_lean,
+}
+_WIDEST_BAND = 40
+"""Degrees between the two readings, beyond which a curve is not drawn."""
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the user knows, and CricShot would otherwise work out."""
+
+    shot: str | None = None
+    hand: Hand | None = None
+    slowdown: float | None = None
+    """How many times slower than life the clip is."""
+    view: View | None = None
+
+    def __post_init__(self) -> None:
+        if self.slowdown is not None and not 1 <= self.slowdown <= MOST_SLOWDOWN:
+            raise CricShotError(f"The slowdown must be a number from 1 to {MOST_SLOWDOWN}.")
+
+
+NOTHING_KNOWN = Known()
+
+
+def stroke_finder(classifier: Classifier) -> Pipeline:
+    if not isinstance(classifier, Pipeline):
+        raise ModelError(
+            f"{classifier.name} reads a whole clip and finds no stroke, so it cannot measure "
+            "technique. Use a model that does, such as cricshot."
+        )
+    return classifier
+
+
+def study(pipeline: Pipeline, clip: Clip, file: str, known: Known = NOTHING_KNOWN) -> Technique:
+    """Measure the striker's clearest stroke."""
+    return study_spot(pipeline, clip, pipeline.spot(clip, pipeline.survey(clip)), file, known)
+
+
+def study_spot(
+    pipeline: Pipeline, clip: Clip, spot: Spot | None, file: str, known: Known = NOTHING_KNOWN
+) -> Technique:
+    """Measure a stroke that has already been found."""
+    if spot and known.hand:
+        spot = replace(spot, left_handed=float(known.hand == "left"))
+    if spot and known.slowdown:
+        spot = replace(spot, slowdown=round(known.slowdown))
+    analysis, poses = pipeline.judge(clip, spot, file), pipeline.senses.pose_reader
+    if spot is None or analysis.shot is None:
+        return Technique.unmeasured(analysis)
+    if poses is None:
+        return Technique.unmeasured(
+            analysis, f"Measuring needs pose. {pipeline.why_no_pose}".strip()
+        )
+    if spot.score < FAINT_STROKE:
+        return Technique.unmeasured(
+            analysis, "The moment of contact is too unclear to measure from."
+        )
+    slowdown = known.slowdown or spot.slowdown
+    body = observe(clip, spot, poses, load_bat_finder(), slowdown, known.view)
+    if body is None:
+        return Technique.unmeasured(analysis, "The batter's pose could not be made out.")
+    return assess(analysis, body, clip, slowdown, known, load_reference())
+
+
+def observe(
+    clip: Clip, spot: Spot, poses: Reader, bats: Reader, slowdown: float, view: View | None = None
+) -> Body | None:
+    """None if no pose fits the striker."""
+    # Only side-on does the bat cross the picture at contact, so that more frames give its speed.
+    reach = int(view == "side")
+    return Body.of(read_bats(clip, read_poses(clip, spot, poses, slowdown), bats, reach))
+
+
+def assess(
+    analysis: Analysis, body: Body, clip: Clip, slowdown: float, known: Known, reference: Reference
+) -> Technique:
+    view = known.view or geometry.view_of(body.skeleton)
+    shot = known.shot or analysis.shot or ""
+    spreads = reference.get(shot, {}) if view == "front" else {}
+    measures = tuple(
+        replace(m, standing=spreads[m.name].place(m.value))
+        if m.value is not None and m.name in spreads
+        else m
+        for m in take_measures(body, view)
+    )
+    guessed_pace = slowdown > 1 and not known.slowdown
+    if guessed_pace:
+        why = "It needs the true pace of this slow motion: give the slowdown."
+        measures = tuple(
+            replace(m, value=None, reason=why, standing=None) if m.gauge.unit == SPEED else m
+            for m in measures
+        )
+    guessed_shot = analysis.status != "shot" and not known.shot
+    notes = (
+        (
+            guessed_pace,
+            f"It is taken to be {slowdown:g} times slower than life, and may be slower.",
+        ),
+        (view == "unclear", "If it was filmed side-on, or from the bowler's end, say which."),
+        (view == "side", "No training strokes are shown, as they are seen from the bowler's end."),
+        (
+            view == "front" and not spreads,
+            f"Too few training strokes show the {title(shot).lower()}.",
+        ),
+        (spreads and guessed_shot, "There are no cues, as the shot is a guess: say which it is."),
+    )
+    return Technique(
+        analysis,
+        measures,
+        () if guessed_shot else cues_for(measures, shot),
+        view,
+        slowdown,
+        shot if spreads else None,
+        (*analysis.notes, *(note for holds, note in notes if holds)),
+        _stills(body, clip),
+        _curves(body, view),
+    )
+
+
+def _stills(body: Body, clip: Clip) -> tuple[Still, ...]:
+    readings, skeleton = body.readings, body.skeleton
+    moments = [skeleton.index_at(offset) for offset in readings.offsets_s]
+    joints = np.stack([skeleton.seen(name) for name in JOINT], axis=1)
+    phases = _key_frames(body, moments)
+    return tuple(
+        Still(
+            int(frame),
+            float(clip.times[frame]),
+            float(readings.offsets_s[read]),
+            readings.squares[read],
+            body.in_pixels(joints[moments[read]], read),
+            readings.bats[read],
+            phases.get(read),
+        )
+        for read, frame in enumerate(readings.frames)
+    )
+
+
+def _key_frames(body: Body, moments: list[int]) -> dict[int, str]:
+    """Of the frames in each phase, the one that shows it best."""
+    offsets = body.readings.offsets_s
+    lifts = np.nan_to_num(geometry.hands_above_hips(body.skeleton)[moments], nan=-100)
+    keys = {}
+    for phase, merit in ((STANCE, -offsets), (BACKLIFT, lifts), (FOLLOW_THROUGH, offsets)):
+        within = np.flatnonzero((phase.start_s <= offsets) & (offsets <= phase.end_s))
+        if within.size:
+            keys[int(within[merit[within].argmax()])] = phase.name
+    return keys | {body.readings.contact: CONTACT.name}
+
+
+def _curves(body: Body, view: View) -> dict[str, Curve]:
+    curves = {}
+    for name, angle in CURVES.items():
+        readings = np.stack([angle(opinion) for opinion in body.opinions])
+        agreed = np.abs(readings[0] - readings[1]) <= _WIDEST_BAND
+        if agreed.any() and (view == "front" or angle is not geometry.trunk_lean):
+            values = np.where(agreed, [angle(body.skeleton), *readings], np.nan)
+            curves[name] = Curve(body.skeleton.offsets_s, values[0], values[1:])
+    return curves

@@ -1,0 +1,121 @@
+"""Train the bat finder on the marked bats, and score it on held-out folds.
+
+python -m cricshot.training.fit_bat DATA
+"""
+
+import csv
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional as F
+
+from cricshot.arrays import Floats, Ints
+from cricshot.dataset.corpus import FOLDS, MARKS, load_corpus
+from cricshot.models.config import Preprocessing
+from cricshot.technique import bat
+from cricshot.training.senses import cached_senses
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import crop
+
+_EPOCHS, _BATCH, _RATE = 30, 32, 4e-3
+_HELD_OUT = (0, 1)
+_BLUR = 1.0 / bat.CELLS
+"""How exact a mark is taken to be, as a share of the crop."""
+_FARTHEST_SHIFT = 2
+"""In patches."""
+
+
+@dataclass(frozen=True)
+class MarkedBats:
+    """N frames within one of contact. The marks were read from contact sheets (model-labelled)."""
+
+    tokens: Tensor
+    """(2, N, rows, columns, width): as filmed, and mirrored."""
+    ends: Floats
+    """(N, 2, 2) grip and toe, as shares of the crop; NaN where no bat could be made out."""
+    folds: Ints
+
+
+def bat_marks() -> list[dict[str, str]]:
+    """Each has a `clip` and `frame`, and in pixels the crop's `square` and the `bat`, if seen."""
+    with (MARKS / "bats.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def load_marked(data: Path) -> MarkedBats:
+    examples = {example.id: example for example in load_corpus(data)}
+    encoder = cached_senses(bat.BACKBONE, Preprocessing()).encoder
+    tokens, ends, folds = [], [], []
+    for row in (row for row in bat_marks() if row["clip"] in examples):
+        example, square = examples[row["clip"]], np.array(row["square"].split(), float)
+        pixels = crop(read_clip(example.path).rgb(int(row["frame"])), square, bat.CROP_SIZE)
+        tokens.append(encoder.read(np.stack([pixels, pixels[:, ::-1]])))
+        marked = np.array(row["bat"].split() or ["nan"] * 4, float).reshape(2, 2)
+        ends.append((marked - square[:2]) / (square[2] - square[0]))
+        folds.append(example.fold)
+    return MarkedBats(torch.from_numpy(np.stack(tokens, axis=1)), np.stack(ends), np.array(folds))
+
+
+def fit_head(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatHead:
+    torch.manual_seed(0)
+    chosen = np.isin(marked.folds, folds)
+    tokens, ends = marked.tokens[:, torch.from_numpy(chosen)].flatten(0, 1), marked.ends[chosen]
+    marks = torch.from_numpy(np.concatenate([ends, ends * (-1, 1) + (1, 0)])).float()
+    head = bat.BatHead()
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1)
+    steps = _EPOCHS * len(marks) // _BATCH
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps)
+    for _ in range(steps):
+        batch = torch.randint(len(marks), (_BATCH,))
+        shift = torch.randint(-_FARTHEST_SHIFT, _FARTHEST_SHIFT + 1, (2,))
+        logits = head(tokens[batch].roll(shift.tolist(), dims=(2, 1)))
+        optimiser.zero_grad()
+        _loss(logits, marks[batch] + shift * 2 / bat.CELLS).backward()
+        optimiser.step()
+        schedule.step()
+    return head.eval()
+
+
+def _loss(logits: Tensor, ends: Tensor) -> Tensor:
+    """The blade's map is not used afterwards, but teaches far more of a bat than two points."""
+    seen, ends = ends.isfinite().all(dim=-1), ends.nan_to_num()
+    middles = (torch.arange(bat.CELLS) + 0.5) / bat.CELLS
+    cells = torch.cartesian_prod(middles, middles).flip(1)
+    wanted = (-(torch.cdist(ends, cells[None]) / _BLUR).square() / 2).softmax(dim=-1)
+    wanted = torch.cat([wanted * seen[..., None], ~seen[..., None]], dim=-1)
+    along = torch.lerp(ends[:, :1], ends[:, 1:], torch.linspace(0, 1, 12)[:, None])
+    blade = (-(torch.cdist(along, cells[None]).amin(dim=1) / _BLUR).square() / 2).exp()
+    on_blade = F.binary_cross_entropy_with_logits(logits[:, 2].flatten(1), blade * seen[:, :1])
+    return -(wanted * bat.end_chances(logits)).sum(dim=-1).mean() + 30 * on_blade
+
+
+def score(found: Floats, marked: Floats) -> str:
+    """Of (N, 2, 2) bats, against their marks."""
+    lines = [np.diff(ends, axis=1)[:, 0] @ (1, 1j) for ends in (found, marked)]
+    reported, seen = (np.isfinite(line) for line in lines)
+    both = reported & seen
+    errors = np.abs(np.angle(lines[0][both] / lines[1][both], deg=True))
+    return (
+        f"{len(marked)} frames, {seen.sum()} with a marked bat. Found in {both.sum()} of those, "
+        f"and in {(reported & ~seen).sum()} of the rest. Off the mark by {np.median(errors):.1f}° "
+        f"at the median; within 15° in {(errors <= 15).sum()} of {both.sum()}."
+    )
+
+
+def main(data: Path) -> None:
+    marked = load_marked(data)
+    unseen = np.isin(marked.folds, _HELD_OUT)
+    head = fit_head(marked, tuple(fold for fold in FOLDS if fold not in _HELD_OUT))
+    found = head.locate(*marked.tokens[:, torch.from_numpy(unseen)])
+    print("On held-out folds:", score(found, marked.ends[unseen]))
+    weights = fit_head(marked, tuple(FOLDS)).state_dict()
+    save_file({name: value.half().contiguous() for name, value in weights.items()}, bat.WEIGHTS)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

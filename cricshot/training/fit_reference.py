@@ -1,0 +1,85 @@
+"""Measure the training strokes, and record each shot's spread of each measure.
+
+python -m cricshot.training.fit_reference DATA
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from cricshot.dataset.corpus import Example, load_corpus
+from cricshot.files import write_whole
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.config import Preprocessing
+from cricshot.models.glimpse import Reader
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.technique import bat, reference
+from cricshot.technique.geometry import view_of
+from cricshot.technique.measures import Measure, take_measures
+from cricshot.technique.reference import FEWEST_STROKES, Reference, Spread
+from cricshot.technique.skeleton import Body
+from cricshot.technique.study import observe
+from cricshot.training.senses import cached_senses
+from cricshot.training.traces import trace_all
+from cricshot.video.reader import read_clip
+from cricshot.vision.spotter import FAINT_STROKE
+
+_NEAR_MARK_S = 0.08
+
+
+@dataclass(frozen=True)
+class Measured:
+    example: Example
+    body: Body
+    measures: tuple[Measure, ...]
+
+
+def cached_readers() -> tuple[Reader, Reader]:
+    """Of poses and of bats."""
+    senses = cached_senses(bat.BACKBONE, Preprocessing())
+    assert senses.pose_reader
+    return senses.pose_reader, bat.BatFinder(senses.encoder, bat.load_head())
+
+
+def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
+    """As in use, of the labelled strokes that are seen from the bowler's end at life speed.
+
+    One is left out if its contact or hand is not found as it was marked.
+    """
+    bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
+    strokes = [example for example in examples if example.has_stroke and example.label]
+    for traced in tqdm(trace_all(strokes, bundle.finder), "strokes", mininterval=10):
+        example, spot = traced.example, bundle.spotter.spot(traced.traces)
+        assert example.marks
+        if (
+            spot
+            and spot.slowdown == 1
+            and spot.score >= FAINT_STROKE
+            and abs(spot.stroke.contact_s - traced.contacts_s[0]) <= _NEAR_MARK_S
+            and (spot.left_handed > 0.5) == example.marks.left_handed
+            and (body := observe(read_clip(example.path), spot, *readers, slowdown=1))
+            and view_of(body.skeleton) == "front"
+        ):
+            yield Measured(example, body, take_measures(body, "front"))
+
+
+def fit_reference(strokes: Iterable[Measured]) -> Reference:
+    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for stroke in strokes:
+        for measure in stroke.measures:
+            if stroke.example.label and measure.value is not None:
+                values[stroke.example.label][measure.name].append(measure.value)
+    spreads = {
+        shot: {name: Spread.of(v) for name, v in sorted(lists.items()) if len(v) >= FEWEST_STROKES}
+        for shot, lists in values.items()
+    }
+    return {shot: found for shot, found in spreads.items() if found}
+
+
+if __name__ == "__main__":
+    fitted = fit_reference(measure_strokes(load_corpus(Path(sys.argv[1]))))
+    write_whole(reference.FILE, reference.reference_text(fitted))

@@ -1,0 +1,127 @@
+"""From measures to their places among other strokes, cues, and comparisons."""
+
+import json
+
+import numpy as np
+import pytest
+
+from cricshot.errors import CricShotError
+from cricshot.reports.technique import as_text
+from cricshot.shots import find_shot
+from cricshot.technique import cues, drawing
+from cricshot.technique.comparison import Comparison
+from cricshot.technique.gauges import GAUGE
+from cricshot.technique.reading import OFFSETS_S
+from cricshot.technique.reference import FEWEST_STROKES, Spread, load_reference
+from cricshot.technique.skeleton import JOINT, Body
+from cricshot.technique.study import Known, assess
+from cricshot.vision.pose import in_frame
+from tests import fakes
+from tests.technique.mannequin import Posture, film
+
+CLIP = fakes.grey_clip(len(OFFSETS_S), 1280, 720)
+KNEES = {"front_knee_bend": Spread.of(np.linspace(50, 90, 41))}
+REFERENCE = {"pull": KNEES, "sweep": KNEES}
+
+
+def assessed(bend=20, status="shot", slowdown=1, reference=REFERENCE, known=None, **filming):
+    body = Body.of(film(Posture(front_knee=bend), **filming))
+    return assess(fakes.analysis(status=status), body, CLIP, slowdown, known or Known(), reference)
+
+
+def test_a_value_is_placed_among_strokes_of_its_shot():
+    technique = assessed(bend=60)
+    reference = technique["front_knee_bend"].to_dict()["reference"]
+    assert reference == {"percentile": 25, "strokes": 41, "quartiles": [60, 70, 80]}
+    assert technique["balance"].standing is None
+    assert "percentile 25 of 41 strokes" in as_text(technique)
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"known": Known("scoop")}, "Too few"),
+        ({"camera": "point"}, "say which"),
+        ({"known": Known(view="side")}, "bowler's end"),
+    ],
+)
+def test_no_place_is_given_among_strokes_that_are_few_or_filmed_otherwise(change, note):
+    technique = assessed(**change)
+    assert technique["front_knee_bend"].standing is technique.reference_shot is None
+    assert note in technique.notes[0]
+
+
+def test_a_cue_names_its_measurement():
+    [cue] = assessed(known=Known("sweep")).cues
+    assert cue.measure == "front_knee_bend"
+    assert cue.because.startswith("Front knee bend is 20°")
+    assert cue.because.endswith("41 training strokes of the sweep it is 60° to 80°.")
+
+
+def test_a_cue_needs_a_clear_gap_enough_strokes_and_the_right_shot():
+    sweep, few = Known("sweep"), {"sweep": {"front_knee_bend": Spread.of(range(50, 65))}}
+    assert assessed(bend=52, known=sweep).cues == ()
+    assert assessed(bend=130, known=sweep).cues == ()
+    assert assessed(known=sweep, reference=few).cues == ()
+    assert assessed().cues == ()
+
+
+def test_a_guessed_shot_gets_no_cues():
+    leans = {"pull": {"stance_lean": Spread.of(np.linspace(0, 10, 30))}}
+    assert assessed(reference=leans).cues
+    assert not assessed(status="uncertain", reference=leans).cues
+    assert assessed(status="uncertain", reference=leans, known=Known("pull")).cues
+
+
+def test_speed_is_withheld_while_the_pace_of_slow_motion_is_a_guess():
+    assert "slowdown" in assessed(slowdown=2)["hand_speed"].reason
+    assert assessed(slowdown=2, known=Known(slowdown=2))["hand_speed"].value is not None
+
+
+@pytest.mark.parametrize("slowdown", [0, -2, 0.5, 1e9, float("nan")])
+def test_a_slowdown_that_cannot_be_is_refused(slowdown):
+    with pytest.raises(CricShotError, match="from 1 to"):
+        Known(slowdown=slowdown)
+
+
+def test_the_shipped_reference_and_the_cues_name_real_measures_and_shots():
+    for shot, spreads in load_reference().items():
+        assert find_shot(shot)
+        assert set(spreads) <= set(GAUGE)
+        assert all(spread.strokes >= FEWEST_STROKES for spread in spreads.values())
+    assert all(name in GAUGE and all(map(find_shot, shots)) for name, _, shots, _ in cues._ADVICE)
+
+
+def test_two_strokes_differ_clearly_only_beyond_the_tolerance():
+    comparison = Comparison(assessed(bend=20, bat_angle=10), assessed(bend=36))
+    found = {
+        row["name"]: row for row in json.loads(json.dumps(comparison.to_dict()))["differences"]
+    }
+    assert (found["front_knee_bend"]["value"], found["front_knee_bend"]["clear"]) == (16, True)
+    assert (found["stance_knee_bend"]["value"], found["stance_knee_bend"]["clear"]) == (8, False)
+    assert found["bat_angle"]["value"] is None
+    assert found["bat_angle"]["reason"].startswith("B: The bat could not")
+    assert "+8° (within tolerance)" in as_text(comparison)
+
+
+def test_strokes_filmed_from_different_sides_are_not_subtracted():
+    differences = Comparison(assessed(), assessed(camera="point")).differences
+    assert {difference.value for difference in differences} == {None}
+
+
+@pytest.mark.parametrize("left_handed", [False, True])
+def test_the_skeleton_is_drawn_where_the_batter_is(left_handed):
+    readings = film(left_handed=left_handed)
+    still = assessed(left_handed=left_handed).stills[readings.contact]
+    seen = in_frame(readings.poses[0], readings.squares)[readings.contact]
+    front_knee = JOINT["back_knee" if left_handed else "front_knee"]
+    assert still.joints[JOINT["front_knee"]] == pytest.approx(seen[front_knee, :2], abs=0.1)
+    x, y = (seen[front_knee, :2] - still.square[:2]) * drawing.SIZE / np.ptp(still.square[::2])
+    assert drawing.picture(CLIP, still)[round(y), round(x), 2] > 240
+
+
+def test_a_phase_that_the_clip_lacks_has_no_key_frame():
+    assert tuple(still.phase for still in assessed().key_frames) == drawing.KEY_PHASES
+    late = assessed(offsets_s=OFFSETS_S[4:])
+    assert tuple(still.phase for still in late.key_frames) == drawing.KEY_PHASES[1:]
+    assert drawing.strip(CLIP, late).shape[1] == 4 * drawing.SIZE
