@@ -5,7 +5,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cricshot.cli import classify, dataset, evaluate, models, publish, serve, technique, train, tune
+from cricshot.cli import (
+    classify,
+    dataset,
+    evaluate,
+    models,
+    publish,
+    scan,
+    serve,
+    technique,
+    train,
+    tune,
+)
 from cricshot.errors import CricShotError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -17,7 +28,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="cricshot", description="Tells which cricket shot a video shows, and why."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (classify, technique, serve, dataset, models, train, evaluate, tune, publish):
+    for module in (
+        classify,
+        scan,
+        technique,
+        serve,
+        dataset,
+        models,
+        train,
+        evaluate,
+        tune,
+        publish,
+    ):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_options(command)

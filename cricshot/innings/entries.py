@@ -30,6 +30,7 @@ class Find(BaseModel):
     sure: bool = False
     hand: Hand | None = None
     slowdown: int = 1
+    seems_slow: bool = False
     camera_since_s: float = 0
     """When the camera last changed."""
     replay_of_s: float | None = None

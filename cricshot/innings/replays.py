@@ -6,7 +6,7 @@ from cricshot.innings.entries import Find
 from cricshot.innings.shot_list import Sighted
 
 REMEMBERED_S = 90
-SAME_FOOTAGE = 0.6
+SAME_FOOTAGE = 0.72
 """The likeness of two signatures from which they are of the same pictures."""
 _SLOW_WITHIN_S = 45
 _SAME_SHOT = 0.3
@@ -15,10 +15,12 @@ _SAME_SHOT = 0.3
 def replay_of(new: Sighted, earlier: Sequence[Sighted]) -> float | None:
     """The contact of the first showing.
 
-    A replay is the same pictures again, or the last stroke from another camera in slow motion.
+    A replay is the same pictures again, or the last stroke in slow motion. Either way it follows a
+    change of camera, so a batter who drills one shot in the nets is never taken for one.
     """
     for other in earlier:
-        if float(new.signature @ other.signature) >= SAME_FOOTAGE:
+        cut_since = other.find.contact_s < new.find.camera_since_s
+        if cut_since and float(new.signature @ other.signature) >= SAME_FOOTAGE:
             return _first_showing(other.find)
     live = [other.find for other in earlier if other.find.replay_of_s is None]
     return live[-1].contact_s if live and _slowed_from(new.find, live[-1]) else None
@@ -27,7 +29,8 @@ def replay_of(new: Sighted, earlier: Sequence[Sighted]) -> float | None:
 def _slowed_from(new: Find, last: Find) -> bool:
     overlap = sum(min(p, last.probabilities.get(shot, 0)) for shot, p in new.probabilities.items())
     return (
-        new.slowdown > last.slowdown
+        new.seems_slow
+        and not last.seems_slow
         and last.contact_s < new.camera_since_s
         and new.contact_s - last.contact_s <= _SLOW_WITHIN_S
         and new.hand == last.hand

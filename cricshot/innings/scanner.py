@@ -153,6 +153,7 @@ def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float)
         sure=analysis.status == "shot",
         hand=analysis.hand,
         slowdown=spot.slowdown,
+        seems_slow=spot.seems_slow,
         **times,
     )
     return Sighted(find, portrait(clip, spot), analysis.evidence.signature)

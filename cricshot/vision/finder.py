@@ -21,6 +21,8 @@ STRIDE = 8
 INPUT_AREA = 320 * 192
 CANDIDATES = 8
 STRIKER, ANYONE = 0, 1
+_BATCH = 2
+"""A larger one outgrows a CPU's cache, and is slower."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class StrikerFinder(nn.Module):
         nn.init.normal_(self.out.weight, std=0.01)
         with torch.no_grad():
             self.out.bias.copy_(torch.tensor([-4.0, 0, 0, 1, 2] * 2))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
         """(N, 3, H, W) to (N, 2, 5, H/8, W/8): a logit, a shift and a log size, in cells."""
@@ -80,7 +83,7 @@ class StrikerFinder(nn.Module):
         """Strikers, and people of any kind, in frames made by `shrink` from ones of `size`."""
         device = self.out.weight.device
         maps = torch.cat(
-            [self(to_batch(frames[i : i + 8], device)) for i in range(0, len(frames), 8)]
+            [self(to_batch(frames[i : i + _BATCH], device)) for i in range(0, len(frames), _BATCH)]
         )
         heat = maps[:, :, 0].sigmoid()
         peaks = heat * (heat == F.max_pool2d(heat, 3, stride=1, padding=1))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -69,6 +69,8 @@ class Spot:
     """The probability that the batter, as filmed, is left-handed."""
     slowdown: int
     """How many times slower than life the stroke seems to be shown."""
+    seems_slow: bool = False
+    """Whether it is clearest when sped up. Only `every_spot` tries every pace, and so can tell."""
 
     def overlaps(self, contact_s: float, slowdown: int) -> bool:
         """Whether a stroke with that contact and pace is too near to be another."""
@@ -145,7 +147,9 @@ class StrokeSpotter(nn.Module):
         spots: list[Spot] = []
         for offer in offers:
             if not any(offer.overlaps(spot.stroke.contact_s, spot.slowdown) for spot in spots):
-                spots.append(offer)
+                near = (o for o in offers if offer.overlaps(o.stroke.contact_s, 1))
+                clearest = max(near, key=lambda other: other.score)
+                spots.append(replace(offer, seems_slow=max(offer.slowdown, clearest.slowdown) > 1))
         return sorted(spots, key=lambda spot: spot.stroke.contact_s)
 
     def spot_near(self, traces: Sequence[Trace], time_s: float, reach_s: float) -> Spot | None:

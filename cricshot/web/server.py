@@ -10,17 +10,19 @@ from cricshot.classifier import load_classifier
 from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
 from cricshot.pipeline import LivePipeline
+from cricshot.reports.innings.report import CHARTS_STYLE
 from cricshot.web import cards
 from cricshot.web.choices import Choices, Live
 from cricshot.web.classify_tab import add_classify_tab
 from cricshot.web.compare_tab import add_compare_tab
 from cricshot.web.examples import Examples, folder_examples, public_examples
+from cricshot.web.innings.tab import add_innings_tab
 from cricshot.web.models_tab import add_models_tab
 from cricshot.web.technique_tab import add_technique_tab
 
 KEPT_S = 3600
 """Uploads and overlays are deleted once they are this old."""
-LARGEST_UPLOAD = "500mb"
+LARGEST_UPLOAD, LARGEST_LOCAL_UPLOAD = "500mb", "20gb"
 _SWEEP_S = 300
 # Gradio scopes a style sheet's media rules to the inside of this element.
 _PHONE_MARGINS = (
@@ -28,7 +30,8 @@ _PHONE_MARGINS = (
 )
 _HERE = Path(__file__).parent
 STYLE = _HERE / "style.css"
-_SCRIPTS = ("strip.js", "technique.js")
+_SCRIPTS = ("strip.js", "technique.js", "innings/player.js")
+_STYLES = (STYLE, CHARTS_STYLE, _HERE / "technique.css", _HERE / "innings/style.css")
 
 
 def build_page(
@@ -46,6 +49,8 @@ def build_page(
         gr.HTML(cards.HEADER)
         with gr.Tab("Classify"):
             add_classify_tab(page, choices, examples, KEPT_S, suggestions)
+        with gr.Tab("Innings") as innings:
+            add_innings_tab(innings, live, private, KEPT_S)
         with gr.Tab("Technique"):
             add_technique_tab(page, choices, examples, KEPT_S)
         with gr.Tab("Compare"):
@@ -89,9 +94,9 @@ def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = Tru
             server_name=host,
             server_port=port,
             theme=theme(),
-            css_paths=[STYLE, _HERE / "technique.css"],
+            css_paths=_STYLES,
             head=f"{_PHONE_MARGINS}<script>{script}</script>",
-            max_file_size=LARGEST_UPLOAD,
+            max_file_size=LARGEST_LOCAL_UPLOAD if is_local(host) else LARGEST_UPLOAD,
             footer_links=["api"],
             ssr_mode=False,
             prevent_thread_lock=not wait,

@@ -48,7 +48,7 @@ def _described(view: View, entries: Sequence[Entry]) -> list[dict[str, Any]]:
         _row(view, entry)
         | {
             "replay_of_s": entry.find.replay_of_s if entry.standing == "replay" else None,
-            "slowdown": entry.find.slowdown,
+            "slow_motion": entry.find.seems_slow,
             "probabilities": entry.find.probabilities,
             "commentary": view.lines[entry.id],
         }

@@ -1,0 +1,152 @@
+"""The tab's components, and where they lie."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from jinja2 import ChoiceLoader, PackageLoader
+
+from cricshot.innings.entries import Filter, Standing
+from cricshot.innings.library import MAX_DURATION_H
+from cricshot.reports.innings.report import TEMPLATES
+from cricshot.web.innings.desk import Given
+
+THIS, ONWARDS, SHOWN = "This stroke", "This and later shown", "All shown"
+EXPORTS = {
+    "CSV": "shots.csv",
+    "JSON": "shots.json",
+    "Sportscode XML": "shots.xml",
+    "Captions": "shots.vtt",
+    "Report": "report.html",
+    "Clips": "clips.zip",
+    "Highlight reel": "highlights.mp4",
+}
+_CLICKS = Path(__file__).with_name("clicks.js").read_text(encoding="utf-8")
+assert TEMPLATES.loader
+_PANELS = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader(__package__), TEMPLATES.loader]))
+
+
+def panel(name: str, *arguments: Any) -> str:
+    """One macro of panels.html."""
+    return str(getattr(_PANELS.get_template("panels.html").module, name)(*arguments))
+
+
+class Parts:
+    def __init__(self, private: bool) -> None:
+        self.found = gr.State(0)
+        """Changes when a scan has more to show."""
+        with gr.Row():
+            with gr.Column(min_width=280):
+                self.upload = gr.File(
+                    label=f"An innings or a net session, of up to {MAX_DURATION_H} hours",
+                    height=130,
+                    elem_id="innings-upload",
+                )
+                self.saved = _menu("Or open an earlier scan", "saved", visible=private)
+            with gr.Column(scale=2, min_width=320):
+                self.status = gr.HTML(panel("welcome"), elem_id="scan-status")
+                with gr.Row(elem_id="scan-buttons"):
+                    self.resume = gr.Button("Resume", variant="primary", elem_id="resume")
+                    self.again = gr.Button("Scan again with the live model", elem_id="again")
+                    self.cancel = gr.Button("Cancel the scan", variant="stop", elem_id="cancel")
+        with gr.Column(elem_id="review", elem_classes="innings"):
+            self.timeline = gr.HTML(js_on_load=_CLICKS, elem_id="innings-timeline")
+            self._add_filters()
+            with gr.Row():
+                with gr.Column(scale=5, min_width=320):
+                    self.table = gr.HTML(js_on_load=_CLICKS, max_height=640, elem_id="strokes")
+                with gr.Column(scale=6, min_width=320, elem_id="bench"):
+                    self._add_bench()
+            self.alike = gr.HTML(js_on_load=_CLICKS, elem_id="alike")
+            self.summaries = gr.HTML(elem_id="summaries")
+            self._add_exports(private)
+
+    def _add_filters(self) -> None:
+        with gr.Row(elem_id="filters"):
+            self.shots = _menu("Shots", "shot-filter", multiselect=True)
+            self.batters = _menu("Batters", "batter-filter", multiselect=True)
+            self.confidence = gr.Slider(0, 100, 0, step=5, label="Confidence from, %")
+            self.show = gr.Dropdown(
+                ["Strokes", "Unsure strokes", "Strokes and replays", "Replays", "Deleted"],
+                label="Show",
+                filterable=False,
+                elem_id="show-filter",
+            )
+        self.filters: list[gr.Dropdown | gr.Slider] = [
+            self.shots,
+            self.batters,
+            self.confidence,
+            self.show,
+        ]
+
+    def _add_bench(self) -> None:
+        self.player = gr.Video(
+            show_label=False,
+            autoplay=True,
+            loop=True,
+            interactive=False,
+            height=330,
+            buttons=["download"],
+            elem_id="player",
+        )
+        self.chosen = gr.HTML(panel("hint"), elem_id="chosen")
+        with gr.Column(elem_id="editor"):
+            with gr.Row(equal_height=True):
+                self.shot = _menu("It is", "right-shot", scale=3)
+                self.set_shot = gr.Button("Save the shot", variant="primary", min_width=130)
+            with gr.Row(equal_height=True):
+                self.batter = _menu("Batter", "batter", allow_custom_value=True, min_width=130)
+                self.hand = _menu("Bats", "hand", min_width=110)
+                self.scope = gr.Dropdown(
+                    [THIS, ONWARDS, SHOWN], label="For", filterable=False, elem_id="scope"
+                )
+                self.set_batter = gr.Button("Save the batter", min_width=130)
+            with gr.Row():
+                self.find_alike = gr.Button("Find strokes like this", size="md")
+                self.as_stroke = gr.Button("Count it", size="md", elem_id="as-stroke")
+                self.as_replay = gr.Button("It is a replay", size="md", elem_id="as-replay")
+                self.delete = gr.Button("Delete", variant="stop", size="md", elem_id="as-deleted")
+        with gr.Row(equal_height=True):
+            self.time = gr.Textbox(
+                label="A missed stroke at",
+                placeholder="12:34.5",
+                min_width=120,
+                elem_id="missed-at",
+            )
+            self.missed = _menu("was a", "missed-shot", min_width=130)
+            self.watch = gr.Button("Watch there", min_width=110)
+            self.add = gr.Button("Add it", min_width=110)
+
+    def _add_exports(self, private: bool) -> None:
+        gr.HTML('<h3 class="section">Export what the filter shows</h3>')
+        with gr.Row(elem_id="exports"):
+            self.exports = {
+                gr.Button(label, size="md", min_width=130): name for label, name in EXPORTS.items()
+            }
+        self.file = gr.File(label="Ready to download", interactive=False, elem_id="export-file")
+        with gr.Row(visible=private):
+            self.send_checked = gr.Button("Send the checked strokes to the data set", size="md")
+            self.send_unsure = gr.Button("Send the unsure strokes to the annotators", size="md")
+        with gr.Accordion("Delete this scan", open=False):
+            self.forget = gr.Button("Delete its corrections and any uploaded video", variant="stop")
+
+    def filter(self, given: Given) -> Filter:
+        show = given[self.show]
+        standings: dict[str, tuple[Standing, ...]] = {
+            "Strokes and replays": ("stroke", "replay"),
+            "Replays": ("replay",),
+            "Deleted": ("deleted",),
+        }
+        return Filter(
+            given[self.shots] or (),
+            given[self.batters] or (),
+            (given[self.confidence] or 0) / 100,
+            standings.get(show, ("stroke",)),
+            show == "Unsure strokes",
+        )
+
+
+def _menu(label: str, elem_id: str, **options: Any) -> gr.Dropdown:
+    """Its choices come later."""
+    typed = options.get("allow_custom_value", False)
+    return gr.Dropdown(label=label, elem_id=elem_id, interactive=True, filterable=typed, **options)

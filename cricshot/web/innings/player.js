@@ -1,0 +1,13 @@
+// Pausing the player on a stroke that was missed fills in its time.
+(() => {
+  const note = ({ target }) => {
+    const start = target.closest("#bench")?.querySelector("[data-start]")?.dataset.start;
+    const box = document.querySelector("#missed-at :is(input, textarea)");
+    if (start === undefined || !box || !target.paused || !target.currentTime) return;
+    const tenths = Math.round(10 * (Number(start) + target.currentTime));
+    const seconds = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
+    box.value = `${Math.floor(tenths / 600)}:${seconds}`;
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  for (const name of ["pause", "seeked"]) document.addEventListener(name, note, true);
+})();

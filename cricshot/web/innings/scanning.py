@@ -1,0 +1,104 @@
+"""Opening a video or an earlier scan, and scanning it."""
+
+import threading
+from contextlib import closing
+from pathlib import Path
+from time import monotonic
+
+import gradio as gr
+
+from cricshot.errors import CricShotError
+from cricshot.innings.scanner import scan
+from cricshot.pipeline import Pipeline
+from cricshot.web.choices import Live
+from cricshot.web.events import Updates
+from cricshot.web.innings.desk import Desk, Given, stroke_finder
+from cricshot.web.innings.parts import Parts, panel
+from cricshot.wording import clock
+
+
+class Scanning:
+    def __init__(self, parts: Parts, live: Live) -> None:
+        self._parts, self._live = parts, live
+
+    def list_saved(self, desk: Desk) -> Given:
+        lists = desk.library.lists()
+        choices = [
+            (f"{s.name} ({clock(s.duration_s, 0)})", list_id) for list_id, s in lists.items()
+        ]
+        return {self._parts.saved: gr.update(choices=choices, value=desk.shots and desk.shots.id)}
+
+    def open_upload(self, desk: Desk, given: Given) -> Given:
+        stroke_finder(self._live)
+        return self._opened(desk, desk.library.open(Path(given[self._parts.upload]), keep=True).id)
+
+    def open_saved(self, desk: Desk, given: Given) -> Given:
+        list_id = given[self._parts.saved]
+        if not list_id or (desk.shots and desk.shots.id == list_id):
+            return {}
+        return self._opened(desk, list_id)
+
+    def forget(self, desk: Desk, given: Given) -> Given:
+        desk.stop.set()
+        desk.view().shots.delete()
+        return self._opened(desk, None) | {self._parts.upload: None}
+
+    def cancel(self, desk: Desk, given: Given) -> Given:
+        desk.stop.set()
+        return {}
+
+    def begin(self, desk: Desk, given: Given) -> Updates:
+        """A video that has been scanned is only opened, whichever model is live by now."""
+        if desk.view().state.finished:
+            yield {self._parts.status: self._status(desk)}
+        else:
+            yield from self.scan(desk, given)
+
+    def scan(self, desk: Desk, given: Given) -> Updates:
+        parts, shots, pipeline = self._parts, desk.view().shots, stroke_finder(self._live)
+        stop = desk.stop = threading.Event()
+        began, first, state = monotonic(), None, shots.state()
+        yield {parts.status: panel("scanning", state, None, None)}
+        try:
+            with closing(scan(shots, pipeline)) as shares:
+                for share in shares:
+                    if stop.is_set():
+                        break
+                    began, first = (monotonic(), share) if first is None else (began, first)
+                    rate = (share - first) / (monotonic() - began + 1e-3)
+                    left_s = (1 - share) / rate if rate else None
+                    yield {
+                        parts.status: panel("scanning", shots.state(), share, left_s),
+                        parts.found: len(shots.entries()),
+                    }
+        except CricShotError as error:
+            if desk.shots is shots:
+                yield {parts.status: panel("stopped", state, str(error))}
+            return
+        yield {parts.status: self._status(desk)} if desk.shots is shots else {parts.found: -1}
+
+    def _opened(self, desk: Desk, list_id: str | None) -> Given:
+        desk.stop.set()
+        desk.take_up(desk.library.get(list_id))
+        parts = self._parts
+        cleared = {
+            parts.player: None,
+            parts.file: None,
+            parts.alike: "",
+            parts.chosen: panel("hint"),
+        }
+        unfiltered = {
+            parts.shots: [],
+            parts.batters: [],
+            parts.confidence: 0,
+            parts.show: "Strokes",
+        }
+        return cleared | unfiltered | self.list_saved(desk) | {parts.status: self._status(desk)}
+
+    def _status(self, desk: Desk) -> str:
+        if desk.shots is None:
+            return panel("welcome")
+        state, live = desk.shots.state(), self._live()
+        if not state.finished:
+            return panel("stopped", state, "")
+        return panel("finished", state, isinstance(live, Pipeline) and live.id != state.model_id)

@@ -1,0 +1,91 @@
+"""Which control of the Innings tab does what."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from cricshot.innings.entries import Standing
+from cricshot.reports.innings.folder import LISTS
+from cricshot.web.choices import Live
+from cricshot.web.events import HEAVY, PRIVATE, Updates
+from cricshot.web.innings.desk import Desk, Given, seated, telling
+from cricshot.web.innings.parts import Parts
+from cricshot.web.innings.review import Review
+from cricshot.web.innings.scanning import Scanning
+from cricshot.web.innings.sending import Sending
+
+# A scan may run for an hour, so neither clips nor corrections queue behind it.
+_SCAN = {"concurrency_id": "scan", "trigger_mode": "multiple"}
+_CUT = {"concurrency_id": "cut", "trigger_mode": "multiple"}
+_LATEST = {"trigger_mode": "always_last"}
+
+
+def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None:
+    """Only a `private` page keeps its scans, and reaches the store."""
+    held = gr.State(
+        time_to_live=None if private else kept_s, delete_callback=lambda desk: desk and desk.close()
+    )
+    parts = Parts(private)
+    scanning, review, sending = Scanning(parts, live), Review(parts, live, private), Sending(parts)
+    outputs = {
+        part for part in vars(parts).values() if isinstance(part, gr.components.Component)
+    } | {held}
+
+    def step(handler: Callable[..., Any], *inputs: Any, **options: Any) -> dict[str, Any]:
+        """The arguments of an event whose handler takes the desk and the inputs' values."""
+
+        def run(given: Given, event: gr.EventData) -> Updates:
+            desk = given[held]
+            clicked = [event._data] if handler == review.click else []
+            with telling():
+                result = handler(seated(desk), given, *clicked)
+                for updates in [result] if isinstance(result, dict) else result:
+                    # Being given back is what keeps a visitor's desk for another while.
+                    yield updates | {held: desk}
+
+        wiring = {"fn": run, "inputs": {held, *inputs}, "outputs": outputs}
+        return wiring | {"show_progress": "hidden"} | PRIVATE | options
+
+    def sit_down(desk: Desk | None) -> Given:
+        desk = desk or Desk(private)
+        return {held: desk} | scanning.list_saved(desk)
+
+    draw = step(review.draw, *parts.filters, **_LATEST)
+
+    def then_draw(triggers: Sequence[Any], *how: Any, **options: Any) -> Any:
+        return gr.on(triggers, **step(*how, **options)).then(**draw)
+
+    tab.select(sit_down, held, [held, parts.saved], show_progress="hidden", **PRIVATE)
+    opened = parts.upload.upload(**step(scanning.open_upload, parts.upload))
+    opened.success(**draw).then(**step(scanning.begin, **_SCAN)).then(**draw)
+    then_draw([parts.resume.click, parts.again.click], scanning.scan, **_SCAN)
+    then_draw([parts.saved.change], scanning.open_saved, parts.saved)
+    then_draw([parts.forget.click], scanning.forget)
+    parts.cancel.click(**step(scanning.cancel))
+    gr.on([parts.found.change, *(part.change for part in parts.filters)], **draw)
+
+    clicks = [part.click for part in (parts.timeline, parts.table, parts.alike)]
+    gr.on(clicks, **step(review.click, **_LATEST))
+    gr.on([parts.watch.click, parts.time.submit], **step(review.watch, parts.time, **_LATEST))
+    then_draw([parts.set_shot.click], review.set_shot, parts.shot)
+    naming = (parts.batter, parts.hand, parts.scope, *parts.filters)
+    then_draw([parts.set_batter.click], review.set_batter, *naming)
+    standings: dict[Standing, gr.Button] = {
+        "stroke": parts.as_stroke,
+        "replay": parts.as_replay,
+        "deleted": parts.delete,
+    }
+    for standing, button in standings.items():
+        then_draw([button.click], partial(review.set_standing, standing=standing))
+    then_draw([parts.add.click], review.add, parts.time, parts.missed, **HEAVY)
+    parts.find_alike.click(**step(review.find_alike, **HEAVY))
+
+    slow = _CUT | {"show_progress": "full", "show_progress_on": parts.file}
+    for button, name in parts.exports.items():
+        options = {} if name in LISTS else slow
+        button.click(**step(partial(sending.export, name=name), *parts.filters, **options))
+    if private:
+        parts.send_checked.click(**step(sending.send_checked, **slow))
+        parts.send_unsure.click(**step(sending.send_unsure, **slow))
