@@ -19,6 +19,7 @@ from cricshot.video.reader import read_clip
 from tests import videos
 from tests.bundles import write_small_bundle
 from tests.hub import Hub
+from tests.innings_fakes import made_up_list, real_reel
 from tests.sport import write_sport
 
 PATIENCE_MS = 90_000
@@ -91,6 +92,21 @@ def two_batters(pipeline, pull_clip, tmp_path_factory):
         places={"left": (0.75, y / clip.height), "right": (0.25, y / clip.height)},
         aspect=1200 / clip.height,
     )
+
+
+@pytest.fixture(scope="session")
+def reel(corpus, pull_clip, tmp_path_factory):
+    """Three strokes and the first again. Two adjoin, and one straddles two stretches of a scan."""
+    pull, drive, sweep = (corpus[name] for name in (pull_clip.stem, "5a8fb022d4", "918b36efe3"))
+    path = tmp_path_factory.mktemp("innings") / "reel.mp4"
+    contacts_s = real_reel(path, [1, pull, 7.2, drive, sweep, 1, pull, 1])
+    shots = [example.label for example in (pull, drive, sweep, pull)]
+    return SimpleNamespace(path=path, contacts_s=contacts_s, shots=shots)
+
+
+@pytest.fixture
+def shot_list(tmp_path):
+    return made_up_list(tmp_path)
 
 
 @pytest.fixture

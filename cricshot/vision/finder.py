@@ -61,7 +61,7 @@ class StrikerFinder(nn.Module):
         nn.init.normal_(self.out.weight, std=0.01)
         with torch.no_grad():
             self.out.bias.copy_(torch.tensor([-4.0, 0, 0, 1, 2] * 2))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         """(N, 3, H, W) to (N, 2, 5, H/8, W/8): a logit, a shift and a log size, in cells."""

@@ -88,8 +88,8 @@ def test_two_models_are_shown_side_by_side(page, pull_clip):
 
 
 def test_the_models_tab_shows_the_recorded_results(page):
-    page.set_viewport_size({"width": 375, "height": 740})
     page.get_by_role("tab", name="Models").click()
+    page.set_viewport_size({"width": 375, "height": 740})
     [board] = recorded_boards()[:1]
     expect(page.locator("#leaderboard tbody tr")).to_have_count(len(board.rows))
     expect(page.locator("#leaderboard .untrained").first).to_contain_text("not trained")

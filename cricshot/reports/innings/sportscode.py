@@ -20,7 +20,7 @@ def write_sportscode(path: Path, view: View) -> None:
             "Batter": entry.batter,
             "Hand": entry.hand,
             "Status": entry.status,
-            "Replay": "yes" * (entry.standing == "replay"),
+            "Not counted": "" if entry.standing == "stroke" else entry.standing,
         }
         for group, text in labels.items():
             if text:

@@ -12,7 +12,7 @@ from cricshot.wording import clock
 
 COLUMNS = (
     *("number", "start_s", "contact_s", "end_s", "shot", "confidence", "status", "batter", "hand"),
-    *("replay", "model_shot", "time", "video"),
+    *("standing", "model_shot", "time", "video"),
 )
 # A spreadsheet would run a cell that starts so; some take the full-width forms too.
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
@@ -68,7 +68,7 @@ def _row(view: View, entry: Entry) -> dict[str, Any]:
         "status": entry.status,
         "batter": entry.edits.batter,
         "hand": entry.hand,
-        "replay": entry.standing == "replay",
+        "standing": entry.standing,
         "model_shot": find.shot,
         "time": clock(find.contact_s),
     }

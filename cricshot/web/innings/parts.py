@@ -39,7 +39,7 @@ class Parts:
             with gr.Column(min_width=280):
                 self.upload = gr.File(
                     label=f"An innings or a net session, of up to {MAX_DURATION_H} hours",
-                    height=130,
+                    height=160,
                     elem_id="innings-upload",
                 )
                 self.saved = _menu("Or open an earlier scan", "saved", visible=private)
@@ -91,10 +91,10 @@ class Parts:
         )
         self.chosen = gr.HTML(panel("hint"), elem_id="chosen")
         with gr.Column(elem_id="editor"):
-            with gr.Row(equal_height=True):
+            with gr.Row():
                 self.shot = _menu("It is", "right-shot", scale=3)
                 self.set_shot = gr.Button("Save the shot", variant="primary", min_width=130)
-            with gr.Row(equal_height=True):
+            with gr.Row():
                 self.batter = _menu("Batter", "batter", allow_custom_value=True, min_width=130)
                 self.hand = _menu("Bats", "hand", min_width=110)
                 self.scope = gr.Dropdown(
@@ -106,7 +106,7 @@ class Parts:
                 self.as_stroke = gr.Button("Count it", size="md", elem_id="as-stroke")
                 self.as_replay = gr.Button("It is a replay", size="md", elem_id="as-replay")
                 self.delete = gr.Button("Delete", variant="stop", size="md", elem_id="as-deleted")
-        with gr.Row(equal_height=True):
+        with gr.Row():
             self.time = gr.Textbox(
                 label="A missed stroke at",
                 placeholder="12:34.5",

@@ -1,0 +1,93 @@
+"""The shipped model on a short reel of real strokes."""
+
+import csv
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from cricshot.alike import alike_in_store
+from cricshot.cli.main import main
+from cricshot.dataset.intake import Options, import_source
+from cricshot.errors import DataError
+from cricshot.innings.library import Library
+from cricshot.innings.scanner import add_stroke, scan
+from cricshot.innings.scout import STRETCH_S, Scout
+from cricshot.innings.view import View
+from cricshot.video.excerpts import Span, pictures_in
+from cricshot.video.reader import read_clip
+from tests import videos
+
+
+@pytest.fixture(scope="module")
+def scanned(reel, pipeline):
+    """In the tests' own home, stopped after its first stretch and then resumed."""
+    shots = Library().open(reel.path)
+    with closing(scan(shots, pipeline)) as shares:
+        next(shares)
+        with pytest.raises(DataError, match="being scanned already"):
+            next(scan(shots, pipeline))
+    assert (shots.state().scanned_s, shots.state().finished) == (STRETCH_S, False)
+    assert next(scan(shots, pipeline)) > 0.9
+    list(scan(shots, pipeline))
+    return shots
+
+
+def test_each_stroke_is_found_once_and_the_replay_is_flagged(scanned, reel):
+    entries = scanned.entries()
+    assert [e.find.contact_s for e in entries] == pytest.approx(reel.contacts_s, abs=0.15)
+    assert [e.shot for e in entries] == reel.shots
+    assert [e.find.replay_of_s for e in entries] == [None, None, None, entries[0].find.contact_s]
+    assert all(e.find.start_s < e.find.contact_s < e.find.end_s for e in entries)
+
+
+def test_a_still_batter_and_other_footage_are_passed_over(pipeline, pull_clip, tmp_path):
+    clip = read_clip(pull_clip)
+    still, playing = clip.rgb(0), [clip.rgb(i) for i in range(len(clip))]
+    other = videos.scene(25, clip.width, clip.height)
+    frames = [frame[::2, ::2] for frame in [still] * 100 + playing + other * 4]
+    path = videos.encode(tmp_path / "a.mp4", frames, options={"preset": "ultrafast"})
+    [stretch] = Scout(pipeline.bundle.finder).stretches(pictures_in(path, Span(0, np.inf)))
+    [(passage, start_s)] = stretch.passages
+    assert 3 <= start_s < 4
+    assert passage.duration_s < 3.3
+
+
+def test_the_command_goes_on_past_a_bad_file(scanned, reel, tmp_path, capsys):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    out = tmp_path / "out"
+    files = [str(tmp_path / "notes.mp4"), str(reel.path)]
+    assert main(["scan", *files, "--out", str(out), "--reel", "--shot", "Pull shot"]) == 1
+    printed = capsys.readouterr()
+    assert "notes.mp4: The file is damaged" in printed.err
+    assert "1 stroke of 3 (0 not sure), and 1 likely replay" in printed.out
+    with (out / "shots.csv").open(encoding="utf-8-sig") as file:
+        [row] = csv.DictReader(file)
+    assert (row["shot"], row["video"]) == ("pull", reel.path.name)
+    assert {"shots.xml", "report.html", "highlights.mp4"} < {
+        p.name for p in (out / "reel").iterdir()
+    }
+
+
+def test_a_missed_stroke_is_added_at_its_contact(reel, pipeline, tmp_path):
+    shots = Library(tmp_path).open(reel.path)
+    added = shots.entry(add_stroke(shots, pipeline, reel.contacts_s[0] + 0.3, "hook"))
+    assert (added.shot, added.find.shot) == ("hook", "pull")
+    assert added.find.contact_s == pytest.approx(reel.contacts_s[0], abs=0.12)
+    with pytest.raises(DataError, match="already"):
+        add_stroke(shots, pipeline, reel.contacts_s[0], "pull")
+    with pytest.raises(DataError, match="runs from 0:00 to"):
+        add_stroke(shots, pipeline, 99, "pull")
+    unseen = shots.entry(add_stroke(shots, pipeline, 5, "flick"))
+    assert (unseen.shot, unseen.find.contact_s, unseen.find.shot) == ("flick", 5, None)
+
+
+def test_the_store_is_searched_for_like_strokes(scanned, pipeline, store, pull_clip, clips_of):
+    for path in (*clips_of("cover_drive", 1), pull_clip):
+        import_source(store, str(path), Options(unlabelled=True))
+    view = View.of(scanned)
+    search = alike_in_store(store, pipeline, view, view.entries[0])
+    assert (search.searched, search.total) == (2, 2)
+    same, other = search.matches
+    assert same.clip.name == pull_clip.name
+    assert same.likeness > 0.7 > 0.3 > other.likeness

@@ -1,0 +1,187 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from cricshot.errors import DataError, VideoError
+from cricshot.innings import library
+from cricshot.innings.entries import Edits, Filter, batter_name
+from cricshot.innings.library import Library
+from cricshot.innings.replays import replay_of
+from cricshot.innings.shot_list import DATABASE, ShotList
+from cricshot.innings.summary import field_maps, over_time, shot_mix
+from cricshot.innings.view import View
+from cricshot.wording import clock, read_clock
+from tests import videos
+from tests.innings_fakes import sighted
+
+
+def contacts(entries):
+    return [entry.find.contact_s for entry in entries]
+
+
+def test_a_replay_and_a_deleted_find_are_not_counted(shot_list):
+    first, replay, drive, *_ = shot_list.entries()
+    assert shot_mix(View.of(shot_list).counted) == [("pull", 2), ("cover_drive", 1), ("sweep", 1)]
+    shot_list.edit([drive.id], standing="deleted")
+    shot_list.edit([replay.id], standing="stroke")
+    view = View.of(shot_list, Filter(standings=["stroke", "deleted"]))
+    assert contacts(view.counted) == [2, 6, 14, 18]
+    assert [view.numbers[entry.id] for entry in (first, replay)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "expected"),
+    [
+        (Filter(shots=["pull"]), [2, 18]),
+        (Filter(least_confidence=0.8), [2, 10]),
+        (Filter(batters=["Not named"], least_confidence=0.7), [10, 18]),
+        (Filter(unsure_only=True), [14]),
+        (Filter(standings=["replay"]), [6]),
+    ],
+)
+def test_filters(shot_list, chosen, expected):
+    shot_list.edit([shot_list.entries()[0].id], batter="Ana")
+    assert contacts(View.of(shot_list, chosen).entries) == expected
+
+
+def test_corrections_follow_the_video_to_another_name_and_place(shot_list, tmp_path):
+    shot_list.edit([shot_list.entries()[3].id], shot="slog_sweep")
+    moved = shot_list.video().rename(tmp_path / "final \udcff.mp4")
+    with pytest.raises(VideoError, match="moved or changed"):
+        shot_list.video()
+    again = Library(tmp_path / "scans").open(moved)
+    corrected = again.entries()[3]
+    assert (corrected.shot, corrected.confidence, corrected.status) == ("slog_sweep", 1, "checked")
+    assert again.video() == moved
+
+
+def test_another_video_in_its_place_is_not_played(shot_list):
+    videos.encode(shot_list.video(), videos.scene())
+    with pytest.raises(VideoError, match="moved or changed"):
+        shot_list.video()
+
+
+def test_a_kept_video_outlasts_the_upload_and_a_move_of_the_home(shot_list, tmp_path):
+    upload = shot_list.video()
+    Library(tmp_path / "scans").open(upload, keep=True)
+    upload.unlink()
+    shutil.move(tmp_path / "scans", tmp_path / "elsewhere")
+    assert Library(tmp_path / "elsewhere").get(shot_list.id).video().is_file()
+
+
+def test_another_model_takes_over_and_keeps_what_a_person_did(shot_list):
+    first, _, drive, sweep, _ = shot_list.entries()
+    shot_list.edit([first.id], batter="Ana")
+    shot_list.edit([drive.id], standing="deleted")
+    shot_list.edit([sweep.id], shot="scoop")
+    new = [sighted(time, "hook", model_id="two") for time in (2.1, 4.0, 10.2)]
+    shot_list.record(new, model_id="two", scanned_s=12, finished=False)
+    assert contacts(shot_list.entries()) == [2.1, 4, 10.2, 14, 18]
+    shot_list.record([], finished=True)
+    kept = [(e.find.contact_s, e.shot, e.batter) for e in View.of(shot_list).entries]
+    assert kept == [(2.1, "hook", "Ana"), (4, "hook", ""), (14, "scoop", "")]
+
+
+def test_a_list_of_version_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as database:
+        database.executescript(Path(__file__).with_name("shots_1.sql").read_text(encoding="utf-8"))
+    shots = ShotList(tmp_path)
+    first, replay, added = shots.entries()
+    assert (first.shot, first.find.shot, first.batter, first.hand) == (
+        "hook",
+        "pull",
+        "Ana",
+        "left",
+    )
+    assert (first.edits.sent.start_s, shots.signature(first).tolist()) == (0.1, [1, 0])
+    assert (replay.standing, added.edits.added, shots.state().finished) == ("replay", True, True)
+
+
+def test_a_newer_list_is_refused_and_hides_no_other(shot_list, tmp_path):
+    newer = ShotList(tmp_path / "scans" / "newer")
+    with closing(sqlite3.connect(newer.folder / DATABASE)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(DataError, match="needs a newer CricShot"):
+        ShotList(newer.folder)
+    assert list(Library(tmp_path / "scans").lists()) == [shot_list.id]
+
+
+def test_a_file_that_cannot_be_scanned_leaves_no_list(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "MAX_DURATION_H", 0.0001)
+    (tmp_path / "notes.mp4").write_text("not a video")
+    videos.encode(tmp_path / "long.mp4", videos.scene(25))
+    for name, cause in (("notes.mp4", "not a video"), ("long.mp4", "longer than the limit")):
+        with pytest.raises(VideoError, match=cause):
+            Library(tmp_path / "scans").open(tmp_path / name)
+    assert not (tmp_path / "scans").exists()
+
+
+def test_neighbours_share_the_time_between_them(shot_list):
+    shot_list.add(sighted(3.0), Edits())
+    view = View.of(shot_list)
+    one, other = (view.spans[entry.id] for entry in view.entries[:2])
+    assert [*one, *other] == pytest.approx([0.1, 2.5, 2.5, 4.5])
+
+
+def test_the_field_map_is_mirrored_for_a_left_hander(shot_list):
+    shot_list.edit([shot_list.entries()[0].id], shot="cover_drive")
+    shot_list.edit([shot_list.entries()[3].id], shot="defensive")
+    right, left = (
+        {zone.name: (zone.bearing, zone.strokes) for zone in field.zones if zone.strokes}
+        for field in field_maps(View.of(shot_list).counted)
+    )
+    # From the bowler's end, a right-hander's covers are to the lower left.
+    assert right == {"cover": (247.5, 1), "square leg": (67.5, 0.5), "midwicket": (112.5, 0.5)}
+    assert left == {"cover": (112.5, 1)}
+
+
+def test_periods_cover_the_video(shot_list):
+    periods = over_time(View.of(shot_list).counted, 95)
+    assert {start: len(found) for start, found in periods.items() if found} == {0: 1, 10: 3}
+    assert list(periods) == list(range(0, 100, 10))
+
+
+SLOW = {"seems_slow": True, "camera_since_s": 15}
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (sighted(20, "hook", signature=(0.9, 0.44), camera_since_s=15), 10),
+        (sighted(20, signature=(1, 0)), None),
+        (sighted(20, signature=(0, 1), **SLOW), 10),
+        (sighted(20, signature=(0, 1), camera_since_s=15), None),
+        (sighted(20, signature=(0, 1), seems_slow=True), None),
+        (sighted(20, "sweep", signature=(0, 1), **SLOW), None),
+        (sighted(20, signature=(0, 1), hand="left", **SLOW), None),
+        (sighted(70, signature=(0, 1), **SLOW), None),
+    ],
+    ids=["same footage", "drill", "slow", "next ball", "fixed camera", "shot", "hand", "too late"],
+)
+def test_what_is_taken_for_a_replay(new, expected):
+    assert replay_of(new, [sighted(10.0)]) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("  josé\u00a0 LI\n", "José Li"),
+        ("\ufeffJose\u0301 Li\u200b", "José Li"),
+        ("A\x00\tB\uffff", "A B"),
+        (" ", None),
+    ],
+)
+def test_a_name_typed_twice_is_one_batter(typed, name):
+    assert batter_name(typed, ["José Li"]) == name
+
+
+def test_times_as_people_type_them():
+    typed = ("62.4", " 1:02.4", "1:02,4", "0:01:02.400", "1\uff1a02.4")
+    assert [read_clock(text) for text in typed] == pytest.approx([62.4] * 5)
+    assert [clock(s) for s in (5, 59.96, 3662.44)] == ["0:05.0", "1:00.0", "1:01:02.4"]
+    for text in ("", "soon", "-3", "1:75", "1.02.4", "1,234", "nan"):
+        with pytest.raises(DataError, match="minutes and seconds"):
+            read_clock(text)

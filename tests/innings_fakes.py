@@ -1,0 +1,71 @@
+"""Shot lists with made-up finds, and a short reel of real strokes."""
+
+import numpy as np
+
+from cricshot.innings.entries import Find
+from cricshot.innings.library import Library
+from cricshot.innings.shot_list import Sighted
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import jpeg, resize
+from tests import videos
+
+AWKWARD_NAMES = (
+    '=HYPERLINK("x")',
+    "<img src=x onerror=alert(1)> & -->",
+    "{{7}} ${7*7}",
+    "../विराट कोहली",
+)
+
+
+def sighted(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one", **facts):
+    other = "hook" if shot == "pull" else "pull"
+    fields = {"hand": "right", "sure": share >= 0.7} | facts
+    find = Find(
+        model_id=model_id,
+        start_s=round(contact_s - 0.4, 3),
+        contact_s=contact_s,
+        end_s=round(contact_s + 0.5, 3),
+        probabilities={shot: share, other: round(1 - share, 5)},
+        **fields,
+    )
+    return Sighted(find, jpeg(videos.picture(contact_s)), np.array(signature, np.float32))
+
+
+def made_up_list(folder):
+    """Four strokes and a replay. At each contact the video flashes and beeps."""
+    contacts = np.array([2, 6, 10, 14, 18])
+    rng = np.random.default_rng(0)
+    frames = [
+        rng.integers(0, 150, (6, 8, 3), np.uint8).repeat(8, 0).repeat(8, 1) for _ in range(500)
+    ]
+    for contact in contacts:
+        frames[contact * 25][:] = 255
+    video = videos.encode(folder / "nets.mp4", frames, beeps_s=contacts, options={"g": "25"})
+    shots = Library(folder / "scans").open(video)
+    finds = [
+        sighted(2.0, signature=(1, 0)),
+        sighted(6.0, replay_of_s=2.0, signature=(1, 0)),
+        sighted(10.0, "cover_drive", signature=(0, 1), hand="left"),
+        sighted(14.0, "sweep", 0.55, signature=(0.6, 0.8)),
+        sighted(18.0, "pull", 0.75, signature=(0.8, 0.6)),
+    ]
+    shots.record(finds, model="toy", model_id="one", finished=True, scanned_s=20)
+    return shots
+
+
+def real_reel(path, parts, fps=25, size=(640, 360)):
+    """`parts` are examples, and seconds of other video. Returns when each marked contact comes."""
+    frames, contacts = [], []
+    for part in parts:
+        if isinstance(part, int | float):
+            frames += videos.scene(25, *size) * int(part) + videos.scene(
+                round(part % 1 * fps), *size
+            )
+            continue
+        clip = read_clip(part.path)
+        contacts.append(len(frames) / fps + clip.times[part.marks.contact])
+        times = np.arange(0, clip.duration_s, 1 / fps)
+        frames += [resize(clip.rgb(clip.index_at(time)), *size) for time in times]
+    options = {"crf": "18", "preset": "ultrafast", "g": "25"}
+    videos.encode(path, frames, fps=fps, options=options, beeps_s=contacts)
+    return contacts
