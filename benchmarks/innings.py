@@ -7,6 +7,7 @@ import json
 import sys
 from collections import Counter
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 from reels import fillers_of, running_order, splice, strokes_of
@@ -88,7 +89,7 @@ def main(data, out, folds):
     pipelines, rows, totals = fold_pipelines(find_bundle("cricshot")), [], {}
     for fold in folds:
         path, truth = reel_of(data, out, fold)
-        shots = Library(out / "scans").open(path)
+        shots = Library(Path(mkdtemp(dir=out))).open(path)
         for _ in scan(shots, pipelines[fold]):
             pass
         counts = tally(*matched(truth, shots.entries()), pipelines[fold])

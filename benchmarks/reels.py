@@ -20,7 +20,7 @@ ROOM_S = 0.2
 """A clip shows a whole stroke if it goes on for this long on each side of contact."""
 JOINS, JOIN_FRAMES = ("cut", "dissolve", "wipe"), 9
 
-clip_of = lru_cache(4)(read_clip)
+clip_of = lru_cache(32)(read_clip)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Piece:
     """The source of a stroke, or ``nets``, ``replay``, ``cricket`` or ``other``."""
     contacts_s: tuple[float, ...] = ()
     label: str | None = None
+    group: str = ""
     slowdown: float = 1
     zoom: float = 1
     mirrored: bool = False
@@ -70,7 +71,9 @@ def strokes_of(examples):
             contacts = tuple(float(times[i]) for i in (marks.contact, *marks.other_contacts))
             kind = "nets" if example.group == NETS else example.source
             if ROOM_S <= contacts[0] <= times[-1] - ROOM_S:
-                pieces.append(Piece(example.path, 0, times[-1], kind, contacts, example.label))
+                pieces.append(
+                    Piece(example.path, 0, times[-1], kind, contacts, example.label, example.group)
+                )
     return pieces
 
 
@@ -98,9 +101,11 @@ def fillers_of(examples, data):
 
 
 def running_order(strokes, fillers, length_s, rng, replay_share=0.0, cricket_share=0.7):
-    """The strokes in a random order, the nets clips end to end, and filler up to the length."""
+    """Match by match, as in an innings; the nets clips end to end; and filler up to the length."""
     nets = [piece for piece in strokes if piece.kind == "nets"]
     turns = [[piece] for piece in strokes if piece.kind != "nets"] + [nets] * bool(nets)
+    places = {group: rng.random() for group in sorted({piece.group for piece in strokes})}
+    turns.sort(key=lambda turn: (places[turn[0].group], rng.random()))
     order = []
 
     def fill(until_s):
@@ -110,8 +115,8 @@ def running_order(strokes, fillers, length_s, rng, replay_share=0.0, cricket_sha
             piece = pool[rng.integers(len(pool))]
             order.append(replace(piece, zoom=rng.uniform(1, 1.3), mirrored=rng.random() < 0.5))
 
-    for number, turn in enumerate(rng.permutation(len(turns))):
-        order += turns[turn]
+    for number, turn in enumerate(turns):
+        order += turn
         if order[-1].kind != "nets" and len(order[-1].contacts_s) == 1:
             original = order[-1]
             if rng.random() < replay_share:

@@ -20,13 +20,15 @@ from cricshot.reports.scores import markdown_table
 MINUTES, REPEATS, FOLD = 6, 10, 1
 
 
-def short_reel(data, path):
+def write_reel(data, path, minutes, nothing_to_skip=False):
     """Untrimmed clips, so that the run-ups and what follows each stroke are there too."""
     examples = [example for example in load_corpus(data) if example.fold == FOLD]
     strokes = [piece for piece in strokes_of(examples) if piece.kind == "commentary"]
-    strokes = [piece for piece in strokes if len(piece.contacts_s) == 1][: 2 * MINUTES]
-    rng = np.random.default_rng(0)
-    splice(running_order(strokes, fillers_of(examples, data), 60 * MINUTES, rng), path, rng)
+    strokes = [piece for piece in strokes if len(piece.contacts_s) == 1][: 2 * minutes]
+    rng, fillers = np.random.default_rng(0), fillers_of(examples, data)
+    if nothing_to_skip:
+        fillers = [[piece for piece in fillers[0] if piece.start_s == 0]] * 2
+    splice(running_order(strokes, fillers, 60 * minutes, rng), path, rng)
 
 
 def repeat(short, path):
@@ -60,12 +62,15 @@ def measure(video):
 
 def main(data, out):
     out.mkdir(parents=True, exist_ok=True)
-    short, long = out / "short.mp4", out / "long.mp4"
-    if not long.is_file():
-        short_reel(data, short)
+    short, long, busy = (out / f"{name}.mp4" for name in ("short", "long", "busy"))
+    if not busy.with_suffix(".json").is_file():
+        write_reel(data, short, MINUTES)
         repeat(short, long)
-    header = ["video, min", "scan, s", "times real time", "peak memory, MiB"]
-    print(markdown_table(header, [measure(short), measure(long)]))
+        write_reel(data, busy, MINUTES // 2, nothing_to_skip=True)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    videos = {"mixed filler": short, "the same, ten times": long, "only run-ups as filler": busy}
+    header = ["video", "minutes", "scan, s", "times real time", "peak memory, MiB"]
+    print(markdown_table(header, [[name, *measure(video)] for name, video in videos.items()]))
 
 
 if __name__ == "__main__":

@@ -63,15 +63,15 @@ def run(options: Namespace) -> int:
 
 def _jobs(paths: list[Path], out: Path) -> dict[Path, Path]:
     """Each video, by the folder that it is exported to."""
+    from cricshot.reports.innings.folder import is_export
+
     # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
     folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
     if len(paths) == 1 and not folders:
         return {out: paths[0]}
     videos = []
     for path in paths:
-        found = videos_under(path) if path in folders else [path]
-        if path in folders and path.resolve() != out.resolve():
-            found = [video for video in found if out.resolve() not in video.resolve().parents]
+        found = [v for v in videos_under(path) if not is_export(v)] if path in folders else [path]
         if not found:
             raise VideoError(f"The folder {path} holds no videos.")
         videos += found
@@ -156,7 +156,9 @@ def _totals(view: "View") -> str:
     unsure = sum(entry.status == "uncertain" for entry in view.counted)
     whole = f" of {len(view.numbers)}" * (len(view.counted) < len(view.numbers))
     replays = f", and {counted(len(view.replays), 'likely replay')}" * bool(view.replays)
-    return f"{counted(len(view.counted), 'stroke')}{whole} ({unsure} not sure){replays}"
+    unread_s = view.state.unread_s
+    short = f"; {clock(unread_s, 0)} is missing from the end of the file" * bool(unread_s)
+    return f"{counted(len(view.counted), 'stroke')}{whole} ({unsure} not sure){replays}{short}"
 
 
 def _share(text: str) -> float:

@@ -35,6 +35,8 @@ class Find(BaseModel):
     """When the camera last changed."""
     replay_of_s: float | None = None
     """The contact of the stroke that this seems to show again."""
+    dropped: bool = False
+    """Whether a later model found no stroke here."""
 
     @property
     def shot(self) -> str | None:
@@ -96,7 +98,11 @@ class Entry:
     @property
     def standing(self) -> Standing:
         """Only a ``stroke`` is counted."""
-        return self.edits.standing or ("stroke" if self.find.replay_of_s is None else "replay")
+        if self.edits.standing:
+            return self.edits.standing
+        if self.find.dropped:
+            return "deleted"
+        return "stroke" if self.find.replay_of_s is None else "replay"
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ def replay_of(new: Sighted, earlier: Sequence[Sighted]) -> float | None:
     A replay is the same pictures again, or the last stroke in slow motion. Either way it follows a
     change of camera, so a batter who drills one shot in the nets is never taken for one.
     """
+    if not earlier or new.find.camera_since_s <= earlier[-1].find.contact_s:
+        return None
     for other in earlier:
-        cut_since = other.find.contact_s < new.find.camera_since_s
-        if cut_since and float(new.signature @ other.signature) >= SAME_FOOTAGE:
+        if float(new.signature @ other.signature) >= SAME_FOOTAGE:
             return _first_showing(other.find)
     live = [other.find for other in earlier if other.find.replay_of_s is None]
     return live[-1].contact_s if live and _slowed_from(new.find, live[-1]) else None
@@ -31,7 +32,6 @@ def _slowed_from(new: Find, last: Find) -> bool:
     return (
         new.seems_slow
         and not last.seems_slow
-        and last.contact_s < new.camera_since_s
         and new.contact_s - last.contact_s <= _SLOW_WITHIN_S
         and new.hand == last.hand
         and overlap >= _SAME_SHOT

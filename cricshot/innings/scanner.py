@@ -22,6 +22,7 @@ from cricshot.wording import clock
 PICTURE_SIZE = 160
 _OVERLAP_S = 0.3
 """Two stretches may each put a contact on the other's side of the line between them."""
+_HEADER_SLACK_S = 5
 _BATTER_FROM = 0.5
 """Stricter than for one clip, whose sender says that it holds a stroke."""
 
@@ -60,7 +61,9 @@ def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
         if scanned_s > MAX_DURATION_H * 3600:
             raise VideoError(TOO_LONG)
         yield min(1.0, scanned_s / max(state.duration_s, 1))
-    shots.record([], finished=True, duration_s=scanned_s)
+    missing_s = state.duration_s + state.unread_s - scanned_s
+    unread_s = missing_s if missing_s > _HEADER_SLACK_S else 0
+    shots.record([], finished=True, duration_s=scanned_s, unread_s=unread_s)
 
 
 class _Scanner:

@@ -40,6 +40,8 @@ class State(BaseModel):
     scanned_s: float = 0
     camera_since_s: float = 0
     finished: bool = False
+    unread_s: float = 0
+    """How much shorter the video proved than its header says, as when a file is truncated."""
 
     def check_time(self, time_s: float) -> None:
         if not 0 <= time_s <= self.duration_s:
@@ -61,7 +63,7 @@ class ShotList:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._database = Database(
-            folder / DATABASE, _SCHEMA, SCHEMA_VERSION, f"The shot list in {folder}"
+            folder / DATABASE, _SCHEMA, SCHEMA_VERSION, f"The shot list {folder.name[:10]}"
         )
 
     @property
@@ -123,7 +125,7 @@ class ShotList:
     def record(self, sightings: Sequence[Sighted], **changes: Any) -> None:
         """A scan's latest finds, with the `State` that it has reached.
 
-        They take over from another model's finds there. What a person has touched stays.
+        They take over from another model's finds there. No correction is lost.
         """
         with self._database.writing() as database:
             state = _update(database, changes)
@@ -137,8 +139,8 @@ class ShotList:
                     _insert(database, sighted, Edits())
             for entry in entries:
                 passed = state.finished or entry.find.contact_s < state.scanned_s - SAME_STROKE_S
-                if passed and entry.find.model_id != state.model_id and entry.edits == Edits():
-                    database.execute("DELETE FROM strokes WHERE id = ?", (entry.id,))
+                if passed and entry.find.model_id != state.model_id:
+                    _drop(database, entry)
 
     def delete(self) -> None:
         """With its corrections, and the video too if that is kept here."""
@@ -181,6 +183,15 @@ def _insert(database: sqlite3.Connection, sighted: Sighted, edits: Edits) -> int
     query = "INSERT INTO strokes (find, picture, signature, edits) VALUES (?, ?, ?, ?)"
     fields = (*_columns(sighted), edits.model_dump_json(exclude_defaults=True))
     return database.execute(query, fields).lastrowid or 0
+
+
+def _drop(database: sqlite3.Connection, entry: Entry) -> None:
+    """Naming its batter does not vouch for a stroke, since names are given to many at once."""
+    if entry.edits == Edits():
+        database.execute("DELETE FROM strokes WHERE id = ?", (entry.id,))
+    elif not (entry.edits.shot or entry.find.dropped):
+        find = entry.find.model_copy(update={"dropped": True}).model_dump_json()
+        database.execute("UPDATE strokes SET find = ? WHERE id = ?", (find, entry.id))
 
 
 def _columns(sighted: Sighted) -> tuple[str, bytes, bytes]:

@@ -1,6 +1,6 @@
 """A shot list at one moment and through one filter: what the page shows and every export holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -36,7 +36,7 @@ class View:
 
     @cached_property
     def replays(self) -> list[Entry]:
-        return Filter(standings=["replay"])(self.everything)
+        return replace(self.filter, standings=["replay"])(self.everything)
 
     @cached_property
     def numbers(self) -> dict[int, int]:

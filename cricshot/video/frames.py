@@ -7,7 +7,7 @@ from av import FFmpegError
 from cricshot.errors import VideoError
 from cricshot.video.picture import Orientation, Picture
 from cricshot.video.source import Source
-from cricshot.video.timing import thinned
+from cricshot.video.timing import in_phase, thinned
 
 
 def iter_pictures(
@@ -21,7 +21,7 @@ def iter_pictures(
     orientation: Orientation | None = None
     size: tuple[int, int] | None = None
     frames = source.frames(from_s)
-    for time, frame in frames if every else thinned(frames):
+    for time, frame in frames if every else thinned(in_phase(frames, source.step_s)):
         if orientation is None:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.
             orientation = Orientation.of(frame)

@@ -1,5 +1,6 @@
 """One file as a stream of decoded frames or sounds, from its start or from any time."""
 
+import errno
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -181,8 +182,7 @@ class Source:
             if stream.index not in wanted:
                 stream.discard = Discard.all
         last = None
-        # PyAV can end with an IndexError if a stream has appeared in the middle of the file.
-        with suppress(av.FFmpegError, OSError, IndexError):
+        with _ending_at_damage():
             for packet in self._container.demux(*wanted):
                 # An empty packet repeats a picture, but a decoder would take it for the end.
                 if packet.size:
@@ -195,6 +195,20 @@ class Source:
 
     def _stamp(self, packet: _Packet) -> float | None:
         return _seconds(packet.pts if packet.dts is None else packet.dts, self._stream)
+
+
+@contextmanager
+def _ending_at_damage() -> Iterator[None]:
+    """A damaged file ends where it is damaged. A failing disk or share is no end."""
+    try:
+        # PyAV can end with an IndexError if a stream has appeared in the middle of the file.
+        with suppress(av.FFmpegError, IndexError):
+            yield
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # A damaged index can point before the file's start.
+            raise VideoError(
+                f"The file could not be read to its end ({error.strerror})."
+            ) from error
 
 
 def _seconds(ticks: int | None, stream: Stream) -> float | None:

@@ -1,7 +1,9 @@
 """Makes rising times out of whatever timestamps a file has, and thins fast video."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -65,6 +67,12 @@ def rising(
             previous = stamp
             time = stamp - origin if time is None or stamp - origin > time + 1e-6 else expected
         yield time, item
+
+
+def in_phase(timed: Iterable[tuple[float, T]], step_s: float) -> Iterator[tuple[float, T]]:
+    """From the first item of a steady video that thinning it from 0 s would keep."""
+    every = math.ceil(_MIN_GAP_S / step_s)
+    return dropwhile(lambda item: round(item[0] / step_s) % every, timed)
 
 
 def thinned(timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:

@@ -10,7 +10,7 @@ from cricshot.dataset.from_innings import send_checked, send_unsure
 from cricshot.errors import DataError
 from cricshot.innings.entries import Filter
 from cricshot.innings.view import View
-from cricshot.reports.innings.folder import LISTS, ExportFolder
+from cricshot.reports.innings.folder import LISTS, ExportFolder, is_export
 from cricshot.reports.innings.footage import write_clips, write_reel
 from tests.innings_fakes import AWKWARD_NAMES
 from tests.videos import beeps, flashes
@@ -67,6 +67,7 @@ def test_every_list_can_be_empty(export, shot_list):
     written = {name: export(name, nothing).read_text("utf-8-sig") for name in LISTS}
     assert (len(written["shots.csv"].splitlines()), written["shots.vtt"]) == (1, "WEBVTT\n")
     assert "0 strokes" in written["report.html"]
+    assert json.loads(written["shots.json"])["replays"] == []
 
 
 def test_captions_keep_names_as_text(export):
@@ -154,6 +155,10 @@ def test_an_export_replaces_only_untouched_exports(tmp_path):
     write("clips/1-pull.mp4")
     write("clips/1-hook.mp4")
     assert [path.name for path in (tmp_path / "clips").iterdir()] == ["1-hook.mp4"]
+    assert [is_export(tmp_path / "clips" / name) for name in ("1-hook.mp4", "a.mp4")] == [
+        True,
+        False,
+    ]
     for mine in (tmp_path / "clips" / "mine.mp4", tmp_path / "shots.csv"):
         mine.write_text("my own work")
         with pytest.raises(DataError, match="so that nothing is lost"):

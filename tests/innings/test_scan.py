@@ -53,6 +53,23 @@ def test_a_still_batter_and_other_footage_are_passed_over(pipeline, pull_clip, t
     assert passage.duration_s < 3.3
 
 
+def test_a_resumed_scout_sees_the_same_passages(pipeline, reel):
+    def last_stretch(from_s):
+        scout = Scout(pipeline.bundle.finder, from_s)
+        *_, last = scout.stretches(pictures_in(reel.path, Span(scout.first_needed_s, np.inf)))
+        return [(start_s, len(clip)) for clip, start_s in last.passages]
+
+    assert last_stretch(STRETCH_S) == last_stretch(0) != []
+
+
+def test_a_truncated_file_says_how_much_is_missing(pipeline, tmp_path):
+    path = videos.distinct(tmp_path / "a.mkv", 0, count=100, fps=5)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    shots = Library(tmp_path).open(path)
+    list(scan(shots, pipeline))
+    assert (shots.state().duration_s, shots.state().unread_s) == pytest.approx((10, 10), abs=1.5)
+
+
 def test_the_command_goes_on_past_a_bad_file(scanned, reel, tmp_path, capsys):
     (tmp_path / "notes.mp4").write_text("not a video")
     out = tmp_path / "out"

@@ -73,8 +73,8 @@ def test_a_kept_video_outlasts_the_upload_and_a_move_of_the_home(shot_list, tmp_
 
 
 def test_another_model_takes_over_and_keeps_what_a_person_did(shot_list):
-    first, _, drive, sweep, _ = shot_list.entries()
-    shot_list.edit([first.id], batter="Ana")
+    first, _, drive, sweep, last = shot_list.entries()
+    shot_list.edit([first.id, last.id], batter="Ana")
     shot_list.edit([drive.id], standing="deleted")
     shot_list.edit([sweep.id], shot="scoop")
     new = [sighted(time, "hook", model_id="two") for time in (2.1, 4.0, 10.2)]
@@ -83,6 +83,7 @@ def test_another_model_takes_over_and_keeps_what_a_person_did(shot_list):
     shot_list.record([], finished=True)
     kept = [(e.find.contact_s, e.shot, e.batter) for e in View.of(shot_list).entries]
     assert kept == [(2.1, "hook", "Ana"), (4, "hook", ""), (14, "scoop", "")]
+    assert contacts(Filter(standings=["deleted"])(shot_list.entries())) == [10.2, 18]
 
 
 def test_a_list_of_version_1_opens_whole(tmp_path):

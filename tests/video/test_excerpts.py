@@ -1,5 +1,8 @@
 """Going to a time, and cutting with sound."""
 
+import errno
+from io import FileIO
+
 import av
 import numpy as np
 import pytest
@@ -7,7 +10,7 @@ import pytest
 from cricshot.errors import VideoError
 from cricshot.video.excerpts import Span, read_excerpt, write_excerpts
 from cricshot.video.source import open_source
-from tests.videos import beeps, encode, flashes, joined, number_shown, numbered, with_bars
+from tests.videos import beeps, distinct, encode, flashes, joined, number_shown, numbered, with_bars
 
 FRAMES = numbered(200)
 SHORT_GROUPS = {"options": {"g": "12", "bf": "2"}}
@@ -48,6 +51,29 @@ def test_starting_late_gives_the_same_frames_at_the_same_times(name, tmp_path):
 def test_starting_late_allows_for_a_clock_that_restarts(tmp_path):
     parts = [{"frames": part, **SHORT_GROUPS} for part in (FRAMES[:75], FRAMES[75:])]
     assert_every_start_agrees(joined(tmp_path / "joined.ts", *parts))
+
+
+def test_fast_video_is_thinned_alike_from_any_start(tmp_path):
+    path = encode(tmp_path / "a.mp4", FRAMES, fps=60)
+    for start_s in (1.51, 1.525):
+        clip, _ = read_excerpt(path, Span(start_s, 1.6))
+        assert [number_shown(clip.rgb(i)) for i in range(len(clip))] == [92, 94]
+
+
+def test_a_failing_disk_is_not_taken_for_the_end(tmp_path, monkeypatch):
+    class Failing(FileIO):
+        broken = False
+
+        def read(self, size):
+            if self.broken:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    monkeypatch.setattr("cricshot.video.container.FileIO", Failing)
+    with open_source(distinct(tmp_path / "a.mp4", 0, count=400)) as source:
+        Failing.broken = True
+        with pytest.raises(VideoError, match="could not be read to its end"):
+            list(source.frames())
 
 
 def test_an_excerpt_knows_its_place_and_has_no_bars(tmp_path):

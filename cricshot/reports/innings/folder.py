@@ -44,7 +44,7 @@ class ExportFolder:
             yield Path(place)
             files = [path for path in Path(place).rglob("*") if path.is_file()]
             new = {path.relative_to(place).as_posix(): content_id(path) for path in files}
-            old, record = self._old_files(), self._record()
+            old, record = self._old_files(), _record(self._folder)
             # Both versions are recorded first, so that a crash leaves no file unaccounted for.
             self._keep(record | {n: [*record.get(n, ())[-1:], h] for n, h in new.items()})
             for path in old:
@@ -54,7 +54,7 @@ class ExportFolder:
                 Path(place, name).replace(self._folder / name)
 
     def _old_files(self) -> list[Path]:
-        record, places = self._record(), [self._folder / name for name in self._names]
+        record, places = _record(self._folder), [self._folder / name for name in self._names]
         files = [
             path for place in places for path in (place, *place.rglob("[!.]*")) if path.is_file()
         ]
@@ -66,12 +66,18 @@ class ExportFolder:
                 )
         return files
 
-    def _record(self) -> dict[str, list[str]]:
-        try:
-            content = (self._folder / _RECORD).read_bytes()
-            return TypeAdapter(dict[str, list[str]]).validate_json(content)
-        except (FileNotFoundError, ValidationError):
-            return {}
-
     def _keep(self, record: dict[str, list[str]]) -> None:
         write_whole(self._folder / _RECORD, json.dumps(record))
+
+
+def is_export(video: Path) -> bool:
+    """Whether a scan wrote this clip or reel."""
+    return any(video.relative_to(up).as_posix() in _record(up) for up in video.parents[:2])
+
+
+def _record(folder: Path) -> dict[str, list[str]]:
+    """Each export's name, and the hashes that it may have."""
+    try:
+        return TypeAdapter(dict[str, list[str]]).validate_json((folder / _RECORD).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return {}

@@ -100,7 +100,9 @@ class Parts:
                 self.scope = gr.Dropdown(
                     [THIS, ONWARDS, SHOWN], label="For", filterable=False, elem_id="scope"
                 )
-                self.set_batter = gr.Button("Save the batter", min_width=130)
+                with gr.Column(min_width=150, elem_id="savers"):
+                    self.set_batter = gr.Button("Save the name", size="md")
+                    self.set_hand = gr.Button("Save the hand", size="md")
             with gr.Row():
                 self.find_alike = gr.Button("Find strokes like this", size="md")
                 self.as_stroke = gr.Button("Count it", size="md", elem_id="as-stroke")

@@ -70,17 +70,18 @@ class Review:
         return self._card(desk)
 
     def set_batter(self, desk: Desk, given: Given) -> Given:
-        parts, entry = self._parts, desk.entry()
-        view, scope, hand = desk.view(parts.filter(given)), given[parts.scope], given[parts.hand]
-        first_s = 0 if scope == SHOWN else entry.find.contact_s
-        others = [] if scope == THIS else [e for e in view.entries if e.find.contact_s >= first_s]
-        changed = {e.id for e in (entry, *others)}
+        view, changed = desk.view(), self._in_scope(desk, given)
         # A name that only these strokes have may be respelt.
         known = [other.batter for other in view.everything if other.id not in changed]
-        name = batter_name(given[parts.batter] or "", known)
+        name = batter_name(given[self._parts.batter] or "", known)
+        if name is None and len(changed) > 1:
+            raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
         view.shots.edit(changed, batter=name)
-        if hand != _AS_FOUND or entry.edits.hand:
-            view.shots.edit(changed, hand=None if hand == _AS_FOUND else hand)
+        return self._card(desk)
+
+    def set_hand(self, desk: Desk, given: Given) -> Given:
+        hand = None if given[self._parts.hand] == _AS_FOUND else given[self._parts.hand]
+        desk.view().shots.edit(self._in_scope(desk, given), hand=hand)
         return self._card(desk)
 
     def set_standing(self, desk: Desk, given: Given, standing: Standing) -> Given:
@@ -101,6 +102,12 @@ class Review:
         if self._private:
             search = alike_in_store(Store(), stroke_finder(self._live), view, entry)
             yield {alike: panel("alike", view, entry, here, search, False)}
+
+    def _in_scope(self, desk: Desk, given: Given) -> set[int]:
+        entry, scope = desk.entry(), given[self._parts.scope]
+        first_s = 0 if scope == SHOWN else entry.find.contact_s
+        shown = [] if scope == THIS else desk.view(self._parts.filter(given)).entries
+        return {entry.id, *(other.id for other in shown if other.find.contact_s >= first_s)}
 
     def _card(self, desk: Desk) -> Given:
         parts, view, entry = self._parts, desk.view(), desk.entry()

@@ -45,18 +45,23 @@ class Scanning:
 
     def cancel(self, desk: Desk, given: Given) -> Given:
         desk.stop.set()
-        return {}
+        return {self._parts.status: self._status(desk)}
 
-    def begin(self, desk: Desk, given: Given) -> Updates:
-        """A video that has been scanned is only opened, whichever model is live by now."""
-        if desk.view().state.finished:
-            yield {self._parts.status: self._status(desk)}
-        else:
-            yield from self.scan(desk, given)
+    def ask(self, desk: Desk, given: Given, again: bool) -> Given:
+        """Comes before the wait for a turn. Unless `again`, a scanned video is only opened."""
+        state = desk.view().state
+        if state.finished and not again:
+            return {}
+        desk.stop.set()
+        desk.stop = threading.Event()
+        return {self._parts.status: panel("waiting", state)}
 
     def scan(self, desk: Desk, given: Given) -> Updates:
-        parts, shots, pipeline = self._parts, desk.view().shots, stroke_finder(self._live)
-        stop = desk.stop = threading.Event()
+        parts, stop = self._parts, desk.stop
+        if stop.is_set():
+            yield {}
+            return
+        shots, pipeline = desk.view().shots, stroke_finder(self._live)
         began, first, state = monotonic(), None, shots.state()
         yield {parts.status: panel("scanning", state, None, None)}
         try:
@@ -72,10 +77,11 @@ class Scanning:
                         parts.found: len(shots.entries()),
                     }
         except CricShotError as error:
-            if desk.shots is shots:
+            if not stop.is_set():
                 yield {parts.status: panel("stopped", state, str(error))}
             return
-        yield {parts.status: self._status(desk)} if desk.shots is shots else {parts.found: -1}
+        if desk.stop is stop:
+            yield {parts.status: self._status(desk)}
 
     def _opened(self, desk: Desk, list_id: str | None) -> Given:
         desk.stop.set()

@@ -59,8 +59,11 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
 
     tab.select(sit_down, held, [held, parts.saved], show_progress="hidden", **PRIVATE)
     opened = parts.upload.upload(**step(scanning.open_upload, parts.upload))
-    opened.success(**draw).then(**step(scanning.begin, **_SCAN)).then(**draw)
-    then_draw([parts.resume.click, parts.again.click], scanning.scan, **_SCAN)
+    for asked in (
+        opened.success(**step(partial(scanning.ask, again=False))).success(**draw),
+        gr.on([parts.resume.click, parts.again.click], **step(partial(scanning.ask, again=True))),
+    ):
+        asked.success(**step(scanning.scan, **_SCAN)).then(**draw)
     then_draw([parts.saved.change], scanning.open_saved, parts.saved)
     then_draw([parts.forget.click], scanning.forget)
     parts.cancel.click(**step(scanning.cancel))
@@ -70,8 +73,9 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
     gr.on(clicks, **step(review.click, **_LATEST))
     gr.on([parts.watch.click, parts.time.submit], **step(review.watch, parts.time, **_LATEST))
     then_draw([parts.set_shot.click], review.set_shot, parts.shot)
-    naming = (parts.batter, parts.hand, parts.scope, *parts.filters)
-    then_draw([parts.set_batter.click], review.set_batter, *naming)
+    scope = (parts.scope, *parts.filters)
+    then_draw([parts.set_batter.click], review.set_batter, parts.batter, *scope)
+    then_draw([parts.set_hand.click], review.set_hand, parts.hand, *scope)
     standings: dict[Standing, gr.Button] = {
         "stroke": parts.as_stroke,
         "replay": parts.as_replay,
