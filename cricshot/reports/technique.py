@@ -64,10 +64,7 @@ def _measures(technique: Technique) -> Iterator[str]:
 def _finding(measure: Measure) -> str:
     if measure.value is None:
         return f"no value. {measure.reason}"
-    if standing := measure.standing:
-        place = f"percentile {standing.percentile:.0f} of {standing.spread.strokes} strokes"
-        return f"{measure.shown:19}{place}"
-    return measure.shown
+    return f"{measure.shown:19}{measure.standing.shown}" if measure.standing else measure.shown
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""The bat finder: where the grip and the toe are, in a crop of the striker near contact."""
+"""The bat finder: where the grip and the toe are, in a crop of the striker near contact.
+
+It finds the batter's helmet too, which tells the batter from a keeper who stands close behind.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -28,17 +31,17 @@ _SHORTEST = 0.13
 """As a share of the crop. A bat that looks shorter points at the camera, and has no clear line."""
 
 
-class BatHead(nn.Module):
+class BatNet(nn.Module):
     def __init__(self, width: int = 40) -> None:
         super().__init__()
         self.embed = nn.Sequential(nn.Dropout(0.2), nn.Linear(BACKBONE.width, width), nn.GELU())
         self.layers = nn.ModuleList(
             nn.Conv2d(width, width, 3, padding=gap, dilation=gap) for gap in (1, 2, 1)
         )
-        self.out = nn.Sequential(nn.Conv2d(width, 3 * 4, 3, padding=1), nn.PixelShuffle(2))
+        self.out = nn.Sequential(nn.Conv2d(width, 4 * 4, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """(N, 18, 18, width) to (N, 3, CELLS, CELLS) logits: the grip, the toe and the blade."""
+        """(N, 18, 18, width) to (N, 4, CELLS, CELLS) logits: grip, toe, helmet and blade."""
         state = self.embed(tokens.float()).permute(0, 3, 1, 2)
         for layer in self.layers:
             state = state + F.gelu(layer(F.dropout(state, 0.1, self.training)))
@@ -47,11 +50,11 @@ class BatHead(nn.Module):
 
     @torch.inference_mode()
     def locate(self, filmed: Tensor, mirrored: Tensor) -> Floats:
-        """From the tokens of N crops and of their mirror images, to (N, 2, 2) grips and toes.
+        """From the tokens of N crops and of their mirror images, to (N, 3, 2): grip, toe, helmet.
 
-        Each is x and y as shares of the crop, or NaN where the bat is not clear.
+        Each is x and y as shares of the crop, or NaN where it is not clear.
         """
-        chances = (end_chances(self(filmed)).exp(), end_chances(self(mirrored)).exp())
+        chances = (place_chances(self(filmed)).exp(), place_chances(self(mirrored)).exp())
         here, there = (chance[..., :-1].unflatten(-1, (CELLS, CELLS)) for chance in chances)
         heat = (here + there.flip(-1)) / 2
         middles = (torch.arange(CELLS) + 0.5) / CELLS
@@ -60,36 +63,36 @@ class BatHead(nn.Module):
             for place in (1, middles, middles[:, None])
         )
         sure, peak = mass.max(dim=-1, keepdim=True)
-        ends = torch.cat([x.gather(-1, peak), y.gather(-1, peak)], dim=-1) / sure
-        clear = (sure.amin(dim=(1, 2)) >= SURE_FROM) & (
-            ends.diff(dim=1).norm(dim=(1, 2)) >= _SHORTEST
-        )
-        return np.where(clear.numpy()[:, None, None], ends.numpy(), np.nan)
+        found = torch.cat([x.gather(-1, peak), y.gather(-1, peak)], dim=-1) / sure
+        places = np.where(sure.numpy() >= SURE_FROM, found.numpy(), np.nan)
+        is_bat = np.linalg.norm(places[:, 1] - places[:, 0], axis=-1) >= _SHORTEST
+        places[~is_bat, :2] = np.nan
+        return places
 
 
-def end_chances(logits: Tensor) -> Tensor:
-    """(N, 2, CELLS² + 1) log probabilities: the grip's or the toe's cell, and last "no bat"."""
-    return F.pad(logits[:, :2].flatten(2), (0, 1), value=0).log_softmax(dim=-1)
+def place_chances(logits: Tensor) -> Tensor:
+    """(N, 3, CELLS² + 1) log probabilities: of each cell, and last of "not seen"."""
+    return F.pad(logits[:, :3].flatten(2), (0, 1), value=0).log_softmax(dim=-1)
 
 
 @dataclass(frozen=True)
 class BatFinder:
     encoder: Reader
-    head: BatHead
+    net: BatNet
 
     def read(self, crops: Image) -> Floats:
-        """(N, CROP_SIZE, CROP_SIZE, 3) to what `BatHead.locate` gives."""
+        """(N, CROP_SIZE, CROP_SIZE, 3) to what `BatNet.locate` gives."""
         views = (crops, crops[:, :, ::-1])
-        return self.head.locate(*(torch.from_numpy(self.encoder.read(view)) for view in views))
+        return self.net.locate(*(torch.from_numpy(self.encoder.read(view)) for view in views))
 
 
-def load_head() -> BatHead:
-    head = BatHead()
-    head.load_state_dict(load_file(WEIGHTS))
-    return head.eval()
+def load_net() -> BatNet:
+    net = BatNet()
+    net.load_state_dict(load_file(WEIGHTS))
+    return net.eval()
 
 
 @cache
 def load_bat_finder() -> BatFinder:
     """It has a backbone of its own, since a shot model's may have been tuned."""
-    return BatFinder(load_encoder(BACKBONE, best_device()), load_head())
+    return BatFinder(load_encoder(BACKBONE, best_device()), load_net())

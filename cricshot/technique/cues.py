@@ -69,8 +69,8 @@ def cues_for(measures: Iterable[Measure], shot: str) -> tuple[Cue, ...]:
         if rare and beyond > 1 and spread.strokes >= FEWEST_STROKES:
             because = (
                 f"{gauge.title} is {gauge.show(value)}. In the middle half of {spread.strokes} "
-                f"training strokes of the {title(shot).lower()} it is {gauge.show(spread.at(25))} "
-                f"to {gauge.show(spread.at(75))}."
+                f"training strokes of the {title(shot).lower()} it is "
+                f"{gauge.show_range(spread.at(25), spread.at(75))}."
             )
             found.append((beyond, Cue(name, advice, because)))
     return tuple(cue for _, cue in sorted(found, key=lambda pair: -pair[0]))

@@ -57,6 +57,9 @@ class Gauge:
         number = f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
         return number + {DEGREES: "°", HEIGHT: "%", SPEED: " heights/s"}[self.unit]
 
+    def show_range(self, low: float, high: float) -> str:
+        return f"{self.show(low).split()[0]} to {self.show(high)}"
+
 
 # fmt: off
 GAUGES = (
@@ -68,7 +71,7 @@ GAUGES = (
     Gauge(
         "stance_lean", "Lean in the stance", "Stance",
         "The trunk from upright, towards the off side.",
-        DEGREES, 6, geometry.trunk_lean, STANCE, view="front",
+        DEGREES, 7, geometry.trunk_lean, STANCE, view="front",
     ),
     Gauge(
         "stance_width", "Width of the stance", "Stance",
@@ -78,42 +81,42 @@ GAUGES = (
     Gauge(
         "balance", "Weight to the off side", "Balance",
         "The centre of mass from midway between the feet, at contact.",
-        HEIGHT, 4, geometry.mass_off_feet, view="front",
+        HEIGHT, 3, geometry.mass_off_feet, view="front",
     ),
     Gauge(
         "finish_balance", "Weight to the off side at the finish", "Balance",
         "The same in the follow-through.",
-        HEIGHT, 4, geometry.mass_off_feet, FOLLOW_THROUGH, view="front",
+        HEIGHT, 3, geometry.mass_off_feet, FOLLOW_THROUGH, view="front",
     ),
     Gauge(
         "weight_forward", "Weight forward", "Balance",
         "The centre of mass from midway between the feet, towards the bowler, at contact.",
-        HEIGHT, 4, geometry.mass_forward, view="side",
+        HEIGHT, 3, geometry.mass_forward, view="side",
     ),
     Gauge(
         "head_offset", "Head outside the front foot", "Head position",
         "The nose from the front ankle, towards the off side, at contact.",
-        HEIGHT, 6, geometry.head_off_front_foot, view="front",
+        HEIGHT, 4, geometry.head_off_front_foot, view="front",
     ),
     Gauge(
         "head_rise", "Rise of the head", "Head position",
         "Its height above the feet, from stance to contact; below 0 it dropped.",
-        HEIGHT, 8, geometry.head_height, since=STANCE,
+        HEIGHT, 10, geometry.head_height, since=STANCE,
     ),
     Gauge(
         "head_forward", "Head past the front knee", "Head position",
         "The nose from the front knee, towards the bowler, at contact.",
-        HEIGHT, 6, geometry.head_past_front_knee, view="side",
+        HEIGHT, 4, geometry.head_past_front_knee, view="side",
     ),
     Gauge(
         "front_knee_bend", "Front knee bend", "Feet movement",
         "At contact; 0° is straight.",
-        DEGREES, 12, geometry.front_knee_bend, inferred=True,
+        DEGREES, 10, geometry.front_knee_bend, inferred=True,
     ),
     Gauge(
         "front_foot_across", "Front foot across", "Feet movement",
         "Its move towards the off side from stance to contact, against the back foot.",
-        HEIGHT, 8, geometry.front_foot_across, since=STANCE, view="front",
+        HEIGHT, 10, geometry.front_foot_across, since=STANCE, view="front",
     ),
     Gauge(
         "stride", "Stride", "Feet movement",
@@ -123,17 +126,17 @@ GAUGES = (
     Gauge(
         "bat_from_body", "Bat from the front knee", "Bat close or away",
         "The middle of the blade from the front knee, towards the off side, at contact.",
-        HEIGHT, 8, geometry.bat_off_front_knee, view="front", basis="bat",
+        HEIGHT, 4, geometry.bat_off_front_knee, view="front", basis="bat",
     ),
     Gauge(
         "hands_from_body", "Hands from the body", "Bat close or away",
         "The hands from the hips, towards the off side, at contact.",
-        HEIGHT, 6, geometry.hands_off_hips, view="front", basis="hands",
+        HEIGHT, 4, geometry.hands_off_hips, view="front", basis="hands",
     ),
     Gauge(
         "bat_angle", "Bat angle", "Straight, angled or cross bat",
         "At contact; 0° hangs straight down and 90° is level.",
-        DEGREES, 12, geometry.bat_angle, view="front", basis="bat",
+        DEGREES, 8, geometry.bat_angle, view="front", basis="bat",
     ),
     Gauge(
         "backlift_height", "Backlift", "Bat speed",
@@ -148,17 +151,17 @@ GAUGES = (
     Gauge(
         "hand_speed", "Hand speed", "Bat speed",
         "The fastest in the downswing, across the picture: movement towards the camera is missed.",
-        SPEED, 0.6, geometry.hand_speed, DOWNSWING, peak=True, basis="hands",
+        SPEED, 0.5, geometry.hand_speed, DOWNSWING, peak=True, basis="hands",
     ),
     Gauge(
         "finish_height", "Follow-through", "Bat speed",
         "The hands' height above the hips in the follow-through.",
-        HEIGHT, 8, geometry.hands_above_hips, FOLLOW_THROUGH, basis="hands",
+        HEIGHT, 4, geometry.hands_above_hips, FOLLOW_THROUGH, basis="hands",
     ),
     Gauge(
         "front_elbow_height", "Front elbow height", "High elbow",
         "Above the front shoulder, at contact.",
-        HEIGHT, 4, geometry.elbow_above_shoulder,
+        HEIGHT, 3, geometry.elbow_above_shoulder,
     ),
 )
 # fmt: on

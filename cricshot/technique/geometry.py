@@ -56,12 +56,8 @@ def front_knee_bend(skeleton: Skeleton) -> Floats:
     return _bend(skeleton, "front", "hip", "knee", "ankle")
 
 
-def back_knee_bend(skeleton: Skeleton) -> Floats:
-    return _bend(skeleton, "back", "hip", "knee", "ankle")
-
-
 def knee_bend(skeleton: Skeleton) -> Floats:
-    return (front_knee_bend(skeleton) + back_knee_bend(skeleton)) / 2
+    return (front_knee_bend(skeleton) + _bend(skeleton, "back", "hip", "knee", "ankle")) / 2
 
 
 def front_elbow_bend(skeleton: Skeleton) -> Floats:

@@ -6,20 +6,26 @@ from typing import Any
 import numpy as np
 
 from cricshot.arrays import Floats
+from cricshot.technique.body import Body
 from cricshot.technique.gauges import CONTACT, DOWNSWING, GAUGES, Gauge, Phase
 from cricshot.technique.geometry import View
 from cricshot.technique.reference import Standing
-from cricshot.technique.skeleton import STEP_S, Body, Skeleton
+from cricshot.technique.skeleton import STEP_S, Skeleton
 
 STRAIGHT_BELOW, CROSS_FROM = 30, 60
 """Degrees from the vertical. Between them the bat is angled."""
 SMALLEST_BATTER = 60
 """Pixels of standing height."""
-DOUBT = 1.5
-"""A measure is withheld if its two readings are more than this many tolerances apart."""
+DOUBT = 2
+"""In tolerances. Readings farther apart than this are not both within one of their mean."""
 _LEAST_SEEN = 0.6
 """The share of a phase through which the joints must be seen."""
 _FEWEST_FRAMES_A_SECOND = 18
+_SHORTEST_STRAIGHT_BAT = 0.33
+"""In heights. Any shorter, and it may be a level bat that points at the camera."""
+_FARTHEST_HANDS = 0.15
+"""In heights, from the bat's grip. Any farther, and the arms were misread."""
+_FROM_ARMS = ("hands_from_body", "hand_speed", "front_elbow_height")
 _NEEDS = {
     "front": "It needs a view from the bowler's end.",
     "side": "It lies along the pitch, and needs a side-on view.",
@@ -83,13 +89,14 @@ def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
 
 
 def _take(gauge: Gauge, body: Body, view: View) -> Measure:
-    if reason := _out_of_reach(gauge, body, view):
+    if reason := _out_of_reach(gauge, body, view) or _against_bat(gauge, body):
         return Measure(gauge, None, reason)
     value = value_of(gauge, body.skeleton)
     first, second = (value_of(gauge, opinion) for opinion in body.opinions)
     if np.isnan([value, first, second]).any():
-        needs = "The bat, or a joint," if gauge.basis == "bat" else "A joint"
-        return Measure(gauge, None, f"{needs} that it needs is hidden or out of the picture.")
+        return Measure(
+            gauge, None, "A part that it needs is hidden, misread or out of the picture."
+        )
     if abs(first - second) > DOUBT * gauge.tolerance:
         low, high = map(gauge.show, sorted((first, second)))
         return Measure(gauge, None, f"Two readings of the pose disagree: {low} and {high}.")
@@ -109,8 +116,21 @@ def _out_of_reach(gauge: Gauge, body: Body, view: View) -> str | None:
         gaps = np.diff(offsets)[(offsets[1:] > -0.1) & (offsets[:-1] < 0.1)]
         if not gaps.size or np.median(gaps) > 1 / _FEWEST_FRAMES_A_SECOND:
             return f"The clip has too few frames a second to catch the {gauge.phase.name}."
-    if gauge.basis == "bat" and np.isnan(body.readings.bats[body.readings.contact]).any():
-        return "The bat could not be made out at contact."
+    return None
+
+
+def _against_bat(gauge: Gauge, body: Body) -> str | None:
+    """What the bat at contact, or the lack of it, says against a measure."""
+    skeleton = body.skeleton
+    grip, toe = skeleton.bat[skeleton.index_at(0)]
+    if np.isnan(grip).any():
+        return "The bat could not be made out at contact." if gauge.basis == "bat" else None
+    short = np.linalg.norm(toe - grip) < _SHORTEST_STRAIGHT_BAT
+    if gauge.name == "bat_angle" and short and value_of(gauge, skeleton) < STRAIGHT_BELOW:
+        return "The bat points too much towards the camera to tell straight from cross."
+    hands = skeleton.hands[skeleton.index_at(body.readings.offsets_s[body.readings.contact])]
+    if gauge.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
+        return "The arms were misread: the pose does not put the hands on the bat."
     return None
 
 

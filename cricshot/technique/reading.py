@@ -4,7 +4,7 @@ MediaPipe is not mirror-symmetric, so the two readings are two opinions of one p
 favours neither hand, and where they differ the picture does not settle the matter.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -23,6 +23,9 @@ OFFSETS_S = np.r_[-0.8, -0.68, -0.57, -0.45, -0.35, -0.27, np.arange(-6, 6) / 30
 _CLEAR_MARGIN, _FADE = 0.03, 0.08
 """In heights of the striker's box: how far round it the picture stays sharp, and then fades."""
 _BLUR = (51, 51)
+_HELMET_RADIUS = 0.09
+"""In heights of the striker's box."""
+_GOING_DOWN_S = (-0.45, -0.15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Readings:
     left_handed: bool
     bats: Floats
     """(N, 2, 2) grip and toe in pixels of the clip; NaN where not found, or not looked for."""
+    helmet: Floats
+    """(2,) the batter's, in pixels of the frame of contact; NaN if it was not found."""
 
     @property
     def contact(self) -> int:
@@ -51,40 +56,54 @@ class Readings:
         return int(np.abs(self.offsets_s).argmin())
 
 
-def read_poses(clip: Clip, spot: Spot, poses: Reader, slowdown: float) -> Readings:
+def read_stroke(
+    clip: Clip, spot: Spot, poses: Reader, bats: Reader, slowdown: float, reach: int = 0
+) -> Readings:
+    """The bat is looked for in the frame of contact, and in `reach` frames on each side of it."""
     contact_s = spot.stroke.contact_s
     nearest_s = float(clip.times[clip.index_at(contact_s)])
     window = window_round(clip, spot.track, nearest_s, OFFSETS_S * slowdown, mirrored=False)
     frames, first = np.unique(window.frames, return_index=True)
-    squares = window.squares[first]
+    squares, offsets_s = window.squares[first], (clip.times[frames] - contact_s) / slowdown
+    contact = int(np.abs(offsets_s).argmin())
+    near, found = (
+        slice(max(contact - reach, 0), contact + reach + 1),
+        np.full((len(frames), 3, 2), np.nan),
+    )
+    found[near] = _find_bats(clip, frames[near], squares[near].round(), bats)
     boxes = np.array([spot.track.box_at(time) for time in clip.times[frames]])
+    boxes = without_keeper(boxes, offsets_s, found[contact, 2])
     crops = np.stack(
         [_alone(clip.rgb(i), *place) for i, *place in zip(frames, squares, boxes, strict=True)]
     )
     return Readings(
         frames,
-        (clip.times[frames] - contact_s) / slowdown,
+        offsets_s,
         squares,
         boxes,
         np.stack([poses.read(crops), mirror_poses(poses.read(crops[:, :, ::-1]))]),
         (clip.width, clip.height),
         spot.left_handed > 0.5,
-        np.full((len(frames), 2, 2), np.nan),
+        found[:, :2],
+        found[contact, 2],
     )
 
 
-def read_bats(clip: Clip, readings: Readings, finder: Reader, reach: int) -> Readings:
-    """With the bat in the frame of contact, and in `reach` frames on each side of it."""
-    near = slice(max(readings.contact - reach, 0), readings.contact + reach + 1)
-    frames, squares, bats = (
-        readings.frames[near],
-        readings.squares[near].round(),
-        readings.bats.copy(),
-    )
+def _find_bats(clip: Clip, frames: Ints, squares: Floats, finder: Reader) -> Floats:
     crops = [crop(clip.rgb(i), s, bat.CROP_SIZE) for i, s in zip(frames, squares, strict=True)]
-    corners, sides = squares[:, None, :2], np.ptp(squares[:, None, ::2], axis=-1, keepdims=True)
-    bats[near] = corners + finder.read(np.stack(crops)) * sides
-    return replace(readings, bats=bats)
+    corners, far_corners = squares[:, None, :2], squares[:, None, 2:]
+    return corners + finder.read(np.stack(crops)) * (far_corners - corners)
+
+
+def without_keeper(boxes: Floats, offsets_s: Floats, helmet: Floats) -> Floats:
+    """When the batter goes down on one knee, the box stays tall and takes in the keeper's head."""
+    _, top, _, bottom = boxes[np.abs(offsets_s).argmin()]
+    excess = (helmet[1] - top) / (bottom - top) - _HELMET_RADIUS
+    if not _HELMET_RADIUS / 2 < excess < 0.5:
+        return boxes
+    lowered = boxes.copy()
+    lowered[:, 1] += np.interp(offsets_s, _GOING_DOWN_S, (0, excess)) * (boxes[:, 3] - boxes[:, 1])
+    return lowered
 
 
 def _alone(frame: Image, square: Floats, box: Floats) -> Image:

@@ -39,6 +39,15 @@ class Standing:
     percentile: float
     spread: Spread
 
+    @property
+    def shown(self) -> str:
+        """Such as ``23rd percentile of 61 strokes``."""
+        if not 0 < self.percentile < 100:
+            return f"{'above' if self.percentile else 'below'} all {self.spread.strokes} strokes"
+        rank = min(max(round(self.percentile), 1), 99)
+        ending = "th" if 10 < rank < 14 else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+        return f"{rank}{ending} percentile of {self.spread.strokes} strokes"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "percentile": round(self.percentile),

@@ -1,34 +1,16 @@
-"""From raw readings to a smooth skeleton, as a right-hander, in units of the batter's height."""
+"""The batter through a stroke: smooth, as a right-hander, and in units of the batter's height."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from cricshot.arrays import Flags, Floats
-from cricshot.technique.reading import Readings
-from cricshot.vision.pose import JOINTS, in_frame, mirror_poses
+from cricshot.arrays import Floats
+from cricshot.vision.pose import JOINTS
 
 STEP_S = 0.01
 JOINT = {n.replace("left", "front").replace("right", "back"): i for i, n in enumerate(JOINTS)}
 """A right-hander's left side is to the front, and so is that of a left-hander in a mirror."""
-ANKLE_TO_SHOULDER = 0.779
-"""Shin, thigh and trunk as a share of standing height, after Drillis and Contini."""
 FAINTEST_JOINT = 0.3
-
-_SMOOTHING_S, _ZOOM_S = 0.04, 0.3
-_LONGEST_GAPS_S = ((-0.4, -0.2), (0.125, 0.07))
-"""A joint is unknown where no frame this near shows it: before the backlift, and after it."""
-_HELD_S = 0.025
-"""The bat of the frame at contact stands for this long on each side of it."""
-_SWAP_COST = 0.06
-"""In metres of movement a frame: how much smoother a swap of sides must make the limbs."""
-_STRAY = 0.06
-"""In heights: a joint this far from its neighbours in time counts half."""
-_LIMBS = tuple(
-    [JOINT[f"front_{part}"] for part in parts]
-    for parts in (("elbow", "wrist", "index"), ("knee", "ankle", "toe"))
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,159 +51,3 @@ class Skeleton:
 
     def index_at(self, offset_s: float) -> int:
         return int(np.abs(self.offsets_s - offset_s).argmin())
-
-
-@dataclass(frozen=True, eq=False)
-class Body:
-    """The striker through one stroke."""
-
-    skeleton: Skeleton
-    """From both readings. This is what is measured."""
-    opinions: tuple[Skeleton, Skeleton]
-    """From each reading alone."""
-    hips: Floats
-    """(N, 2) in pixels of each frame that was read; NaN where no pose fits the striker."""
-    heights: Floats
-    """(N,) the batter's standing height in pixels, which changes as the camera zooms."""
-    readings: Readings
-
-    @classmethod
-    def of(cls, readings: Readings) -> Self | None:
-        """None if no pose fits the striker."""
-        pixels = np.stack([in_frame(poses, readings.squares) for poses in readings.poses])
-        fits = _fits_striker(pixels[..., :2], readings.boxes)
-        if not fits.any():
-            return None
-        inside = np.minimum(pixels[..., :2], readings.size - pixels[..., :2]).min(axis=-1) >= 0
-        hips = _hips(pixels[..., :2])
-        poses = np.concatenate(
-            [pixels[..., :2] - hips[..., None, :], pixels[..., 2:] * inside[..., None]], axis=-1
-        )
-        poses = np.concatenate([poses, readings.poses[..., 3:]], axis=-1)
-        poses[~fits] = np.nan
-        if readings.left_handed:
-            # `mirror_poses` turns a share x into 1 - x, and these are offsets from the hips.
-            poses = mirror_poses(poses) - np.eye(6)[0]
-
-        times = readings.offsets_s
-        poses = np.stack([_unswapped(reading) for reading in poses])
-        stature_m = float(np.nanmedian(_stature(poses[..., 3:])))
-        zoom = np.log(_pixels_a_metre(poses) * stature_m)
-        heights = np.exp(
-            smooth(np.tile(times, 2), zoom.reshape(-1, 1), fits.ravel(), times, _ZOOM_S)
-        )
-        poses[..., :2] *= np.array([1, -1]) / heights[:, None]
-        poses[..., 3:] *= np.array([1, -1, 1]) / stature_m
-        with np.errstate(invalid="ignore"):
-            between = np.where(fits[..., None], hips, 0).sum(axis=0) / fits.sum(axis=0)[:, None]
-        bats = (readings.bats - between[:, None]) * _way(readings) / heights[:, None]
-        first, second, both = (_smoothed(times, p, bats) for p in (poses[:1], poses[1:], poses))
-        return cls(both, (first, second), between, heights[:, 0], readings)
-
-    def in_pixels(self, places: Floats, read: int) -> Floats:
-        """(..., 2) places of the skeleton, in the frame of the clip that was read `read`-th."""
-        pixels: Floats = self.hips[read] + places * _way(self.readings) * self.heights[read]
-        return pixels
-
-
-def _way(readings: Readings) -> Floats:
-    """The directions of a skeleton's axes among the clip's pixels."""
-    return np.array([-1.0 if readings.left_handed else 1.0, -1.0])
-
-
-def smooth(
-    times: Floats, values: Floats, weights: Floats | Flags, at: Floats, width_s: float
-) -> Floats:
-    """(N, D) values, by a local straight line, at (T,) other times. Weightless ones may be NaN."""
-    gaps = (times - at[:, None]) / width_s
-    # The heavy tail bridges sparse frames, between which a Gaussian would jump.
-    near = weights * (1 + gaps**2 / 8) ** -4.5 + 1e-12
-    total, lag, spread = ((near * gaps**power).sum(axis=1, keepdims=True) for power in range(3))
-    # Frames all but at one moment give a level line, and not a wild one.
-    spread = spread + total * (STEP_S / 2 / width_s) ** 2
-    shares = near * (spread - lag * gaps) / (total * spread - lag**2)
-    fitted: Floats = shares @ np.nan_to_num(values)
-    return fitted
-
-
-def _smoothed(times: Floats, poses: Floats, bats: Floats) -> Skeleton:
-    """(readings, N, joints, 6) poses, in heights, as one skeleton."""
-    steps = np.arange(round(min(times[0], 0) / STEP_S), round(max(times[-1], 0) / STEP_S) + 1)
-    grid = steps * STEP_S
-    bat = np.where(np.abs(grid)[:, None, None] < _HELD_S, bats[np.abs(times).argmin()], np.nan)
-    toe = np.column_stack([np.interp(grid, times, axis, np.nan, np.nan) for axis in bats[:, 1].T])
-    times, poses = np.tile(times, len(poses)), poses.reshape(-1, len(JOINTS), 6)
-    found = np.isfinite(poses[:, 0, 0])
-    result = np.empty((len(grid), len(JOINTS), 6))
-    for joint in range(len(JOINTS)):
-        values = poses[:, joint]
-        strays = (smooth(times, values, found, times, 2 * _SMOOTHING_S) - values)[:, :2]
-        weights = np.nan_to_num(1 / (1 + (strays**2).sum(axis=1) / _STRAY**2))
-        result[:, joint] = smooth(times, values, weights, grid, _SMOOTHING_S)
-    known = (
-        np.abs(times[found] - grid[:, None]) <= np.interp(grid, *_LONGEST_GAPS_S)[:, None]
-    ).any(axis=1)
-    result[~known] = np.nan
-    visibility = np.nan_to_num(result[..., 2]).clip(0, 1)
-    return Skeleton(grid, result[..., :2], result[..., 3:], visibility, bat, toe)
-
-
-def _hips(joints: Floats) -> Floats:
-    middle: Floats = joints[..., [JOINT["front_hip"], JOINT["back_hip"]], :].mean(axis=-2)
-    return middle
-
-
-def _fits_striker(joints: Floats, boxes: Floats) -> Flags:
-    """(readings, N): whether a pose has its feet, head and hips where the striker's box has."""
-    left, top, right, bottom = boxes.T
-    height, across = bottom - top, _hips(joints)[..., 0]
-    fits: Flags = (
-        (np.abs(joints[..., 1].max(axis=-1) - bottom) < 0.2 * height)
-        & (joints[..., JOINT["nose"], 1] - top < 0.4 * height)
-        & (left < across)
-        & (across < right)
-    )
-    return fits
-
-
-def _unswapped(poses: Floats) -> Floats:
-    """(N, joints, 6) with arms or legs changed back where MediaPipe swapped them for a moment."""
-    poses = poses.copy()
-    found = np.flatnonzero(np.isfinite(poses[:, 0, 0]))
-    for front in _LIMBS if found.size else ():
-        pair = np.array([front, np.add(front, 1)])
-        limbs = poses[found][:, pair]
-        ways = np.stack([limbs, limbs[:, ::-1]], axis=1)
-        moves = np.linalg.norm(ways[1:, :, None, ..., 3:] - ways[:-1, None, ..., 3:], axis=-1)
-        # Viterbi, over "as read" and "swapped".
-        doubt = np.array([0, _SWAP_COST])
-        costs, paths = doubt, np.array([[0], [1]])
-        for move in moves.mean(axis=(-1, -2)):
-            before = (costs + move).argmin(axis=1)
-            costs = (costs + move).min(axis=1) + doubt
-            paths = np.column_stack([paths[before], [0, 1]])
-        poses[found[:, None, None], pair] = ways[np.arange(len(found)), paths[costs.argmin()]]
-    return poses
-
-
-def _stature(solid: Floats) -> Floats:
-    """The standing height that each pose's bones add up to, however it crouches."""
-    lengths = [
-        np.linalg.norm(
-            solid[..., JOINT[f"{side}_{a}"], :] - solid[..., JOINT[f"{side}_{b}"], :], axis=-1
-        )
-        for side in ("front", "back")
-        for a, b in (("ankle", "knee"), ("knee", "hip"), ("hip", "shoulder"))
-    ]
-    stature: Floats = np.sum(lengths, axis=0) / 2 / ANKLE_TO_SHOULDER
-    return stature
-
-
-def _pixels_a_metre(poses: Floats) -> Floats:
-    """How much larger each pose is in the picture than MediaPipe's model of it, seen flat."""
-    in_picture, in_metres = (
-        np.sqrt(poses[..., columns].var(axis=-2).sum(axis=-1))
-        for columns in (slice(2), slice(3, 5))
-    )
-    scale: Floats = in_picture / in_metres
-    return scale

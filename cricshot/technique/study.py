@@ -7,26 +7,25 @@ import numpy as np
 from cricshot.analysis import Analysis, Hand
 from cricshot.classifier import Classifier
 from cricshot.errors import CricShotError, ModelError
-from cricshot.models.glimpse import Reader
 from cricshot.pipeline import Pipeline
 from cricshot.shots import title
 from cricshot.technique import geometry
 from cricshot.technique.bat import load_bat_finder
+from cricshot.technique.body import Body
 from cricshot.technique.cues import cues_for
 from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, SPEED, STANCE
 from cricshot.technique.geometry import View
-from cricshot.technique.measures import take_measures
-from cricshot.technique.reading import read_bats, read_poses
+from cricshot.technique.measures import Measure, take_measures
+from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, Still, Technique
-from cricshot.technique.skeleton import JOINT, Body
+from cricshot.technique.skeleton import JOINT
 from cricshot.video.clip import Clip
 from cricshot.vision.spotter import FAINT_STROKE, Spot
 
 MOST_SLOWDOWN = 40
 CURVES = {
     "Front knee bend": geometry.front_knee_bend,
-    "Back knee bend": geometry.back_knee_bend,
     "Front elbow bend": geometry.front_elbow_bend,
     "Lean to the off side": geometry.trunk_lean,
 }
@@ -78,66 +77,50 @@ def study_spot(
     if spot is None or analysis.shot is None:
         return Technique.unmeasured(analysis)
     if poses is None:
-        return Technique.unmeasured(
-            analysis, f"Measuring needs pose. {pipeline.why_no_pose}".strip()
-        )
+        why = f"Measuring needs pose. {pipeline.why_no_pose}"
+        return Technique.unmeasured(analysis, why.strip())
     if spot.score < FAINT_STROKE:
-        return Technique.unmeasured(
-            analysis, "The moment of contact is too unclear to measure from."
-        )
+        return Technique.unmeasured(analysis, "Contact is too unclear to measure from.")
     slowdown = known.slowdown or spot.slowdown
-    body = observe(clip, spot, poses, load_bat_finder(), slowdown, known.view)
+    # Only side-on does the bat cross the picture at contact, so that more frames give its speed.
+    reach = int(known.view == "side")
+    body = Body.of(read_stroke(clip, spot, poses, load_bat_finder(), slowdown, reach))
     if body is None:
         return Technique.unmeasured(analysis, "The batter's pose could not be made out.")
     return assess(analysis, body, clip, slowdown, known, load_reference())
 
 
-def observe(
-    clip: Clip, spot: Spot, poses: Reader, bats: Reader, slowdown: float, view: View | None = None
-) -> Body | None:
-    """None if no pose fits the striker."""
-    # Only side-on does the bat cross the picture at contact, so that more frames give its speed.
-    reach = int(view == "side")
-    return Body.of(read_bats(clip, read_poses(clip, spot, poses, slowdown), bats, reach))
-
-
 def assess(
     analysis: Analysis, body: Body, clip: Clip, slowdown: float, known: Known, reference: Reference
 ) -> Technique:
+    """Take the measures, and set them among the training strokes. It runs no model."""
     view = known.view or geometry.view_of(body.skeleton)
     shot = known.shot or analysis.shot or ""
     spreads = reference.get(shot, {}) if view == "front" else {}
-    measures = tuple(
-        replace(m, standing=spreads[m.name].place(m.value))
-        if m.value is not None and m.name in spreads
-        else m
-        for m in take_measures(body, view)
-    )
     guessed_pace = slowdown > 1 and not known.slowdown
-    if guessed_pace:
-        why = "It needs the true pace of this slow motion: give the slowdown."
-        measures = tuple(
-            replace(m, value=None, reason=why, standing=None) if m.gauge.unit == SPEED else m
-            for m in measures
-        )
     guessed_shot = analysis.status != "shot" and not known.shot
+
+    def placed(measure: Measure) -> Measure:
+        if measure.value is not None and measure.gauge.unit == SPEED and guessed_pace:
+            return Measure(measure.gauge, None, "It needs the true pace: give the slowdown.")
+        if measure.value is None or measure.name not in spreads:
+            return measure
+        return replace(measure, standing=spreads[measure.name].place(measure.value))
+
+    measures = tuple(map(placed, take_measures(body, view)))
+    cues, name = () if guessed_shot else cues_for(measures, shot), title(shot).lower()
     notes = (
-        (
-            guessed_pace,
-            f"It is taken to be {slowdown:g} times slower than life, and may be slower.",
-        ),
+        (guessed_pace, f"It is taken for {slowdown:g} times slower than life, and may be more."),
         (view == "unclear", "If it was filmed side-on, or from the bowler's end, say which."),
         (view == "side", "No training strokes are shown, as they are seen from the bowler's end."),
-        (
-            view == "front" and not spreads,
-            f"Too few training strokes show the {title(shot).lower()}.",
-        ),
+        (view == "front" and not spreads, f"Too few training strokes show the {name}."),
         (spreads and guessed_shot, "There are no cues, as the shot is a guess: say which it is."),
+        (spreads and not guessed_shot and not cues, "No measure is unusual enough for a cue."),
     )
     return Technique(
         analysis,
         measures,
-        () if guessed_shot else cues_for(measures, shot),
+        cues,
         view,
         slowdown,
         shot if spreads else None,

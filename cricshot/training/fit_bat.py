@@ -36,13 +36,13 @@ class MarkedBats:
 
     tokens: Tensor
     """(2, N, rows, columns, width): as filmed, and mirrored."""
-    ends: Floats
-    """(N, 2, 2) grip and toe, as shares of the crop; NaN where no bat could be made out."""
+    places: Floats
+    """(N, 3, 2) grip, toe and helmet, as shares of the crop; NaN where no bat could be made out."""
     folds: Ints
 
 
 def bat_marks() -> list[dict[str, str]]:
-    """Each has a `clip` and `frame`, and in pixels the crop's `square` and the `bat`, if seen."""
+    """Each has a `clip` and `frame`, and in pixels a crop's `square`, the `head` and any `bat`."""
     with (MARKS / "bats.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
@@ -50,70 +50,73 @@ def bat_marks() -> list[dict[str, str]]:
 def load_marked(data: Path) -> MarkedBats:
     examples = {example.id: example for example in load_corpus(data)}
     encoder = cached_senses(bat.BACKBONE, Preprocessing()).encoder
-    tokens, ends, folds = [], [], []
+    tokens, places, folds = [], [], []
     for row in (row for row in bat_marks() if row["clip"] in examples):
         example, square = examples[row["clip"]], np.array(row["square"].split(), float)
         pixels = crop(read_clip(example.path).rgb(int(row["frame"])), square, bat.CROP_SIZE)
         tokens.append(encoder.read(np.stack([pixels, pixels[:, ::-1]])))
-        marked = np.array(row["bat"].split() or ["nan"] * 4, float).reshape(2, 2)
-        ends.append((marked - square[:2]) / (square[2] - square[0]))
+        marked = np.array(f"{row['bat'] or 'nan ' * 4} {row['head']}".split(), float).reshape(3, 2)
+        places.append((marked - square[:2]) / (square[2] - square[0]))
         folds.append(example.fold)
-    return MarkedBats(torch.from_numpy(np.stack(tokens, axis=1)), np.stack(ends), np.array(folds))
+    return MarkedBats(torch.from_numpy(np.stack(tokens, axis=1)), np.stack(places), np.array(folds))
 
 
-def fit_head(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatHead:
+def fit_net(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatNet:
     torch.manual_seed(0)
     chosen = np.isin(marked.folds, folds)
-    tokens, ends = marked.tokens[:, torch.from_numpy(chosen)].flatten(0, 1), marked.ends[chosen]
-    marks = torch.from_numpy(np.concatenate([ends, ends * (-1, 1) + (1, 0)])).float()
-    head = bat.BatHead()
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.1)
+    tokens, places = marked.tokens[:, torch.from_numpy(chosen)].flatten(0, 1), marked.places[chosen]
+    marks = torch.from_numpy(np.concatenate([places, places * (-1, 1) + (1, 0)])).float()
+    net = bat.BatNet()
+    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.1)
     steps = _EPOCHS * len(marks) // _BATCH
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps)
     for _ in range(steps):
         batch = torch.randint(len(marks), (_BATCH,))
         shift = torch.randint(-_FARTHEST_SHIFT, _FARTHEST_SHIFT + 1, (2,))
-        logits = head(tokens[batch].roll(shift.tolist(), dims=(2, 1)))
+        logits = net(tokens[batch].roll(shift.tolist(), dims=(2, 1)))
         optimiser.zero_grad()
         _loss(logits, marks[batch] + shift * 2 / bat.CELLS).backward()
         optimiser.step()
         schedule.step()
-    return head.eval()
+    return net.eval()
 
 
-def _loss(logits: Tensor, ends: Tensor) -> Tensor:
+def _loss(logits: Tensor, places: Tensor) -> Tensor:
     """The blade's map is not used afterwards, but teaches far more of a bat than two points."""
-    seen, ends = ends.isfinite().all(dim=-1), ends.nan_to_num()
+    seen, places = places.isfinite().all(dim=-1), places.nan_to_num()
     middles = (torch.arange(bat.CELLS) + 0.5) / bat.CELLS
     cells = torch.cartesian_prod(middles, middles).flip(1)
-    wanted = (-(torch.cdist(ends, cells[None]) / _BLUR).square() / 2).softmax(dim=-1)
+    wanted = (-(torch.cdist(places, cells[None]) / _BLUR).square() / 2).softmax(dim=-1)
     wanted = torch.cat([wanted * seen[..., None], ~seen[..., None]], dim=-1)
-    along = torch.lerp(ends[:, :1], ends[:, 1:], torch.linspace(0, 1, 12)[:, None])
+    along = torch.lerp(places[:, :1], places[:, 1:2], torch.linspace(0, 1, 12)[:, None])
     blade = (-(torch.cdist(along, cells[None]).amin(dim=1) / _BLUR).square() / 2).exp()
-    on_blade = F.binary_cross_entropy_with_logits(logits[:, 2].flatten(1), blade * seen[:, :1])
-    return -(wanted * bat.end_chances(logits)).sum(dim=-1).mean() + 30 * on_blade
+    on_blade = F.binary_cross_entropy_with_logits(logits[:, 3].flatten(1), blade * seen[:, :1])
+    return -(wanted * bat.place_chances(logits)).sum(dim=-1).mean() + 30 * on_blade
 
 
 def score(found: Floats, marked: Floats) -> str:
-    """Of (N, 2, 2) bats, against their marks."""
-    lines = [np.diff(ends, axis=1)[:, 0] @ (1, 1j) for ends in (found, marked)]
+    """Of (N, 3, 2) places, against their marks."""
+    lines = [np.diff(places, axis=1)[:, 0] @ (1, 1j) for places in (found, marked)]
     reported, seen = (np.isfinite(line) for line in lines)
     both = reported & seen
     errors = np.abs(np.angle(lines[0][both] / lines[1][both], deg=True))
+    helmets = np.linalg.norm(found[:, 2] - marked[:, 2], axis=-1)
     return (
         f"{len(marked)} frames, {seen.sum()} with a marked bat. Found in {both.sum()} of those, "
         f"and in {(reported & ~seen).sum()} of the rest. Off the mark by {np.median(errors):.1f}° "
-        f"at the median; within 15° in {(errors <= 15).sum()} of {both.sum()}."
+        f"at the median; within 15° in {(errors <= 15).sum()} of {both.sum()}. "
+        f"The helmet is found in {np.isfinite(helmets).sum()}, and within a twentieth of the crop "
+        f"in {(helmets <= 0.05).sum()}."
     )
 
 
 def main(data: Path) -> None:
     marked = load_marked(data)
     unseen = np.isin(marked.folds, _HELD_OUT)
-    head = fit_head(marked, tuple(fold for fold in FOLDS if fold not in _HELD_OUT))
-    found = head.locate(*marked.tokens[:, torch.from_numpy(unseen)])
-    print("On held-out folds:", score(found, marked.ends[unseen]))
-    weights = fit_head(marked, tuple(FOLDS)).state_dict()
+    net = fit_net(marked, tuple(fold for fold in FOLDS if fold not in _HELD_OUT))
+    found = net.locate(*marked.tokens[:, torch.from_numpy(unseen)])
+    print("On held-out folds:", score(found, marked.places[unseen]))
+    weights = fit_net(marked, tuple(FOLDS)).state_dict()
     save_file({name: value.half().contiguous() for name, value in weights.items()}, bat.WEIGHTS)
 
 

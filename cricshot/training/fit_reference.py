@@ -18,11 +18,11 @@ from cricshot.models.config import Preprocessing
 from cricshot.models.glimpse import Reader
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.technique import bat, reference
+from cricshot.technique.body import Body
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
+from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import FEWEST_STROKES, Reference, Spread
-from cricshot.technique.skeleton import Body
-from cricshot.technique.study import observe
 from cricshot.training.senses import cached_senses
 from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
@@ -42,7 +42,7 @@ def cached_readers() -> tuple[Reader, Reader]:
     """Of poses and of bats."""
     senses = cached_senses(bat.BACKBONE, Preprocessing())
     assert senses.pose_reader
-    return senses.pose_reader, bat.BatFinder(senses.encoder, bat.load_head())
+    return senses.pose_reader, bat.BatFinder(senses.encoder, bat.load_net())
 
 
 def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
@@ -61,7 +61,7 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
             and spot.score >= FAINT_STROKE
             and abs(spot.stroke.contact_s - traced.contacts_s[0]) <= _NEAR_MARK_S
             and (spot.left_handed > 0.5) == example.marks.left_handed
-            and (body := observe(read_clip(example.path), spot, *readers, slowdown=1))
+            and (body := Body.of(read_stroke(read_clip(example.path), spot, *readers, slowdown=1)))
             and view_of(body.skeleton) == "front"
         ):
             yield Measured(example, body, take_measures(body, "front"))

@@ -40,7 +40,7 @@ class _Side:
         self.letter = letter
         self.held = gr.State(time_to_live=kept_s)
         with gr.Column(min_width=300, elem_id=f"stroke-{letter.lower()}"):
-            self.upload = gr.File(label=heading, height=110)
+            self.upload = gr.File(label=heading, height=130)
             with gr.Row():
                 self.example = _menu("Or an example", [("None", ""), *((n, n) for n in examples)])
                 self.hand = _menu(

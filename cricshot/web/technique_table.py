@@ -31,7 +31,7 @@ def table(strokes: Mapping[str, Technique]) -> str:
         )
     )
     key = f"""Each bar is the middle half of the training strokes of {escape(among)}, and its line
-      their middle 90%."""
+      their middle 90%. There is none where they are too few."""
     return f"""
     <h3 class="section">Measures</h3>
     <p class="quiet">% is of the batter's height. {key if among else ""}</p>
@@ -70,10 +70,12 @@ def _ends(measures: Sequence[Measure]) -> tuple[float, float]:
 def _finding(measure: Measure, mark: str, ends: tuple[float, float]) -> str:
     if measure.value is None:
         return f'<span class="reason">{mark}{escape(measure.reason or "")}</span>'
-    value = f'<span class="value">{mark}{measure.shown}</span>'
+    number, _, unit = measure.gauge.show(measure.value).partition(" ")
+    word = measure.reading or unit
+    value = f'<span class="value">{mark}{number}{f"<small>{word}</small>" if word else ""}</span>'
     if not measure.standing:
         return value
-    spread, show = measure.standing.spread, measure.gauge.show
+    spread = measure.standing.spread
     places = {f"p{p}": spread.at(p) for p in (5, 25, 50, 75, 95)} | {"here": measure.value}
     style = ";".join(
         f"--{n}:{(at - ends[0]) / (ends[1] - ends[0]):.1%}" for n, at in places.items()
@@ -81,8 +83,8 @@ def _finding(measure: Measure, mark: str, ends: tuple[float, float]) -> str:
     return f"""{value}
     <span class="spread" style="{style}"><i class="whisker"></i><i class="box"></i>
       <i class="median"></i><i class="here"></i></span>
-    <small>Percentile {measure.standing.percentile:.0f} of {spread.strokes} strokes;
-      usually {show(spread.at(25))} to {show(spread.at(75))}</small>"""
+    <small>{measure.standing.shown.capitalize()};
+      <span>usually {measure.gauge.show_range(spread.at(25), spread.at(75))}</span></small>"""
 
 
 def _change(difference: Difference | None) -> str:

@@ -86,7 +86,7 @@ def film(
         shares = seen[:, :2] / 1.4 + 0.5
         poses.append(np.column_stack([shares, np.ones(len(seen)), seen * STATURE_M]))
         blade = down(bat_angle, OFF) if swing is None else down(swing * offset_s, ON)
-        ends = np.array([now.hands, now.hands + BAT * blade]) @ axes.T
+        ends = (now.hands + np.outer([0, BAT], blade)) @ axes.T
         bats.append(hips + ends[:, :2] * (1, -1) * height)
     poses, squares, boxes, bats = map(np.array, (poses, squares, boxes, bats))
     if left_handed:
@@ -97,5 +97,13 @@ def film(
         )
     frames, both = np.arange(len(poses)), np.stack([poses, poses])
     return Readings(
-        frames, np.array(offsets_s), squares, boxes, both, (1280, 720), left_handed, bats
+        frames,
+        np.array(offsets_s),
+        squares,
+        boxes,
+        both,
+        (1280, 720),
+        left_handed,
+        bats,
+        np.full(2, np.nan),
     )

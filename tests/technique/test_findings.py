@@ -9,11 +9,12 @@ from cricshot.errors import CricShotError
 from cricshot.reports.technique import as_text
 from cricshot.shots import find_shot
 from cricshot.technique import cues, drawing
+from cricshot.technique.body import Body
 from cricshot.technique.comparison import Comparison
 from cricshot.technique.gauges import GAUGE
 from cricshot.technique.reading import OFFSETS_S
 from cricshot.technique.reference import FEWEST_STROKES, Spread, load_reference
-from cricshot.technique.skeleton import JOINT, Body
+from cricshot.technique.skeleton import JOINT
 from cricshot.technique.study import Known, assess
 from cricshot.vision.pose import in_frame
 from tests import fakes
@@ -34,7 +35,8 @@ def test_a_value_is_placed_among_strokes_of_its_shot():
     reference = technique["front_knee_bend"].to_dict()["reference"]
     assert reference == {"percentile": 25, "strokes": 41, "quartiles": [60, 70, 80]}
     assert technique["balance"].standing is None
-    assert "percentile 25 of 41 strokes" in as_text(technique)
+    assert assessed(bend=95)["front_knee_bend"].standing.shown == "above all 41 strokes"
+    assert "25th percentile of 41 strokes" in as_text(technique)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from cricshot.technique import geometry
+from cricshot.technique.body import Body
 from cricshot.technique.gauges import GAUGE, GAUGES
 from cricshot.technique.measures import take_measures
-from cricshot.technique.reading import OFFSETS_S
-from cricshot.technique.skeleton import JOINT, Body
+from cricshot.technique.reading import OFFSETS_S, without_keeper
+from cricshot.technique.skeleton import JOINT
+from cricshot.vision.pose import in_frame
 from tests.technique.mannequin import BAT, SHIN, THIGH, TRUNK, UPPER_ARM, Posture, film
 
 
@@ -163,6 +165,30 @@ def test_a_pose_of_the_keeper_is_left_out():
     assert Body.of(readings) is None
 
 
+def test_a_pose_whose_head_is_not_in_the_batters_helmet_gives_nothing_at_contact():
+    readings = film(bat_angle=40)
+    nose = in_frame(readings.poses[0], readings.squares)[readings.contact, JOINT["nose"], :2]
+    assert values(replace(readings, helmet=nose - (0, 10)))["front_knee_bend"] is not None
+    found = values(replace(readings, helmet=nose + np.array([0, 50])))
+    assert found["front_knee_bend"] is None
+    assert (found["stance_lean"], found["bat_angle"]) == pytest.approx((25, 40), abs=0.1)
+
+
+def test_the_box_comes_down_to_a_kneeling_batters_helmet():
+    boxes, offsets = np.tile([0.0, 100, 50, 300], (3, 1)), np.array([-0.6, 0, 0.2])
+    assert without_keeper(boxes, offsets, np.array([25, 168]))[:, 1] == pytest.approx(
+        [100, 150, 150]
+    )
+    for helmet in ([25, 120], [np.nan, np.nan]):
+        assert (without_keeper(boxes, offsets, np.array(helmet)) == boxes).all()
+
+
+def one_hand_astray():
+    readings = film()
+    readings.poses[:, :, JOINT["back_wrist"], 0] += 0.25
+    return readings
+
+
 def hidden_knee():
     readings = film()
     readings.poses[:, :, JOINT["front_knee"], 2] = 0.1
@@ -173,6 +199,11 @@ def lost_at_contact():
     readings = film()
     readings.poses[:, np.abs(readings.offsets_s) < 0.12] = np.nan
     return readings
+
+
+def bat_moved(grip_px, toe_px):
+    readings = film(bat_angle=5)
+    return replace(readings, bats=readings.bats + np.array([grip_px, toe_px]))
 
 
 def two_minds():
@@ -189,6 +220,9 @@ def two_minds():
     (film(height_px=lambda offset_s: 40), "balance", "too small"),
     (replace(film(), size=(1280, 450)), "balance", "out of the picture"),
     (film(), "bat_angle", "bat could not be made out"),
+    (bat_moved((0, 0), (0, -50)), "bat_angle", "towards the camera"),
+    (bat_moved((60, 0), (60, 0)), "front_elbow_height", "arms were misread"),
+    (one_hand_astray(), "backlift_height", "misread"),
     (hidden_knee(), "front_knee_bend", "hidden"),
     (lost_at_contact(), "head_offset", "hidden"),
     (two_minds(), "front_knee_bend", "disagree: 20° and 60°"),
