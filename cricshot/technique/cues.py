@@ -13,7 +13,8 @@ FEWEST_STROKES = 20
 UNUSUAL = 10
 """A value is unusual within this many percentiles of either end."""
 STRAIGHT_BAT_SHOTS = ("cover_drive", "straight_drive", "defensive")
-_FRONT_FOOT_SHOTS = (*STRAIGHT_BAT_SHOTS, "sweep", "slog_sweep", "reverse_sweep")
+_SWEEPS = ("sweep", "slog_sweep", "reverse_sweep")
+_FRONT_FOOT_SHOTS = (*STRAIGHT_BAT_SHOTS, *_SWEEPS)
 _CROSS_BAT_SHOTS = ("pull", "hook", "square_cut")
 _ATTACKING_SHOTS = ("cover_drive", "straight_drive", "lofted", "slog_sweep", *_CROSS_BAT_SHOTS)
 LOW, HIGH = -1, 1
@@ -23,14 +24,15 @@ _ADVICE: tuple[tuple[str, int, tuple[str, ...], str], ...] = (
     ("stance_knee_bend", LOW, (), "Flex the knees in the stance, ready to move either way."),
     ("stance_knee_bend", HIGH, (), "Stand a little taller, so that the feet can move freely."),
     ("stance_lean", HIGH, (), "Stand more upright, to keep the eyes level."),
-    ("balance", HIGH, (), "The weight is falling to the off side: keep it between the feet."),
-    ("balance", LOW, (), "The weight is falling to the leg side: stay over the ball."),
+    ("balance", HIGH, (), "The weight is tipping to the off side: keep it between the feet."),
+    ("balance", LOW, (), "The weight is more to the leg side than usual: stay over the ball."),
     ("finish_balance", HIGH, (), "Hold the finish, without toppling to the off side."),
-    ("finish_balance", LOW, (), "Hold the finish, without falling away to the leg side."),
+    ("finish_balance", LOW, (), "Hold the finish over the ball, and not away to the leg side."),
     ("head_offset", HIGH, (), "The head is well outside the front foot: take the foot with it."),
     ("head_offset", LOW, STRAIGHT_BAT_SHOTS, "Lead with the head, towards the line of the ball."),
     ("head_rise", HIGH, _FRONT_FOOT_SHOTS, "Keep the head down through the stroke."),
-    ("front_knee_bend", LOW, _FRONT_FOOT_SHOTS, "Bend the front knee, to get down to the ball."),
+    # From the bowler's end a drive's front knee reads no more bent than a pull's.
+    ("front_knee_bend", LOW, _SWEEPS, "Bend the front knee, to get down to the ball."),
     ("front_foot_across", LOW, ("cover_drive",), "Take the front foot across to the ball."),
     ("front_foot_across", HIGH, ("flick", "straight_drive"), "Do not plant the front foot across."),
     ("bat_from_body", HIGH, STRAIGHT_BAT_SHOTS, "Close the gap between bat and pad."),

@@ -1,0 +1,170 @@
+"""Do the measures repeat on copies of a clip, and tell apart the shots that they should?
+
+python benchmarks/technique.py DATA [agreement] [separation]
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+from tqdm import tqdm
+
+from cricshot.dataset.corpus import load_corpus
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.reports.scores import markdown_table
+from cricshot.technique.body import Body
+from cricshot.technique.gauges import GAUGES
+from cricshot.technique.geometry import view_of
+from cricshot.technique.measures import take_measures
+from cricshot.technique.reading import read_stroke
+from cricshot.training.fit_bat import bat_marks
+from cricshot.training.fit_reference import cached_readers, measure_strokes
+from cricshot.training.traces import Tracer
+from cricshot.video.reader import read_clip
+from cricshot.video.writer import write_video
+from cricshot.vision.pixels import resize
+from cricshot.vision.spotter import FAINT_STROKE
+
+# The tolerances were chosen on clips of folds 0 and 1.
+FOLDS, CLIPS = (2, 3, 4), 80
+COPIES = {
+    "mirror": lambda frame: np.ascontiguousarray(frame[:, ::-1]),
+    "half size": lambda frame: resize(frame, frame.shape[1] // 2, frame.shape[0] // 2),
+}
+EXPECTED = (
+    ("front_knee_bend", "sweep", "pull"),
+    ("front_knee_bend", "cover_drive", "pull"),
+    ("head_rise", "pull", "sweep"),
+    ("bat_angle", "pull", "cover_drive"),
+    ("bat_from_body", "square_cut", "flick"),
+    ("hands_from_body", "square_cut", "flick"),
+    ("front_foot_across", "cover_drive", "pull"),
+    ("front_elbow_height", "cover_drive", "flick"),
+    ("hand_speed", "lofted", "defensive"),
+    ("finish_height", "lofted", "defensive"),
+)
+"""A measure, the shot in which it should be higher, and the other."""
+
+
+def chosen_clips(examples, folds, count):
+    """At random, from those on which the bat finder was not trained."""
+    marked = {row["clip"] for row in bat_marks()}
+    pool = [
+        e for e in examples if e.has_stroke and e.label and e.fold in folds and e.id not in marked
+    ]
+    return [pool[i] for i in np.random.default_rng(0).permutation(len(pool))[:count]]
+
+
+def read_copies(examples):
+    """The batter in each clip and its copies. A copy is a new file, searched from scratch."""
+    bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
+    tracer = Tracer(bundle.finder)
+
+    def read(path):
+        spot = bundle.spotter.spot(tracer.trace(path).traces)
+        if spot is None or spot.score < FAINT_STROKE:
+            return None
+        return Body.of(read_stroke(read_clip(path), spot, *readers, spot.slowdown))
+
+    for example in tqdm(examples, "clips", mininterval=10):
+        clip, bodies = read_clip(example.path), [read(example.path)]
+        with TemporaryDirectory() as folder:
+            for change in COPIES.values():
+                path = Path(folder, "copy.mp4")
+                write_video(path, (change(clip.rgb(i)) for i in range(len(clip))), clip.times)
+                bodies.append(read(path))
+        yield bodies
+
+
+def values_of(body):
+    if body is None:
+        return np.full(len(GAUGES), np.nan)
+    return np.array([m.value for m in take_measures(body, view_of(body.skeleton))], float)
+
+
+def agreement(copies):
+    values = np.array([[values_of(body) for body in clip] for clip in copies])
+    gaps = np.abs(values[:, 1:] - values[:, :1])
+    paired, within = np.isfinite(gaps), gaps <= [gauge.tolerance for gauge in GAUGES]
+    rows = []
+    for i, gauge in enumerate(GAUGES):
+        cells = [
+            f"{within[:, c, i].sum()} of {paired[:, c, i].sum()} ({np.nanmedian(gap):.1f})"
+            for c, gap in enumerate(gaps[..., i].T)
+            if paired[..., i].any(axis=0).all()
+        ]
+        rows += [(f"`{gauge.name}`", gauge.show(gauge.tolerance), *cells)] if cells else []
+    hits, pairs = within.sum(axis=(0, 2)), paired.sum(axis=(0, 2))
+    rows.append(
+        ("all", "", *(f"{h} of {n}: {h / n:.1%}" for h, n in zip(hits, pairs, strict=True)))
+    )
+    print(f"Of {len(values)} clips, those within tolerance (and the median difference):\n")
+    print(markdown_table(("measure", "tolerance", *COPIES), rows))
+    given = np.isfinite(values[:, 0]).sum()
+    for name, count in zip(COPIES, pairs, strict=True):
+        print(f"\nOf the originals' {given} values, the {name} withholds {given - count}.")
+
+
+def separation(strokes):
+    def values(name, shot=None, keep=lambda example: True):
+        return [
+            measure.value
+            for stroke in strokes
+            if shot in (None, stroke.example.label) and keep(stroke.example)
+            for measure in stroke.measures
+            if measure.name == name and measure.value is not None
+        ]
+
+    def row(name, *shots, **which):
+        high, low = found = [values(name, shot, **which) for shot in shots]
+        test = mannwhitneyu(high, low, alternative="greater")
+        cells = (f"{s} {np.median(v):.1f} ({len(v)})" for s, v in zip(shots, found, strict=True))
+        return (
+            f"`{name}`",
+            *cells,
+            f"{test.statistic / len(high) / len(low):.2f}",
+            f"{test.pvalue:.0e}",
+        )
+
+    header = ("measure", "should be higher: median (strokes)", "should be lower", "AUC", "p")
+    print(markdown_table(header, (row(*expected) for expected in EXPECTED)))
+    own = row(*EXPECTED[0], keep=lambda example: not example.model_labelled)
+    print("\nWith the sources' own labels alone:", ", ".join(own))
+    shares = (f"{g.name} {len(values(g.name)) / len(strokes):.0%}" for g in GAUGES)
+    print(f"\nOf {len(strokes)} strokes, those with a value:", ", ".join(shares))
+    hands_against_marks(strokes)
+
+
+def hands_against_marks(strokes):
+    """How well the hands can stand in for the bat."""
+    marks, misses, angles = {row["clip"]: row for row in bat_marks() if row["bat"]}, [], []
+    for stroke in (stroke for stroke in strokes if stroke.example.id in marks):
+        mark, body = marks[stroke.example.id], stroke.body
+        grip, toe = np.array(mark["bat"].split(), float).reshape(2, 2)
+        for read in np.flatnonzero(body.readings.frames == int(mark["frame"])):
+            at = body.skeleton.index_at(body.readings.offsets_s[read])
+            places = np.stack([body.skeleton.hands[at], body.skeleton.middle("shoulder")[at]])
+            hands, neck = body.in_pixels(places, read)
+            if np.isfinite([hands, neck]).all():
+                misses.append(np.linalg.norm(hands - grip) / body.heights[read])
+                angles.append(np.abs(np.angle(np.array([hands - neck, toe - grip]) @ (1j, 1))))
+    print(
+        f"\nIn {len(misses)} frames the hands are {np.median(misses):.0%} of height from the "
+        f"marked grip at the median. The arms' angle and the bat's correlate at "
+        f"{np.corrcoef(np.transpose(angles))[0, 1]:.2f}."
+    )
+
+
+def main(data, parts):
+    examples = load_corpus(data)
+    if "agreement" in parts:
+        agreement(read_copies(chosen_clips(examples, FOLDS, CLIPS)))
+    if "separation" in parts:
+        separation(list(measure_strokes(examples)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or ("agreement", "separation"))

@@ -1,0 +1,43 @@
+"""The Technique tab in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from cricshot.technique.gauges import GAUGES
+from cricshot.web.server import build_page, launch
+
+
+@pytest.fixture
+def url(pipeline, pose_model, corpus):
+    blocks = build_page(lambda: pipeline, {"Sweep": lambda: corpus["918b36efe3"].path})
+    yield launch(blocks, host=None, port=None, wait=False)
+    blocks.close()
+
+
+def test_a_coach_measures_a_stroke_and_compares_another(open_page, url, pull_clip, tmp_path):
+    page = open_page(url)
+    page.get_by_role("tab", name="Technique").click()
+    page.set_viewport_size({"width": 375, "height": 740})
+    page.locator("#stroke-a input[type=file]").set_input_files(pull_clip)
+    expect(page.locator(".measure")).to_have_count(len(GAUGES))
+    knee = page.locator("[data-name=front_knee_bend]")
+    expect(knee).to_contain_text("strokes;")
+    expect(page.locator("[data-name=stride]")).to_contain_text("needs a side-on view")
+    expect(page.locator("[data-name=hand_speed]")).to_contain_text("hands stand in for the bat")
+
+    (tmp_path / "notes.mp4").write_text("not a video")
+    page.locator("#stroke-b input[type=file]").set_input_files(tmp_path / "notes.mp4")
+    expect(page.locator("#technique-verdicts .error")).to_contain_text("That did not work")
+    expect(page.locator(".reel")).to_have_count(1)
+
+    page.locator("#stroke-b").get_by_label("Or an example").click()
+    page.get_by_role("option", name="Sweep", exact=True).click()
+    expect(knee.locator(".change.clear")).to_contain_text("B less A: +")
+    expect(page.locator("#angles .js-plotly-plot").first.locator(".trace")).to_have_count(4)
+    shown = page.locator(".reel .shown")
+    page.get_by_label("Seconds from contact").fill("-0.2")
+    offsets = [float(frame.get_attribute("data-offset")) for frame in shown.all()]
+    assert offsets == pytest.approx([-0.2, -0.2], abs=0.04)
+    page.locator(".phases .contact").first.click()
+    expect(page.locator(".scrub output")).to_have_text("contact")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
