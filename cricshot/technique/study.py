@@ -29,6 +29,8 @@ CURVES = {
     "Front elbow bend": geometry.front_elbow_bend,
     "Lean to the off side": geometry.trunk_lean,
 }
+_SLOW_HANDS = 0.9
+"""In heights a second: slower than a typical block. The spotter often misses slow motion."""
 _WIDEST_BAND = 40
 """Degrees between the two readings, beyond which a curve is not drawn."""
 
@@ -109,6 +111,8 @@ def assess(
 
     measures = tuple(map(placed, take_measures(body, view)))
     cues, name = () if guessed_shot else cues_for(measures, shot), title(shot).lower()
+    speed = next(measure.value for measure in measures if measure.name == "hand_speed")
+    slow_hands = speed is not None and speed < _SLOW_HANDS and not known.slowdown
     notes = (
         (guessed_pace, f"It is taken for {slowdown:g} times slower than life, and may be more."),
         (view == "unclear", "If it was filmed side-on, or from the bowler's end, say which."),
@@ -116,6 +120,7 @@ def assess(
         (view == "front" and not spreads, f"Too few training strokes show the {name}."),
         (spreads and guessed_shot, "There are no cues, as the shot is a guess: say which it is."),
         (spreads and not guessed_shot and not cues, "No measure is unusual enough for a cue."),
+        (slow_hands, "The hands move slowly. If this is slow motion, give the slowdown."),
     )
     return Technique(
         analysis,

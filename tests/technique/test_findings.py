@@ -80,6 +80,11 @@ def test_speed_is_withheld_while_the_pace_of_slow_motion_is_a_guess():
     assert assessed(slowdown=2, known=Known(slowdown=2))["hand_speed"].value is not None
 
 
+def test_slow_hands_raise_the_question_of_slow_motion():
+    assert "slow motion" in assessed().notes[-1]
+    assert "slow motion" not in " ".join(assessed(known=Known(slowdown=1)).notes)
+
+
 @pytest.mark.parametrize("slowdown", [0, -2, 0.5, 1e9, float("nan")])
 def test_a_slowdown_that_cannot_be_is_refused(slowdown):
     with pytest.raises(CricShotError, match="from 1 to"):
