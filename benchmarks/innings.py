@@ -69,8 +69,10 @@ def tally(pairs, false, pipeline):
         seen.update(misflagged=bool(entry) and not is_counted)
         seen.update(on_time=is_counted and abs(entry.find.contact_s - stroke["time_s"]) <= 0.1201)
         if stroke["label"] in pipeline.labels and not stroke["again"]:
+            right_alone = alone(pipeline, Path(stroke["path"])) == stroke["label"]
             seen.update(labelled=1, right=is_counted and entry.shot == stroke["label"])
-            seen.update(right_alone=alone(pipeline, Path(stroke["path"])) == stroke["label"])
+            seen.update(right_alone=right_alone)
+            seen.update(labelled_found=is_counted, found_right_alone=is_counted and right_alone)
         soft = stroke["join"] != "cut"
         for group in ("all", stroke["kind"], *["after a dissolve or wipe"] * soft):
             counts.setdefault(group, Counter()).update(seen)
@@ -78,10 +80,20 @@ def tally(pairs, false, pipeline):
 
 
 def row(name, c, whole=True):
-    real = f"{c['found'] / c['counted']:.1%}" if whole else ""
-    shares = [c[key] / max(c["labelled"], 1) for key in ("right", "right_alone")]
-    found = f"{c['found'] / c['strokes']:.1%}"
-    return [name, str(c["strokes"]), found, real, str(c["labelled"]), *(f"{s:.1%}" for s in shares)]
+    """Each accuracy is followed by that of the same strokes as single clips."""
+
+    def accuracy(alone, among):
+        total = max(c[among], 1)
+        return f"{c['right'] / total:.1%} ({c[alone] / total:.1%}) of {c[among]:d}"
+
+    return [
+        name,
+        c["strokes"],
+        f"{c['found'] / c['strokes']:.1%}",
+        f"{c['found'] / c['counted']:.1%}" if whole else "",
+        accuracy("found_right_alone", "labelled_found"),
+        accuracy("right_alone", "labelled"),
+    ]
 
 
 def main(data, out, folds):
@@ -94,11 +106,19 @@ def main(data, out, folds):
             pass
         counts = tally(*matched(truth, shots.entries()), pipelines[fold])
         rows.append(row(f"fold {fold}, {shots.state().duration_s / 60:.1f} min", counts["all"]))
+        print(*rows[-1], dict(counts["all"]), file=sys.stderr)
         for group, seen in counts.items():
             totals.setdefault(group, Counter()).update(seen)
     every = totals.pop("all")
     rows += [row("**all**", every), *(row(name, c, False) for name, c in sorted(totals.items()))]
-    header = ["reel", "strokes", "found", "finds that are real", "labelled", "right", "as clips"]
+    header = [
+        "reel",
+        "strokes",
+        "found",
+        "finds that are real",
+        "shot right, of those found",
+        "of all",
+    ]
     print(markdown_table(header, rows))
     print({key: every[key] for key in ("replays", "flagged", "doubled", "misflagged", "on_time")})
 

@@ -19,6 +19,7 @@ from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.history import live_model
 from cricshot.models.shot_model import stream_inputs
 from cricshot.video.clip import Clip
+from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.pixels import crop
 from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
 from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
@@ -49,6 +50,10 @@ class Pipeline:
         """Differs between two pipelines that could answer differently."""
         return self.bundle.digest() + ("" if self.senses.pose_reader else " without pose")
 
+    @cached_property
+    def finder(self) -> StrikerFinder:
+        return self.bundle.finder.folded()
+
     def fusion_for(self, glimpse: Glimpse) -> Fusion:
         calibration = self.bundle.config.calibration
         return calibration.with_pose if glimpse.has_pose else calibration.without_pose
@@ -57,7 +62,7 @@ class Pipeline:
         return self.judge(clip, self.spot(clip, self.survey(clip), pointer), file)
 
     def survey(self, clip: Clip) -> Survey:
-        return survey(clip, self.bundle.finder)
+        return survey(clip, self.finder)
 
     def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
         """The striker's clearest stroke, or that of whoever the user points at."""
@@ -65,7 +70,7 @@ class Pipeline:
 
     def traces(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> list[Trace]:
         tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
-        return [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
+        return [trace_track(clip, track, self.finder) for track in tracks if track]
 
     def batting_at(self, clip: Clip, spot: Spot) -> float:
         """The gate's word on the frame of contact alone, at a tenth of the cost of `judge`."""

@@ -8,7 +8,7 @@ from cricshot.innings.shot_list import Sighted
 REMEMBERED_S = 90
 SAME_FOOTAGE = 0.72
 """The likeness of two signatures from which they are of the same pictures."""
-_SLOW_WITHIN_S = 45
+_SLOW_FROM_S, _SLOW_WITHIN_S = 2, 45
 _SAME_SHOT = 0.3
 
 
@@ -32,7 +32,7 @@ def _slowed_from(new: Find, last: Find) -> bool:
     return (
         new.seems_slow
         and not last.seems_slow
-        and new.contact_s - last.contact_s <= _SLOW_WITHIN_S
+        and _SLOW_FROM_S <= new.contact_s - last.contact_s <= _SLOW_WITHIN_S
         and new.hand == last.hand
         and overlap >= _SAME_SHOT
     )

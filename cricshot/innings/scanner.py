@@ -11,19 +11,21 @@ from cricshot.innings.entries import Edits, Find
 from cricshot.innings.library import MAX_DURATION_H, TOO_LONG
 from cricshot.innings.replays import REMEMBERED_S, replay_of
 from cricshot.innings.scout import MARGIN_S, Scout, Stretch
-from cricshot.innings.shot_list import SAME_STROKE_S, ShotList, Sighted, entry_at
+from cricshot.innings.shot_list import ShotList, Sighted, entry_at
 from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
 from cricshot.vision.pixels import crop, jpeg
-from cricshot.vision.spotter import Spot
+from cricshot.vision.spotter import SHORTEST_GAP_S, Spot
 from cricshot.wording import clock
 
 PICTURE_SIZE = 160
 _OVERLAP_S = 0.3
 """Two stretches may each put a contact on the other's side of the line between them."""
 _HEADER_SLACK_S = 5
-_BATTER_FROM = 0.5
+_SNAP_S = 0.4
+"""How far an added stroke may move from the time that was typed."""
+_BATTER_FROM = 0.3
 """Stricter than for one clip, whose sender says that it holds a stroke."""
 
 
@@ -52,7 +54,7 @@ def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
     if state.finished:
         return
     scanner = _Scanner(shots, pipeline)
-    scout, scanned_s = Scout(pipeline.bundle.finder, state.scanned_s), state.scanned_s
+    scout, scanned_s = Scout(pipeline.finder, state.scanned_s), state.scanned_s
     pictures = pictures_in(shots.video(), Span(scout.first_needed_s, np.inf))
     for stretch in scout.stretches(pictures):
         scanner.take(stretch)
@@ -134,10 +136,10 @@ def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
     passage = read_excerpt(shots.video(), Span(max(0, time_s - MARGIN_S), time_s + MARGIN_S))
     clip, moment_s = passage.clip, time_s - passage.start_s
     traces = pipeline.traces(clip, pipeline.survey(clip))
-    spot = pipeline.bundle.spotter.spot_near(traces, moment_s, SAME_STROKE_S * 2 / 3)
+    spot = pipeline.bundle.spotter.spot_near(traces, moment_s, _SNAP_S)
     if sighted := spot and _sight(pipeline, passage, spot, 0):
         return sighted
-    start_s, end_s = max(0, time_s - SAME_STROKE_S), min(state.duration_s, time_s + SAME_STROKE_S)
+    start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     find = Find(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
     middle = (np.array([clip.width, clip.height] * 2) + np.repeat([-1, 1], 2) * clip.height) / 2
     picture = crop(clip.rgb(clip.index_at(moment_s)), middle, PICTURE_SIZE)

@@ -12,6 +12,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.video.excerpts import Excerpt, Span
 from cricshot.video.picture import Picture
 from cricshot.vision.finder import StrikerFinder, working_size
+from cricshot.vision.spotter import CLEAR_SIGHTING
 from cricshot.vision.stroke import STEP_S
 from cricshot.vision.tracking import find_cuts
 
@@ -22,7 +23,6 @@ MARGIN_S = 5 * GLANCE_S
 """A stretch is read with this much of each neighbour, so that no stroke is cut in two."""
 _CONTEXT = 2
 """The glances kept on each side of a movement: what the spotter sees round a contact."""
-_STRIKER_FROM = 0.35
 _STIR_FROM = 0.2
 _PATCH = 16
 
@@ -89,7 +89,7 @@ class Scout:
         strikers, _ = self._finder.look(frames, size)
         run = [last.frame if last else frames[0], *frames]
         for i, cut in enumerate(find_cuts(run)[1:]):
-            seen = strikers.boxes[i][strikers.scores[i] >= _STRIKER_FROM]
+            seen = strikers.boxes[i][strikers.scores[i] >= CLEAR_SIGHTING]
             lively = any(stir(run[i], run[i + 1], box) >= _STIR_FROM for box in seen)
             self._glances.append(_Glance(new[i], frames[i], lively, bool(cut)))
 

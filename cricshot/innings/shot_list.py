@@ -16,12 +16,11 @@ from cricshot.arrays import Floats
 from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Edits, Entry, Find
+from cricshot.vision.spotter import SHORTEST_GAP_S
 from cricshot.wording import clock
 
 SCHEMA_VERSION = 1
 DATABASE = "shots.sqlite3"
-SAME_STROKE_S = 0.6
-"""Two contacts this close are one stroke."""
 _SCHEMA = Path(__file__).with_name("schema.sql")
 
 
@@ -138,7 +137,7 @@ class ShotList:
                 else:
                     _insert(database, sighted, Edits())
             for entry in entries:
-                passed = state.finished or entry.find.contact_s < state.scanned_s - SAME_STROKE_S
+                passed = state.finished or entry.find.contact_s < state.scanned_s - SHORTEST_GAP_S
                 if passed and entry.find.model_id != state.model_id:
                     _drop(database, entry)
 
@@ -157,7 +156,7 @@ def stamp_of(video: Path) -> tuple[int, int]:
 
 
 def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
-    near = [entry for entry in entries if abs(entry.find.contact_s - contact_s) < SAME_STROKE_S]
+    near = [entry for entry in entries if abs(entry.find.contact_s - contact_s) < SHORTEST_GAP_S]
     return min(near, key=lambda entry: abs(entry.find.contact_s - contact_s), default=None)
 
 

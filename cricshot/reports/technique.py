@@ -56,8 +56,12 @@ def _measures(technique: Technique) -> Iterator[str]:
     if technique.reference_shot:
         shot = printable(title(technique.reference_shot).lower())
         yield f"Percentiles are among training strokes of the {shot}."
+    yield from _cues(technique, "Cues")
+
+
+def _cues(technique: Technique, heading: str) -> Iterator[str]:
     if technique.cues:
-        yield f"\nCues. {CUES_CAVEAT}"
+        yield f"\n{heading}. {CUES_CAVEAT}"
         yield from (f"  {cue.advice}\n    {cue.because}" for cue in technique.cues)
 
 
@@ -75,6 +79,8 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
             values = "".join(f"{m.shown or '-':19}" for m in (row.first, row.second))
             yield f"  {label(row.first.gauge):{_WIDTH}}{values}{_change(row)}"
     yield LEGEND
+    yield from _cues(comparison.first, "Cues for A")
+    yield from _cues(comparison.second, "Cues for B")
 
 
 def _change(row: Difference) -> str:

@@ -52,6 +52,8 @@ class Comparison:
                 return Difference(first, second, None, first.reason)
             reasons = (f"{n}: {m.reason}" for n, m in (("A", first), ("B", second)) if m.reason)
             return Difference(first, second, None, " ".join(reasons))
-        if self.first.view != self.second.view or self.first.view == "unclear":
+        if "unclear" in (self.first.view, self.second.view):
+            return Difference(first, second, None, "Say where each was filmed from.")
+        if self.first.view != self.second.view:
             return Difference(first, second, None, "The two are not seen from the same side.")
         return Difference(first, second, second.value - first.value)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from cricshot.shots import title
 from cricshot.technique.measures import Measure
 
-FEWEST_STROKES = 20
 UNUSUAL = 10
 """A value is unusual within this many percentiles of either end."""
 STRAIGHT_BAT_SHOTS = ("cover_drive", "straight_drive", "defensive")
@@ -68,7 +67,7 @@ def cues_for(measures: Iterable[Measure], shot: str) -> tuple[Cue, ...]:
         spread = standing.spread
         beyond = way * (value - spread.at(50 + 25 * way)) / gauge.tolerance
         rare = way * (standing.percentile - 50) >= 50 - UNUSUAL
-        if rare and beyond > 1 and spread.strokes >= FEWEST_STROKES:
+        if rare and beyond > 1:
             because = (
                 f"{gauge.title} is {gauge.show(value)}. In the middle half of {spread.strokes} "
                 f"training strokes of the {title(shot).lower()} it is "

@@ -46,9 +46,8 @@ def view_of(skeleton: Skeleton) -> View:
         np.zeros(3),
     )
     turn = abs(np.degrees(np.arctan2(across, -away)))
-    feet = abs(flat[JOINT["front_ankle"], 0] - flat[JOINT["back_ankle"], 0])
     head = flat[JOINT["nose"], 0]
-    chest_on = turn > 60 and feet > 0.15 and abs(head) < 0.1
+    chest_on = turn > 60 and abs(head) < 0.1
     return "front" if turn < 110 and head < 0.02 and not chest_on else "unclear"
 
 

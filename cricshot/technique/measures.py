@@ -12,8 +12,9 @@ from cricshot.technique.geometry import View
 from cricshot.technique.reference import Standing
 from cricshot.technique.skeleton import STEP_S, Skeleton
 
-STRAIGHT_BELOW, CROSS_FROM = 30, 60
-"""Degrees from the vertical. Between them the bat is angled."""
+STRAIGHT_BELOW, CROSS_FROM = 30, 45
+"""Degrees from the vertical. Between them the bat is angled. A typical pull or cut reads 55."""
+_RAISED_FROM = 135
 SMALLEST_BATTER = 60
 """Pixels of standing height."""
 DOUBT = 2
@@ -82,8 +83,12 @@ def withheld(reason: str) -> tuple[Measure, ...]:
     return tuple(Measure(gauge, None, reason) for gauge in GAUGES)
 
 
+def is_too_small(body: Body) -> bool:
+    return bool(np.median(body.heights) < SMALLEST_BATTER)
+
+
 def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
-    if np.median(body.heights) < SMALLEST_BATTER:
+    if is_too_small(body):
         return withheld("The batter is too small in the picture.")
     return tuple(_take(gauge, body, view) for gauge in GAUGES)
 
@@ -128,6 +133,8 @@ def _against_bat(gauge: Gauge, body: Body) -> str | None:
     short = np.linalg.norm(toe - grip) < _SHORTEST_STRAIGHT_BAT
     if gauge.name == "bat_angle" and short and value_of(gauge, skeleton) < STRAIGHT_BELOW:
         return "The bat points too much towards the camera to tell straight from cross."
+    if gauge.name == "bat_angle" and value_of(gauge, skeleton) > _RAISED_FROM:
+        return "The bat points upwards, so this frame is before or after contact."
     hands = skeleton.hands[skeleton.index_at(body.readings.offsets_s[body.readings.contact])]
     if gauge.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
         return "The arms were misread: the pose does not put the hands on the bat."

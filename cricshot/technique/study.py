@@ -15,7 +15,7 @@ from cricshot.technique.body import Body
 from cricshot.technique.cues import cues_for
 from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, SPEED, STANCE
 from cricshot.technique.geometry import View
-from cricshot.technique.measures import Measure, take_measures
+from cricshot.technique.measures import Measure, is_too_small, take_measures
 from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, Still, Technique
@@ -105,7 +105,9 @@ def assess(
     def placed(measure: Measure) -> Measure:
         if measure.value is not None and measure.gauge.unit == SPEED and guessed_pace:
             return Measure(measure.gauge, None, "It needs the true pace: give the slowdown.")
-        if measure.value is None or measure.name not in spreads:
+        # The other phases lie at times from contact, which a wrong pace moves.
+        is_moved = guessed_pace and (measure.gauge.phase != CONTACT or measure.gauge.since)
+        if measure.value is None or measure.name not in spreads or is_moved:
             return measure
         return replace(measure, standing=spreads[measure.name].place(measure.value))
 
@@ -113,13 +115,22 @@ def assess(
     cues, name = () if guessed_shot else cues_for(measures, shot), title(shot).lower()
     speed = next(measure.value for measure in measures if measure.name == "hand_speed")
     slow_hands = speed is not None and speed < _SLOW_HANDS and not known.slowdown
+    judged = not guessed_shot and any(measure.standing for measure in measures)
     notes = (
         (guessed_pace, f"It is taken for {slowdown:g} times slower than life, and may be more."),
         (view == "unclear", "If it was filmed side-on, or from the bowler's end, say which."),
         (view == "side", "No training strokes are shown, as they are seen from the bowler's end."),
         (view == "front" and not spreads, f"Too few training strokes show the {name}."),
         (spreads and guessed_shot, "There are no cues, as the shot is a guess: say which it is."),
-        (spreads and not guessed_shot and not cues, "No measure is unusual enough for a cue."),
+        (
+            spreads and not guessed_shot and not judged,
+            "Too few values or training strokes for cues.",
+        ),
+        (judged and not cues, "No measure is unusual enough for a cue."),
+        (
+            view == "side" and not known.hand,
+            "Side-on, a wrong hand swaps the legs: say which it is.",
+        ),
         (slow_hands, "The hands move slowly. If this is slow motion, give the slowdown."),
     )
     return Technique(
@@ -131,7 +142,7 @@ def assess(
         shot if spreads else None,
         (*analysis.notes, *(note for holds, note in notes if holds)),
         _stills(body, clip),
-        _curves(body, view),
+        {} if is_too_small(body) else _curves(body, view),
     )
 
 

@@ -5,13 +5,17 @@ is what lets a user point at a different person.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cricshot.arrays import Floats, Image
 from cricshot.vision.pixels import resize, to_batch
@@ -21,7 +25,7 @@ STRIDE = 8
 INPUT_AREA = 320 * 192
 CANDIDATES = 8
 STRIKER, ANYONE = 0, 1
-_BATCH = 2
+_BATCH = 4
 """A larger one outgrows a CPU's cache, and is slower."""
 
 
@@ -77,6 +81,17 @@ class StrikerFinder(nn.Module):
         """(N, 3, H, W) to the middle layers' features, (N, 112, H/16, W/16)."""
         features: Tensor = self.middle(self.fine(self.stem(images)))
         return features
+
+    def folded(self) -> Self:
+        """A copy that gives the same answers sooner, with each batch norm in its convolution."""
+        copy = deepcopy(self).eval()
+        for module in list(copy.modules()):
+            for (name, layer), (norm_name, norm) in pairwise(list(module.named_children())):
+                if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    setattr(module, name, fuse_conv_bn_eval(layer, norm))
+                    # timm's norms hold the activation too.
+                    setattr(module, norm_name, getattr(norm, "act", nn.Identity()))
+        return copy
 
     @torch.inference_mode()
     def look(self, frames: Sequence[Image], size: tuple[int, int]) -> tuple[Sightings, Sightings]:

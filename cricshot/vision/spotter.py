@@ -26,11 +26,15 @@ FEATURES = _LOOK_SIZE + motion.CHANNELS * motion.GRID**2
 CLEAR_STROKE = 0.5
 """The score from which a movement is taken for a stroke."""
 FAINT_STROKE = 0.3
-"""Below this it is not."""
-_CLEAR_SIGHTING = 0.45
+"""Below this, none is said to have been seen."""
+_FAINTEST_PEAK = 0.15
+"""A false find is quickly deleted, and a missed stroke is hard to notice."""
+CLEAR_SIGHTING = 0.45
+"""The finder's score from which a long video's track is searched."""
 _LIFELIKE_EFFORT = 2.0
 """A movement that is faster than this when sped up was not in slow motion."""
-_SHORTEST_GAP_S = 0.8
+SHORTEST_GAP_S, _DOUBTFUL_GAP_S = 0.5, 0.8
+"""Between two strokes; and between a stroke and a doubtful one, which may be its follow-through."""
 _SLOWDOWNS = (1, 2, 3, 5)
 _RESTING_SHARE = 0.45
 _SHORTEST_HALF_S, _LONGEST_HALF_S = 0.24, 0.8
@@ -74,7 +78,9 @@ class Spot:
 
     def overlaps(self, contact_s: float, slowdown: int) -> bool:
         """Whether a stroke with that contact and pace is too near to be another."""
-        gap_s = _SHORTEST_GAP_S * math.sqrt(max(self.slowdown, slowdown))
+        slowest = max(self.slowdown, slowdown)
+        is_plain = slowest == 1 and self.score >= CLEAR_STROKE
+        gap_s = SHORTEST_GAP_S if is_plain else _DOUBTFUL_GAP_S * math.sqrt(slowest)
         return abs(self.stroke.contact_s - contact_s) < gap_s
 
     def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
@@ -189,12 +195,12 @@ class _Reading:
     def peaks(self) -> list[int]:
         """Not at a track's very ends, where a backlift or a follow-through scores highest."""
         slow = self.slowdown > 1
-        peaks, _ = find_peaks(self.contact, height=CLEAR_STROKE if slow else FAINT_STROKE)
+        peaks, _ = find_peaks(self.contact, height=CLEAR_STROKE if slow else _FAINTEST_PEAK)
         seen, effort = _around(self.trace.track.scores), maximum_filter1d(self.trace.effort, 5)
         return [
             int(peak)
             for peak in peaks
-            if seen[peak] >= _CLEAR_SIGHTING and not (slow and effort[peak] > _LIFELIKE_EFFORT)
+            if seen[peak] >= CLEAR_SIGHTING and not (slow and effort[peak] > _LIFELIKE_EFFORT)
         ]
 
     def spot(self, peak: int) -> Spot:

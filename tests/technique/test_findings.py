@@ -60,12 +60,32 @@ def test_a_cue_names_its_measurement():
     assert cue.because.endswith("41 training strokes of the sweep it is 60° to 80°.")
 
 
-def test_a_cue_needs_a_clear_gap_enough_strokes_and_the_right_shot():
-    sweep, few = Known("sweep"), {"sweep": {"front_knee_bend": Spread.of(range(50, 65))}}
-    assert assessed(bend=52, known=sweep).cues == ()
-    assert assessed(bend=130, known=sweep).cues == ()
-    assert assessed(known=sweep, reference=few).cues == ()
+def test_a_cue_needs_a_clear_gap_and_the_right_shot():
+    assert assessed(bend=52, known=Known("sweep")).cues == ()
+    assert assessed(bend=130, known=Known("sweep")).cues == ()
     assert assessed().cues == ()
+
+
+def test_nothing_measured_is_no_all_clear():
+    [note] = assessed(height_px=lambda offset_s: 40).notes
+    assert "Too few values" in note
+
+
+def test_the_shipped_reference_can_fault_a_sweep_on_a_straight_leg():
+    technique = assessed(bend=5, known=Known("sweep"), reference=load_reference())
+    assert "front_knee_bend" in [cue.measure for cue in technique.cues]
+    assert "Cues for B" in as_text(Comparison(assessed(), technique))
+
+
+def test_a_guessed_pace_gives_no_cue_from_a_phase_that_it_moves():
+    leans = {"pull": {"stance_lean": Spread.of(np.linspace(0, 10, 30))}}
+    assert not assessed(slowdown=2, reference=leans).cues
+    assert assessed(slowdown=2, reference=leans, known=Known(slowdown=2)).cues
+
+
+def test_a_tiny_batter_has_no_curves():
+    assert assessed().curves
+    assert not assessed(height_px=lambda offset_s: 40).curves
 
 
 def test_a_guessed_shot_gets_no_cues():

@@ -119,7 +119,8 @@ def test_the_elbow_angle_is_that_of_the_arm():
 
 
 @pytest.mark.parametrize(
-    ("angle", "word"), [(5, "straight"), (-20, "straight"), (45, "angled"), (100, "cross")]
+    ("angle", "word"),
+    [(5, "straight"), (-20, "straight"), (37, "angled"), (55, "cross"), (100, "cross")],
 )
 def test_the_bat_is_straight_angled_or_cross(angle, word):
     found = measure(film(bat_angle=angle))["bat_angle"]
@@ -219,6 +220,8 @@ def two_minds():
     (film(offsets_s=[0.0]), "front_knee_bend", "starts too late"),
     (film(height_px=lambda offset_s: 40), "balance", "too small"),
     (replace(film(), size=(1280, 450)), "balance", "out of the picture"),
+    (film(bat_angle=170), "bat_angle", "points upwards"),
+    (film(Posture(stride=0.1), "point"), "stance_lean", "bowler's end"),
     (film(), "bat_angle", "bat could not be made out"),
     (bat_moved((0, 0), (0, -50)), "bat_angle", "towards the camera"),
     (bat_moved((60, 0), (60, 0)), "front_elbow_height", "arms were misread"),
