@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from cricshot.analysis import Analysis, Evidence
+from cricshot.errors import ModelError
 from cricshot.explain.saliency import explain
 from cricshot.models.bundle import ModelSource, find_bundle, is_ours
 from cricshot.models.papers.bundle import PaperBundle, load_paper_bundle
@@ -88,3 +89,13 @@ def load_classifier(model: ModelSource | None = None) -> Classifier:
     """Without a name, the live model."""
     folder = find_bundle(model)
     return load_pipeline(folder) if is_ours(folder) else PaperPipeline.of(load_paper_bundle(folder))
+
+
+def stroke_finder(classifier: Classifier) -> Pipeline:
+    """For the work that only our own models can do."""
+    if not isinstance(classifier, Pipeline):
+        raise ModelError(
+            f"{classifier.name} reads a whole clip and finds no stroke, so it cannot scan or "
+            "measure technique. Use a model that does, such as cricshot."
+        )
+    return classifier

@@ -40,13 +40,13 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.pipeline import load_pipeline
+    from cricshot.classifier import load_classifier, stroke_finder
     from cricshot.reports.innings.folder import CSV, ExportFolder
     from cricshot.reports.innings.tables import write_csv
 
     jobs = _jobs(options.videos, options.out)
     together = None if options.out in jobs else ExportFolder(options.out, [CSV])
-    pipeline = load_pipeline(options.model)
+    pipeline = stroke_finder(load_classifier(options.model))
     chosen, views = _filter(options, pipeline), []
     for folder, video in jobs.items():
         try:

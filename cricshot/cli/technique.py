@@ -42,10 +42,10 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.classifier import load_classifier
+    from cricshot.classifier import load_classifier, stroke_finder
     from cricshot.reports.technique import as_text
     from cricshot.technique.comparison import Comparison
-    from cricshot.technique.study import Known, stroke_finder
+    from cricshot.technique.study import Known
 
     if options.strip and options.strip.suffix.lower() != ".png":
         raise CricShotError("The file for --strip must end in .png.")

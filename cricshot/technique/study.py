@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cricshot.analysis import Analysis, Hand
-from cricshot.classifier import Classifier
-from cricshot.errors import CricShotError, ModelError
+from cricshot.errors import CricShotError
 from cricshot.pipeline import Pipeline
 from cricshot.shots import title
 from cricshot.technique import geometry
@@ -51,15 +50,6 @@ class Known:
 
 
 NOTHING_KNOWN = Known()
-
-
-def stroke_finder(classifier: Classifier) -> Pipeline:
-    if not isinstance(classifier, Pipeline):
-        raise ModelError(
-            f"{classifier.name} reads a whole clip and finds no stroke, so it cannot measure "
-            "technique. Use a model that does, such as cricshot."
-        )
-    return classifier
 
 
 def study(pipeline: Pipeline, clip: Clip, file: str, known: Known = NOTHING_KNOWN) -> Technique:

@@ -18,7 +18,7 @@ from cricshot.web.compare_tab import add_compare_tab
 from cricshot.web.examples import Examples, folder_examples, public_examples
 from cricshot.web.innings.tab import add_innings_tab
 from cricshot.web.models_tab import add_models_tab
-from cricshot.web.technique_tab import add_technique_tab
+from cricshot.web.technique.tab import add_technique_tab
 
 KEPT_S = 3600
 """Uploads and overlays are deleted once they are this old."""
@@ -30,8 +30,8 @@ _PHONE_MARGINS = (
 )
 _HERE = Path(__file__).parent
 STYLE = _HERE / "style.css"
-_SCRIPTS = ("strip.js", "technique.js", "innings/player.js")
-_STYLES = (STYLE, CHARTS_STYLE, _HERE / "technique.css", _HERE / "innings/style.css")
+_SCRIPTS = ("strip.js", "technique/motion.js", "innings/player.js")
+_STYLES = (STYLE, CHARTS_STYLE, _HERE / "technique/style.css", _HERE / "innings/style.css")
 
 
 def build_page(

@@ -10,13 +10,11 @@ from typing import Any
 
 import gradio as gr
 
-from cricshot.errors import CricShotError, DataError, ModelError
+from cricshot.errors import CricShotError, DataError
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import View
-from cricshot.pipeline import Pipeline
-from cricshot.web.choices import Live
 
 Given = dict[Any, Any]
 """A handler's inputs, or its updates, by component."""
@@ -56,12 +54,6 @@ def seated(desk: Desk | None) -> Desk:
     if desk is None:
         raise DataError("The innings is no longer held. Reload the page.")
     return desk
-
-
-def stroke_finder(live: Live) -> Pipeline:
-    if not isinstance(classifier := live(), Pipeline):
-        raise ModelError(f"{classifier.name} finds no stroke, so it cannot work on an innings.")
-    return classifier
 
 
 @contextmanager

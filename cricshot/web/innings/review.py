@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import gradio as gr
 
 from cricshot.alike import alike_in_innings, alike_in_store
+from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from cricshot.innings.entries import Standing, batter_name
@@ -16,7 +17,7 @@ from cricshot.shots import SHOTS, title
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.web.choices import Live
 from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given, stroke_finder
+from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import SHOWN, THIS, Parts, panel
 from cricshot.wording import clock, read_clock
 
@@ -92,7 +93,7 @@ class Review:
         time_s, shot = read_clock(given[self._parts.time]), given[self._parts.missed]
         if not shot:
             raise DataError("Choose which shot it was.")
-        desk.chosen_id = add_stroke(desk.view().shots, stroke_finder(self._live), time_s, shot)
+        desk.chosen_id = add_stroke(desk.view().shots, stroke_finder(self._live()), time_s, shot)
         yield from self._play_chosen(desk)
 
     def find_alike(self, desk: Desk, given: Given) -> Updates:
@@ -100,7 +101,7 @@ class Review:
         here = alike_in_innings(view, entry)
         yield {alike: panel("alike", view, entry, here, None, self._private)}
         if self._private:
-            search = alike_in_store(Store(), stroke_finder(self._live), view, entry)
+            search = alike_in_store(Store(), stroke_finder(self._live()), view, entry)
             yield {alike: panel("alike", view, entry, here, search, False)}
 
     def _in_scope(self, desk: Desk, given: Given) -> set[int]:

@@ -7,12 +7,13 @@ from time import monotonic
 
 import gradio as gr
 
+from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
 from cricshot.innings.scanner import scan
 from cricshot.pipeline import Pipeline
 from cricshot.web.choices import Live
 from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given, stroke_finder
+from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import Parts, panel
 from cricshot.wording import clock
 
@@ -29,7 +30,7 @@ class Scanning:
         return {self._parts.saved: gr.update(choices=choices, value=desk.shots and desk.shots.id)}
 
     def open_upload(self, desk: Desk, given: Given) -> Given:
-        stroke_finder(self._live)
+        stroke_finder(self._live())
         return self._opened(desk, desk.library.open(Path(given[self._parts.upload]), keep=True).id)
 
     def open_saved(self, desk: Desk, given: Given) -> Given:
@@ -61,7 +62,7 @@ class Scanning:
         if stop.is_set():
             yield {}
             return
-        shots, pipeline = desk.view().shots, stroke_finder(self._live)
+        shots, pipeline = desk.view().shots, stroke_finder(self._live())
         began, first, state = monotonic(), None, shots.state()
         yield {parts.status: panel("scanning", state, None, None)}
         try:

@@ -9,7 +9,7 @@ from cricshot.technique.comparison import Comparison, Difference
 from cricshot.technique.gauges import GAUGES, Gauge
 from cricshot.technique.measures import Measure
 from cricshot.technique.result import Technique
-from cricshot.web.technique_cards import badge
+from cricshot.web.technique.panels import badge
 
 _BASES = {"body": "", "bat": "from the bat", "hands": "hands stand in for the bat"}
 

@@ -7,19 +7,21 @@ from typing import Any
 import gradio as gr
 
 from cricshot.analysis import Analysis, Hand
+from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
 from cricshot.shots import SHOTS, title
 from cricshot.technique.drawing import picture
 from cricshot.technique.result import Technique
-from cricshot.technique.study import CURVES, Known, stroke_finder, study
+from cricshot.technique.study import CURVES, Known, study
 from cricshot.video.reader import MAX_DURATION_S
 from cricshot.vision.pixels import jpeg
-from cricshot.web import cards, technique_cards, technique_table
+from cricshot.web import cards
 from cricshot.web.choices import Choices
 from cricshot.web.events import HEAVY, PRIVATE, Updates
 from cricshot.web.examples import Examples
-from cricshot.web.technique_cards import Pictured
-from cricshot.web.technique_figures import angle_figure
+from cricshot.web.technique import panels, table
+from cricshot.web.technique.figures import angle_figure
+from cricshot.web.technique.panels import Pictured
 from cricshot.web.visit import open_clip
 
 _FIND = ("Work it out", "")
@@ -94,7 +96,7 @@ def add_technique_tab(page: gr.Blocks, choices: Choices, examples: Examples, kep
         )
     shots = [("The shot that it is taken for", ""), *((title(s.name), s.name) for s in SHOTS)]
     shot = _menu("Set it among training strokes of", shots, elem_id="technique-shot")
-    verdicts = gr.HTML(technique_cards.WELCOME, elem_id="technique-verdicts")
+    verdicts = gr.HTML(panels.WELCOME, elem_id="technique-verdicts")
     with gr.Column(elem_classes="evidence", elem_id="technique"):
         frames = gr.HTML()
         with gr.Row(elem_id="angles"):
@@ -119,9 +121,9 @@ def add_technique_tab(page: gr.Blocks, choices: Choices, examples: Examples, kep
         measured = {letter: stroke for letter, stroke in strokes.items() if stroke.pictures}
         techniques = {letter: stroke.technique for letter, stroke in measured.items()}
         yield {
-            verdicts: technique_cards.verdicts(strokes),
-            frames: technique_cards.frames(measured),
-            findings: technique_cards.cues(techniques) + technique_table.table(techniques),
+            verdicts: panels.verdicts(strokes),
+            frames: panels.frames(measured),
+            findings: panels.cues(techniques) + table.table(techniques),
         } | {plot: angle_figure(name, techniques) for name, plot in plots.items()}
 
     inputs = {shot, *(part for side in sides for part in (*side.controls, side.held))}
