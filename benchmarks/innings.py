@@ -121,6 +121,8 @@ def main(data, out, folds):
     ]
     print(markdown_table(header, rows))
     print({key: every[key] for key in ("replays", "flagged", "doubled", "misflagged", "on_time")})
+    real = every["found"] / (every["counted"] - every["doubled"])
+    print(f"Leaving the replays out, {real:.1%} of the finds are real.")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The cheap pass over a long video: it keeps only the passages in which a striker moves."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.ndimage import binary_dilation, find_objects, label
 
 from cricshot.arrays import Floats, Image
 from cricshot.video.excerpts import Excerpt, Span
+from cricshot.video.jumps import find_jumps
 from cricshot.video.picture import Picture
 from cricshot.vision.finder import StrikerFinder, working_size
 from cricshot.vision.spotter import CLEAR_SIGHTING
@@ -102,10 +104,13 @@ class Scout:
                 lively[glance.number - first - 1] = True
         for (run,) in find_objects(label(binary_dilation(lively, iterations=_CONTEXT))[0]):
             numbers = range(first + run.start, first + run.stop)
-            if numbers.stop * GLANCE_S > span.start_s and numbers.start * GLANCE_S < span.end_s:
-                timed: Sequence[Timed] = [t for t in self._held if _glance(t[0]) in numbers]
-                if timed:
-                    yield Excerpt.of(timed)
+            timed = [held for held in self._held if _glance(held[0]) in numbers]
+            # The spotter would take a jump for a swing, and read no slow stroke across one.
+            jumps = find_jumps([picture for _, picture in timed])
+            for start, stop in pairwise([0, *jumps, len(timed)]):
+                part = timed[start:stop]
+                if part and part[-1][0] > span.start_s and part[0][0] < span.end_s:
+                    yield Excerpt.of(part)
 
 
 def stir(before: Image, after: Image, box: Floats) -> float:
