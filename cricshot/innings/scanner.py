@@ -137,7 +137,7 @@ def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
     clip, moment_s = passage.clip, time_s - passage.start_s
     traces = pipeline.traces(clip, pipeline.survey(clip))
     spot = pipeline.bundle.spotter.spot_near(traces, moment_s, _SNAP_S)
-    if sighted := spot and _sight(pipeline, passage, spot, 0):
+    if sighted := spot and _sight(pipeline, passage, spot, BATTER_FROM):
         return sighted
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     find = Find(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
@@ -148,7 +148,7 @@ def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
 
 def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float) -> Sighted | None:
     clip, start_s = passage
-    analysis = pipeline.judge(clip, spot, "", max(batter_from, BATTER_FROM))
+    analysis = pipeline.judge(clip, spot, "", batter_from)
     if analysis.evidence is None or analysis.evidence.signature is None:
         return None
     times = {name: round(start_s + time, 3) for name, time in vars(spot.stroke).items()}

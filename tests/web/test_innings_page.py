@@ -2,8 +2,10 @@
 
 import csv
 import time
+from contextlib import suppress
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from cricshot.innings.library import Library
@@ -40,8 +42,14 @@ def earlier(store, tmp_path):
 
 
 def choose(page, menu, option):
-    page.locator(f"{menu} input").click()
-    page.get_by_role("option", name=option).first.click()
+    """A menu's choices come from the server, perhaps after it has been opened."""
+    box, wanted = page.locator(f"{menu} input"), page.get_by_role("option", name=option).first
+    for _ in range(30):
+        box.click()
+        with suppress(PlaywrightTimeout):
+            return wanted.click(timeout=3000)
+        box.blur()
+    pytest.fail(f"{menu} never offered {option}")
 
 
 def press(page, name):

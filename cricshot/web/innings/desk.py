@@ -50,12 +50,6 @@ class Desk:
             self._temporary.cleanup()
 
 
-def seated(desk: Desk | None) -> Desk:
-    if desk is None:
-        raise DataError("The innings is no longer held. Reload the page.")
-    return desk
-
-
 @contextmanager
 def telling() -> Iterator[None]:
     """Shows the visitor what they can put right. Gradio takes a message for HTML."""

@@ -10,7 +10,7 @@ from cricshot.innings.entries import Standing
 from cricshot.reports.innings.folder import LISTS
 from cricshot.web.choices import Live
 from cricshot.web.events import HEAVY, PRIVATE, Updates
-from cricshot.web.innings.desk import Desk, Given, seated, telling
+from cricshot.web.innings.desk import Desk, Given, telling
 from cricshot.web.innings.parts import Parts
 from cricshot.web.innings.review import Review
 from cricshot.web.innings.scanning import Scanning
@@ -37,27 +37,23 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
         """The arguments of an event whose handler takes the desk and the inputs' values."""
 
         def run(given: Given, event: gr.EventData) -> Updates:
-            desk = given[held]
+            desk = given[held] or Desk(private)
             clicked = [event._data] if handler == review.click else []
             with telling():
-                result = handler(seated(desk), given, *clicked)
+                result = handler(desk, given, *clicked)
                 for updates in [result] if isinstance(result, dict) else result:
                     # Being given back is what keeps a visitor's desk for another while.
-                    yield updates | {held: desk}
+                    yield updates | {held: desk if desk.shots else gr.skip()}
 
         wiring = {"fn": run, "inputs": {held, *inputs}, "outputs": outputs}
         return wiring | {"show_progress": "hidden"} | PRIVATE | options
-
-    def sit_down(desk: Desk | None) -> Given:
-        desk = desk or Desk(private)
-        return {held: desk} | scanning.list_saved(desk)
 
     draw = step(review.draw, *parts.filters, **_LATEST)
 
     def then_draw(triggers: Sequence[Any], *how: Any, **options: Any) -> Any:
         return gr.on(triggers, **step(*how, **options)).then(**draw)
 
-    tab.select(sit_down, held, [held, parts.saved], show_progress="hidden", **PRIVATE)
+    tab.select(**step(lambda desk, _: scanning.list_saved(desk)))
     opened = parts.upload.upload(**step(scanning.open_upload, parts.upload))
     for asked in (
         opened.success(**step(partial(scanning.ask, again=False))).success(**draw),
