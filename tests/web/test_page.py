@@ -141,9 +141,11 @@ def test_a_webcam_recording_is_answered(page):
     page.get_by_role("tab", name="Webcam").click()
     page.get_by_text(re.compile("access webcam", re.I)).click()
     record = page.locator("#webcam").get_by_role("button", name="start recording")
-    record.click()
-    page.wait_for_timeout(2000)
-    record.click()
+    # On a busy machine the camera is slow to start, so the wait is counted in its frames.
+    shown = "document.querySelector('#webcam video').getVideoPlaybackQuality().totalVideoFrames"
+    for _ in ("start", "stop"):
+        page.wait_for_function(f"{shown} > {page.evaluate(shown) + 60}")
+        record.click()
     expect(page.locator(".verdict.no_shot")).to_contain_text("Webcam recording")
 
 
