@@ -13,7 +13,6 @@ from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.scanner import look_at, portrait
 from cricshot.innings.view import View
 from cricshot.pipeline import BATTER_FROM, Pipeline
-from cricshot.progress import Progress, silent
 from cricshot.shots import NO_SHOT
 from cricshot.training.cache import Arrays, Shelf, code_digest, digest
 from cricshot.training.observe import Observer
@@ -55,9 +54,7 @@ def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
     return sorted(pairs, key=lambda pair: -pair[1])[:SHOWN]
 
 
-def alike_in_store(
-    store: Store, pipeline: Pipeline, view: View, entry: Entry, progress: Progress = silent
-) -> StoreSearch:
+def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -> StoreSearch:
     wanted, own = _signature(pipeline, view, entry), entry.edits.sent
     verdicts = {
         clip: verdict
@@ -68,7 +65,6 @@ def alike_in_store(
     observer, deadline = Observer(pipeline), time.monotonic() + PATIENCE_S
     matches, searched = [], 0
     for clip, verdict in verdicts.items():
-        progress("Searching the store", searched / len(verdicts))
         key = digest(f"{clip.id} {verdict.reading.contact_s} {verdict.reading.hand}".encode())
         if not shelf.has(key) and time.monotonic() < deadline:
             shelf.put(key, _describe(observer, store, clip, verdict))

@@ -1,5 +1,6 @@
 """Resizing, cropping and normalising, done one way for training and for use."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 
 import cv2
@@ -42,6 +43,11 @@ def crop(frame: Image, square: Floats, size: int) -> Image:
 def jpeg(image: Image) -> bytes:
     _, content = cv2.imencode(".jpg", image[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, 88))
     return content.tobytes()
+
+
+def data_address(picture: bytes) -> str:
+    """A JPEG as the source of an image in a page."""
+    return f"data:image/jpeg;base64,{b64encode(picture).decode()}"
 
 
 def to_batch(images: Sequence[Image] | Image, device: torch.device) -> Tensor:

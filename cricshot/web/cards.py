@@ -1,6 +1,5 @@
 """The page's pieces of HTML. Whatever a user or a bundle wrote is escaped here."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
@@ -9,7 +8,7 @@ from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
 from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, find_shot, missing_from, percent, title
-from cricshot.vision.pixels import jpeg
+from cricshot.vision.pixels import data_address, jpeg
 
 HEADER = """
 <header class="masthead">
@@ -93,7 +92,7 @@ def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> 
         buttons.append(f"""
         <button class="{"contact" if i == contact else ""}" data-moment="{moment:.3f}">
           <img alt="Key frame {i + 1}"
-               src="data:image/jpeg;base64,{b64encode(jpeg(frame)).decode()}">
+               src="{data_address(jpeg(frame))}">
           <b>{i + 1}</b> · {when}
         </button>""")
     wide = " wide" if frames[0].shape[1] > 1.2 * frames[0].shape[0] else ""

@@ -1,7 +1,6 @@
 """The charts, as HTML and SVG with no script, and the report that holds them in one file."""
 
 import math
-from base64 import b64encode
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,13 +10,10 @@ from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.view import View
 from cricshot.reports.innings.colours import colour_of
 from cricshot.shots import percent, title
+from cricshot.vision.pixels import data_address
 from cricshot.wording import clock, counted
 
 CHARTS_STYLE = Path(__file__).with_name("templates") / "charts.css"
-
-
-def data_address(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
 
 
 def _towards(bearing: float, radius: float) -> tuple[float, float]:

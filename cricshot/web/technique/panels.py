@@ -1,6 +1,5 @@
 """The Technique tab's verdicts, frames and cues. Strokes come by their letters, A and B."""
 
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from html import escape
@@ -9,6 +8,7 @@ from cricshot.reports.technique import CUES_CAVEAT, VIEWS
 from cricshot.technique.comparison import Comparison
 from cricshot.technique.drawing import KEY_PHASES
 from cricshot.technique.result import Technique
+from cricshot.vision.pixels import data_address
 from cricshot.web import cards
 
 WELCOME = """
@@ -79,8 +79,8 @@ def frames(strokes: Mapping[str, Pictured]) -> str:
 
 def _reel(stroke: Pictured) -> str:
     return "".join(
-        f'<img alt="{still.time_s:.2f} s" data-offset="{still.offset_s:.3f}" src="{_uri(picture)}"'
-        f' class="{"shown" * (still.phase == "contact")}">'
+        f'<img alt="{still.time_s:.2f} s" data-offset="{still.offset_s:.3f}"'
+        f' src="{data_address(picture)}" class="{"shown" * (still.phase == "contact")}">'
         for still, picture in zip(stroke.technique.stills, stroke.pictures, strict=True)
     )
 
@@ -91,16 +91,12 @@ def _key_frames(stroke: Pictured) -> str:
         if still.phase:
             keys[still.phase] = f"""
             <button data-offset="{still.offset_s:.3f}" class="{still.phase}">
-              <img alt="" src="{_uri(picture)}">{still.phase.capitalize()}
+              <img alt="" src="{data_address(picture)}">{still.phase.capitalize()}
             </button>"""
     return "".join(
         key or f'<div class="unseen"><span>Not in the clip</span>{phase.capitalize()}</div>'
         for phase, key in keys.items()
     )
-
-
-def _uri(picture: bytes) -> str:
-    return f"data:image/jpeg;base64,{b64encode(picture).decode()}"
 
 
 def cues(strokes: Mapping[str, Technique]) -> str:
