@@ -1,5 +1,7 @@
 """A SQLite file with a versioned schema, which threads and processes may share."""
 
+import errno
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from cricshot.errors import DataError
+from cricshot.errors import DataError, DiskFullError
 
 _PATIENCE_S = 120
 
@@ -29,6 +31,11 @@ class Database:
         with self.connected() as database:
             return database.execute(query, values).fetchall()
 
+    def copy(self) -> bytes:
+        """The content of its file, between two transactions."""
+        with self.connected() as database:
+            return database.serialize()
+
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self.connected() as database:
@@ -45,4 +52,7 @@ class Database:
                 connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
                 yield connection
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                cause = errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path.parent)
+                raise DiskFullError(*cause) from error
             raise DataError(f"{self._subject} cannot be used ({error}).") from error

@@ -25,5 +25,13 @@ class ServiceError(CricShotError):
     """Label Studio or the Hub cannot be reached, or refuses a request."""
 
 
+class DiskFullError(CricShotError, OSError):
+    """Made as an OSError is: of a number, the system's words, and a folder or None."""
+
+    def __str__(self) -> str:
+        place = f" in {self.filename}" if self.filename else ""
+        return f"There is no room to write{place} ({self.strerror}). Free some, and try again."
+
+
 class DownloadError(CricShotError):
     """A file cannot be fetched, or is not the file that was expected."""

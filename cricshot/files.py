@@ -1,5 +1,6 @@
 """Writing a file so that a crash leaves the old one or the new one, and never a part."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -8,23 +9,48 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from cricshot.errors import DataError
+from cricshot.errors import DataError, DiskFullError
 
 _PARTIAL = ".partial"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path | None = None) -> Iterator[None]:
+    """Raises `DiskFullError` for it, however a library has wrapped it."""
+    try:
+        yield
+    except DiskFullError:
+        raise
+    except Exception as error:
+        if number := _no_room(error):
+            raise DiskFullError(number, os.strerror(number), folder and str(folder)) from error
+        raise
+
+
+def _no_room(error: BaseException | None) -> int | None:
+    while error:
+        for number in _NO_ROOM:
+            # safetensors and the Hub's transfers are in Rust, and pass on only its words.
+            if getattr(error, "errno", None) == number or f"(os error {number})" in str(error):
+                return number
+        error = error.__cause__ or error.__context__
+    return None
 
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the target's name only if all goes well."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid4().hex}{_PARTIAL}")
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with naming_a_full_disk(target.parent):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_whole(target: Path, text: str) -> None:
@@ -50,9 +76,10 @@ def new_folder(target: Path) -> Iterator[Path]:
     filling = target.exists()
     partial = target / _PARTIAL if filling else target.with_name(f".{target.name}{_PARTIAL}")
     shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
     try:
-        yield partial
+        with naming_a_full_disk(target.parent):
+            partial.mkdir(parents=True)
+            yield partial
     except BaseException:
         shutil.rmtree(partial, ignore_errors=True)
         raise

@@ -18,6 +18,7 @@ from cricshot.cli import (
     tune,
 )
 from cricshot.errors import CricShotError
+from cricshot.files import naming_a_full_disk
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _NO_LIBRARIES = "OpenCV lacks system libraries. On Debian: apt install libgl1 libglib2.0-0"
@@ -51,7 +52,8 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
     """Call the `run` that the arguments choose. What a user can put right becomes one line."""
     options = parser.parse_args(arguments)
     try:
-        return int(options.run(options))
+        with naming_a_full_disk():
+            return int(options.run(options))
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

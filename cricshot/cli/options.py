@@ -2,12 +2,17 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
+from cricshot.errors import DataError
+from cricshot.shots import find_shot, spelling_key
 from cricshot.wording import printable
 
 if TYPE_CHECKING:
+    from cricshot.archive.crew import Crew
     from cricshot.training.clips import Clips
     from cricshot.training.run import Run
 
@@ -20,6 +25,35 @@ def add_model(parser: _ActionsContainer) -> None:
         metavar=MODEL,
         help="a model's name, a folder or a Hugging Face repository (default: the live one)",
     )
+
+
+def add_workers(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("many files, on Ray")
+    group.add_argument(
+        "--workers",
+        type=positive,
+        metavar="N",
+        help="so many processes here; with --ray, on the cluster (default: all that fit)",
+    )
+    group.add_argument("--ray", metavar="ADDRESS", help="a running cluster: HOST:PORT, or auto")
+
+
+@contextmanager
+def crew_of(options: Namespace) -> Iterator[tuple["Crew", TextIO]]:
+    """With standard output. Ray prints its news there, so all else goes to standard error."""
+    from cricshot.archive.hiring import hired
+
+    results = sys.stdout
+    with redirect_stdout(sys.stderr), hired(options.model, options.workers, options.ray) as crew:
+        yield crew, results
+
+
+def shot_named(text: str, labels: Sequence[str]) -> str:
+    """One of a model's own labels, or a shot of the taxonomy, however it is spelt."""
+    own, known = {spelling_key(label): label for label in labels}, find_shot(text)
+    if name := own.get(spelling_key(text)) or (known and known.name):
+        return name
+    raise DataError(printable(f"{text!r} is not a shot. The model knows: {', '.join(labels)}."))
 
 
 def add_data(parser: _ActionsContainer, required: bool = True) -> None:

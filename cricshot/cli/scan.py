@@ -1,24 +1,21 @@
 """Find and name every stroke of an innings or a net session."""
 
-import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model
-from cricshot.errors import CricShotError, DataError, VideoError
+from cricshot.cli.options import add_model, add_workers, crew_of, shot_named
+from cricshot.errors import CricShotError
 from cricshot.progress import Printed
-from cricshot.shots import find_shot, spelling_key
-from cricshot.video.files import videos_under
 from cricshot.wording import clock, counted, printable
 
 if TYPE_CHECKING:
-    from cricshot.innings.entries import Filter
-    from cricshot.innings.shot_list import ShotList
+    from cricshot.innings.shot_list import State
     from cricshot.innings.view import View
-    from cricshot.pipeline import Pipeline
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -37,117 +34,73 @@ def add_options(parser: ArgumentParser) -> None:
     group.add_argument("--shot", action="append", default=[], help="only this; may be repeated")
     group.add_argument("--min-confidence", type=_share, default=0, metavar="P", help="from 0 to 1")
     group.add_argument("--replays", action="store_true", help="likely replays too")
+    add_workers(parser)
 
 
 def run(options: Namespace) -> int:
-    from cricshot.classifier import load_classifier, stroke_finder
-    from cricshot.reports.innings.folder import CSV, ExportFolder
+    from cricshot.archive.scanning import export_folders, scan_all
+    from cricshot.innings.entries import Filter
+    from cricshot.innings.view import View
+    from cricshot.reports.innings.folder import CSV, ExportFolder, export_names, write_exports
     from cricshot.reports.innings.tables import write_csv
 
-    jobs = _jobs(options.videos, options.out)
-    together = None if options.out in jobs else ExportFolder(options.out, [CSV])
-    pipeline = stroke_finder(load_classifier(options.model))
-    chosen, views = _filter(options, pipeline), []
-    for folder, video in jobs.items():
-        try:
-            views.append(_export(video, folder, pipeline, chosen, options))
-        except CricShotError as error:
-            print(printable(f"cricshot: {video}: {error}"), file=sys.stderr)
-        else:
-            print(printable(f"{video}: {_totals(views[-1])}; written to {folder}"), flush=True)
+    videos, views = export_folders(options.videos, options.out), []
+    together = None if options.out in videos else ExportFolder(options.out, [CSV])
+    names = export_names(options.clips, options.reel)
+    with crew_of(options) as (crew, results):
+        chosen = Filter(
+            [shot_named(text, crew.facts.labels) for text in options.shot],
+            least_confidence=options.min_confidence,
+            standings=("stroke", "replay") if options.replays else ("stroke",),
+        )
+        watch = partial(_watch, alone=not (options.workers or options.ray))
+        scanned = scan_all(crew, videos, names, watch)
+        for (folder, video), shots in zip(videos.items(), scanned, strict=True):
+            try:
+                if isinstance(shots, CricShotError):
+                    raise shots
+                view = View.of(shots, chosen)
+                write_exports(folder, names, view, Printed())
+            except CricShotError as error:
+                print(printable(f"cricshot: {video}: {error}"), file=sys.stderr)
+            else:
+                views.append(view)
+                line = f"{video}: {_totals(view)}; written to {folder}"
+                print(printable(line), file=results, flush=True)
     if together and views:
         with together.writing() as place:
             write_csv(place / CSV, *views)
-    return int(len(views) < len(jobs))
+    return int(len(views) < len(videos))
 
 
-def _jobs(paths: list[Path], out: Path) -> dict[Path, Path]:
-    """Each video, by the folder that it is exported to."""
-    from cricshot.reports.innings.folder import is_export
-
-    # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
-    folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
-    if len(paths) == 1 and not folders:
-        return {out: paths[0]}
-    videos = []
-    for path in paths:
-        found = [v for v in videos_under(path) if not is_export(v)] if path in folders else [path]
-        if not found:
-            raise VideoError(f"The folder {path} holds no videos.")
-        videos += found
-    names: dict[str, tuple[Path, Path]] = {}
-    for video in {video.resolve(): video for video in videos}.values():
-        tries = (f"{video.stem}-{number}" for number in range(2, len(videos) + 2))
-        name = next(n for n in (video.stem, *tries) if n.casefold() not in names)
-        names[name.casefold()] = out / name, video
-    return dict(names.values())
-
-
-def _filter(options: Namespace, pipeline: "Pipeline") -> "Filter":
-    from cricshot.innings.entries import Filter
-
-    own = {spelling_key(label): label for label in pipeline.labels}
-    shots = []
-    for text in options.shot:
-        known = find_shot(text)
-        if not (name := own.get(spelling_key(text)) or (known and known.name)):
-            raise DataError(f"{text!r} is not a shot. The model knows: {', '.join(own.values())}.")
-        shots.append(name)
-    return Filter(
-        shots,
-        least_confidence=options.min_confidence,
-        standings=("stroke", "replay") if options.replays else ("stroke",),
-    )
-
-
-def _export(
-    video: Path, folder: Path, pipeline: "Pipeline", chosen: "Filter", options: Namespace
-) -> "View":
-    from cricshot.innings.library import Library
-    from cricshot.innings.view import View
-    from cricshot.reports.innings.folder import CLIPS, LISTS, REEL, REEL_CAPTIONS, ExportFolder
-    from cricshot.reports.innings.footage import write_clips, write_reel
-
-    shots = Library().open(video)
-    names = [*LISTS, *[CLIPS] * options.clips, *[REEL, REEL_CAPTIONS] * options.reel]
-    target = ExportFolder(folder, names)
-    _scan(shots, pipeline)
-    view = View.of(shots, chosen)
-    with target.writing() as place:
-        for name, write in LISTS.items():
-            write(place / name, view)
-        if options.clips and view.entries:
-            write_clips(place / CLIPS, view, Printed())
-        if options.reel and view.entries:
-            write_reel(place / REEL, view, Printed())
-    return view
-
-
-def _scan(shots: "ShotList", pipeline: "Pipeline") -> None:
+@contextmanager
+def _watch(state: "State", from_s: float, alone: bool) -> Iterator[Callable[["State"], None]]:
+    """Several workers' bars need a terminal."""
     from tqdm import tqdm
 
-    from cricshot.innings.scanner import scan
-
-    state = shots.state()
-    from_s = state.scanned_s if state.model_id == pipeline.id else 0
-    if state.finished and from_s:
-        return
     if from_s:
-        print(f"{state.name}: going on from {clock(from_s, 0)}", file=sys.stderr)
+        tqdm.write(f"{state.name}: going on from {clock(from_s, 0)}", file=sys.stderr)
+    total_s, reached_s = max(state.duration_s, from_s, 1), from_s
     bar = tqdm(
         desc=state.name,
         initial=from_s,
-        total=max(state.duration_s, from_s, 1),
+        total=total_s,
         bar_format="{l_bar}{bar}| {elapsed} gone, {remaining} to go",
         mininterval=0.1 if sys.stderr.isatty() else 10,
+        leave=alone,
+        disable=False if alone else None,
     )
+
+    def tell(saved: "State") -> None:
+        nonlocal reached_s
+        reached_s = saved.scanned_s
+        bar.update((total_s if saved.finished else min(reached_s, total_s)) - bar.n)
+
     try:
-        with bar, closing(scan(shots, pipeline)) as shares:
-            for share in shares:
-                bar.update(share * bar.total - bar.n)
-            bar.update(bar.total - bar.n)
+        with bar:
+            yield tell
     except KeyboardInterrupt:
-        reached = clock(shots.state().scanned_s, 0)
+        reached = clock(reached_s, 0)
         print(f"Stopped at {reached}. The same command goes on from there.", file=sys.stderr)
         raise
 

@@ -1,13 +1,14 @@
 """Measure the technique of a stroke, or compare it with another."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model
+from cricshot.cli.options import add_model, shot_named
 from cricshot.errors import CricShotError, VideoError
-from cricshot.shots import SHOTS, find_shot
+from cricshot.files import replacing
 
 if TYPE_CHECKING:
     from cricshot.arrays import Image
@@ -27,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "what you know", "By default each is worked out, but a view is never taken for side-on."
     )
-    group.add_argument("--shot", type=_shot, help="the shot whose training strokes to set it among")
+    group.add_argument("--shot", help="the shot whose training strokes to set it among")
     for prefix, clip in (("--", "the clip"), ("--against-", "the other clip")):
         add = group.add_argument
         add(f"{prefix}hand", choices=("right", "left"), help=f"the batter's hand in {clip}")
@@ -49,18 +50,20 @@ def run(options: Namespace) -> int:
 
     if options.strip and options.strip.suffix.lower() != ".png":
         raise CricShotError("The file for --strip must end in .png.")
-    asked = [(options.clip, Known(options.shot, options.hand, options.slowdown, options.view))]
+    asked = [(options.clip, Known(None, options.hand, options.slowdown, options.view))]
     other = (options.against_hand, options.against_slowdown, options.against_view)
     if options.against is not None:
-        asked.append((options.against, Known(options.shot, *other)))
+        asked.append((options.against, Known(None, *other)))
     elif any(fact is not None for fact in other):
         raise CricShotError("The options for the other clip need --against.")
     pipeline = stroke_finder(load_classifier(options.model))
+    shot = None if options.shot is None else shot_named(options.shot, pipeline.labels)
 
     strokes: list[Technique] = []
     strips: list[Image] = []
     for file, known in asked:
-        technique, strip = _study(pipeline, file, known, strokes[0] if strokes else None)
+        beside = strokes[0] if strokes else None
+        technique, strip = _study(pipeline, file, replace(known, shot=shot), beside)
         strokes.append(technique)
         strips += [] if strip is None else [strip]
     result = strokes[0] if len(strokes) == 1 else Comparison(*strokes)
@@ -96,10 +99,5 @@ def _save(strips: "list[Image]", path: Path) -> None:
 
     if not strips:
         raise CricShotError(f"There are no key frames, so {path} was not written.")
-    Pictures.fromarray(np.vstack(strips)).save(path)
-
-
-def _shot(text: str) -> str:
-    if shot := find_shot(text):
-        return shot.name
-    raise ArgumentTypeError(f"{text!r} is not one of: {', '.join(shot.name for shot in SHOTS)}")
+    with replacing(path) as partial:
+        Pictures.fromarray(np.vstack(strips)).save(partial, "PNG")

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,6 +19,21 @@ TOO_LONG = f"The video is longer than the limit of {MAX_DURATION_H} hours."
 _KEPT = "video"
 
 
+@dataclass(frozen=True)
+class Identity:
+    """What has to be read from a video before its list can be opened."""
+
+    id: str
+    duration_s: float
+    stamp: tuple[int, int]
+
+
+def identify(video: Path) -> Identity:
+    """Raises `VideoError` for a file that cannot be scanned."""
+    duration_s, stamp = _duration(video), stamp_of(video)
+    return Identity(content_id(video), duration_s, stamp)
+
+
 class Library:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home() / "scans"
@@ -27,15 +43,18 @@ class Library:
 
         Raises `VideoError`, and makes no list, for a file that cannot be scanned.
         """
-        duration_s = _duration(video)
-        shots = ShotList(self.folder / content_id(video))
+        return self.open_identified(video, identify(video), keep)
+
+    def open_identified(self, video: Path, identity: Identity, keep: bool = False) -> ShotList:
+        """As `open`, where another process has read the video."""
+        shots = ShotList(self.folder / identity.id)
         kept = shots.folder / _KEPT
         if keep and not kept.is_file():
             with replacing(kept) as partial:
                 shutil.copyfile(video, partial)
         held = Path(_KEPT) if kept.is_file() else video.resolve()
         place = {"address": quote(os.fsencode(held)), "stamp": stamp_of(shots.folder / held)}
-        length = {"duration_s": duration_s} if shots.is_new() else {}
+        length = {"duration_s": identity.duration_s} if shots.is_new() else {}
         shots.update(name=printable(video.name), **place, **length)
         return shots
 

@@ -3,13 +3,15 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import numpy as np
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict
 
 from cricshot.arrays import Floats
@@ -140,6 +142,24 @@ class ShotList:
                 passed = state.finished or entry.find.contact_s < state.scanned_s - SHORTEST_GAP_S
                 if passed and entry.find.model_id != state.model_id:
                     _drop(database, entry)
+
+    def copy(self) -> bytes:
+        """What a file called `DATABASE` must hold to be this list as it now stands."""
+        return self._database.copy()
+
+    @contextmanager
+    def scanning(self) -> Iterator[None]:
+        """One scan at a time may add to a list."""
+        # A page resumes its generators on any thread.
+        lock = FileLock(self.folder / "scanning.lock", blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise DataError(f"{self.state().name} is being scanned already.") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def delete(self) -> None:
         """With its corrections, and the video too if that is kept here."""

@@ -1,8 +1,10 @@
 """A shot list at one moment and through one filter: what the page shows and every export holds."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from math import inf
 from typing import Self
 
 from cricshot.innings.commentary import commentary
@@ -52,13 +54,13 @@ class View:
     def spans(self) -> dict[int, Span]:
         """By id: the part of the video to play, which stops half way to the next stroke."""
         kept = [entry.find.contact_s for entry in self.everything if entry.standing != "deleted"]
-        halves = [(one + other) / 2 for one, other in pairwise(kept)]
+        halves = [-inf, *((one + other) / 2 for one, other in pairwise(kept)), inf]
         spans = {}
         for entry in self.everything:
             find = entry.find
             start_s, end_s = max(0, find.start_s - LEAD_S), find.end_s + TAIL_S
             if entry.standing != "deleted":
-                start_s = max([start_s, *(half for half in halves if half < find.contact_s)])
-                end_s = min([end_s, *(half for half in halves if half > find.contact_s)])
+                start_s = max(start_s, halves[bisect_left(halves, find.contact_s) - 1])
+                end_s = min(end_s, halves[bisect_right(halves, find.contact_s)])
             spans[entry.id] = Span(start_s, end_s)
         return spans

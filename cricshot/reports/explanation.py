@@ -2,30 +2,46 @@
 
 import itertools
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image as Pictures
 
 from cricshot.analysis import Analysis
 from cricshot.explain.overlay import key_frames, write_replay
+from cricshot.files import new_folder
 from cricshot.video.clip import Clip
 
 
-def write_explanation(parent: Path, clip: Clip, analysis: Analysis) -> Path:
-    """Write to a new folder under `parent`, named for the clip, and return it."""
-    folder = _new_folder(parent, Path(analysis.file).stem.strip(". ")[:60] or "clip")
-    result = analysis.to_dict()
+def draw_explanation(clip: Clip, analysis: Analysis) -> dict[str, bytes]:
+    """Its files by name, since the machine that has the clip's frames may not have the folder."""
+    result, files = analysis.to_dict(), {}
     if analysis.shot and analysis.evidence:
         evidence = analysis.evidence
         result["attention" if evidence.attended else "importance"] = [
             {"time_s": round(float(time), 3), "share": round(float(share), 4)}
             for time, share in zip(evidence.times, evidence.attention, strict=True)
         ]
-        write_replay(folder / "overlay.mp4", clip, analysis, analysis.shot)
-        strip = np.hstack(key_frames(clip, analysis, analysis.shot))
-        Pictures.fromarray(strip).save(folder / "key_frames.png")
-    (folder / "analysis.json").write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+        with TemporaryDirectory() as scratch:
+            write_replay(Path(scratch, "overlay.mp4"), clip, analysis, analysis.shot)
+            strip = np.hstack(key_frames(clip, analysis, analysis.shot))
+            Pictures.fromarray(strip).save(Path(scratch, "key_frames.png"))
+            files = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
+    return files | {"analysis.json": (json.dumps(result, indent=2) + "\n").encode()}
+
+
+def write_explanation(parent: Path, clip_file: str, files: Mapping[str, bytes]) -> Path:
+    """Write to a new folder under `parent`, named for the clip, and return it."""
+    folder = _new_folder(parent, Path(clip_file).stem.strip(". ")[:60] or "clip")
+    try:
+        with new_folder(folder) as place:
+            for name, content in files.items():
+                (place / name).write_bytes(content)
+    except OSError:
+        folder.rmdir()
+        raise
     return folder
 
 

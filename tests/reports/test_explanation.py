@@ -1,13 +1,13 @@
 import json
 
 from cricshot.analysis import Analysis
-from cricshot.reports.explanation import write_explanation
+from cricshot.reports.explanation import draw_explanation, write_explanation
 from tests import fakes
 
 
 def test_clips_of_one_name_do_not_overwrite_each_other(tmp_path):
     first, second = (
-        write_explanation(tmp_path, fakes.grey_clip(), fakes.analysis(file))
+        write_explanation(tmp_path, file, draw_explanation(fakes.grey_clip(), fakes.analysis(file)))
         for file in ("monday/a.mp4", "tuesday/a.mov")
     )
     assert (first.name, second.name) == ("a", "a-2")
@@ -22,6 +22,7 @@ def test_clips_of_one_name_do_not_overwrite_each_other(tmp_path):
 
 
 def test_a_clip_without_a_shot_gets_its_result_alone(tmp_path):
-    folder = write_explanation(tmp_path, fakes.grey_clip(), Analysis("...mp4", "no_shot", "toy"))
+    files = draw_explanation(fakes.grey_clip(), Analysis("...mp4", "no_shot", "toy"))
+    folder = write_explanation(tmp_path, "...mp4", files)
     assert folder.parent == tmp_path
     assert [path.name for path in folder.iterdir()] == ["analysis.json"]

@@ -9,9 +9,11 @@ from tempfile import TemporaryDirectory
 from pydantic import TypeAdapter, ValidationError
 
 from cricshot.errors import DataError
-from cricshot.files import content_id, write_whole
+from cricshot.files import content_id, naming_a_full_disk, write_whole
 from cricshot.innings.view import View
+from cricshot.progress import Progress
 from cricshot.reports.innings.captions import write_captions
+from cricshot.reports.innings.footage import write_clips, write_reel
 from cricshot.reports.innings.report import write_report
 from cricshot.reports.innings.sportscode import write_sportscode
 from cricshot.reports.innings.tables import write_csv, write_json
@@ -40,7 +42,10 @@ class ExportFolder:
     @contextmanager
     def writing(self) -> Iterator[Path]:
         """Yields a place to write in. What it then holds takes over from the earlier exports."""
-        with TemporaryDirectory(dir=self._folder, prefix=".partial-") as place:
+        with (
+            naming_a_full_disk(self._folder),
+            TemporaryDirectory(dir=self._folder, prefix=".partial-") as place,
+        ):
             yield Path(place)
             files = [path for path in Path(place).rglob("*") if path.is_file()]
             new = {path.relative_to(place).as_posix(): content_id(path) for path in files}
@@ -68,6 +73,20 @@ class ExportFolder:
 
     def _keep(self, record: dict[str, list[str]]) -> None:
         write_whole(self._folder / _RECORD, json.dumps(record))
+
+
+def export_names(clips: bool, reel: bool) -> list[str]:
+    return [*LISTS, *[CLIPS] * clips, *[REEL, REEL_CAPTIONS] * reel]
+
+
+def write_exports(folder: Path, names: list[str], view: View, progress: Progress) -> None:
+    with ExportFolder(folder, names).writing() as place:
+        for name, write in LISTS.items():
+            write(place / name, view)
+        if CLIPS in names and view.entries:
+            write_clips(place / CLIPS, view, progress)
+        if REEL in names and view.entries:
+            write_reel(place / REEL, view, progress)
 
 
 def is_export(video: Path) -> bool:

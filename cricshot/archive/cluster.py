@@ -1,0 +1,142 @@
+"""Starts a Ray of our own or joins a running one, and says which workers fit on it."""
+
+import logging
+import math
+import os
+import secrets
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from tempfile import TemporaryDirectory, gettempdir
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import psutil
+
+from cricshot.errors import CricShotError, ServiceError
+
+CLUSTER_THREADS = 2
+WORKERS_A_GPU = 4
+"""Decoding and pose run on the CPU, so one worker would leave a GPU idle most of the time."""
+_CONNECT_S, _STOP_S = 10, 5
+_OBJECT_STORE_BYTES = 256 * 2**20
+"""Only the model and answers pass through it. Ray would take 30% of the memory."""
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_LOCAL_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this keeps Ray on loopback on every system. An address of 127.0.0.1 does
+    # not: Ray swaps it for the machine's own.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Without a token, any user of this machine could run code through Ray's ports.
+    "RAY_AUTH_MODE": "token",
+}
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What one worker reserves."""
+
+    threads: int
+    gpus: float = 0
+
+
+def check_installed() -> None:
+    if not find_spec("ray"):
+        raise CricShotError('--workers and --ray need Ray: pip install "cricshot[ray]"')
+
+
+@contextmanager
+def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
+    """The workers share out `threads`. Ray reads its settings when it is first imported."""
+    each, before = max(1, threads // workers), set(psutil.Process().children(recursive=True))
+    # Ray's sockets go in here, and a socket's path may have only about 100 characters.
+    parent = "/tmp" if len(gettempdir()) > 20 and os.name == "posix" else None
+    with TemporaryDirectory(prefix="cricshot-", dir=parent, ignore_cleanup_errors=True) as folder:
+        secret = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        # What a killed worker leaves in its temporary folder goes with Ray's.
+        with patch.dict(os.environ, _LOCAL_SETTINGS | secret | {"TMPDIR": folder}):
+            import ray
+
+            try:
+                _start(workers * each, folder)
+                yield seats([ray.cluster_resources()], workers, each)
+            finally:
+                started = set(psutil.Process().children(recursive=True)) - before
+                ray.shutdown()
+                _end(started)
+
+
+def _start(cpus: int, folder: str) -> None:
+    import ray
+    from ray._private.node import Node
+
+    # With the dashboard and the statistics both off, Ray still starts the dashboard's process,
+    # which asks three clouds' metadata addresses where it is running. It has no switch for that.
+    with patch.object(Node, "start_api_server"), _failing_as("Ray could not be started"):
+        ray.init(
+            "local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _temp_dir=folder,
+            **_QUIET,
+        )
+
+
+def _end(processes: set[psutil.Process]) -> None:
+    """Ray's agents and workers would notice only after some seconds that it has gone."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, _STOP_S)
+
+
+@contextmanager
+def joined_ray(address: str, workers: int | None) -> Iterator[list[Seat]]:
+    """Leaving ends our workers, and nothing else on the cluster."""
+    import ray
+
+    try:
+        with _failing_as(f"The Ray cluster at {address} could not be joined"):
+            if address != "auto":
+                _knock(address)
+            ray.init(address, **_QUIET)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        yield seats(nodes, workers, CLUSTER_THREADS)
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray itself would keep trying a wrong address for many minutes."""
+    place = urlsplit(f"//{address}")
+    if place.path or not (place.hostname and place.port):
+        raise ValueError("give its head as HOST:PORT, or auto")
+    socket.create_connection((place.hostname, place.port), _CONNECT_S).close()
+
+
+@contextmanager
+def _failing_as(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Ray raises plain ones too.
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise ServiceError(f"{failure} ({cause.rstrip('.')}).") from error
+
+
+def seats(nodes: Sequence[Mapping[str, float]], workers: int | None, threads: int) -> list[Seat]:
+    """By default as many as fit, those with a GPU first. Any beyond that wait for more nodes."""
+    found = []
+    for node in nodes:
+        cpus, gpus = int(node.get("CPU", 0)), int(node.get("GPU", 0))
+        count = max(cpus // threads, min(cpus, 1))
+        on_gpus = min(count, gpus * WORKERS_A_GPU, workers or count)
+        # Ray never splits a share between two GPUs, and counts in ten-thousandths.
+        share = 10_000 // math.ceil(on_gpus / gpus) / 10_000 if on_gpus else 0
+        found += [Seat(min(threads, cpus), share * (place < on_gpus)) for place in range(count)]
+    found.sort(key=lambda seat: not seat.gpus)
+    wanted = workers or max(len(found), 1)
+    return (found + [Seat(threads)] * wanted)[:wanted]

@@ -1,0 +1,142 @@
+"""Scans each of many videos into its shot list.
+
+A worker scans into a scratch copy of the list, and each change is passed back and made to the real
+one. So a run resumes where it stopped on whichever worker, and corrections made meanwhile stay.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from cricshot.archive.crew import Crew, SharedFile, Worker
+from cricshot.errors import CricShotError, ModelError, VideoError
+from cricshot.innings.library import Identity, Library, identify
+from cricshot.innings.scanner import scan
+from cricshot.innings.shot_list import DATABASE, ShotList, Sighted, State, stamp_of
+from cricshot.pipeline import Pipeline
+from cricshot.reports.innings.folder import ExportFolder, is_export
+from cricshot.video.files import videos_under
+
+Watch = Callable[[State, float], AbstractContextManager[Callable[[State], None]]]
+"""Given a list's state and the time that its scan starts from. What it yields is told of saves."""
+_Change = tuple[Sequence[Sighted] | None, dict[str, Any]]
+"""The arguments of `ShotList.record`, or with None those of `update`."""
+
+
+def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
+    """Each video, by the folder that it is exported to."""
+    # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
+    folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
+    if len(paths) == 1 and not folders:
+        return {out: paths[0]}
+    videos = []
+    for path in paths:
+        found = [v for v in videos_under(path) if not is_export(v)] if path in folders else [path]
+        if not found:
+            raise VideoError(f"The folder {path} holds no videos.")
+        videos += found
+    names: dict[str, tuple[Path, Path]] = {}
+    for video in {video.resolve(): video for video in videos}.values():
+        tries = (f"{video.stem}-{number}" for number in range(2, len(videos) + 2))
+        name = next(n for n in chain([video.stem], tries) if n.casefold() not in names)
+        names[name.casefold()] = out / name, video
+    return dict(names.values())
+
+
+def scan_all(
+    crew: Crew, videos: Mapping[Path, Path], exports: list[str], watch: Watch
+) -> Iterator[ShotList | CricShotError]:
+    """In order. `videos` are by export folder, where `exports` are checked for before the scan."""
+    library, scan_id = Library(), crew.facts.scan_id
+    if not scan_id:
+        raise ModelError(crew.facts.why_no_scan)
+    turns: dict[str, threading.Lock] = {}
+
+    def job(worker: Worker, folder: Path) -> Identity:
+        shared = SharedFile.of(videos[folder])
+        identity = worker.run(_identify, shared)
+        ExportFolder(folder, exports)
+        # Two copies of one video have one list.
+        with turns.setdefault(identity.id, threading.Lock()):
+            shots = ShotList(library.folder / identity.id)
+            if shots.is_new() or not _is_scanned(shots.state(), scan_id):
+                state = library.open_identified(videos[folder], identity).state()
+                from_s = state.scanned_s if state.model_id == scan_id else 0
+                with shots.scanning(), watch(state, from_s) as tell:
+                    changes = worker.stream(_scan_copy, shots.copy(), shared, identity)
+                    _follow(shots, changes, tell)
+        return identity
+
+    # A day's play must not hold up the short videos behind it.
+    for video, result in zip(videos.values(), crew.map(job, videos, sys.maxsize), strict=True):
+        try:
+            yield result if isinstance(result, CricShotError) else _opened(library, video, result)
+        except CricShotError as error:
+            yield error
+
+
+def _is_scanned(state: State, scan_id: str) -> bool:
+    return state.finished and state.model_id == scan_id
+
+
+def _opened(library: Library, video: Path, identity: Identity) -> ShotList:
+    """Each copy of a video in turn gives the list its name and place, which the exports show."""
+    _check_unchanged(video, identity)
+    return library.open_identified(video, identity)
+
+
+def _follow(shots: ShotList, changes: Generator[_Change], tell: Callable[[State], None]) -> None:
+    with closing(changes):
+        for sightings, state in changes:
+            if sightings is None:
+                shots.update(**state)
+            else:
+                shots.record(sightings, **state)
+                tell(shots.state())
+
+
+def _check_unchanged(video: Path, identity: Identity) -> None:
+    if not video.is_file() or stamp_of(video) != identity.stamp:
+        raise VideoError("The file changed during the scan. Scan it again once it is whole.")
+
+
+def _identify(pipeline: Pipeline, file: SharedFile) -> Identity:
+    return identify(file.here())
+
+
+class _ScratchList(ShotList):
+    def __init__(self, folder: Path, video: Path) -> None:
+        super().__init__(folder)
+        self._video = video
+        self.changes: list[_Change] = []
+
+    def video(self) -> Path:
+        return self._video
+
+    def update(self, **changes: Any) -> None:
+        super().update(**changes)
+        self.changes.append((None, changes))
+
+    def record(self, sightings: Sequence[Sighted], **changes: Any) -> None:
+        super().record(sightings, **changes)
+        self.changes.append((sightings, changes))
+
+
+def _scan_copy(
+    pipeline: Pipeline, content: bytes, file: SharedFile, identity: Identity
+) -> Iterator[_Change]:
+    with TemporaryDirectory() as scratch:
+        Path(scratch, DATABASE).write_bytes(content)
+        shots = _ScratchList(Path(scratch), file.here())
+        with closing(scan(shots, pipeline)) as saves:
+            # The last change is made after the last share is told.
+            for _ in chain(saves, [1.0]):
+                _check_unchanged(file.path, identity)
+                while shots.changes:
+                    yield shots.changes.pop(0)
