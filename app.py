@@ -5,12 +5,11 @@ from argparse import ArgumentParser, Namespace
 
 from cricshot.cli import serve
 from cricshot.cli.main import run_command
+from cricshot.web.serving.reach import is_local
 
 
 def run(options: Namespace) -> int:
-    from cricshot.web.server import is_local
-
-    if not is_local(options.host):
+    if options.public or not is_local(options.host):
         return serve.run(options)
     from annotation.page.server import serve_page
     from cricshot.dataset.store import Store

@@ -16,6 +16,7 @@ from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.models.history import DEFAULT_MODEL, roll_back
 from cricshot.shots import CANT_TELL, NO_SHOT, title
+from cricshot.web.serving.page import Page
 
 REFRESH_S = 2
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
@@ -114,7 +115,8 @@ def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
             raise CricShotError("Choose a clip, and the shot that it shows.")
         gr.Info(escape(f"{clip.name} is settled as {settle(store, clip, shot, 'the page')}."))
 
-    with gr.Blocks(title="CricShot annotation", analytics_enabled=False, fill_width=True) as blocks:
+    blocks = Page("CricShot annotation", private=True)
+    with blocks:
         page = _Page(store, hub_flavour)
         refresh = (page.refresh, [page.shown, page.disputed], page.outputs)
         gr.on([blocks.load, gr.Timer(REFRESH_S).tick, page.disputed.input], *refresh, **_QUIET)
@@ -126,7 +128,6 @@ def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
             (page.roll_back, roll_back, []),
         ):
             button.click(_with_messages(action), inputs, **_QUIET).then(*refresh, **_QUIET)
-    assert isinstance(blocks, gr.Blocks)
     return blocks
 
 

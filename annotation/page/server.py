@@ -7,20 +7,22 @@ port) opens this too.
 import socket
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gradio as gr
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Response
 
 from annotation.page.layout import build_page
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.video.playable import write_playable
 from cricshot.web.server import STYLE, theme
+from cricshot.web.serving.door import Door
+from cricshot.web.serving.page import PLAIN
 
 PORTS = range(7870, 7900)
 
@@ -30,7 +32,7 @@ def serve_page(store: Store, port: int | None, hub_flavour: str | None = None) -
     """Yields the page's address, and serves it meanwhile from another thread."""
     with _bound(port) as listener:
         port = listener.getsockname()[1]
-        app = _app(store, {f"127.0.0.1:{port}", f"localhost:{port}"}, hub_flavour)
+        app = _app(store, hub_flavour)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -50,20 +52,9 @@ def _bound(port: int | None) -> socket.socket:
     raise CricShotError(f"Cannot listen on port {port or PORTS[0]}; choose another with --port.")
 
 
-def _app(store: Store, hosts: set[str], hub_flavour: str | None) -> FastAPI:
+def _app(store: Store, hub_flavour: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-
-    @app.middleware("http")
-    async def only_from_itself(
-        request: Request, answer: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        """Another site that is open in the user's browser can reach loopback too."""
-        host = request.headers.get("host")
-        if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            return Response("The annotation page is for this machine only.", 403)
-        response = await answer(request)
-        response.headers["X-Frame-Options"] = "DENY"
-        return response
+    app.add_middleware(Door, private=True)
 
     @app.get("/clips/{clip_id}")
     def clip_video(clip_id: str) -> Response:
@@ -81,7 +72,6 @@ def _app(store: Store, hosts: set[str], hub_flavour: str | None) -> FastAPI:
         theme=theme(),
         css_paths=[STYLE, Path(__file__).with_name("style.css")],
         footer_links=[],
-        ssr_mode=False,
-        mcp_server=False,
+        **PLAIN,
     )
     return app

@@ -14,6 +14,11 @@ def add_options(parser: ArgumentParser) -> None:
         help="where to listen (default: 127.0.0.1); 0.0.0.0 opens the page to your network",
     )
     parser.add_argument(
+        "--public",
+        action="store_true",
+        help="serve strangers on loopback too, as behind a proxy or a tunnel",
+    )
+    parser.add_argument(
         "--examples",
         type=Path,
         metavar="DIR",
@@ -36,6 +41,13 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from cricshot.web.server import serve
 
-    suggestions = not options.no_suggestions
-    serve(options.model, options.examples, options.host, options.port, suggestions, options.also)
+    serve(
+        options.model,
+        options.examples,
+        options.host,
+        options.port,
+        suggestions=not options.no_suggestions,
+        also=options.also,
+        public=options.public,
+    )
     return 0

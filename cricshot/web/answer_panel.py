@@ -14,14 +14,16 @@ from cricshot.vision.survey import Pointer
 from cricshot.web import cards, figures
 from cricshot.web.choices import Choices
 from cricshot.web.events import Updates, replay_file
+from cricshot.web.serving.limits import KEPT_S
+from cricshot.web.serving.turns import Turns
 from cricshot.web.suggest import SuggestionBox
-from cricshot.web.visit import Visit, open_clip, still_here
+from cricshot.web.visit import NEWEST, Visit, still_here
 
 
 class AnswerPanel:
-    def __init__(self, choices: Choices, kept_s: int, suggestions: bool) -> None:
+    def __init__(self, choices: Choices, turns: Turns, suggestions: bool) -> None:
         self._choices = choices
-        self.visit = gr.State(time_to_live=kept_s)
+        self.visit = gr.State(time_to_live=KEPT_S)
         self.drawn = gr.State()
         self.card = gr.HTML(cards.WELCOME, elem_id="verdict")
         with gr.Column(elem_classes="evidence"):
@@ -56,19 +58,19 @@ class AnswerPanel:
             self.frame = gr.Image(
                 show_label=False, interactive=False, buttons=[], format="jpeg", elem_id="frame"
             )
-        self._suggestions = SuggestionBox(self.visit) if suggestions else None
+        self._suggestions = SuggestionBox(self.visit, turns) if suggestions else None
         self.repertoire = gr.HTML(cards.repertoire(choices.live().labels), render=False)
         self.outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
         self.outputs += self._suggestions.outputs if self._suggestions else []
 
     def show(self, path: str | None, name: str | None, model: str, layers: list[str]) -> Updates:
-        yield self._only(cards.working(0) if path else cards.WELCOME)
+        yield self.only(cards.working(0) if path else cards.WELCOME)
         if path is None:
             return
         try:
-            clip, classifier = open_clip(path), self._choices[model]
+            clip, classifier = NEWEST.open(path), self._choices[model]
         except CricShotError as error:
-            yield self.failure(name or path, error)
+            yield self.only(cards.verdict(Analysis.failure(name or path, "", error)))
             return
         if not isinstance(classifier, Pipeline):
             yield {self.card: cards.busy("Watching the clip")}
@@ -89,7 +91,7 @@ class AnswerPanel:
         if visit:
             yield from self.show(still_here(visit).path, visit.analysis.file, model, layers)
         else:
-            yield self._only(cards.WELCOME) | {
+            yield self.only(cards.WELCOME) | {
                 self.repertoire: cards.repertoire(self._chosen(model).labels)
             }
 
@@ -97,7 +99,7 @@ class AnswerPanel:
         self, visit: Visit | None, time_s: float, model: str, layers: list[str], at: gr.SelectData
     ) -> Updates:
         visit = still_here(visit)
-        clip = open_clip(visit.path)
+        clip = NEWEST.open(visit.path)
         zoom = overlay.zoom_for(clip)
         pointer = Pointer(time_s, at.index[0] / zoom, at.index[1] / zoom)
         pipeline = self._chosen(model)
@@ -116,13 +118,12 @@ class AnswerPanel:
         self, visit: Visit | None, drawn: object, shot: str, layers: list[str]
     ) -> Updates:
         """A dropdown reports each pick twice, and each time that it loses the focus."""
-        yield from (
-            [{self.drawn: drawn}] if drawn == (shot, layers) else self.explain(visit, shot, layers)
-        )
+        if drawn != (shot, layers):
+            yield from self.explain(visit, shot, layers)
 
     def explain(self, visit: Visit | None, shot: str, layers: list[str]) -> Updates:
         visit = still_here(visit)
-        clip, analysis = open_clip(visit.path), visit.analysis
+        clip, analysis = NEWEST.open(visit.path), visit.analysis
         drawn = [overlay.Layer(layer) for layer in layers] if visit.survey else overlay.ALL_LAYERS
         frames = overlay.key_frames(clip, analysis, shot, drawn)
         yield {
@@ -130,15 +131,11 @@ class AnswerPanel:
             self.bars: figures.probability_figure(analysis, shot),
             self.strip: cards.film_strip(analysis, frames, overlay.replay_moments(clip, analysis)),
         }
-        with replay_file(clip, analysis, shot, drawn) as path:
-            yield {self.replay: path}
+        yield {self.replay: replay_file(clip, analysis, shot, drawn)}
 
-    def seek(self, visit: Visit | None, time_s: float) -> Any:
+    def seek(self, visit: Visit | None, time_s: float) -> Updates:
         visit = still_here(visit)
-        return overlay.marked_frame(open_clip(visit.path), visit.analysis, time_s)
-
-    def failure(self, name: str, error: CricShotError) -> dict[Any, Any]:
-        return self._only(cards.verdict(Analysis.failure(name, "", error)))
+        yield {self.frame: overlay.marked_frame(NEWEST.open(visit.path), visit.analysis, time_s)}
 
     def _chosen(self, model: str) -> Classifier:
         try:
@@ -146,7 +143,7 @@ class AnswerPanel:
         except CricShotError as error:
             raise gr.Error(str(error), print_exception=False) from error
 
-    def _only(self, card: str) -> dict[Any, Any]:
+    def only(self, card: str) -> dict[Any, Any]:
         parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
         emptied = {self.visit: None, self.replay: None, self.strip: "", self.caption: ""}
@@ -154,14 +151,15 @@ class AnswerPanel:
 
     def _answer(self, visit: Visit, model: str, layers: list[str]) -> Updates:
         """The verdict and the charts at once; the overlays follow."""
-        analysis, last_s = visit.analysis, float(open_clip(visit.path).times[-1])
+        analysis, clip = visit.analysis, NEWEST.open(visit.path)
+        last_s = float(clip.times[-1])
         time_s = round(analysis.stroke.contact_s if analysis.stroke else last_s / 2, 2)
         update: dict[Any, Any] = {
             self.visit: visit,
             self.card: cards.verdict(analysis),
             self.correct: gr.update(visible=bool(visit.survey)),
             self.moment: gr.update(maximum=round(last_s + 0.01, 2), value=time_s),
-            self.frame: self.seek(visit, time_s),
+            self.frame: overlay.marked_frame(clip, analysis, time_s),
         }
         labels = self._chosen(model).labels
         update[self.repertoire] = cards.repertoire(labels)

@@ -10,9 +10,12 @@ from cricshot.explain import overlay
 from cricshot.video.reader import MAX_DURATION_S
 from cricshot.web import cards, figures
 from cricshot.web.choices import LIVE, Choices
-from cricshot.web.events import HEAVY, PRIVATE, Updates, replay_file
+from cricshot.web.events import PRIVATE, Updates, replay_file
 from cricshot.web.examples import Examples
-from cricshot.web.visit import open_clip
+from cricshot.web.picker import Picker
+from cricshot.web.serving.limits import KEPT_S
+from cricshot.web.serving.turns import Turns
+from cricshot.web.visit import NEWEST
 
 _RIVAL = "efficientnet-gru"
 """The strongest published model, which the second side starts on."""
@@ -54,7 +57,7 @@ class _Side:
         yield self.only(cards.busy("Watching the clip"))
         path, name = clip
         try:
-            video = open_clip(path)
+            video = NEWEST.open(path)
             analysis = self._choices[model].analyse(video, name)
         except CricShotError as error:
             yield self.only(cards.verdict(Analysis.failure(name, model or "", error)))
@@ -70,12 +73,11 @@ class _Side:
             self.timeline: figures.attention_figure(analysis, video.duration_s),
             self.bars: figures.probability_figure(analysis, analysis.shot),
         }
-        with replay_file(video, analysis, analysis.shot, overlay.ALL_LAYERS) as replay:
-            yield {self.replay: replay}
+        yield {self.replay: replay_file(video, analysis, analysis.shot, overlay.ALL_LAYERS)}
 
 
-def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, kept_s: int) -> None:
-    clip = gr.State(time_to_live=kept_s)
+def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, turns: Turns) -> None:
+    clip = gr.State(time_to_live=KEPT_S)
     with gr.Row():
         upload = gr.File(
             label=f"A clip of up to {MAX_DURATION_S} s", height=130, elem_id="compare-upload"
@@ -84,44 +86,19 @@ def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, kept_
     with gr.Row():
         left, right = _Side(choices, "A", first=True), _Side(choices, "B", first=False)
 
-    def both(chosen: tuple[str, str] | None, first: str, second: str) -> Updates:
+    def only(card: str) -> dict[Any, Any]:
+        return {clip: None} | left.only(card) | right.only("")
+
+    def both(path: str | None, name: str, first: str, second: str) -> Updates:
+        chosen = (path, name) if path else None
         yield {clip: chosen} | right.only(cards.busy("Waiting its turn") if chosen else "")
         yield from left.show(chosen, first)
         yield from right.show(chosen, second)
 
-    def from_upload(path: str | None, first: str, second: str) -> Updates:
-        yield {example: None}
-        yield from both((path, path) if path else None, first, second)
-
-    def from_example(name: str | None, first: str, second: str) -> Updates:
-        if name is None:
-            yield {example: gr.skip()}
-            return
-        yield (
-            {upload: None, clip: None}
-            | left.only(cards.busy("Fetching the example"))
-            | right.only("")
-        )
-        try:
-            path = examples[name]()
-        except CricShotError as error:
-            yield left.only(cards.verdict(Analysis.failure(name, "", error))) | {example: None}
-        else:
-            yield from both((str(path), f"Example: {name}"), first, second)
-
-    models, outputs = (
-        [left.model, right.model],
-        [*left.outputs, *right.outputs, clip, upload, example],
-    )
-    for triggers, handler, inputs, changed in (
-        ([upload.upload, upload.clear], from_upload, [upload, *models], outputs),
-        ([example.input], from_example, [example, *models], outputs),
-        *(
-            ([side.model.change], side.show, [clip, side.model], side.outputs)
-            for side in (left, right)
-        ),
-    ):
-        gr.on(triggers, handler, inputs, changed, trigger_mode="always_last", **HEAVY, **PRIVATE)
+    models, results = [left.model, right.model], [*left.outputs, *right.outputs, clip]
+    Picker(upload, example, examples, only, both).wire(turns, models, results)
+    for side in (left, right):
+        turns.on([side.model.change], side.show, [clip, side.model], side.outputs)
     page.load(
         lambda: [gr.update(**side.offer()) for side in (left, right)], None, models, **PRIVATE
     )

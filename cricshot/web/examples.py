@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from cricshot.downloads import fetch, has_sha256
+from cricshot.downloads import fetch, has_sha256, home
 from cricshot.errors import CricShotError
 from cricshot.video.files import videos_under
 
@@ -41,6 +41,7 @@ PUBLIC = {
     ),
 }
 """Each clip's place, at a pinned commit, and its SHA-256."""
+_NOT_FOR_VISITORS = ("store", "scans", "label-studio", "jobs", "annotation", "cache")
 
 
 def public_examples(origin: str = ORIGIN) -> Examples:
@@ -56,7 +57,9 @@ def public_examples(origin: str = ORIGIN) -> Examples:
 def folder_examples(folder: Path) -> Examples:
     if not folder.is_dir():
         raise CricShotError(f"There is no folder of examples at {folder}.")
-    paths = videos_under(folder)
+    # CRICSHOT_HOME may lie under the folder, and an example is shown to every visitor.
+    kept = [(home() / name).resolve() for name in _NOT_FOR_VISITORS]
+    paths = [p for p in videos_under(folder) if not any(map(p.resolve().is_relative_to, kept))]
     if not paths:
         raise CricShotError(f"There are no videos in {folder}.")
     return {path.relative_to(folder).as_posix(): path.absolute for path in paths}

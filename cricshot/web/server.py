@@ -1,10 +1,12 @@
 """Puts the page together and serves it."""
 
-import os
+import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from cricshot.classifier import load_classifier
 from cricshot.errors import CricShotError
@@ -15,15 +17,21 @@ from cricshot.web import cards
 from cricshot.web.choices import Choices, Live
 from cricshot.web.classify_tab import add_classify_tab
 from cricshot.web.compare_tab import add_compare_tab
+from cricshot.web.endpoint import add_endpoint
 from cricshot.web.examples import Examples, folder_examples, public_examples
 from cricshot.web.innings.tab import add_innings_tab
 from cricshot.web.models_tab import add_models_tab
+from cricshot.web.serving.door import Door
+from cricshot.web.serving.housekeeping import keeping_house
+from cricshot.web.serving.limits import MOST_SESSIONS, allowance
+from cricshot.web.serving.page import PLAIN, Page
+from cricshot.web.serving.reach import address, is_a_space, is_local, is_shared
+from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.turns import Turns
 from cricshot.web.technique.tab import add_technique_tab
 
-KEPT_S = 3600
-"""Uploads and overlays are deleted once they are this old."""
-LARGEST_UPLOAD, LARGEST_LOCAL_UPLOAD = "500mb", "20gb"
-_SWEEP_S = 300
+_EVENTS_AT_ONCE = 100
+"""More than the queues hold, so that there are always some left for loading a page."""
 # Gradio scopes a style sheet's media rules to the inside of this element.
 _PHONE_MARGINS = (
     "<style>@media (width < 640px) { .app { padding-inline: 10px !important } }</style>"
@@ -40,39 +48,25 @@ def build_page(
     suggestions: bool = True,
     also: Sequence[ModelSource] = (),
     private: bool = True,
-) -> gr.Blocks:
+) -> Page:
     """A page that is not `private` shows none of this machine's other models or results."""
     choices = Choices(live, also, private)
-    with gr.Blocks(
-        title="CricShot", analytics_enabled=False, delete_cache=(_SWEEP_S, KEPT_S), fill_width=True
-    ) as page:
+    page = Page("CricShot", private)
+    with page:
         gr.HTML(cards.HEADER)
+        turns = Turns()
         with gr.Tab("Classify"):
-            add_classify_tab(page, choices, examples, KEPT_S, suggestions)
+            add_classify_tab(page, choices, examples, turns, suggestions)
         with gr.Tab("Innings") as innings:
-            add_innings_tab(innings, live, private, KEPT_S)
+            add_innings_tab(innings, live, private, turns)
         with gr.Tab("Technique"):
-            add_technique_tab(page, choices, examples, KEPT_S)
+            add_technique_tab(choices, examples, turns)
         with gr.Tab("Compare"):
-            add_compare_tab(page, choices, examples, KEPT_S)
+            add_compare_tab(page, choices, examples, turns)
         with gr.Tab("Models") as tab:
             add_models_tab(tab, private)
-    assert isinstance(page, gr.Blocks)
+        add_endpoint(page, live, turns.clips)
     return page
-
-
-def is_local(host: str | None) -> bool:
-    """Whether, as far as can be told, only this machine will reach the demo."""
-    shared = os.environ.get("GRADIO_SHARE", "").lower() == "true"
-    return _host(host) in ("127.0.0.1", "localhost", "::1") and not shared and not _is_a_space()
-
-
-def _host(chosen: str | None) -> str:
-    return chosen or os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1")
-
-
-def _is_a_space() -> bool:
-    return "SPACE_ID" in os.environ
 
 
 def theme() -> gr.Theme:
@@ -86,23 +80,29 @@ def theme() -> gr.Theme:
     ).set(body_text_color_subdued="*neutral_500")
 
 
-def launch(page: gr.Blocks, host: str | None, port: int | None, wait: bool = True) -> str:
-    """Serve a page, on loopback unless `host` or GRADIO_SERVER_NAME says otherwise."""
+def launch(page: Page, host: str | None, port: int | None, wait: bool = True) -> str:
+    """Serve a page, on loopback unless `host` or the environment says otherwise."""
     script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    allowed = allowance(page.private)
+    door = Middleware(Door, private=page.private, uploads=allowed)
     try:
         _, url, _ = page.launch(
-            server_name=host,
+            server_name=address(host),
             server_port=port,
             theme=theme(),
             css_paths=_STYLES,
             head=f"{_PHONE_MARGINS}<script>{script}</script>",
-            max_file_size=LARGEST_LOCAL_UPLOAD if is_local(host) else LARGEST_UPLOAD,
+            share=is_shared(),
+            app_kwargs={"middleware": [door], "lifespan": keeping_house(page)},
+            max_file_size=allowed.upload_bytes,
+            max_threads=_EVENTS_AT_ONCE,
+            state_session_capacity=MOST_SESSIONS,
             footer_links=["api"],
-            ssr_mode=False,
             prevent_thread_lock=not wait,
+            **PLAIN,
         )
     except (OSError, OverflowError) as error:
-        place = f"{_host(host)}:{port or 7860}"
+        place = f"{address(host)}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
     return url
 
@@ -114,11 +114,20 @@ def serve(
     port: int | None = None,
     suggestions: bool = True,
     also: Sequence[ModelSource] = (),
+    public: bool = False,
 ) -> None:
     """Without a `model`, it answers with whichever is live. Visitors may `also` choose these."""
     offered = folder_examples(examples) if examples else public_examples()
     fixed = load_classifier(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
-    page = build_page(live, offered, suggestions and not _is_a_space(), also, is_local(host))
-    launch(page, host, port)
+    suggestions = suggestions and not is_a_space()
+    page = build_page(live, offered, suggestions, also, is_local(host) and not public)
+    # Or a service manager, or closing the terminal, would leave visitors' files behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        launch(page, host, port)
+    finally:
+        scratch().close()

@@ -8,7 +8,9 @@ from cricshot.dataset.store import Store
 from cricshot.dataset.suggestions import QueueFullError, suggest
 from cricshot.errors import CricShotError
 from cricshot.shots import NO_SHOT, SHOTS, title
-from cricshot.web.visit import Visit, still_here
+from cricshot.web.events import Updates
+from cricshot.web.serving.turns import Turns
+from cricshot.web.visit import NEWEST, Visit, still_here
 
 CONSENT = (
     "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
@@ -18,14 +20,14 @@ THANKS = "Thank you. An annotator will look at it before the model learns from i
 
 
 class SuggestionBox:
-    def __init__(self, visit: gr.State) -> None:
+    def __init__(self, visit: gr.State, turns: Turns) -> None:
         with gr.Accordion(
             "Wrong? Suggest the shot", open=False, visible=False, elem_id="suggest"
         ) as self.box:
             self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
             self.consent = gr.Checkbox(label=CONSENT)
             send = gr.Button("Send for review")
-        send.click(_send, [visit, self.shot, self.consent], self.consent, api_visibility="private")
+        turns.on([send.click], self._send, [visit, self.shot, self.consent], [self.consent])
         self.outputs = [self.box, self.shot, self.consent]
 
     def opened(self, labels: tuple[str, ...]) -> dict[gr.blocks.Block, object]:
@@ -34,18 +36,20 @@ class SuggestionBox:
         choices = gr.update(choices=[(title(name), name) for name in names], value=None)
         return {self.box: gr.update(visible=True), self.shot: choices, self.consent: False}
 
-
-def _send(visit: Visit | None, shot: str | None, consent: bool) -> bool:
-    path = Path(still_here(visit).path)
-    if not shot or not consent:
-        gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
-        return consent
-    try:
-        suggest(Store(), path, shot)
-    except QueueFullError as error:
-        raise gr.Error(str(error), print_exception=False) from error
-    except (CricShotError, OSError) as error:
-        # The cause names folders on the server, so it goes only to the server's log.
-        raise gr.Error("The clip could not be kept.") from error
-    gr.Info(THANKS)
-    return False
+    def _send(self, visit: Visit | None, shot: str | None, consent: bool) -> Updates:
+        path = Path(still_here(visit).path)
+        if not shot or not consent:
+            gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
+            return
+        # The store decodes the clip for itself.
+        NEWEST.drop()
+        try:
+            suggest(Store(), path, shot)
+        except QueueFullError as error:
+            raise gr.Error(str(error), print_exception=False) from error
+        except (CricShotError, OSError) as error:
+            # The cause names folders on the server, so it goes only to the server's log.
+            message = "The clip could not be kept. The server's disk may be full."
+            raise gr.Error(message) from error
+        gr.Info(THANKS)
+        yield {self.consent: False}

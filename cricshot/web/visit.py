@@ -1,17 +1,15 @@
 """What the server holds of one visitor's clip."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import gradio as gr
 
 from cricshot.analysis import Analysis
-from cricshot.classifier import Classifier
-from cricshot.errors import VideoError
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.survey import Survey
+from cricshot.web.serving.scratch import scratch
 
 
 @dataclass(frozen=True)
@@ -33,23 +31,33 @@ def still_here(visit: Visit | None) -> Visit:
     return visit
 
 
-def open_clip(path: str) -> Clip:
-    """The newest clip stays decoded, for the questions that follow an answer."""
-    file = Path(path)
-    return _decoded(path, file.stat().st_mtime_ns if file.is_file() else None)
+class _Newest:
+    """The newest clip stays decoded, for the questions that follow an answer.
+
+    One can take most of a gigabyte, so only work in the queue for clips may open another.
+    """
+
+    def __init__(self) -> None:
+        self._held: tuple[Path, int | None, Clip] | None = None
+
+    def open(self, path: str) -> Clip:
+        file = Path(path)
+        scratch().touch(file)
+        changed = file.stat().st_mtime_ns if file.is_file() else None
+        if (held := self._held) and held[:2] == (file, changed):
+            return held[2]
+        # Or two would be in memory while the new one is read.
+        self._held = held = None
+        clip = read_clip(path)
+        self._held = (file, changed, clip)
+        return clip
+
+    def drop(self) -> None:
+        self._held = None
+
+    def drop_if_deleted(self) -> None:
+        if (held := self._held) and not held[0].is_file():
+            self.drop()
 
 
-@lru_cache(maxsize=1)
-def _decoded(path: str, changed: int | None) -> Clip:
-    return read_clip(path)
-
-
-def classify_upload(classifier: Classifier, path: str | None) -> Analysis:
-    """The result names the file, and not the folder in which the server keeps it."""
-    if path is None:
-        return Analysis.failure("", classifier.name, VideoError("No video was sent."))
-    name = Path(path).name
-    try:
-        return classifier.analyse(read_clip(path), name)
-    except VideoError as error:
-        return Analysis.failure(name, classifier.name, error)
+NEWEST = _Newest()

@@ -94,5 +94,5 @@ def test_the_app_serves_it_only_when_local(store, monkeypatch, capsys, host, set
     monkeypatch.setattr(app.serve, "run", lambda options: 0)
     for name, value in setting.items():
         monkeypatch.setenv(name, value)
-    app.run(Namespace(host=host))
+    app.run(Namespace(host=host, public=False))
     assert ("annotation page" in capsys.readouterr().out) == served

@@ -4,8 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
@@ -15,6 +13,9 @@ from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import View
+from cricshot.web.serving.limits import allowance
+from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.turns import trouble_with_file
 
 Given = dict[Any, Any]
 """A handler's inputs, or its updates, by component."""
@@ -24,8 +25,8 @@ class Desk:
     """A `private` one works on this machine's shot lists. Any other has its own, for a while."""
 
     def __init__(self, private: bool) -> None:
-        self._temporary = None if private else TemporaryDirectory(prefix="cricshot-innings-")
-        self.library = Library(Path(self._temporary.name) if self._temporary else None)
+        self.private, self.longest_s = private, allowance(private).scan_s
+        self.library = Library(None if private else scratch().new_path(served=False))
         self.stop = threading.Event()
         self.shots: ShotList | None = None
         self.chosen_id: int | None = None
@@ -33,21 +34,27 @@ class Desk:
     def take_up(self, shots: ShotList | None) -> None:
         self.shots, self.chosen_id = shots, None
 
-    def view(self, chosen: Filter | None = None) -> View:
+    def opened(self) -> ShotList:
         if self.shots is None or not self.shots.folder.is_dir():
             raise DataError("No innings is open. Upload a video first.")
-        return View.of(self.shots, chosen)
+        if not self.private:
+            scratch().touch(self.library.folder)
+        return self.shots
+
+    def view(self, chosen: Filter | None = None) -> View:
+        """It reads the whole list, so a handler asks once, and again only after a change."""
+        return View.of(self.opened(), chosen)
 
     def entry(self) -> Entry:
-        shots = self.view().shots
+        shots = self.opened()
         if self.chosen_id is None:
             raise DataError("Click on a stroke first.")
         return shots.entry(self.chosen_id)
 
     def close(self) -> None:
         self.stop.set()
-        if self._temporary:
-            self._temporary.cleanup()
+        if not self.private:
+            scratch().discard(self.library.folder)
 
 
 @contextmanager
@@ -58,4 +65,4 @@ def telling() -> Iterator[None]:
     except CricShotError as error:
         raise gr.Error(escape(str(error)), print_exception=False) from error
     except OSError as error:
-        raise gr.Error(f"A file could not be used ({error.strerror}).") from error
+        raise gr.Error(trouble_with_file(error)) from error

@@ -7,9 +7,9 @@ import gradio as gr
 from jinja2 import ChoiceLoader, PackageLoader
 
 from cricshot.innings.entries import Filter, Standing
-from cricshot.innings.library import MAX_DURATION_H
 from cricshot.reports.innings.report import TEMPLATES
 from cricshot.web.innings.desk import Given
+from cricshot.web.serving.limits import allowance
 
 THIS, ONWARDS, SHOWN = "This stroke", "This and later shown", "All shown"
 EXPORTS = {
@@ -31,14 +31,19 @@ def panel(name: str, *arguments: Any) -> str:
     return str(getattr(_PANELS.get_template("panels.html").module, name)(*arguments))
 
 
+def length(seconds: int) -> str:
+    return f"{seconds // 3600} hours" if seconds >= 2 * 3600 else f"{seconds // 60} minutes"
+
+
 class Parts:
     def __init__(self, private: bool) -> None:
         self.found = gr.State(0)
         """Changes when a scan has more to show."""
+        longest = length(allowance(private).scan_s)
         with gr.Row():
             with gr.Column(min_width=280):
                 self.upload = gr.File(
-                    label=f"An innings or a net session, of up to {MAX_DURATION_H} hours",
+                    label=f"An innings or a net session, of up to {longest}",
                     height=160,
                     elem_id="innings-upload",
                 )

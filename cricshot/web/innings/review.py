@@ -1,7 +1,6 @@
 """Showing the shot list, playing its strokes and correcting them."""
 
 from collections.abc import Iterable
-from tempfile import TemporaryDirectory
 
 import gradio as gr
 
@@ -9,7 +8,7 @@ from cricshot.alike import alike_in_innings, alike_in_store
 from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
-from cricshot.innings.entries import Standing, batter_name
+from cricshot.innings.entries import Entry, Standing, batter_name
 from cricshot.innings.scanner import add_stroke
 from cricshot.innings.summary import by_batter
 from cricshot.innings.view import View
@@ -19,6 +18,7 @@ from cricshot.web.choices import Live
 from cricshot.web.events import Updates
 from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import SHOWN, THIS, Parts, panel
+from cricshot.web.serving.scratch import scratch
 from cricshot.wording import clock, read_clock
 
 PLAYED_SIDE = 480
@@ -67,33 +67,35 @@ class Review:
 
     def set_shot(self, desk: Desk, given: Given) -> Given:
         shot, entry = given[self._parts.shot], desk.entry()
-        desk.view().shots.edit([entry.id], shot=None if shot == _AS_FOUND else shot or entry.shot)
-        return self._card(desk)
+        desk.opened().edit([entry.id], shot=None if shot == _AS_FOUND else shot or entry.shot)
+        return self._card(desk.view(), desk.entry())
 
     def set_batter(self, desk: Desk, given: Given) -> Given:
-        view, changed = desk.view(), self._in_scope(desk, given)
+        view = desk.view(self._parts.filter(given))
+        changed = _in_scope(view, desk.entry(), given[self._parts.scope])
         # A name that only these strokes have may be respelt.
         known = [other.batter for other in view.everything if other.id not in changed]
         name = batter_name(given[self._parts.batter] or "", known)
         if name is None and len(changed) > 1:
             raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
         view.shots.edit(changed, batter=name)
-        return self._card(desk)
+        return self._card(desk.view(), desk.entry())
 
     def set_hand(self, desk: Desk, given: Given) -> Given:
         hand = None if given[self._parts.hand] == _AS_FOUND else given[self._parts.hand]
-        desk.view().shots.edit(self._in_scope(desk, given), hand=hand)
-        return self._card(desk)
+        view = desk.view(self._parts.filter(given))
+        view.shots.edit(_in_scope(view, desk.entry(), given[self._parts.scope]), hand=hand)
+        return self._card(desk.view(), desk.entry())
 
     def set_standing(self, desk: Desk, given: Given, standing: Standing) -> Given:
-        desk.view().shots.edit([desk.entry().id], standing=standing)
-        return self._card(desk)
+        desk.opened().edit([desk.entry().id], standing=standing)
+        return self._card(desk.view(), desk.entry())
 
     def add(self, desk: Desk, given: Given) -> Updates:
         time_s, shot = read_clock(given[self._parts.time]), given[self._parts.missed]
         if not shot:
             raise DataError("Choose which shot it was.")
-        desk.chosen_id = add_stroke(desk.view().shots, stroke_finder(self._live()), time_s, shot)
+        desk.chosen_id = add_stroke(desk.opened(), stroke_finder(self._live()), time_s, shot)
         yield from self._play_chosen(desk)
 
     def find_alike(self, desk: Desk, given: Given) -> Updates:
@@ -104,14 +106,8 @@ class Review:
             search = alike_in_store(Store(), stroke_finder(self._live()), view, entry)
             yield {alike: panel("alike", view, entry, here, search, False)}
 
-    def _in_scope(self, desk: Desk, given: Given) -> set[int]:
-        entry, scope = desk.entry(), given[self._parts.scope]
-        first_s = 0 if scope == SHOWN else entry.find.contact_s
-        shown = [] if scope == THIS else desk.view(self._parts.filter(given)).entries
-        return {entry.id, *(other.id for other in shown if other.find.contact_s >= first_s)}
-
-    def _card(self, desk: Desk) -> Given:
-        parts, view, entry = self._parts, desk.view(), desk.entry()
+    def _card(self, view: View, entry: Entry) -> Given:
+        parts = self._parts
         guess = entry.find.shot
         undo = [(f"Back to the model's {title(guess).lower()}", _AS_FOUND)] if guess else []
         shots = _titled(self._known_shots(view)) + undo * bool(entry.edits.shot)
@@ -127,28 +123,33 @@ class Review:
 
     def _play_chosen(self, desk: Desk) -> Updates:
         view, entry = desk.view(), desk.entry()
-        yield self._card(desk)
+        yield self._card(view, entry)
         name = f"{entry.find.contact_s:.1f}s"
         yield from self._play(str(view.shots.video()), view.spans[entry.id], name)
 
     def _watch(self, desk: Desk, time_s: float) -> Updates:
-        view = desk.view()
-        view.state.check_time(time_s)
+        shots = desk.opened()
+        shots.state().check_time(time_s)
         start_s = max(0, time_s - WATCHED_S / 3)
         desk.chosen_id = None
         yield {self._parts.chosen: panel("watching", start_s), self._parts.time: clock(time_s)}
         span = Span(start_s, start_s + WATCHED_S)
-        yield from self._play(str(view.shots.video()), span, f"{start_s:.1f}s")
+        yield from self._play(str(shots.video()), span, f"{start_s:.1f}s")
 
     def _play(self, video: str, span: Span, name: str, sound: bool = True) -> Updates:
-        """Gradio has copied the file to its cache by the time that it asks for more."""
-        with TemporaryDirectory() as folder:
+        with scratch().result() as folder:
             write_excerpts(video, [span], path := f"{folder}/{name}.mp4", sound, PLAYED_SIDE)
-            yield {self._parts.player: path}
+        yield {self._parts.player: path}
 
     def _known_shots(self, view: View) -> list[str]:
         used = (entry.shot for entry in view.everything)
         return [*dict.fromkeys([*(shot.name for shot in SHOTS), *self._live().labels, *used])]
+
+
+def _in_scope(view: View, entry: Entry, scope: str) -> set[int]:
+    first_s = 0 if scope == SHOWN else entry.find.contact_s
+    shown = [] if scope == THIS else view.entries
+    return {entry.id, *(other.id for other in shown if other.find.contact_s >= first_s)}
 
 
 def _titled(shots: Iterable[str]) -> list[tuple[str, str]]:

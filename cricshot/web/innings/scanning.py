@@ -8,14 +8,18 @@ from time import monotonic
 import gradio as gr
 
 from cricshot.classifier import stroke_finder
-from cricshot.errors import CricShotError
+from cricshot.errors import CricShotError, VideoError
 from cricshot.innings.scanner import scan
 from cricshot.pipeline import Pipeline
 from cricshot.web.choices import Live
 from cricshot.web.events import Updates
 from cricshot.web.innings.desk import Desk, Given
-from cricshot.web.innings.parts import Parts, panel
+from cricshot.web.innings.parts import Parts, length, panel
+from cricshot.web.serving.scratch import scratch
 from cricshot.wording import clock
+
+_HEADER_SLACK_S = 5
+"""A video may run a little longer than its header says, and a false header a lot longer."""
 
 
 class Scanning:
@@ -30,8 +34,22 @@ class Scanning:
         return {self._parts.saved: gr.update(choices=choices, value=desk.shots and desk.shots.id)}
 
     def open_upload(self, desk: Desk, given: Given) -> Given:
-        stroke_finder(self._live())
-        return self._opened(desk, desk.library.open(Path(given[self._parts.upload]), keep=True).id)
+        upload = Path(given[self._parts.upload])
+        try:
+            stroke_finder(self._live())
+            shots = desk.library.open(upload, keep=True)
+        finally:
+            # The list has its own copy, which is never served.
+            scratch().discard(upload)
+        if not desk.private:
+            if shots.state().duration_s > desk.longest_s:
+                shots.delete()
+                raise _too_long(desk)
+            # A visitor has no way back to an earlier scan.
+            if desk.shots and desk.shots.id != shots.id and desk.shots.folder.is_dir():
+                desk.stop.set()
+                desk.shots.delete()
+        return self._opened(desk, shots.id)
 
     def open_saved(self, desk: Desk, given: Given) -> Given:
         list_id = given[self._parts.saved]
@@ -41,7 +59,7 @@ class Scanning:
 
     def forget(self, desk: Desk, given: Given) -> Given:
         desk.stop.set()
-        desk.view().shots.delete()
+        desk.opened().delete()
         return self._opened(desk, None) | {self._parts.upload: None}
 
     def cancel(self, desk: Desk, given: Given) -> Given:
@@ -50,7 +68,7 @@ class Scanning:
 
     def ask(self, desk: Desk, given: Given, again: bool) -> Given:
         """Comes before the wait for a turn. Unless `again`, a scanned video is only opened."""
-        state = desk.view().state
+        state = desk.opened().state()
         if state.finished and not again:
             return {}
         desk.stop.set()
@@ -60,9 +78,8 @@ class Scanning:
     def scan(self, desk: Desk, given: Given) -> Updates:
         parts, stop = self._parts, desk.stop
         if stop.is_set():
-            yield {}
             return
-        shots, pipeline = desk.view().shots, stroke_finder(self._live())
+        shots, pipeline = desk.opened(), stroke_finder(self._live())
         began, first, state = monotonic(), None, shots.state()
         yield {parts.status: panel("scanning", state, None, None)}
         try:
@@ -70,11 +87,13 @@ class Scanning:
                 for share in shares:
                     if stop.is_set():
                         break
+                    if (state := shots.state()).scanned_s > desk.longest_s + _HEADER_SLACK_S:
+                        raise _too_long(desk)
                     began, first = (monotonic(), share) if first is None else (began, first)
                     rate = (share - first) / (monotonic() - began + 1e-3)
                     left_s = (1 - share) / rate if rate else None
                     yield {
-                        parts.status: panel("scanning", shots.state(), share, left_s),
+                        parts.status: panel("scanning", state, share, left_s),
                         parts.found: len(shots.entries()),
                     }
         except CricShotError as error:
@@ -109,3 +128,7 @@ class Scanning:
         if not state.finished:
             return panel("stopped", state, "")
         return panel("finished", state, isinstance(live, Pipeline) and live.id != state.model_id)
+
+
+def _too_long(desk: Desk) -> VideoError:
+    return VideoError(f"The video is longer than this page's limit of {length(desk.longest_s)}.")

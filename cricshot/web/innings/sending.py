@@ -1,9 +1,9 @@
 """What leaves the tab: downloads, and strokes for the store."""
 
+import shutil
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import gradio as gr
@@ -18,6 +18,7 @@ from cricshot.reports.innings.footage import write_clips, write_reel
 from cricshot.web.events import Updates
 from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import Parts
+from cricshot.web.serving.scratch import scratch
 from cricshot.wording import counted
 
 
@@ -28,15 +29,15 @@ class Sending:
     def export(self, desk: Desk, given: Given, name: str) -> Updates:
         view, file = desk.view(self._parts.filter(given)), self._parts.file
         yield {file: None}
-        with TemporaryDirectory() as folder:
-            path = Path(folder, name)
+        with scratch().result() as folder:
+            path = folder / name
             if name in LISTS:
                 LISTS[name](path, view)
             elif name == REEL:
                 write_reel(path, view, _shown())
             else:
                 _zip_clips(path, view)
-            yield {file: [str(p) for p in sorted(Path(folder).iterdir()) if p.is_file()]}
+        yield {file: [str(made) for made in sorted(folder.iterdir())]}
 
     def send_checked(self, desk: Desk, given: Given) -> Given:
         return _send(send_checked, desk, "No stroke has a shot that you saved.", "in the data set")
@@ -61,6 +62,7 @@ def _zip_clips(path: Path, view: View) -> None:
     with ZipFile(path, "w") as archive:
         for clip in sorted(clips.iterdir()):
             archive.write(clip, f"{CLIPS}/{clip.name}")
+    shutil.rmtree(clips)
 
 
 def _shown() -> Progress:

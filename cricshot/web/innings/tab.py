@@ -9,23 +9,23 @@ import gradio as gr
 from cricshot.innings.entries import Standing
 from cricshot.reports.innings.folder import LISTS
 from cricshot.web.choices import Live
-from cricshot.web.events import HEAVY, PRIVATE, Updates
+from cricshot.web.events import PRIVATE, Updates
 from cricshot.web.innings.desk import Desk, Given, telling
 from cricshot.web.innings.parts import Parts
 from cricshot.web.innings.review import Review
 from cricshot.web.innings.scanning import Scanning
 from cricshot.web.innings.sending import Sending
+from cricshot.web.serving.limits import KEPT_S
+from cricshot.web.serving.line import Line
+from cricshot.web.serving.turns import Turns
 
-# A scan may run for an hour, so neither clips nor corrections queue behind it.
-_SCAN = {"concurrency_id": "scan", "trigger_mode": "multiple"}
-_CUT = {"concurrency_id": "cut", "trigger_mode": "multiple"}
-_LATEST = {"trigger_mode": "always_last"}
+_LATEST: dict[str, Any] = {"trigger_mode": "always_last"}
 
 
-def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None:
+def add_innings_tab(tab: gr.Tab, live: Live, private: bool, turns: Turns) -> None:
     """Only a `private` page keeps its scans, and reaches the store."""
     held = gr.State(
-        time_to_live=None if private else kept_s, delete_callback=lambda desk: desk and desk.close()
+        time_to_live=None if private else KEPT_S, delete_callback=lambda desk: desk and desk.close()
     )
     parts = Parts(private)
     scanning, review, sending = Scanning(parts, live), Review(parts, live, private), Sending(parts)
@@ -33,7 +33,13 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
         part for part in vars(parts).values() if isinstance(part, gr.components.Component)
     } | {held}
 
-    def step(handler: Callable[..., Any], *inputs: Any, **options: Any) -> dict[str, Any]:
+    def step(
+        handler: Callable[..., Any],
+        *inputs: Any,
+        line: Line | None = None,
+        wanted: Callable[..., bool] = lambda *_: True,
+        **options: Any,
+    ) -> dict[str, Any]:
         """The arguments of an event whose handler takes the desk and the inputs' values."""
 
         def run(given: Given, event: gr.EventData) -> Updates:
@@ -45,6 +51,8 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
                     # Being given back is what keeps a visitor's desk for another while.
                     yield updates | {held: desk if desk.shots else gr.skip()}
 
+        if line:
+            return turns.event(line, run, {held, *inputs}, outputs, wanted) | options
         wiring = {"fn": run, "inputs": {held, *inputs}, "outputs": outputs}
         return wiring | {"show_progress": "hidden"} | PRIVATE | options
 
@@ -53,13 +61,20 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
     def then_draw(triggers: Sequence[Any], *how: Any, **options: Any) -> Any:
         return gr.on(triggers, **step(*how, **options)).then(**draw)
 
+    def scan_wanted(given: Given, _: gr.EventData) -> bool:
+        return bool(given[held]) and not given[held].stop.is_set()
+
+    scan = step(scanning.scan, line=turns.scans, wanted=scan_wanted, trigger_mode="multiple")
     tab.select(**step(lambda desk, _: scanning.list_saved(desk)))
     opened = parts.upload.upload(**step(scanning.open_upload, parts.upload))
     for asked in (
         opened.success(**step(partial(scanning.ask, again=False))).success(**draw),
         gr.on([parts.resume.click, parts.again.click], **step(partial(scanning.ask, again=True))),
     ):
-        asked.success(**step(scanning.scan, **_SCAN)).then(**draw)
+        scanned = asked.success(**scan)
+        scanned.then(**draw)
+        # One that was turned away is shown as stopped, so that Resume asks again.
+        scanned.failure(**step(scanning.cancel))
     then_draw([parts.saved.change], scanning.open_saved, parts.saved)
     then_draw([parts.forget.click], scanning.forget)
     parts.cancel.click(**step(scanning.cancel))
@@ -79,10 +94,11 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, kept_s: int) -> None
     }
     for standing, button in standings.items():
         then_draw([button.click], partial(review.set_standing, standing=standing))
-    then_draw([parts.add.click], review.add, parts.time, parts.missed, **HEAVY)
-    parts.find_alike.click(**step(review.find_alike, **HEAVY))
+    then_draw([parts.add.click], review.add, parts.time, parts.missed, line=turns.clips)
+    parts.find_alike.click(**step(review.find_alike, line=turns.clips))
 
-    slow = _CUT | {"show_progress": "full", "show_progress_on": parts.file}
+    slow: dict[str, Any] = {"line": turns.cuts, "trigger_mode": "once"}
+    slow |= {"show_progress": "full", "show_progress_on": parts.file}
     for button, name in parts.exports.items():
         options = {} if name in LISTS else slow
         button.click(**step(partial(sending.export, name=name), *parts.filters, **options))

@@ -17,12 +17,14 @@ from cricshot.video.reader import MAX_DURATION_S
 from cricshot.vision.pixels import jpeg
 from cricshot.web import cards
 from cricshot.web.choices import Choices
-from cricshot.web.events import HEAVY, PRIVATE, Updates
+from cricshot.web.events import PRIVATE, Updates
 from cricshot.web.examples import Examples
+from cricshot.web.serving.limits import KEPT_S
+from cricshot.web.serving.turns import Turns
 from cricshot.web.technique import panels, table
 from cricshot.web.technique.figures import angle_figure
 from cricshot.web.technique.panels import Pictured
-from cricshot.web.visit import open_clip
+from cricshot.web.visit import NEWEST
 
 _FIND = ("Work it out", "")
 _SLOWDOWNS = (1, 2, 3, 4, 5, 6, 8, 10, 16)
@@ -38,9 +40,9 @@ class _Ask:
 
 
 class _Side:
-    def __init__(self, letter: str, heading: str, examples: Examples, kept_s: int) -> None:
+    def __init__(self, letter: str, heading: str, examples: Examples) -> None:
         self.letter = letter
-        self.held = gr.State(time_to_live=kept_s)
+        self.held = gr.State(time_to_live=KEPT_S)
         with gr.Column(min_width=300, elem_id=f"stroke-{letter.lower()}"):
             self.upload = gr.File(label=heading, height=130)
             with gr.Row():
@@ -81,18 +83,18 @@ def _measure(choices: Choices, examples: Examples, ask: _Ask) -> Pictured:
     name = f"Example: {ask.example}" if ask.example else ask.upload or ""
     try:
         pipeline = stroke_finder(choices.live())
-        clip = open_clip(str(examples[ask.example]()) if ask.example else name)
+        clip = NEWEST.open(str(examples[ask.example]()) if ask.example else name)
         technique = study(pipeline, clip, name, ask.known)
     except CricShotError as error:
         return Pictured(Technique.unmeasured(Analysis.failure(name, "", error)), ())
     return Pictured(technique, tuple(jpeg(picture(clip, still)) for still in technique.stills))
 
 
-def add_technique_tab(page: gr.Blocks, choices: Choices, examples: Examples, kept_s: int) -> None:
+def add_technique_tab(choices: Choices, examples: Examples, turns: Turns) -> None:
     with gr.Row():
         sides = (
-            _Side("A", f"A stroke, in a clip of up to {MAX_DURATION_S} s", examples, kept_s),
-            _Side("B", "Another, to compare with it", examples, kept_s),
+            _Side("A", f"A stroke, in a clip of up to {MAX_DURATION_S} s", examples),
+            _Side("B", "Another, to compare with it", examples),
         )
     shots = [("The shot that it is taken for", ""), *((title(s.name), s.name) for s in SHOTS)]
     shot = _menu("Set it among training strokes of", shots, elem_id="technique-shot")
@@ -140,4 +142,4 @@ def add_technique_tab(page: gr.Blocks, choices: Choices, examples: Examples, kep
             show_progress="hidden",
             **PRIVATE,
         )
-    gr.on(triggers, show, inputs, outputs, trigger_mode="always_last", **HEAVY, **PRIVATE)
+    turns.on(triggers, show, inputs, outputs)

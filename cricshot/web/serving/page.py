@@ -1,0 +1,38 @@
+"""A Gradio page that reports to nobody, and keeps no record of its visitors."""
+
+import sys
+from typing import Any
+
+import gradio as gr
+
+from cricshot.web.serving.scratch import scratch
+
+PLAIN: dict[str, Any] = {
+    "enable_monitoring": False,
+    "mcp_server": False,
+    "pwa": False,
+    "run_history": False,
+    "show_error": False,
+    "ssr_mode": False,
+}
+"""For launching or mounting. Several are on by default, or on a Space."""
+_MOST_EVENTS = 1000
+"""Quick events that wait in Gradio's own queue. Slow ones have a `Line`."""
+_POLL_S = 0.01
+
+
+class Page(gr.Blocks):
+    """A `private` one is for the machine that it runs on."""
+
+    def __init__(self, title: str, private: bool) -> None:
+        scratch()
+        super().__init__(title=title, analytics_enabled=False, fill_width=True)
+        self.private = private
+        # Or a caller could skip the queue.
+        self.api_open = False
+        queue = self._queue
+        queue.max_size = _MOST_EVENTS
+        # Even with analytics off, it would keep 10,000 events and sum them up after each one.
+        queue.ANALYTICS_MAX_EVENTS, queue.ANAYLTICS_CACHE_FREQUENCY = 1, sys.maxsize
+        # It would wake a thousand times a second, and take the interpreter from the model.
+        queue.sleep_when_free = _POLL_S

@@ -1,0 +1,156 @@
+"""The one folder that holds visitors' files, and their deletion.
+
+Gradio's own cache is shared by every app on the machine, names a file by its content, and forgets
+uploads that broke off. Here each upload or result has a folder whose name cannot be guessed.
+"""
+
+import atexit
+import os
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from cricshot.web.serving.limits import KEPT_S, PROTECTED_S, SPARE_BYTES
+
+_PREFIX, _LOCK = "cricshot-page-", "running.lock"
+_STARTING_S = 60
+"""A younger folder may belong to a server that has yet to take its lock."""
+
+
+class _Item(NamedTuple):
+    used_at: float
+    bytes: int
+    path: Path
+
+
+class Scratch:
+    """Only what lies under `served` can be fetched from the page."""
+
+    def __init__(self, parent: Path) -> None:
+        parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(parent)
+        self.root = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
+        self._running = FileLock(self.root / _LOCK, thread_local=False)
+        self._running.acquire()
+        self.served, self._unserved = self.root / "served", self.root / "unserved"
+        self.served.mkdir()
+        self._arriving: dict[Path, int] = {}
+        self._lock = threading.RLock()
+
+    def new_path(self, served: bool = True) -> Path:
+        """For a folder that the caller makes when it is needed."""
+        return (self.served if served else self._unserved) / secrets.token_hex(16)
+
+    @contextmanager
+    def result(self) -> Iterator[Path]:
+        """A served folder to write into. A failure leaves nothing behind."""
+        (folder := self.new_path()).mkdir(parents=True)
+        try:
+            yield folder
+        except BaseException:
+            _remove(folder)
+            raise
+
+    def reserve(self, size: int, most_bytes: float) -> Path | None:
+        """A folder for an upload, if there is room. Its bytes count from now; see `arrived`."""
+        with self._lock:
+            if not self.sweep(most_bytes, size):
+                return None
+            folder = self.new_path()
+            self._arriving[folder] = size
+            return folder
+
+    def arrived(self, folder: Path) -> None:
+        with self._lock:
+            del self._arriving[folder]
+
+    def serves(self, path: str | Path) -> bool:
+        try:
+            return self.served in Path(path).resolve().parents
+        except (OSError, ValueError):
+            return False
+
+    def touch(self, path: str | Path) -> None:
+        """Starts a file's time again. One that is not ours, such as an example, is left alone."""
+        with suppress(OSError):
+            if folder := self._folder_of(path):
+                os.utime(folder)
+
+    def discard(self, path: str | Path) -> None:
+        """Deletes a file with the folder that was made for it, if it is ours."""
+        if folder := self._folder_of(path):
+            _remove(folder)
+
+    def sweep(self, most_bytes: float, wanted: int = 0) -> bool:
+        """Deletes what is old, and then what is idle if need be. Is there room for `wanted`?"""
+        with self._lock:
+            tops = (top for area in (self.served, self._unserved) for top in area.glob("*"))
+            items = sorted(_measured(top) for top in tops if top not in self._arriving)
+            coming = wanted + sum(self._arriving.values())
+            within_share = most_bytes - sum(item.bytes for item in items)
+            lacking = coming - min(within_share, self.free_bytes() - SPARE_BYTES)
+            now = time.time()
+            for item in items:
+                if now - item.used_at > (PROTECTED_S if lacking > 0 else KEPT_S):
+                    _remove(item.path)
+                    lacking -= item.bytes
+            return lacking <= 0
+
+    def free_bytes(self) -> int:
+        # A cleaner of temporary folders may have taken ours from under a server that was idle.
+        self.root.mkdir(0o700, exist_ok=True)
+        self.served.mkdir(exist_ok=True)
+        return shutil.disk_usage(self.root).free
+
+    def close(self) -> None:
+        self._running.release()
+        _remove(self.root)
+
+    def _folder_of(self, path: str | Path) -> Path | None:
+        file = Path(path).resolve()
+        areas = (self.served, self._unserved)
+        return next((place for place in (file, *file.parents) if place.parent in areas), None)
+
+
+@cache
+def scratch() -> Scratch:
+    """This process's. Call it before making a component, which notes where Gradio's cache is."""
+    made = Scratch(Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir()))
+    os.environ["GRADIO_TEMP_DIR"] = str(made.served)
+    atexit.register(made.close)
+    return made
+
+
+def _measured(top: Path) -> _Item:
+    used_at, size = 0.0, 0
+    files = (Path(place, name) for place, _, names in os.walk(top) for name in names)
+    for path in (top, *files):
+        with suppress(OSError):
+            facts = path.lstat()
+            used_at, size = max(used_at, facts.st_mtime), size + facts.st_size
+    return _Item(used_at, size, top)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """What a server that was killed left behind. The lock of a running one is held."""
+    for lock in parent.glob(f"{_PREFIX}*/{_LOCK}"):
+        with suppress(OSError):
+            if time.time() - lock.parent.stat().st_mtime > _STARTING_S:
+                with FileLock(lock, blocking=False):
+                    pass
+                _remove(lock.parent)

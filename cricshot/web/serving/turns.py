@@ -1,0 +1,141 @@
+"""Puts a page's slow handlers in a queue, and tells each visitor where they stand."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator, Callable, Collection, Generator, Sequence
+from contextlib import suppress
+from functools import wraps
+from itertools import count
+from typing import Any
+
+import gradio as gr
+from gradio.context import LocalContext
+
+from cricshot.web.events import PRIVATE, Updates
+from cricshot.web.serving.limits import CLIP_PLACES, CUT_PLACES, SCAN_PLACES
+from cricshot.web.serving.line import BUSY, BusyError, Line
+
+DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
+UNLIMITED: dict[str, Any] = {"concurrency_limit": None, "show_progress": "hidden"}
+"""For an event that waits in a `Line`, and so must not wait in Gradio's queue first."""
+_NEWS_S = 1.0
+"""Each word to a visitor costs the server time, and a shorter wait is not worth one."""
+_REMINDER = 5
+"""Gradio finds out that a visitor has left only when they are told something."""
+_BUTTONS = """
+element.addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  if (target.dataset.again) document.getElementById(target.dataset.again).click();
+  props.value = "";
+});"""
+
+
+class Turns:
+    """Make it inside the page, which gains a notice that stays in view."""
+
+    def __init__(self) -> None:
+        self.clips = Line("clips", CLIP_PLACES)
+        # A scan may run for an hour, so neither clips nor corrections queue behind it.
+        self.scans, self.cuts = Line("scans", SCAN_PLACES), Line("exports", CUT_PLACES)
+        self._notice = gr.HTML(js_on_load=_BUTTONS, elem_id="turn")
+        self._numbers = count()
+
+    def on(
+        self,
+        triggers: Sequence[Any],
+        handler: Callable[..., Updates],
+        inputs: Collection[Any],
+        outputs: Collection[Any],
+    ) -> None:
+        """As `gr.on`, in the queue for clips. A visitor who is turned away gets "Try again"."""
+        again = gr.Button(visible="hidden", elem_id=f"again-{next(self._numbers)}")
+        event = self.event(self.clips, handler, inputs, outputs, again=again.elem_id)
+        gr.on([*triggers, again.click], **event)
+
+    def event(
+        self,
+        line: Line,
+        handler: Callable[..., Updates],
+        inputs: Collection[Any],
+        outputs: Collection[Any],
+        wanted: Callable[..., bool] = lambda *_: True,
+        again: str | None = None,
+    ) -> dict[str, Any]:
+        """The arguments of an event. It leaves the queue once it is no longer `wanted`."""
+        notice = self._notice
+
+        @wraps(handler)
+        async def in_turn(*given: Any) -> AsyncIterator[dict[Any, Any]]:
+            if not wanted(*given):
+                yield {notice: gr.skip()}
+                return
+            try:
+                turn = line.join()
+            except BusyError:
+                yield {notice: _busy(again)}
+                raise gr.Error(BUSY, visible=False, print_exception=False) from None
+            told = None
+            for look in count():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(turn.wait(), _NEWS_S)
+                if turn.is_set() or not wanted(*given):
+                    break
+                if told != line.ahead_of(turn) or not look % _REMINDER:
+                    told = line.ahead_of(turn)
+                    yield {notice: _waiting(told, line)}
+            yield {notice: ""}
+            if turn.is_set():
+                async for updates in _steps(line, handler(*_with_fresh_state(given, inputs))):
+                    yield updates
+
+        wiring = {"fn": in_turn, "inputs": inputs, "outputs": [*outputs, notice]}
+        return wiring | {"trigger_mode": "always_last"} | UNLIMITED | PRIVATE
+
+
+async def _steps(line: Line, steps: Updates) -> AsyncIterator[dict[Any, Any]]:
+    task = asyncio.current_task()
+    assert task and isinstance(steps, Generator)
+    # Gradio just stops asking when a visitor leaves, and a scan would keep its lock.
+    task.add_done_callback(lambda _: line.work(steps.close))
+    try:
+        while (updates := await line.work(lambda: next(steps, None))) is not None:
+            yield updates
+    except OSError as error:
+        raise gr.Error(trouble_with_file(error)) from error
+
+
+def trouble_with_file(error: OSError) -> str:
+    """For a visitor. The error's own text names a path on the server, so it goes to the log."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DISK_FULL
+    return f"A file could not be used ({error.strerror or 'see the log'})."
+
+
+def _with_fresh_state(given: Sequence[Any], inputs: Collection[Any]) -> list[Any]:
+    """Gradio read the visitor's state before the wait, and an earlier job may have changed it."""
+    page, request = LocalContext.blocks.get(), LocalContext.request.get()
+    assert page and request and request.session_hash
+    session = page.state_holder[request.session_hash]
+    fresh = {part: session[part._id] for part in inputs if isinstance(part, gr.State)}
+    if isinstance(inputs, set):
+        return [given[0] | fresh, *given[1:]]
+    values = [fresh.get(part, value) for part, value in zip(inputs, given, strict=False)]
+    return [*values, *given[len(inputs) :]]
+
+
+def _waiting(place: int, line: Line) -> str:
+    return f"""
+    <section class="card working waiting" role="status">
+      <h2>You are number {place} in the queue</h2>
+      <p class="quiet">It takes {line.name} one at a time. Keep this page open.</p>
+    </section>"""
+
+
+def _busy(again: str | None) -> str:
+    retry = f'<button data-again="{again}">Try again</button>' if again else ""
+    return f"""
+    <section class="card uncertain busy" role="alert">
+      <h2>The server is busy</h2>
+      <p>Its queue is full. Try again in a minute.</p>
+      {retry}<button>Close</button>
+    </section>"""

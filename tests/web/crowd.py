@@ -1,0 +1,64 @@
+"""A public page whose model is a stand-in that a test can hold up."""
+
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+
+from cricshot.web.server import build_page, launch
+from tests import fakes, videos
+
+PATIENCE_S = 90
+
+
+class Counter:
+    """Its answer tells how many frames it was given, so that no two clips' can be mixed up."""
+
+    name, labels = "counter", fakes.LABELS
+
+    def __init__(self):
+        self.may_answer, self.asked = threading.Event(), threading.Semaphore(0)
+        self.may_answer.set()
+
+    def analyse(self, clip, file):
+        if not self.may_answer.is_set():
+            self.asked.release()
+        assert self.may_answer.wait(PATIENCE_S)
+        return replace(fakes.analysis(file), notes=(f"{len(clip)} frames",))
+
+    @contextmanager
+    def held_up(self):
+        self.may_answer.clear()
+        try:
+            yield
+        finally:
+            self.may_answer.set()
+
+
+@contextmanager
+def public_page():
+    model = Counter()
+    page = build_page(lambda: model, {}, private=False)
+    url = launch(page, None, None, wait=False)
+    with httpx.Client(base_url=f"{url}gradio_api/", timeout=PATIENCE_S) as api:
+        yield SimpleNamespace(url=url, page=page, model=model, api=api)
+    page.close()
+
+
+def clip(folder, frames):
+    """Each is called clip.mp4, as a room's phones would have it."""
+    (folder / str(frames)).mkdir()
+    pictures = np.full((frames, 180, 320, 3), 90, np.uint8)
+    return videos.encode(folder / str(frames) / "clip.mp4", list(pictures))
+
+
+def upload(api, path):
+    return api.post("upload", files={"files": (path.name, path.read_bytes())})
+
+
+def ask(api, held_at):
+    file = {"path": str(held_at), "meta": {"_type": "gradio.FileData"}}
+    return api.post("call/classify", json={"data": [file]})

@@ -1,0 +1,99 @@
+"""A crowd at the page and at the endpoint: each gets their own answer, or "busy"."""
+
+import asyncio
+import errno
+from concurrent.futures import as_completed
+from itertools import islice
+
+import pytest
+from gradio_client import Client, handle_file
+from playwright.sync_api import expect
+
+from cricshot.web.serving.line import BusyError, Line
+from cricshot.web.serving.scratch import scratch
+from tests.web.crowd import PATIENCE_S, clip
+
+
+def test_a_place_is_given_up_however_its_task_ends():
+    async def scene():
+        line, places = Line("clips", 2), []
+
+        async def stand():
+            places.append(line.join())
+            await asyncio.Event().wait()
+
+        first, second = (asyncio.create_task(stand()) for _ in range(2))
+        await asyncio.sleep(0)
+        with pytest.raises(BusyError):
+            line.join()
+        assert [turn.is_set() for turn in places] == [True, False]
+        first.cancel()
+        await asyncio.wait_for(places[1].wait(), PATIENCE_S)
+        second.cancel()
+        return await line.run(lambda: "done")
+
+    # Playwright may have an event loop running on this thread.
+    assert Line("test", 1)._worker.submit(asyncio.run, scene()).result() == "done"
+
+
+def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp_path):
+    client = Client(site.url, verbose=False, analytics_enabled=False)
+    paths = {frames: clip(tmp_path, frames) for frames in range(15, 20)}
+    before = {*scratch().served.rglob("*.mp4")}
+    with site.model.held_up():
+        jobs = {client.submit(handle_file(p), api_name="/classify"): n for n, p in paths.items()}
+        futures = {job.future: job for job in jobs}
+        refused = [futures[future] for future in islice(as_completed(futures, PATIENCE_S), 2)]
+    for job, frames in jobs.items():
+        answer = job.result()
+        if job in refused:
+            assert (answer["status"], "busy" in answer["error"]) == ("error", True)
+        else:
+            assert (answer["file"], answer["notes"]) == ("clip.mp4", [f"{frames} frames"])
+    assert {*scratch().served.rglob("*.mp4")} <= before
+    assert client.session_hash not in site.page.state_holder
+    client.close()
+
+
+def send(page, path):
+    page.locator("#upload input[type=file]").set_input_files(path)
+
+
+def test_visitors_see_their_place_or_busy_and_then_their_own_answer(site, open_page, tmp_path):
+    client = Client(site.url, verbose=False, analytics_enabled=False)
+    with site.model.held_up():
+        job = client.submit(handle_file(clip(tmp_path, 15)), api_name="/classify")
+        assert site.model.asked.acquire(timeout=PATIENCE_S)
+        first = open_page(site.url)
+        send(first, clip(tmp_path, 16))
+        expect(first.locator("#turn")).to_contain_text("You are number 1 in the queue")
+        # This is asked while they have no clip yet, and must not wipe the answer when that comes.
+        first.get_by_label("Model", exact=True).click()
+        first.get_by_role("option", name="kumar-lrcn").click()
+        expect(first.locator("#turn")).to_contain_text("You are number 2 in the queue")
+
+        late = open_page(site.url)
+        send(late, clip(tmp_path, 17))
+        expect(late.locator("#turn")).to_contain_text("The server is busy")
+        late.get_by_role("tab", name="Models").click()
+        expect(late.locator("#leaderboard tbody tr").first).to_be_visible()
+    expect(first.locator(".verdict")).to_contain_text("clip.mp4 · answered by kumar-lrcn")
+    late.get_by_role("tab", name="Classify").click()
+    late.get_by_role("button", name="Try again").click()
+    expect(late.locator(".verdict")).to_contain_text("17 frames")
+    expect(late.locator("#turn .card")).to_have_count(0)
+    assert job.result()["notes"] == ["15 frames"]
+    client.close()
+
+
+def test_a_full_disk_is_named_and_the_page_goes_on(site, open_page, tmp_path, monkeypatch):
+    def no_room(path, *_):
+        raise OSError(errno.ENOSPC, "No space left on device", path)
+
+    page = open_page(site.url)
+    with monkeypatch.context() as patch:
+        patch.setattr("cricshot.web.events.write_replay", no_room)
+        send(page, clip(tmp_path, 20))
+        expect(page.get_by_text("The server's disk is full")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("20 frames")
+    assert str(scratch().root) not in page.inner_text("body")
