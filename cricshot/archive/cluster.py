@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import secrets
+import signal
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -50,7 +51,7 @@ def check_installed() -> None:
 
 @contextmanager
 def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
-    """The workers share out `threads`. Ray reads its settings when it is first imported."""
+    """The workers share out `threads`."""
     each, before = max(1, threads // workers), set(psutil.Process().children(recursive=True))
     # Ray's sockets go in here, and a socket's path may have only about 100 characters.
     parent = "/tmp" if len(gettempdir()) > 20 and os.name == "posix" else None
@@ -62,7 +63,8 @@ def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
 
             try:
                 _start(workers * each, folder)
-                yield seats([ray.cluster_resources()], workers, each)
+                with _stopping_on_sigterm():
+                    yield seats([ray.cluster_resources()], workers, each)
             finally:
                 started = set(psutil.Process().children(recursive=True)) - before
                 ray.shutdown()
@@ -71,11 +73,15 @@ def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
 
 def _start(cpus: int, folder: str) -> None:
     import ray
-    from ray._private.node import Node
 
-    # With the dashboard and the statistics both off, Ray still starts the dashboard's process,
-    # which asks three clouds' metadata addresses where it is running. It has no switch for that.
-    with patch.object(Node, "start_api_server"), _failing_as("Ray could not be started"):
+    with (
+        _failing_as("Ray could not be started"),
+        # With the dashboard and the statistics both off, Ray still starts the dashboard's process,
+        # which asks three clouds' metadata addresses where it is. It has no switch for that.
+        patch("ray._private.node.Node.start_api_server"),
+        # Ray read its setting for loopback on import, and another library may have imported it.
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
         ray.init(
             "local",
             num_cpus=cpus,
@@ -105,9 +111,20 @@ def joined_ray(address: str, workers: int | None) -> Iterator[list[Seat]]:
                 _knock(address)
             ray.init(address, **_QUIET)
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        yield seats(nodes, workers, CLUSTER_THREADS)
+        with _stopping_on_sigterm():
+            yield seats(nodes, workers, CLUSTER_THREADS)
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """As on Ctrl-C. Ray's own handler prints a stack trace, as if it had crashed."""
+    rays = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, rays)
 
 
 def _knock(address: str) -> None:
