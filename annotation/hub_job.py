@@ -16,9 +16,9 @@ from huggingface_hub import CommitOperationAdd, HfApi, JobInfo, get_token
 
 from annotation.jobs import CancelledError, UnfinishedError
 from cricshot.dataset.snapshot import Snapshot
-from cricshot.errors import ServiceError
+from cricshot.errors import DiskFullError, ServiceError
 from cricshot.files import new_folder
-from cricshot.hub import reaching_hub
+from cricshot.hub import hidden, reaching_hub
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report, read_report
 from cricshot.training.finetune import PARENT_FILES, finetune
@@ -27,6 +27,9 @@ IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
+_SETTINGS = dict.fromkeys(
+    ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
+)
 _UNFINISHED = ("SCHEDULING", "RUNNING")
 # The repository and the model's name arrive as arguments, and are never part of the script.
 _SCRIPT = """\
@@ -57,7 +60,7 @@ class HubJob:
     def finetune(
         self, parent: Path, snapshot: Snapshot, media: Path, out: Path, progress: Progress
     ) -> Report:
-        """Raises `UnfinishedError` if the Hub is lost while paid work may be there."""
+        """Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there."""
         try:
             with reaching_hub("The job could not be started"):
                 job = self._found()
@@ -71,7 +74,7 @@ class HubJob:
             self._wait(job, progress)
             with reaching_hub("The job's result could not be fetched"):
                 report = self._fetch(out)
-        except (CancelledError, ServiceError) as error:
+        except (CancelledError, DiskFullError, ServiceError) as error:
             if self._may_be_running and not isinstance(error, CancelledError | _EndedBadlyError):
                 raise UnfinishedError(
                     f"{error} Look for cricshot-job-{self._tag} there."
@@ -111,7 +114,7 @@ class HubJob:
         return self._api.run_job(
             image=IMAGE,
             command=["bash", "-c", _SCRIPT, "cricshot", self._repository, model],
-            env={"HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"},
+            env=_SETTINGS,
             secrets={"HF_TOKEN": get_token()},
             flavor=self._flavour,
             timeout=TIMEOUT,
@@ -128,14 +131,15 @@ class HubJob:
                     status = self._api.inspect_job(job_id=job.id).status
                     lines = list(self._api.fetch_job_logs(job_id=job.id))
                 for line in lines[shown:]:
-                    print(line)
+                    print(hidden(line, get_token()))
                 shown = max(shown, len(lines))
             except ServiceError as error:
                 print(error)
             if status.stage == "COMPLETED":
                 return
             if status.stage not in _UNFINISHED:
-                raise _EndedBadlyError(f"The job ended as {status.stage} ({status.message}).")
+                ending = f"The job ended as {status.stage} ({status.message})."
+                raise _EndedBadlyError(hidden(ending, get_token()))
             time.sleep(POLL_S)
 
     def _fetch(self, out: Path) -> Report:

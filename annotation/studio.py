@@ -19,6 +19,7 @@ from annotation.screen import INSTRUCTIONS, labelling_screen, shots_on, with_sho
 from cricshot.dataset.results import CLIP, FPS, VIDEO, Task, parsed
 from cricshot.dataset.store import Store
 from cricshot.errors import ServiceError
+from cricshot.hub import hidden
 
 PAGE = 100
 ANNOTATORS = "annotators"
@@ -91,7 +92,8 @@ def open_project(store: Store) -> Iterator["Project"]:
             yield Project(client, http, server.url, store)
     except ApiError as error:
         # Its own text holds the response's headers, and a session cookie with them.
-        raise ServiceError(_refusal(server, error.status_code, error.body)) from None
+        refusal = _refusal(server, error.status_code, error.body)
+        raise ServiceError(hidden(refusal, server.token)) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServiceError(f"Label Studio at {server.url} cannot be reached ({error}).") from None
 

@@ -10,7 +10,8 @@ from annotation.jobs import CancelledError, Job, State, UnfinishedError, read_jo
 from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import load_snapshot
 from cricshot.dataset.store import Store
-from cricshot.errors import CricShotError
+from cricshot.errors import CricShotError, DiskFullError
+from cricshot.files import naming_a_full_disk
 from cricshot.models.history import models_folder, own_models, promote
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report
@@ -22,10 +23,11 @@ def work(number: int) -> None:
         if job.is_over:
             return
         try:
-            job.state, job.message = _run(job)
+            with naming_a_full_disk():
+                job.state, job.message = _run(job)
         except CancelledError:
             job.state = "cancelled"
-        except UnfinishedError as error:
+        except (DiskFullError, UnfinishedError) as error:
             job.state = "cancelled" if job.cancel_request.exists() else "interrupted"
             job.message = str(error)
         except (CricShotError, OSError) as error:

@@ -7,5 +7,8 @@
 
 from cricshot.api import classify
 from cricshot.errors import CricShotError
+from cricshot.hub import turn_off_telemetry
 
 __all__ = ["CricShotError", "classify"]
+
+turn_off_telemetry()

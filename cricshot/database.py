@@ -52,7 +52,10 @@ class Database:
                 connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
                 yield connection
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            code = getattr(error, "sqlite_errorcode", None)
+            if code == sqlite3.SQLITE_FULL:
                 cause = errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._path.parent)
                 raise DiskFullError(*cause) from error
-            raise DataError(f"{self._subject} cannot be used ({error}).") from error
+            # SQLite does not tell a quota or a limit on a file's size from a failing disk.
+            hint = "; the disk may be full" * (code == sqlite3.SQLITE_IOERR_WRITE)
+            raise DataError(f"{self._subject} cannot be used ({error}{hint}).") from error

@@ -27,9 +27,14 @@ class Hub(ThreadingHTTPServer):
         self.url, self.folder = f"http://127.0.0.1:{self.server_port}", folder
         self.files, self.private, self.jobs = {}, {}, []
         self.runs_jobs = True
+        self.requests, self.stalls_on, self.closing = [], None, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -74,6 +79,9 @@ class Handler(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         self.query = parse_qs(address.query)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((f"{self.command} {address.path}", self.headers))
+        if self.server.stalls_on and re.search(self.server.stalls_on, self.server.requests[-1][0]):
+            return self.server.closing.wait()
         self.known = self.headers.get("Authorization") == f"Bearer {Hub.TOKEN}"
         if (self.command not in ("GET", "HEAD") or "/jobs/" in self.path) and not self.known:
             return self.send({"error": "Invalid credentials"}, 401)

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from cricshot.files import write_whole
 from cricshot.models.config import Config
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.reports.candidate import Report
@@ -32,8 +33,9 @@ def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) ->
         terms=_PUBLIC_TERMS.read_text(encoding="utf-8"),
         scores=score_tables(scores),
     )
-    (folder / CARD).write_text(card, encoding="utf-8")
-    (folder / EVALUATION).write_text(json.dumps(scores, indent=1) + "\n", encoding="utf-8")
+    # The bundle is in place by now, and a card that was cut short could be published.
+    write_whole(folder / CARD, card)
+    write_whole(folder / EVALUATION, json.dumps(scores, indent=1) + "\n")
 
 
 def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path) -> None:

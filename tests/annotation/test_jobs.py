@@ -11,6 +11,7 @@ from annotation.watcher import Watcher
 from annotation.webhook import HEADER, listen, webhook_secret
 from cricshot.errors import CricShotError
 from cricshot.models.history import events, live_model
+from tests.disks import contents
 from tests.stores import take
 
 
@@ -83,7 +84,8 @@ def test_a_hub_job_is_paid_for_once_and_leaves_nothing_behind(labelled, hub):
     assert [remote["flavor"] for remote in hub.jobs] == ["t4-small"]
     assert hub.files == {}
     assert "Scoring the folds" in job.log.read_text()
-    assert hub.TOKEN not in job.log.read_text()
+    assert not any(hub.TOKEN.encode() in kept for kept in contents(labelled.folder.parent).values())
+    assert hub.TOKEN not in str(hub.jobs[0] | {"secrets": None})
 
 
 def test_cancelling_stops_the_hub_job_too(labelled, hub):

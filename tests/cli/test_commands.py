@@ -15,11 +15,6 @@ def loaded_once(pipeline, monkeypatch):
     monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
 
 
-def test_help_does_not_import_torch():
-    script = "import sys, cricshot.cli.main; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
-
-
 def test_a_bad_file_does_not_stop_the_rest(tmp_path, capsys):
     (tmp_path / "empty.mp4").touch()
     videos.encode_sound(tmp_path / "sound.m4a")

@@ -1,0 +1,113 @@
+"""What goes to the Hub, and what happens when it is closed or stalls."""
+
+import os
+import subprocess
+import sys
+import traceback
+
+import pytest
+from huggingface_hub import HfApi, constants
+
+from cricshot.cli.main import main
+from cricshot.errors import DiskFullError, ModelError, ServiceError
+from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, reaching_hub
+from tests.disks import room_for
+
+
+@pytest.fixture
+def toy(hub):
+    """A repository's files."""
+    hub.files["models/club/toy"] = {CONFIG: b"{}", WEIGHTS: b"first"}
+    return hub.files["models/club/toy"]
+
+
+@pytest.fixture(params=["closed", "stalls"])
+def lose_hub(request, hub, monkeypatch):
+    """Returns the words for it."""
+
+    def lose():
+        if request.param == "closed":
+            hub.close()
+            return "the Hub cannot be reached"
+        hub.stalls_on = "."
+        monkeypatch.setattr("cricshot.hub.PATIENCE_S", 0.05)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.05)
+        return "the Hub did not answer in time"
+
+    return lose
+
+
+@pytest.mark.parametrize(
+    ("imports", "chosen", "is_off"),
+    [
+        ("cricshot, huggingface_hub.constants", None, True),
+        ("huggingface_hub.constants, cricshot", None, True),
+        ("cricshot, huggingface_hub.constants", "0", False),
+    ],
+)
+def test_telemetry_is_off_unless_the_user_wants_it(imports, chosen, is_off):
+    switches = ("HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK")
+    environment = {name: value for name, value in os.environ.items() if name not in switches}
+    script = f"import {imports}; print(huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY)"
+    settings = environment | ({switches[0]: chosen} if chosen else {})
+    printed = subprocess.check_output([sys.executable, "-c", script], env=settings, text=True)
+    assert printed == f"{is_off}\n"
+
+
+def test_a_download_asks_for_its_files_alone_and_tells_nothing_of_the_machine(hub, toy):
+    fetch_model("club/toy", "It")
+    assert all(" /club/toy/resolve/" in request for request, _ in hub.requests)
+    agents = {headers["User-Agent"] for _, headers in hub.requests}
+    assert agents
+    assert not any("torch" in agent or "agent/" in agent for agent in agents)
+
+
+def test_without_the_hub_the_cached_model_serves_and_another_is_named(toy, lose_hub):
+    folder = fetch_model("club/toy", "It")
+    cause = lose_hub()
+    assert fetch_model("club/toy", "It") == folder
+    with pytest.raises(ModelError, match=f"It is not cached, and {cause}"):
+        fetch_model("club/other", "It")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["publish", "club/ours", "--model", "kumar-lrcn"], ["dataset", "import", "club/set"]],
+)
+def test_without_the_hub_a_command_says_so_in_one_line(command, lose_hub, store, capsys):
+    cause = lose_hub()
+    assert main(command) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert store.clips() == []
+
+
+def test_an_update_that_finds_no_room_leaves_the_last_model_in_use(hub, toy):
+    fetch_model("club/toy", "It")
+    toy[WEIGHTS] = bytes(200_000)
+    with pytest.raises(DiskFullError, match="no room"), room_for(100_000):
+        fetch_model("club/toy", "It")
+    hub.close()
+    assert (fetch_model("club/toy", "It") / WEIGHTS).read_bytes() == b"first"
+
+
+@pytest.mark.parametrize("name", ["../../etc", "/etc", "hf-hub:club/toy", "a/b/c", ""])
+def test_a_backbone_that_is_no_hub_id_is_named_and_not_asked_for(hub, name):
+    with pytest.raises(ModelError):
+        cached_first(name, "The backbone")
+    assert hub.requests == []
+
+
+@pytest.mark.parametrize("token", ["hf_secret", "hf_secret\x0b!", "hf_secret\N{EM DASH}"])
+def test_no_error_shows_the_token(hub, monkeypatch, token):
+    monkeypatch.setenv("HF_TOKEN", token)
+    with pytest.raises(ServiceError, match="your token") as raised, reaching_hub("It failed"):
+        HfApi().create_repo("club/ours")
+    assert "hf_secret" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_nothing_that_is_published_holds_the_token(hub, capsys):
+    assert main(["publish", "club/ours", "--model", "kumar-lrcn"]) == 0
+    assert "README.md" in hub.files["models/club/ours"]
+    assert hub.TOKEN.encode() not in b"".join(hub.files["models/club/ours"].values())
+    assert hub.TOKEN not in "".join([*capsys.readouterr(), *(line for line, _ in hub.requests)])
