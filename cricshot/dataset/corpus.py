@@ -1,14 +1,15 @@
 """The public clips, joined with the marks that we made on them."""
 
-import csv
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from cricshot.arrays import Floats
+from cricshot.dataset.importers.table import read_sheet
 from cricshot.errors import DataError
 from cricshot.shots import SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 
@@ -143,15 +144,8 @@ def _marks(row: dict[str, str]) -> Marks:
 
 
 def _rows(path: Path, *columns: str) -> list[dict[str, str]]:
-    try:
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            reader = csv.DictReader(file, restval="")
-            names = reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
-            rows = [{name: row[name].strip() for name in names} for row in reader]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise DataError(f"{path} cannot be read as a UTF-8 CSV file.") from error
-    if missing := [column for column in columns if column not in names]:
-        raise DataError(
-            f"The first line of {path} lacks the column {missing[0]!r}, set off by commas."
-        )
-    return [row for row in rows if any(row.values())]
+    sheet = read_sheet(path, lambda cells: len({*columns} & {*map(str.lower, cells)}))
+    header = [name.lower() for name in sheet[0][1]] if sheet else []
+    if missing := [column for column in columns if column not in header]:
+        raise DataError(f"The header line of {path} lacks the column {missing[0]!r}.")
+    return [dict(zip_longest(header, cells[: len(header)], fillvalue="")) for _, cells in sheet[1:]]

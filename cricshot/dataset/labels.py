@@ -13,6 +13,8 @@ Kind = Literal["person", "ruling", "visitor", "model"]
 """Only a person's label and a ruling count. The other two are suggestions."""
 State = Literal["settled", "disputed", "incomplete", "unclear", "suggested", "unlabelled"]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+"""One that SQLite and a float can hold."""
 T = TypeVar("T")
 
 MAJORITY = 2 / 3
@@ -48,7 +50,7 @@ class Label(BaseModel):
     kind: Kind = "person"
     action: Literal["given", "skipped", "withdrawn"] = "given"
     reading: Reading = Reading()
-    quorum: int = 1
+    quorum: Count = 1
     """How many people its project asks to label the clip."""
     at: AwareDatetime = Field(default_factory=now)
 

@@ -1,23 +1,24 @@
 """Label Studio's tasks and results, in and out. Its export and its API share this form."""
 
-from datetime import UTC
-from typing import Any, TypeVar
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from cricshot.dataset.labels import LABEL_STUDIO, Label, Reading
+from cricshot.dataset.labels import LABEL_STUDIO, Count, Label, Reading
 from cricshot.errors import DataError
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
 MARKS = ("start", "contact", "end")
 CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 9999))
 Form = TypeVar("Form", bound=BaseModel)
 
 
 class _Range(BaseModel):
-    start: int
-    end: int
+    start: Count
+    end: Count
 
 
 class _Value(BaseModel):
@@ -46,11 +47,11 @@ class Task(BaseModel):
     """Drafts and predictions are left out on purpose: nobody has submitted them."""
 
     id: int
-    created_at: AwareDatetime
+    created_at: Annotated[AwareDatetime, Field(gt=_EARLIEST, lt=_LATEST)]
     data: dict[str, Any]
     annotations: list[Any]
     """Read only when asked for, so that an odd one does not hide its task."""
-    overlap: int = 1
+    overlap: Count = 1
 
     @property
     def voice_prefix(self) -> str:
@@ -60,8 +61,8 @@ class Task(BaseModel):
     @property
     def fps(self) -> float | None:
         try:
-            return fps if 0 < (fps := float(self.data[FPS])) < 1000 else None
-        except (KeyError, TypeError, ValueError):
+            return fps if 0.001 < (fps := float(self.data[FPS])) < 1000 else None
+        except (KeyError, OverflowError, TypeError, ValueError):
             return None
 
     def marks(self) -> set[str]:

@@ -15,6 +15,7 @@ from cricshot.downloads import home
 from cricshot.errors import DataError
 from cricshot.files import replacing
 from cricshot.shots import Shot
+from cricshot.wording import printable
 
 SCHEMA_VERSION = 1
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -158,7 +159,7 @@ class Store:
         with self._database.writing() as database:
             database.execute(
                 "INSERT INTO own_shots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
-                (name, " ".join(description.split())),
+                (name, printable(" ".join(description.split()))),
             )
         return name
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from cricshot.dataset.labels import Label
@@ -41,6 +41,10 @@ class Vocabulary:
     def find(self, text: str) -> str | None:
         non_answer = _NON_ANSWERS.get(re.sub(r"[\W_]", "", text.casefold()))
         return non_answer or self._names.get(spelling_key(text))
+
+    def knows_most(self, labels: Collection[str]) -> bool:
+        """Whether these are cricket's labels, and not another sport's."""
+        return 2 * sum(bool(self.find(label)) for label in labels) > len(labels)
 
     def name(self, text: str) -> str:
         """Raises DataError, with the nearest match, for an unknown label."""

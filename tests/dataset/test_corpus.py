@@ -47,6 +47,7 @@ def folder_with(tmp_path, text):
     [
         f"\ufeff{HEADER}a.mp4,cover_drive,nets,monday,2\r\n,,,,\r\n",
         f"{HEADER.upper().replace(',', ', ')}a.mp4 , Cover Drive, nets, monday , 2\n\n",
+        f"Our clips\n{HEADER}a.mp4,cover_drive,nets,monday,2".replace(",", ";"),
     ],
 )
 def test_a_list_is_read_as_people_save_it(tmp_path, text):
@@ -60,7 +61,7 @@ def test_a_list_is_read_as_people_save_it(tmp_path, text):
         (f"{HEADER}b.mp4,pull,nets,monday,2", r"b\.mp4 is listed but is not in"),
         (f"{HEADER}a.mp4,pull,nets,monday,5", "folds run from 0 to 4"),
         (f"{HEADER}a.mp4,pull,nets,monday,2\na.mp4,pull,nets,monday,3", "listed twice"),
-        (HEADER.replace(",", ";"), "lacks the column 'file'"),
+        (HEADER.replace("file", "clip"), "lacks the column 'file'"),
     ],
 )
 def test_a_wrong_list_is_named(tmp_path, text, message):

@@ -59,8 +59,7 @@ def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
 
 
 def _is_cricket(offers: list[Offer], vocabulary: Vocabulary) -> bool:
-    labels = _labels(offers)
-    return 2 * sum(bool(vocabulary.find(label)) for label in labels) > len(labels)
+    return vocabulary.knows_most(_labels(offers))
 
 
 def _labels(offers: list[Offer]) -> set[str]:

@@ -1,6 +1,7 @@
 """Finds the video that a list names, though the list was written on another machine."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from functools import cached_property
@@ -18,7 +19,7 @@ class Locator:
 
     def find(self, text: str) -> Path:
         """As written, or else the one video under the folder whose path ends most like it."""
-        written = Path(text.replace("\\", "/"))
+        written = _from_windows(text)
         inside = not written.anchor and ".." not in written.parts
         # Path.is_file raises for a name that is too long.
         if (inside or self._anywhere) and os.path.isfile(self._folder / written):  # noqa: PTH113
@@ -45,15 +46,21 @@ class Locator:
         """With and without the suffix."""
         files = defaultdict(list)
         for file in videos_under(self._folder):
-            files[_folded(file.name)].append(file)
-            files[_folded(file.stem)].append(file)
+            as_listed = _from_windows(file.name)
+            for name in {as_listed.name, as_listed.stem}:
+                files[_folded(name)].append(file)
         return files
 
 
+def _from_windows(text: str) -> Path:
+    return Path(text.replace("\\", "/"))
+
+
 def _parts(path: Path) -> list[str]:
-    return [_folded(part) for part in reversed(path.parts)]
+    """A backslash in a real name is read as a list's is, so that the two still match."""
+    return [_folded(part) for part in reversed(_from_windows(str(path)).parts)]
 
 
 def _folded(text: str) -> str:
-    """Label Studio turns the spaces in an upload's name into underscores."""
-    return unicodedata.normalize("NFC", text).casefold().replace(" ", "_")
+    """Label Studio turns an upload's spaces into underscores, and reading changes line ends."""
+    return re.sub(r"\r\n|[\r\n ]", "_", unicodedata.normalize("NFC", text).casefold())

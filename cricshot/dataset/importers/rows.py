@@ -29,6 +29,8 @@ _BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na",
 _HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
+_LONGEST_TIME = 40
+"""In characters. Many more would overflow a float."""
 
 
 def columns_of(header: Sequence[str]) -> dict[str, int]:
@@ -78,7 +80,7 @@ def _fold(text: str) -> int:
 
 def _seconds(name: str, text: str) -> float:
     """No clip lasts 1,000 seconds, so a comma can only be a decimal one."""
-    if not (found := _TIME.fullmatch(text)):
+    if len(text) > _LONGEST_TIME or not (found := _TIME.fullmatch(text)):
         raise DataError(f"{name} is {text!r}, and should be seconds, such as 1.24")
     return 60 * int(found[1] or 0) + float(found[2].replace(",", "."))
 

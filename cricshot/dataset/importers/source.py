@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from cricshot.dataset.importers.csv_list import read_table
 from cricshot.dataset.importers.folder import read_folder
 from cricshot.dataset.importers.label_studio import read_export
 from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer, match_in_name
-from cricshot.dataset.importers.table import read_table
 from cricshot.dataset.importers.video_folder import metadata_files, read_lines, read_video_folder
 from cricshot.dataset.store import Store
 from cricshot.dataset.vocabulary import Vocabulary

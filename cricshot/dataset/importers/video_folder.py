@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from cricshot.dataset.export import METADATA, OWN_SHOTS
+from cricshot.dataset.importers.csv_list import read_table
 from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer
 from cricshot.dataset.importers.rows import columns_of, offer_of
-from cricshot.dataset.importers.table import read_table, read_text
+from cricshot.dataset.importers.table import read_text
 from cricshot.dataset.labels import Label, Reading, verdict
 from cricshot.errors import DataError
 from cricshot.shots import Shot

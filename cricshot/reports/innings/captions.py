@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cricshot.innings.view import View
 from cricshot.video.excerpts import Span
+from cricshot.wording import printable
 
 
 def write_captions(path: Path, view: View) -> None:
@@ -15,10 +16,15 @@ def write_captions(path: Path, view: View) -> None:
 
 def write_cues(path: Path, cues: Iterable[tuple[Span, str]]) -> None:
     blocks = [
-        f"{number}\n{_stamp(span.start_s)} --> {_stamp(span.end_s)}\n{escape(line, quote=False)}\n"
+        f"{number}\n{_stamp(span.start_s)} --> {_stamp(span.end_s)}\n{_one_line(line)}\n"
         for number, (span, line) in enumerate(cues, start=1)
     ]
     path.write_text("\n".join(["WEBVTT\n", *blocks]), encoding="utf-8")
+
+
+def _one_line(text: str) -> str:
+    """A model's labels may hold anything, and an empty line would end the cue."""
+    return escape(printable(text), quote=False)
 
 
 def _stamp(seconds: float) -> str:

@@ -10,6 +10,7 @@ from cricshot.innings.view import View
 from cricshot.progress import Progress, silent
 from cricshot.reports.innings.captions import write_cues
 from cricshot.video.excerpts import Span, write_excerpts
+from cricshot.wording import printable
 
 _NOT_IN_A_NAME = re.compile(r'[\s<>:"/\\|?*.]+')
 _LONGEST_PART = 24
@@ -40,7 +41,8 @@ def clip_name(view: View, entry: Entry) -> str:
     """Such as ``007-pull-Rohit_Sharma.mp4``."""
     number = view.numbers.get(entry.id)
     start = f"{number:03}" if number else f"{entry.standing}-{entry.find.contact_s * 10:06.0f}"
-    parts = (_NOT_IN_A_NAME.sub("_", part[:_LONGEST_PART]) for part in (entry.shot, entry.batter))
+    names = (printable(name[:_LONGEST_PART]) for name in (entry.shot, entry.batter))
+    parts = (_NOT_IN_A_NAME.sub("_", name) for name in names)
     return "-".join([start, *filter(None, parts)]) + ".mp4"
 
 

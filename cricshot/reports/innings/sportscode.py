@@ -6,6 +6,10 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from cricshot.innings.summary import shot_mix
 from cricshot.innings.view import View
 from cricshot.reports.innings.colours import colour_of
+from cricshot.wording import printable
+
+_NOT_IN_XML = str.maketrans("\ufffe\uffff", "??")
+"""Beside the control characters. ElementTree writes them all, and no reader then takes the file."""
 
 
 def write_sportscode(path: Path, view: View) -> None:
@@ -36,5 +40,5 @@ def write_sportscode(path: Path, view: View) -> None:
 def _add(parent: Element, tag: str, **fields: object) -> Element:
     element = SubElement(parent, tag)
     for name, value in fields.items():
-        SubElement(element, name).text = str(value)
+        SubElement(element, name).text = printable(str(value)).translate(_NOT_IN_XML)
     return element

@@ -15,7 +15,7 @@ COLUMNS = (
     *("standing", "model_shot", "time", "video"),
 )
 # A spreadsheet would run a cell that starts so; some take the full-width forms too.
-_FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write_csv(path: Path, *views: View) -> None:
@@ -75,5 +75,5 @@ def _row(view: View, entry: Entry) -> dict[str, Any]:
 
 
 def _as_text(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell
