@@ -1,64 +1,102 @@
-"""Warm time from a 2 s, 720p, 30 fps file to probabilities, stage by stage.
+"""Warm time from a file to probabilities, stage by stage, beside the baseline study's model.
 
-python benchmarks/speed.py DATA
+python benchmarks/speed.py DATA OUT
+
+The clips are made once, in OUT. The models take turns on each, so a busy moment slows them all.
 """
 
 import sys
 import time
 from collections import defaultdict
-from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import av
+import cv2
 import numpy as np
+from baseline import Published, Tuned
 
 from cricshot.dataset.corpus import load_corpus
-from cricshot.explain.overlay import write_replay
+from cricshot.files import replacing
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
 from cricshot.video.reader import read_clip
-from cricshot.video.writer import write_video
 from cricshot.vision.pixels import resize
 
-CLIPS = 8
-STAGES = ("read", "find the striker", "find the stroke", "name the shot", "overlay (follows)")
+CLIPS, ROUNDS = 8, 3
+FORMS = {
+    "720p30, 2 s": (1280, 720, 30, 2),
+    "1080p60, 2 s": (1920, 1080, 60, 2),
+    "720p30, 5 s": (1280, 720, 30, 5),
+}
+STAGES = ("read", "find the striker", "find the stroke", "name the shot")
 
 
-def as_2_s_of_720p(example, path):
+class Ours:
+    name = "cricshot"
+
+    def __init__(self):
+        self.pipeline = load_pipeline()
+
+    def stages(self, path):
+        clip = read_clip(path)
+        yield "read"
+        survey = self.pipeline.survey(clip)
+        yield "find the striker"
+        spot = self.pipeline.spot(clip, survey)
+        yield "find the stroke"
+        analysis = self.pipeline.judge(clip, spot, path.name)
+        assert analysis.shot, f"{path} has no stroke, so its time would flatter."
+        yield "name the shot"
+
+
+def write_clip(example, path, width, height, rate, length_s):
+    """Round the contact, by x264's defaults. Frames between the footage's own are blended."""
     clip = read_clip(example.path)
-    start_s = np.clip(clip.times[example.marks.contact] - 1.2, 0, clip.duration_s - 2)
-    times = np.arange(60) / 30
-    write_video(
-        path, (resize(clip.rgb(clip.index_at(start_s + t)), 1280, 720) for t in times), times
-    )
+    contact_s = clip.times[example.marks.contact]
+    start_s = np.clip(contact_s - 0.6 * length_s, 0, clip.duration_s - length_s)
+    times = start_s + np.arange(length_s * rate) / rate
+    with replacing(path) as partial, av.open(partial, "w", "mp4") as container:
+        stream = container.add_stream("libx264", rate, width=width, height=height)
+        for place in np.interp(times, clip.times, np.arange(len(clip))):
+            before, after, share = int(place), int(np.ceil(place)), place % 1
+            rgb = cv2.addWeighted(clip.rgb(before), 1 - share, clip.rgb(after), share, 0)
+            frame = av.VideoFrame.from_ndarray(resize(rgb, width, height), "rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
 
 
-def main(data):
-    pipeline, seconds = load_pipeline(), defaultdict(list)
-    examples = [e for e in load_corpus(data) if e.source == "commentary" and e.marks]
-    examples = [e for e in examples if e.marks.contact and e.marks.last > 60][: CLIPS + 1]
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "clip.mp4"
-        for example in examples:
-            as_2_s_of_720p(example, path)
-            marks = [time.perf_counter()]
-            clip = read_clip(path)
-            marks.append(time.perf_counter())
-            survey = pipeline.survey(clip)
-            marks.append(time.perf_counter())
-            spot = pipeline.spot(clip, survey)
-            marks.append(time.perf_counter())
-            analysis = pipeline.judge(clip, spot, path.name)
-            marks.append(time.perf_counter())
-            write_replay(Path(folder) / "overlay.mp4", clip, analysis, analysis.shot)
-            marks.append(time.perf_counter())
-            seconds["**to probabilities**"].append(marks[-2] - marks[0])
-            for stage, (start, end) in zip(STAGES, pairwise(marks), strict=True):
-                seconds[stage].append(end - start)
-    # The first clip warms the models up.
-    rows = [(name, f"{np.median(s[1:]):.2f}", f"{max(s[1:]):.2f}") for name, s in seconds.items()]
-    print(markdown_table(("stage", "median, s", "slowest, s"), rows))
+def clips(data, out, form):
+    """The first untrimmed clips that are long enough."""
+    examples = (e for e in load_corpus(data) if e.source == "commentary" and e.has_stroke)
+    long = (e for e in examples if read_clip(e.path).duration_s >= form[-1])
+    for example, _ in zip(long, range(CLIPS), strict=False):
+        path = out / f"{example.id}-{'-'.join(map(str, form))}.mp4"
+        if not path.is_file():
+            write_clip(example, path, *form)
+        yield path
+
+
+def timed(model, path):
+    seconds, start = {}, time.perf_counter()
+    for stage in model.stages(path):
+        seconds[stage] = time.perf_counter() - start - sum(seconds.values())
+    return seconds | {"whole": sum(seconds.values())}
+
+
+def main(data, out):
+    models, rows = (Published(), Tuned(), Ours()), []
+    for title, form in FORMS.items():
+        paths, runs = list(clips(data, out, form)), defaultdict(list)
+        for path in paths[:1] + paths * ROUNDS:
+            for model in models:
+                runs[model].append(timed(model, path))
+        # The first run warms a model up.
+        means = [{s: np.mean([r[s] for r in runs[m][1:]]) for s in runs[m][0]} for m in models]
+        for model, mean in zip(models, means, strict=True):
+            cells = [f"{mean[s] * 1000:.0f}" if s in mean else "" for s in (*STAGES, "whole")]
+            rows.append((title, model.name, *cells, f"{mean['whole'] / means[0]['whole']:.2f}"))
+    print(markdown_table(("clips", "model", *STAGES, "whole, ms", "share"), rows))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

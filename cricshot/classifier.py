@@ -13,7 +13,8 @@ from cricshot.explain.saliency import explain
 from cricshot.models.bundle import ModelSource, find_bundle, is_ours
 from cricshot.models.papers.bundle import PaperBundle, load_paper_bundle
 from cricshot.models.papers.sampling import Sampler, Sampling
-from cricshot.pipeline import Pipeline, best_device, load_pipeline
+from cricshot.pipeline import Pipeline, load_pipeline
+from cricshot.runtime.device import best_device
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from cricshot.analysis import Analysis, Evidence, Status
 from cricshot.arrays import Floats
@@ -18,9 +17,8 @@ from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.history import live_model
 from cricshot.models.shot_model import stream_inputs
+from cricshot.runtime.device import best_device
 from cricshot.video.clip import Clip
-from cricshot.vision.finder import StrikerFinder
-from cricshot.vision.pixels import crop
 from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
 from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
 from cricshot.vision.stroke import Window
@@ -50,10 +48,6 @@ class Pipeline:
         """Differs between two pipelines that could answer differently."""
         return self.bundle.digest() + ("" if self.senses.pose_reader else " without pose")
 
-    @cached_property
-    def finder(self) -> StrikerFinder:
-        return self.bundle.finder.folded()
-
     def fusion_for(self, glimpse: Glimpse) -> Fusion:
         calibration = self.bundle.config.calibration
         return calibration.with_pose if glimpse.has_pose else calibration.without_pose
@@ -62,7 +56,7 @@ class Pipeline:
         return self.judge(clip, self.spot(clip, self.survey(clip), pointer), file)
 
     def survey(self, clip: Clip) -> Survey:
-        return survey(clip, self.finder)
+        return survey(clip, self.bundle.finder)
 
     def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
         """The striker's clearest stroke, or that of whoever the user points at."""
@@ -70,13 +64,11 @@ class Pipeline:
 
     def traces(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> list[Trace]:
         tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
-        return [trace_track(clip, track, self.finder) for track in tracks if track]
+        return [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
 
     def batting_at(self, clip: Clip, spot: Spot) -> float:
         """The gate's word on the frame of contact alone, at a tenth of the cost of `judge`."""
-        time = spot.stroke.contact_s
-        frame, square = clip.rgb(clip.index_at(time)), spot.track.square_at(time)
-        looks = crop(frame, square, self.senses.crop_size)[None]
+        looks = spot.at_contact(clip, self.senses.crop_size)[None]
         return self.bundle.gate.batting(self.senses.encoder.read(looks))
 
     def judge(
@@ -142,10 +134,8 @@ class Pipeline:
 def load_pipeline(model: ModelSource | None = None) -> Pipeline:
     """Without a name, of the live model."""
     bundle = load_bundle(find_bundle(model))
-    config, device = bundle.config, best_device()
-    # The other parts are too small to gain from a GPU.
-    bundle.finder.to(device)
-    encoder = load_encoder(config.backbone, device, bundle.tuned)
+    config = bundle.config
+    encoder = load_encoder(config.backbone, best_device(), bundle.tuned)
     try:
         return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, PoseReader()))
     except ModelError as error:
@@ -171,10 +161,6 @@ class LivePipeline:
                 logging.getLogger(__name__).warning("%s Still answering with %s.", error, serving)
             self._name = name
             return self._pipeline
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _doubts(spot: Spot, window: Window, batting: float) -> list[str]:

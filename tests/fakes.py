@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from cricshot.analysis import Analysis, Evidence
 from cricshot.dataset.corpus import Example
@@ -12,6 +13,8 @@ from cricshot.models.glimpse import Glimpse
 from cricshot.models.shot_model import stream_inputs
 from cricshot.training.views import SHIFTS_S, View, Viewed
 from cricshot.video.clip import Clip
+from cricshot.vision.finder import StrikerFinder
+from cricshot.vision.finder_network import FinderNetwork
 from cricshot.vision.pose import JOINTS
 from cricshot.vision.stroke import Stroke
 from cricshot.vision.tracking import Track
@@ -27,6 +30,10 @@ CONFIG = Config(
     backbone=Backbone(width=WIDTH),
     calibration=Calibration(with_pose=FUSION, without_pose=BLIND),
 )
+
+
+def finder():
+    return StrikerFinder(FinderNetwork().state_dict(), torch.device("cpu"))
 
 
 def glimpse(label, rng, slots=range(SLOTS)):

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 import cricshot
 from cricshot.errors import VideoError
@@ -168,11 +167,3 @@ def test_other_sports_are_not_shots_when_held_out(pipeline, corpus):
     ]
     assert len(statuses) == 11
     assert statuses.count("shot") <= 1
-
-
-def test_the_folded_finder_gives_the_same_maps(pipeline):
-    images = torch.randn(2, 3, 96, 160, generator=torch.Generator().manual_seed(0))
-    with torch.inference_mode():
-        torch.testing.assert_close(
-            pipeline.finder(images), pipeline.bundle.finder(images), atol=1e-3, rtol=0
-        )

@@ -6,8 +6,8 @@ bat by the knees, and an averaged gradient would lose that.
 """
 
 import torch
+from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
-from torchvision.transforms.functional import gaussian_blur
 
 from cricshot.arrays import Floats
 from cricshot.models.config import Fusion
@@ -39,6 +39,7 @@ def grad_cam(model: ShotModel, glimpse: Glimpse, fusion: Fusion) -> Floats:
         looks, moves = (by_token * (tokens - ground)).sum(dim=-1), (by_motion * motion).sum(dim=1)
         cells_per_patch = moves.numel() / looks.numel()
         maps.append(looks + F.adaptive_avg_pool2d(moves, looks.shape[-1]) * cells_per_patch)
-    heat = gaussian_blur(torch.stack(maps).detach(), [3, 3], [_BLUR_PATCHES] * 2).relu()
-    scaled: Floats = (heat / heat.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)).numpy()
+    sharp = torch.stack(maps).detach().numpy()
+    heat = gaussian_filter(sharp, _BLUR_PATCHES, mode="mirror", radius=1, axes=(2, 3)).clip(min=0)
+    scaled: Floats = heat / heat.max(axis=(1, 2, 3), keepdims=True).clip(min=1e-12)
     return scaled

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from filelock import FileLock, Timeout
 
-from cricshot.errors import DataError, VideoError
+from cricshot.errors import DataError
 from cricshot.innings.entries import Edits, Find
-from cricshot.innings.library import MAX_DURATION_H, TOO_LONG
 from cricshot.innings.replays import REMEMBERED_S, replay_of
 from cricshot.innings.scout import MARGIN_S, Scout, Stretch
 from cricshot.innings.shot_list import ShotList, Sighted, entry_at
@@ -54,14 +53,12 @@ def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
     if state.finished:
         return
     scanner = _Scanner(shots, pipeline)
-    scout, scanned_s = Scout(pipeline.finder, state.scanned_s), state.scanned_s
+    scout, scanned_s = Scout(pipeline.bundle.finder, state.scanned_s), state.scanned_s
     pictures = pictures_in(shots.video(), Span(scout.first_needed_s, np.inf))
     for stretch in scout.stretches(pictures):
         scanner.take(stretch)
         scanned_s = stretch.span.end_s
         del stretch  # Or its pictures would be held beside the next one's.
-        if scanned_s > MAX_DURATION_H * 3600:
-            raise VideoError(TOO_LONG)
         yield min(1.0, scanned_s / max(state.duration_s, 1))
     missing_s = state.duration_s + state.unread_s - scanned_s
     unread_s = missing_s if missing_s > _HEADER_SLACK_S else 0
@@ -166,5 +163,4 @@ def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float)
 
 def portrait(clip: Clip, spot: Spot) -> bytes:
     """A JPEG of the batter at contact."""
-    time = spot.stroke.contact_s
-    return jpeg(crop(clip.rgb(clip.index_at(time)), spot.track.square_at(time), PICTURE_SIZE))
+    return jpeg(spot.at_contact(clip, PICTURE_SIZE))

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.ndimage import binary_dilation, find_objects, label
 
 from cricshot.arrays import Floats, Image
+from cricshot.runtime.workers import spread
 from cricshot.video.excerpts import Excerpt, Span
 from cricshot.video.jumps import find_jumps
 from cricshot.video.picture import Picture
-from cricshot.vision.finder import StrikerFinder, working_size
+from cricshot.vision.finder import StrikerFinder, shrink_frame, working_size
 from cricshot.vision.spotter import CLEAR_SIGHTING
 from cricshot.vision.stroke import STEP_S
 from cricshot.vision.tracking import find_cuts
@@ -87,7 +88,7 @@ class Scout:
         if not new:
             return
         size = working_size(*firsts[new[0]].size)
-        frames = [firsts[number].resized(*size).rgb() for number in new]
+        frames = spread(shrink_frame, (firsts[number] for number in new))
         strikers, _ = self._finder.look(frames, size)
         run = [last.frame if last else frames[0], *frames]
         for i, cut in enumerate(find_cuts(run)[1:]):

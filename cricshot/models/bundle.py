@@ -22,6 +22,7 @@ from cricshot.models.gate import Gate
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
 from cricshot.models.registry import PUBLISHED
 from cricshot.models.shot_model import ShotModel
+from cricshot.runtime.device import best_device
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
 from cricshot.wording import first_fault
@@ -35,7 +36,7 @@ Fields = TypeVar("Fields", bound=BaseModel)
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the weights inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
-_TUNED = "backbone."
+_TUNED, _FINDER = "backbone.", "finder."
 
 
 @dataclass(frozen=True)
@@ -48,27 +49,26 @@ class Bundle:
     tuned: Mapping[str, Tensor] = field(default_factory=dict)
     """The backbone's weights that fine-tuning changed, if it changed any."""
 
-    def parts(self, with_finder: bool = True) -> nn.ModuleDict:
-        parts = nn.ModuleDict({"spotter": self.spotter, "shots": self.shots, "gate": self.gate})
-        if with_finder:
-            parts["finder"] = self.finder
-        return parts
+    def weights(self, with_finder: bool = True) -> dict[str, Tensor]:
+        finder = {_FINDER + name: value for name, value in self.finder.weights.items()}
+        heads = _heads(self.spotter, self.shots, self.gate).state_dict()
+        return heads | finder if with_finder else heads
 
     def digest(self) -> str:
         """Of its weights and settings."""
-        weights = self.parts().state_dict() | dict(self.tuned)
+        weights = self.weights() | dict(self.tuned)
         content = save({name: value.cpu().contiguous() for name, value in weights.items()})
         return hashlib.sha256(content + self.config.model_dump_json().encode()).hexdigest()[:16]
 
 
-def untrained_bundle(config: Config, finder: StrikerFinder | None = None) -> Bundle:
-    shots = ShotModel(
-        len(config.labels), len(config.preprocessing.offsets_s), config.backbone.width
-    )
-    gate = Gate(config.backbone.width)
-    bundle = Bundle(config, finder or StrikerFinder(), StrokeSpotter(), shots, gate)
-    bundle.parts().eval()
-    return bundle
+def _heads(spotter: StrokeSpotter, shots: ShotModel, gate: Gate) -> nn.ModuleDict:
+    return nn.ModuleDict({"spotter": spotter, "shots": shots, "gate": gate})
+
+
+def untrained_bundle(config: Config, finder: StrikerFinder) -> Bundle:
+    width, slots = config.backbone.width, len(config.preprocessing.offsets_s)
+    shots = ShotModel(len(config.labels), slots, width)
+    return Bundle(config, finder, StrokeSpotter().eval(), shots.eval(), Gate(width).eval())
 
 
 def shipped_models() -> dict[str, Path]:
@@ -119,11 +119,18 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
 
 def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
     """`finder` is for the folders under ``folds/``, which share their parent's."""
-    bundle = untrained_bundle(read_config(folder), finder)
+    config = read_config(folder)
     with reading_weights(folder) as weights:
-        tuned = {n.removeprefix(_TUNED): weights.pop(n) for n in [*weights] if n.startswith(_TUNED)}
-        bundle.parts(with_finder=finder is None).load_state_dict(weights)
+        tuned = _take(weights, _TUNED)
+        bundle = untrained_bundle(
+            config, finder or StrikerFinder(_take(weights, _FINDER), best_device())
+        )
+        _heads(bundle.spotter, bundle.shots, bundle.gate).load_state_dict(weights)
     return replace(bundle, tuned=tuned)
+
+
+def _take(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {n.removeprefix(prefix): weights.pop(n) for n in [*weights] if n.startswith(prefix)}
 
 
 @contextmanager
@@ -132,13 +139,13 @@ def reading_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
         yield load_file(folder / WEIGHTS)
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
-    except RuntimeError as error:
+    except (KeyError, RuntimeError, ValueError) as error:
         raise ModelError(f"The weights in {folder} do not match its {CONFIG}.") from error
 
 
 def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
     tuned = {_TUNED + name: value for name, value in bundle.tuned.items()}
-    write_files(folder, bundle.config, bundle.parts(with_finder).state_dict() | tuned)
+    write_files(folder, bundle.config, bundle.weights(with_finder) | tuned)
 
 
 def write_files(folder: Path, config: BaseModel, state: Mapping[str, Tensor]) -> None:

@@ -1,7 +1,6 @@
 """What the frozen models make of a stroke's window. Training and use both start from this."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -9,11 +8,15 @@ from typing import Protocol
 import numpy as np
 
 from cricshot.arrays import Floats, Image, Ints
+from cricshot.runtime.workers import spread, workers
 from cricshot.video.clip import Clip
 from cricshot.vision import pose
 from cricshot.vision.motion import FINE_GRID, motion_grids
-from cricshot.vision.pixels import crop
+from cricshot.vision.pixels import crop_frame
 from cricshot.vision.stroke import Window
+
+_View = tuple[int, tuple[float, ...], bool]
+"""A frame, the square in it, and whether that is mirrored."""
 
 
 class Reader(Protocol):
@@ -51,18 +54,19 @@ class Senses:
             for w in windows
         ]
         places = {view: i for i, view in enumerate(dict.fromkeys(chain(*views)))}
-        small: list[Image] = []
-        large: list[Image] = []
-        for frame, square, mirrored in places:
-            pixels = clip.rgb(frame)
-            for crops, size in ((small, self.crop_size), (large, pose.CROP_SIZE)):
-                cropped = crop(pixels, np.array(square), size)
-                crops.append(cropped[:, ::-1] if mirrored else cropped)
-        looks = np.stack(small)
-        # MediaPipe uses one core, so it works while the backbone does.
-        with ThreadPoolExecutor(1) as worker:
-            posing = self.pose_reader and worker.submit(self.pose_reader.read, np.stack(large))
-            tokens = self.encoder.read(looks)
+
+        def cropped(view: _View, size: int) -> Image:
+            frame, square, mirrored = view
+            pixels = crop_frame(clip[frame], np.array(square), size)
+            return pixels[:, ::-1] if mirrored else pixels
+
+        def posed(reader: Reader) -> Floats:
+            return reader.read(np.stack([cropped(view, pose.CROP_SIZE) for view in places]))
+
+        # MediaPipe keeps to one core, so it starts first and the backbone takes what is left.
+        posing = self.pose_reader and workers().submit(posed, self.pose_reader)
+        looks = np.stack(spread(lambda view: cropped(view, self.crop_size), places))
+        tokens = self.encoder.read(looks)
         poses = posing.result() if posing else None
         rows = [[places[view] for view in window] for window in views]
         return [

@@ -9,7 +9,6 @@ from cricshot.models.gate import Gate
 from cricshot.models.papers import bhat, dual_3d, efficientnet, kumar, pose_lstm, sen
 from cricshot.models.recipe import PaperRecipe
 from cricshot.models.shot_model import ShotModel
-from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
 
 COUNTED_CLASSES = 10
@@ -18,9 +17,11 @@ COUNTED_CLASSES = 10
 
 class _Ours(Architecture):
     def untrained(self, classes: int) -> nn.Module:
+        from cricshot.vision.finder_network import FinderNetwork
+
         width = Backbone().width
         shots = ShotModel(classes, len(Preprocessing().offsets_s), width)
-        return nn.ModuleList([StrikerFinder(), StrokeSpotter(), shots, Gate(width)])
+        return nn.ModuleList([FinderNetwork(), StrokeSpotter(), shots, Gate(width)])
 
 
 OURS = _Ours(

@@ -17,7 +17,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.models.config import Backbone
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Reader
-from cricshot.pipeline import best_device
+from cricshot.runtime.device import best_device
 
 WEIGHTS = Path(__file__).with_name("bat.safetensors")
 BACKBONE = Backbone()
@@ -94,5 +94,5 @@ def load_net() -> BatNet:
 
 @cache
 def load_bat_finder() -> BatFinder:
-    """It has a backbone of its own, since a shot model's may have been tuned."""
-    return BatFinder(load_encoder(BACKBONE, best_device()), load_net())
+    """It has a backbone of its own, since a shot model's is rounded and may have been tuned."""
+    return BatFinder(load_encoder(BACKBONE, best_device(), exact=True), load_net())

@@ -9,9 +9,9 @@ from torch import Tensor
 from cricshot.models.bundle import Bundle
 from cricshot.models.config import STREAMS
 from cricshot.models.memory import Memory
-from cricshot.pipeline import best_device
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Report
+from cricshot.runtime.device import best_device
 from cricshot.training.gather import Gathered
 from cricshot.training.rehearse import HeldOut, apart, fit_memory, hold_out, with_guesses
 from cricshot.training.scoring import Scored, Scorer

@@ -11,7 +11,7 @@ from cricshot.analysis import Analysis
 from cricshot.dataset.corpus import FOLDS, NOT_BATTING, load_corpus
 from cricshot.errors import ModelError
 from cricshot.models.bundle import fold_folder, load_bundle
-from cricshot.pipeline import Pipeline, best_device
+from cricshot.pipeline import Pipeline
 from cricshot.training.folds import check_folds
 from cricshot.training.metrics import Answer
 from cricshot.training.senses import cached_senses, view_shelf
@@ -33,7 +33,6 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
         raise ModelError(
             f"{folder} has no folds/, and a model cannot be scored on clips that it trained on."
         )
-    whole.finder.to(best_device())
     senses = cached_senses(whole.config.backbone, whole.config.preprocessing)
     return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), senses) for f in FOLDS]
 

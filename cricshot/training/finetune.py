@@ -8,10 +8,11 @@ from cricshot.files import check_unused, new_folder
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import read_config, save_bundle
 from cricshot.models.memory import MEMORY, load_memory, save_memory
-from cricshot.pipeline import best_device, load_pipeline
+from cricshot.pipeline import load_pipeline
 from cricshot.progress import Progress
 from cricshot.reports.candidate import REPORT, Report
 from cricshot.reports.model_card import CARD, write_tuned_card
+from cricshot.runtime.device import best_device
 from cricshot.training.candidate import fit_candidate
 from cricshot.training.gather import gather
 

@@ -14,7 +14,8 @@ from cricshot.arrays import Floats, Image
 from cricshot.training.loop import Course, Rows, fit, in_rounds
 from cricshot.training.pictures import BoxedFrame
 from cricshot.training.run import ALONE, Run
-from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, StrikerFinder, cell_boxes
+from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, cell_boxes
+from cricshot.vision.finder_network import FinderNetwork
 from cricshot.vision.pixels import to_batch
 
 PATCH = 192
@@ -26,10 +27,10 @@ HELD_OUT_FOLD = 1
 
 def fit_finder(
     pictures: Sequence[BoxedFrame], run: Run = ALONE, steps: int = STEPS, seed: int = 0
-) -> StrikerFinder:
+) -> FinderNetwork:
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    finder = StrikerFinder(pretrained=True)
+    finder = FinderNetwork(pretrained=True)
     # The first layers cost half of a step's time on a CPU and have little to learn.
     finder.train().stem.eval().requires_grad_(False)
     # Lightning cannot clip a fused optimiser's gradients in mixed precision.

@@ -8,8 +8,9 @@ from cricshot.errors import DataError, VideoError
 from cricshot.models.encoder import load_encoder
 from cricshot.models.memory import Memory
 from cricshot.models.shot_model import join
-from cricshot.pipeline import Pipeline, best_device
+from cricshot.pipeline import Pipeline
 from cricshot.progress import Progress, silent
+from cricshot.runtime.device import best_device
 from cricshot.training.observe import Observer
 from cricshot.training.syllabus import inherited, store_rows
 from cricshot.vision.stroke import Window

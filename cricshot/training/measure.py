@@ -12,8 +12,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from cricshot.classifier import Classifier
 from cricshot.dataset.corpus import Example
-from cricshot.pipeline import best_device
 from cricshot.reports.results import Accuracy, Bin, Rates, Scores, Timing
+from cricshot.runtime.device import best_device
 from cricshot.shots import NO_SHOT
 from cricshot.training.metrics import Answer, bins_of, calibration_error, confusion, interval, top1
 from cricshot.training.recipes import AnyRecipe, Recipes

@@ -7,7 +7,7 @@ from torch import Tensor
 from cricshot.models.config import Backbone, Preprocessing
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Senses
-from cricshot.pipeline import best_device
+from cricshot.runtime.device import best_device
 from cricshot.training.cache import CachedReader, Shelf, code_digest, digest, weights_digest
 from cricshot.vision.pose import PoseReader, model_file
 
@@ -38,7 +38,7 @@ def view_shelf(
 
 
 def _token_recipe(backbone: Backbone) -> str:
-    return backbone.model_dump_json() + code_digest("models/encoder", "vision/pixels")
+    return backbone.model_dump_json() + code_digest("models/encoder*", "runtime/*", "vision/pixels")
 
 
 def pose_recipe() -> str:

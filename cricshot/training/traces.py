@@ -57,7 +57,7 @@ def holds(track: Track, time_s: float) -> bool:
 class Tracer:
     def __init__(self, finder: StrikerFinder) -> None:
         self._finder = finder
-        recipe = weights_digest(finder.state_dict()) + code_digest("video/*", "vision/*")
+        recipe = weights_digest(finder.weights) + code_digest("runtime/*", "video/*", "vision/*")
         self._shelf = Shelf("traces", recipe)
 
     def trace(self, path: Path) -> Tracks:

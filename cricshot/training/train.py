@@ -27,7 +27,7 @@ from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
 from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import ShotModel
-from cricshot.pipeline import best_device
+from cricshot.runtime.device import best_device
 from cricshot.training.cache import code_digest
 from cricshot.training.calibrate import calibrate
 from cricshot.training.clips import examples_id
@@ -80,7 +80,7 @@ def train(
             if new_finder
             else load_bundle(find_bundle(DEFAULT_MODEL)).finder
         )
-        traced = trace_all(examples, finder.to(best_device()))
+        traced = trace_all(examples, finder)
         spotters = [
             as_stored(
                 fit_spotter(
@@ -165,4 +165,5 @@ def held_out(
 
 def _train_finder(examples: Sequence[Example], run: Run, seed: int) -> StrikerFinder:
     seen = [example for example in examples if example.fold != HELD_OUT_FOLD]
-    return as_stored(fit_finder([frame for _, frame in boxed_frames(seen)], run, seed=seed))
+    network = fit_finder([frame for _, frame in boxed_frames(seen)], run, seed=seed)
+    return StrikerFinder(as_stored(network).state_dict(), best_device())

@@ -17,7 +17,8 @@ from torchvision.transforms import v2
 
 from cricshot.arrays import Image
 from cricshot.models.config import Config, StreamName
-from cricshot.models.encoder import PATCH, load_encoder
+from cricshot.models.encoder_graph import PATCH
+from cricshot.models.encoder_network import load_torch_network
 from cricshot.models.memory import Memory
 from cricshot.models.shot_model import COMPONENTS, ShotModel, pool_tokens
 from cricshot.progress import Progress
@@ -44,7 +45,7 @@ class Unfreezer:
         device: torch.device,
     ) -> None:
         self._memory, self._labels, self._device = memory, labels, device
-        self._pretrained = load_encoder(config.backbone, device).network
+        self._pretrained = load_torch_network(config.backbone, device)
         size = config.preprocessing.crop_size
         self._crops = {
             row: _crops(*windows[clip.id], size)

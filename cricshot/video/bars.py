@@ -49,6 +49,8 @@ class _Lines:
         self._level = np.zeros(count)
 
     def see(self, luma: Plane, black: int) -> None:
+        if self._level.min() > _MAX_BAR_LEVEL:
+            return  # Levels only rise, so no line can be a bar any more.
         samples = np.ascontiguousarray(luma[:, :: max(1, luma.shape[1] // _SAMPLES_PER_LINE)])
         lit = (samples > black + _LIT_LEVEL).mean(axis=1, dtype=np.float32)
         np.maximum(self._lit, lit, out=self._lit)

@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cricshot.video.picture import Box, scaled, window
 from cricshot.video.timing import DEFAULT_STEP_S
 
 # Matroska rounds timestamps to a millisecond and QuickTime often to 1/600 s. A time this near the
@@ -24,6 +25,12 @@ class Frame(Protocol):
     def rgb(self) -> NDArray[np.uint8]:
         """A new (H, W, 3) array."""
 
+    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
+        """A part of it."""
+
+    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
+        """All of it, smaller."""
+
 
 @dataclass(frozen=True, eq=False)
 class _RgbFrame:
@@ -35,6 +42,12 @@ class _RgbFrame:
 
     def rgb(self) -> NDArray[np.uint8]:
         return self.pixels.copy()
+
+    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
+        return window(self.pixels, box).copy()
+
+    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
+        return scaled(self.pixels, (width, height))
 
 
 class Clip:
@@ -79,6 +92,9 @@ class Clip:
     def index_at(self, t: float) -> int:
         """The frame nearest to `t` seconds, within the clip; the earlier one in a tie."""
         return int(np.searchsorted(self._handovers, t))
+
+    def __getitem__(self, i: int) -> Frame:
+        return self._frames[i]
 
     def rgb(self, i: int) -> NDArray[np.uint8]:
         """Frame `i` as a new (H, W, 3) array, which the caller may draw on. It is not cached."""

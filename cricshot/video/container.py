@@ -11,21 +11,21 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from cricshot.errors import VideoError
-
-MAX_LONG_SIDE = 8192
-MAX_SHORT_SIDE = 4320
+from cricshot.video.limits import MAX_LONG_SIDE, Limits
 
 BROKEN = "The file is damaged or is not a video."
 SOUND_ONLY = "The file has sound but no video."
 STILL = "The file is a single still picture, not a video."
+DECODER_OPTIONS = {"max_pixels": str(MAX_LONG_SIDE**2)}
+"""Opening a file decodes a frame, and a stream may change its size: neither takes more memory."""
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]")
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 
 
 @contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
-    with _open_file(path) as file:
+def open_container(path: Path, limits: Limits) -> Iterator[InputContainer]:
+    with _open_file(path, limits) as file:
         try:
             if file.read(16).startswith(_PLAYLIST_STARTS):
                 raise VideoError("The file is a playlist of other files, not a video.")
@@ -37,6 +37,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
                 "r",
                 # No protocol is called "none", so no format can open a file or an address.
                 container_options={"protocol_whitelist": "none"},
+                options=DECODER_OPTIONS,
                 metadata_errors="replace",
             )
         except (av.FFmpegError, OSError) as error:
@@ -45,7 +46,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
             yield container
 
 
-def _open_file(path: Path) -> FileIO:
+def _open_file(path: Path, limits: Limits) -> FileIO:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -54,6 +55,7 @@ def _open_file(path: Path) -> FileIO:
             raise VideoError("That is a device or a pipe, not a video file.")
         if status.st_size == 0:
             raise VideoError("The file is empty.")
+        limits.check_file(status.st_size)
         return FileIO(path)
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise VideoError("The file does not exist.") from error
@@ -83,11 +85,3 @@ def main_stream(container: InputContainer) -> av.VideoStream:
             stream.codec_context.width * stream.codec_context.height,
         ),
     )
-
-
-def check_size(width: int, height: int) -> None:
-    if max(width, height) > MAX_LONG_SIDE or min(width, height) > MAX_SHORT_SIDE:
-        raise VideoError(
-            f"The picture is {width}x{height} pixels, "
-            f"beyond the limit of 8K ({MAX_LONG_SIDE}x{MAX_SHORT_SIDE})."
-        )

@@ -20,7 +20,7 @@ def iter_pictures(
     """
     orientation: Orientation | None = None
     size: tuple[int, int] | None = None
-    frames = source.frames(from_s)
+    frames = source.frames(from_s, every)
     for time, frame in frames if every else thinned(in_phase(frames, source.step_s)):
         if orientation is None:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.

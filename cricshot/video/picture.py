@@ -107,6 +107,19 @@ class Picture:
         u, v = (cv2.resize(plane, None, fx=2, fy=2)[:height, :width] for plane in (self.u, self.v))
         return self.colour.to_rgb(np.asarray(cv2.merge([self.y, u, v]), np.uint8))
 
+    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
+        """That part of `rgb`, without converting the rest."""
+        # A pixel's colour is blended from samples up to two pixels away.
+        left, top = (max(0, start // 2 * 2 - 2) for start in box[:2])
+        inner = box._replace(left=box.left - left, top=box.top - top)
+        outer = Box(left, top, inner.left + box.width + 2, inner.top + box.height + 2)
+        return window(self.cropped(outer).rgb(), inner)
+
+    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
+        """`rgb` at a smaller size, shrunk before it is converted."""
+        planes = [scaled(plane, (width, height)) for plane in (self.y, self.u, self.v)]
+        return self.colour.to_rgb(np.asarray(cv2.merge(planes), np.uint8))
+
     def upright(self, orientation: Orientation) -> Self:
         """The picture turned and mirrored."""
         y, u, v = map(orientation.apply, (self.y, self.u, self.v))
@@ -114,13 +127,13 @@ class Picture:
 
     def cropped(self, box: Box) -> Self:
         """A view of a part of the picture."""
-        y, u, v = map(_window, (self.y, self.u, self.v), (box, _halved(box), _halved(box)))
+        y, u, v = map(window, (self.y, self.u, self.v), (box, _halved(box), _halved(box)))
         return replace(self, y=y, u=u, v=v)
 
     def resized(self, width: int, height: int) -> Self:
         """A copy at that size, which keeps none of the decoder's memory alive."""
         half = _half(width), _half(height)
-        y, u, v = map(_resized, (self.y, self.u, self.v), ((width, height), half, half))
+        y, u, v = map(scaled, (self.y, self.u, self.v), ((width, height), half, half))
         return replace(self, y=y, u=u, v=v)
 
     def within(self, short_side: int) -> Self:
@@ -140,8 +153,8 @@ class Picture:
         grey = np.full((_half(height), _half(width)), 128, np.uint8)
         black = np.full((height, width), self.colour.black, np.uint8)
         canvas = replace(self, y=black, u=grey, v=grey.copy())
-        window, inner = canvas.cropped(box), self.resized(inner_width, inner_height)
-        window.y[:], window.u[:], window.v[:] = inner.y, inner.u, inner.v
+        middle, inner = canvas.cropped(box), self.resized(inner_width, inner_height)
+        middle.y[:], middle.u[:], middle.v[:] = inner.y, inner.u, inner.v
         return canvas
 
 
@@ -153,13 +166,13 @@ def _halved(box: Box) -> Box:
     return Box(box.left // 2, box.top // 2, _half(box.width), _half(box.height))
 
 
-def _window(plane: Plane, box: Box) -> Plane:
+def window(plane: Plane, box: Box) -> Plane:
     return plane[box.top : box.top + box.height, box.left : box.left + box.width]
 
 
-def _resized(plane: Plane, size: tuple[int, int]) -> Plane:
+def scaled(plane: Plane, size: tuple[int, int]) -> Plane:
     # Bilinear scaling aliases below half size, and area averaging is quick only by whole factors.
-    scaled: cv2.typing.MatLike = plane
-    while scaled.shape[1] >= 2 * size[0] and scaled.shape[0] >= 2 * size[1]:
-        scaled = cv2.resize(scaled, (scaled.shape[1] // 2, scaled.shape[0] // 2))
-    return np.asarray(cv2.resize(scaled, size), np.uint8)
+    halved: cv2.typing.MatLike = plane
+    while halved.shape[1] >= 2 * size[0] and halved.shape[0] >= 2 * size[1]:
+        halved = cv2.resize(halved, (halved.shape[1] // 2, halved.shape[0] // 2))
+    return np.asarray(cv2.resize(halved, size), np.uint8)

@@ -1,19 +1,16 @@
 """Reads a whole short video into a `Clip`."""
 
-from cricshot.errors import VideoError
 from cricshot.video.bars import BarFinder
 from cricshot.video.clip import Clip
 from cricshot.video.frames import iter_pictures
+from cricshot.video.limits import CLIP_LIMITS, MAX_DURATION_S  # noqa: F401
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, Picture
 from cricshot.video.source import Source, StrPath, open_source
 from cricshot.video.timing import thinned
 
-MAX_DURATION_S = 60
 MAX_CLIP_SHORT_SIDE = 720
 MAX_CLIP_BYTES = 800_000_000
 
-# A clip this short is well within the limits, so it is not worth measuring first.
-_SHORT_S = 10
 # Sizes fall in steps (720, 540, 404), so that a frame more or less seldom changes the size.
 _SHRINK_STEP = 0.75
 
@@ -22,18 +19,12 @@ def read_clip(path: StrPath) -> Clip:
     """Read a video upright and without black bars, at up to 720p and about 30 frames a second.
 
     A truncated file gives the frames that decode. Raises `VideoError` for anything that is not a
-    video, or is beyond `MAX_DURATION_S` or 8K.
+    video, or is beyond `CLIP_LIMITS` or 8K.
     """
-    with open_source(path) as source:
-        stated_s = source.stated_duration_s
-        if stated_s is not None and stated_s <= _SHORT_S:
-            return _read(path, source, expected_count=0)
-        # Headers overstate or say nothing, and counting packets is far quicker than decoding.
-        count = 0
-        for time, _ in thinned(source.packets()):
-            _check_duration(time)
-            count += 1
-    with open_source(path) as source:
+    # Headers overstate, understate or say nothing, and counting packets is quick.
+    with open_source(path, CLIP_LIMITS) as source:
+        count = sum(1 for _ in thinned(source.packets()))
+    with open_source(path, CLIP_LIMITS) as source:
         return _read(path, source, count)
 
 
@@ -54,7 +45,7 @@ def _read(path: StrPath, source: Source, expected_count: int) -> Clip:
         return held.clip()
     # Shrinking the bars along with the picture lost detail that the clip has room for.
     held = _Collection(len(held.times))
-    with open_source(path) as again:
+    with open_source(path, CLIP_LIMITS) as again:
         for time, picture in iter_pictures(again):
             held.add(time, picture.cropped(content))
     return held.clip()
@@ -69,7 +60,6 @@ class _Collection:
         self.pictures: list[Picture] = []
 
     def add(self, time: float, picture: Picture) -> None:
-        _check_duration(time)
         size = _held_size(*picture.size, max(self._expected_count, len(self.pictures) + 1))
         if self.pictures and self.pictures[0].size != size:
             # One at a time, here and in `crop`, so that the clip is never in memory twice.
@@ -94,8 +84,3 @@ def _held_size(width: int, height: int, count: int) -> tuple[int, int]:
     if scale == 1:
         return width, height
     return max(2, 2 * round(width * scale / 2)), max(2, 2 * round(height * scale / 2))
-
-
-def _check_duration(time_s: float) -> None:
-    if time_s > MAX_DURATION_S:
-        raise VideoError(f"The video is longer than the limit of {MAX_DURATION_S} seconds.")

@@ -16,13 +16,14 @@ from av.stream import Discard, Stream
 from cricshot.errors import VideoError
 from cricshot.video.container import (
     BROKEN,
+    DECODER_OPTIONS,
     SOUND_ONLY,
     STILL,
-    check_size,
     main_stream,
     open_container,
 )
-from cricshot.video.timing import DEFAULT_STEP_S, in_order, rising
+from cricshot.video.limits import SCAN_LIMITS, Limits, check_size
+from cricshot.video.timing import DEFAULT_STEP_S, Spares, in_order, rising
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -39,21 +40,22 @@ _OPENING_PACKETS = 3000
 
 
 @contextmanager
-def open_source(path: StrPath) -> Iterator["Source"]:
+def open_source(path: StrPath, limits: Limits = SCAN_LIMITS) -> Iterator["Source"]:
     """Open a video by its content, whatever its name. Raises `VideoError` if it is none."""
-    with open_container(Path(path)) as container:
-        yield Source(container)
+    with open_container(Path(path), limits) as container:
+        yield Source(container, limits)
 
 
 class Source:
     """The main video stream of an open file. It can be gone through once."""
 
-    def __init__(self, container: InputContainer) -> None:
-        self._container = container
+    def __init__(self, container: InputContainer, limits: Limits) -> None:
+        self._container, self._limits = container, limits
         self._stream = main_stream(container)
         self._codec = self._stream.codec_context
         self._header_size = self._codec.width, self._codec.height
         check_size(*self._header_size)
+        self._codec.options = dict(DECODER_OPTIONS)
         rate = self._stream.guessed_rate or self._stream.average_rate
         # With nothing to go on, FFmpeg reports the clock's rate, which is 1,000 or more.
         self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else DEFAULT_STEP_S
@@ -73,7 +75,15 @@ class Source:
 
     def packets(self) -> Iterator[tuple[float, _Packet]]:
         """The frames still compressed, with times close to those of `frames`, and far sooner."""
-        return self._timed_packets(self._demuxed())
+        return self._limits.within(self._timed_packets(self._demuxed()), self._header_size)
+
+    def duration_s(self) -> float:
+        """Roughly. Headers overstate or say nothing, and then the packets are counted."""
+        stated_s = self.stated_duration_s
+        if stated_s and stated_s <= self._limits.duration_s:
+            self._limits.check_frames(self._stream.frames, self._header_size)
+            return stated_s
+        return max((time for time, _ in self.packets()), default=0)
 
     def pixel_aspect(self, frame: av.VideoFrame) -> float:
         """The width of one of this frame's pixels over its height."""
@@ -82,14 +92,23 @@ class Source:
         ratio = (self._stream if opening else self._codec).sample_aspect_ratio
         return float(ratio) if ratio and 1 / 4 <= ratio <= 4 else 1.0
 
-    def frames(self, from_s: float = 0) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Every frame that decodes from that time on, with its seconds since the very first."""
+    def frames(
+        self, from_s: float = 0, every: bool = True
+    ) -> Iterator[tuple[float, av.VideoFrame]]:
+        """The frames that decode from that time on, with their seconds since the very first.
+
+        Unless `every` one is wanted, some that `thinned` would drop are not even decoded.
+        """
         self._codec.thread_type = "AUTO"
         origin, packets = self._skip_to(from_s) if from_s > _RUN_UP_S else (None, self._demuxed())
+        spares = Spares(self.step_s) if not every and self._can_skip() else None
+        decoded = self._decoded(self._skipping(packets, origin) if spares else packets)
         count = 0
-        for time, frame in self._timed(in_order(self._decoded(packets)), origin):
+        for time, frame in self._limits.within(
+            self._timed(in_order(decoded), origin), self._header_size
+        ):
             count += 1
-            if time >= from_s:
+            if not (spares and spares.is_spare(time)) and time >= from_s:
                 yield time, frame
         if count == 0 and origin is None:
             raise VideoError(BROKEN)
@@ -109,6 +128,27 @@ class Source:
                         yield from ((_seconds(f.pts, track), f) for f in track.decode(packet))
 
         yield from self._timed(stamped(), origin)
+
+    def _can_skip(self) -> bool:
+        # In HEVC, a frame that is marked as no reference can be one for a higher layer.
+        return (
+            self._codec.name == "h264"
+            and self._container.format.name.startswith(("mov", "matroska"))
+            and abs(float(self._stream.average_rate or 0) * self.step_s - 1) < 0.01
+        )
+
+    def _skipping(self, packets: Iterable[_Packet], origin: float | None) -> Iterator[_Packet]:
+        """Has the decoder pass over spare B-frames on which no other frame depends."""
+        spares, latest = Spares(self.step_s), -math.inf
+        for packet in packets:
+            stamp, needless = _seconds(packet.pts, self._stream), False
+            if stamp is not None and not packet.is_discard:
+                origin = stamp if origin is None else origin
+                # Only a file that shows a frame before an earlier packet's has true timestamps.
+                needless = spares.is_spare(stamp - origin) and stamp < latest
+                latest = max(latest, stamp)
+            self._codec.skip_frame = "NONREF" if needless else "DEFAULT"
+            yield packet
 
     def _soundtrack(self) -> av.AudioStream | None:
         best = self._container.streams.best("audio")

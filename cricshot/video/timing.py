@@ -71,8 +71,33 @@ def rising(
 
 def in_phase(timed: Iterable[tuple[float, T]], step_s: float) -> Iterator[tuple[float, T]]:
     """From the first item of a steady video that thinning it from 0 s would keep."""
-    every = math.ceil(_MIN_GAP_S / step_s)
+    every = _every(step_s)
     return dropwhile(lambda item: round(item[0] / step_s) % every, timed)
+
+
+def _every(step_s: float) -> int:
+    return math.ceil(_MIN_GAP_S / step_s)
+
+
+class Spares:
+    """Tells which frames of a steady, fast video `thinned` has no use for, in any order of asking.
+
+    A frame is spare only once the one that is kept in its place has been seen.
+    """
+
+    def __init__(self, step_s: float) -> None:
+        self._step_s = step_s
+        self._every = _every(step_s) if step_s * _NEARLY_MAX_FPS < 1 else 1
+        self._kept: deque[int] = deque(maxlen=_RATE_WINDOW)
+
+    def is_spare(self, time_s: float) -> bool:
+        number = round(time_s / self._step_s)
+        if abs(time_s / self._step_s - number) > 0.25:
+            return False
+        if beyond := number % self._every:
+            return number - beyond in self._kept
+        self._kept.append(number)
+        return False
 
 
 def thinned(timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:

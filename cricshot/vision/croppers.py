@@ -6,7 +6,6 @@ from typing import Literal, Protocol
 
 import numpy as np
 import torch
-from torchvision.models import detection
 
 from cricshot.arrays import Floats, Image
 from cricshot.errors import ModelError
@@ -40,6 +39,8 @@ class SsdCropper:
     """torchvision's SSD300, which knows people of any sport. The surest of them is taken."""
 
     def __init__(self, device: torch.device) -> None:
+        from torchvision.models import detection
+
         try:
             network = detection.ssd300_vgg16(weights=detection.SSD300_VGG16_Weights.COCO_V1)
         except (OSError, RuntimeError) as error:

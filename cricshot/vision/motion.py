@@ -4,8 +4,10 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from cricshot.arrays import Floats, Image
+from cricshot.runtime.workers import spread
 from cricshot.vision.pixels import resize
 
 GRID = 8
@@ -22,22 +24,27 @@ def motion_grids(crops: Image, cells: int = GRID) -> Floats:
     unexplained, which is where a fast bat shows. The first crop has nothing before it: zeros.
     """
     size = cells * _CELL
+    greys = spread(lambda crop: cv2.cvtColor(resize(crop, size, size), cv2.COLOR_RGB2GRAY), crops)
+    moves = spread(lambda pair: _move(*pair, cells), pairwise(greys))
+    return np.stack([np.zeros((CHANNELS, cells, cells), np.float32), *moves])
+
+
+def _move(before: MatLike, after: MatLike, cells: int) -> Floats:
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     estimator.setFinestScale(0)
     estimator.setVariationalRefinementIterations(0)
-    greys = [cv2.cvtColor(resize(c, size, size), cv2.COLOR_RGB2GRAY) for c in crops]
-    places = np.stack(np.meshgrid(*[np.arange(size, dtype=np.float32)] * 2), axis=-1)
-    grids = np.zeros((len(crops), CHANNELS, cells, cells), np.float32)
-    for grid, (before, after) in zip(grids[1:], pairwise(greys), strict=True):
-        back = estimator.calc(after, before, None)  # type: ignore[call-overload]
-        x, y = np.moveaxis(places + back, -1, 0)
-        explained = cv2.remap(before, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        leftover = cv2.absdiff(after, explained) / (0.3 * np.std(np.asarray(after)) + 3)
-        flow = (np.median(back, axis=(0, 1)) - back) * (GRID / cells)
-        maps = np.dstack([flow, np.linalg.norm(flow, axis=-1), leftover]).astype(np.float32)
-        pooled = cv2.resize(maps, (cells, cells), interpolation=cv2.INTER_AREA)
-        grid[:] = np.arcsinh(pooled).transpose(2, 0, 1)
-    return grids
+    back = estimator.calc(after, before, None)  # type: ignore[call-overload]
+    x, y = np.moveaxis(back, -1, 0)
+    places = np.arange(len(before), dtype=np.float32)
+    explained = cv2.remap(
+        before, x + places, y + places[:, None], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    leftover = cv2.absdiff(after, explained) / (0.3 * np.std(np.asarray(after)) + 3)
+    x, y = ((np.median(along) - along) * (GRID / cells) for along in (x, y))
+    maps = np.dstack([x, y, np.sqrt(x * x + y * y), leftover]).astype(np.float32)
+    pooled = cv2.resize(maps, (cells, cells), interpolation=cv2.INTER_AREA)
+    grid: Floats = np.arcsinh(pooled).transpose(2, 0, 1)
+    return grid
 
 
 def mirror_grids(grids: Floats) -> Floats:

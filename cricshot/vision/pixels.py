@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from cricshot.arrays import Floats, Image
+from cricshot.video.clip import Frame
+from cricshot.video.picture import Box, window
 
-_MEAN = torch.tensor([0.485, 0.456, 0.406]) * 255
-_STD = torch.tensor([0.229, 0.224, 0.225]) * 255
+MEAN = torch.tensor([0.485, 0.456, 0.406]) * 255
+SPREAD = torch.tensor([0.229, 0.224, 0.225]) * 255
 
 
 def resize(image: Image, width: int, height: int) -> Image:
@@ -29,13 +31,28 @@ def crop(frame: Image, square: Floats, size: int) -> Image:
     Beyond the frame the edge pixels go on. Black there would tell the model that a clip came
     tightly cropped, and so which source it is from.
     """
+    box, margins = _placed(square, frame.shape[1], frame.shape[0])
+    return _filled(window(frame, box), margins, size)
+
+
+def crop_frame(frame: Frame, square: Floats, size: int) -> Image:
+    """As `crop` of the frame's RGB, and several times quicker."""
+    box, margins = _placed(square, *frame.size)
+    return _filled(frame.rgb_of(box), margins, size)
+
+
+def _placed(square: Floats, width: int, height: int) -> tuple[Box, list[int]]:
+    """The part of the square inside the frame, and the rest: above, below, before and after."""
     side = max(2, round(float(square[2] - square[0])))
-    height, width = frame.shape[:2]
-    left = int(np.clip(round(float(square[0])), 1 - side, width - 1))
-    top = int(np.clip(round(float(square[1])), 1 - side, height - 1))
-    inside = frame[max(top, 0) : top + side, max(left, 0) : left + side]
-    margins = (-top, top + side - height, -left, left + side - width)
-    above, below, before, after = (max(margin, 0) for margin in margins)
+    left = min(max(round(float(square[0])), 1 - side), width - 1)
+    top = min(max(round(float(square[1])), 1 - side), height - 1)
+    margins = [max(m, 0) for m in (-top, top + side - height, -left, left + side - width)]
+    inside = (side - sum(margins[2:]), side - sum(margins[:2]))
+    return Box(max(left, 0), max(top, 0), *inside), margins
+
+
+def _filled(inside: Image, margins: list[int], size: int) -> Image:
+    above, below, before, after = margins
     padded = cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_REPLICATE)
     return resize(np.asarray(padded), size, size)
 
@@ -53,4 +70,4 @@ def data_address(picture: bytes) -> str:
 def to_batch(images: Sequence[Image] | Image, device: torch.device) -> Tensor:
     """N images as (N, 3, H, W), normalised as the ImageNet backbones expect."""
     pixels = torch.from_numpy(np.ascontiguousarray(images)).to(device)
-    return ((pixels - _MEAN.to(device)) / _STD.to(device)).permute(0, 3, 1, 2)
+    return ((pixels - MEAN.to(device)) / SPREAD.to(device)).permute(0, 3, 1, 2)

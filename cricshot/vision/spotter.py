@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import find_peaks
 from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,7 +15,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.video.clip import Clip
 from cricshot.vision import motion
 from cricshot.vision.finder import StrikerFinder
-from cricshot.vision.pixels import to_batch
+from cricshot.vision.pixels import crop_frame
 from cricshot.vision.stroke import STEP_S, Stroke, Window, window_round
 from cricshot.vision.tracking import Track
 
@@ -83,6 +82,11 @@ class Spot:
         gap_s = SHORTEST_GAP_S if is_plain else _DOUBTFUL_GAP_S * math.sqrt(slowest)
         return abs(self.stroke.contact_s - contact_s) < gap_s
 
+    def at_contact(self, clip: Clip, size: int) -> Image:
+        """The batter's crop, as filmed."""
+        time = self.stroke.contact_s
+        return crop_frame(clip[clip.index_at(time)], self.track.square_at(time), size)
+
     def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
         """The frames at these offsets from contact, in the batter's own time."""
         offsets = np.array(offsets_s) * self.slowdown
@@ -91,15 +95,13 @@ class Spot:
         )
 
 
-@torch.inference_mode()
 def trace(track: Track, crops: Image, finder: StrikerFinder) -> Trace:
     """Describe a track's crops with the finder's own layers, which know batters, and with flow."""
     grids = motion.motion_grids(crops)
     views = []
     for pixels, moves in ((crops, grids), (crops[:, :, ::-1], motion.mirror_grids(grids))):
-        batches = to_batch(pixels, finder.out.weight.device).split(32)
-        looks = torch.cat([F.adaptive_avg_pool2d(finder.describe(b), 3) for b in batches])
-        views.append(np.hstack([looks.flatten(1).cpu().numpy(), moves.reshape(len(crops), -1)]))
+        looks = F.adaptive_avg_pool2d(torch.from_numpy(finder.describe(pixels)), 3)
+        views.append(np.hstack([looks.flatten(1).numpy(), moves.reshape(len(crops), -1)]))
     return Trace(track, np.stack(views), motion.effort(grids))
 
 
@@ -194,6 +196,8 @@ class _Reading:
 
     def peaks(self) -> list[int]:
         """Not at a track's very ends, where a backlift or a follow-through scores highest."""
+        from scipy.signal import find_peaks  # A second to import, and only a scan needs it.
+
         slow = self.slowdown > 1
         peaks, _ = find_peaks(self.contact, height=CLEAR_STROKE if slow else _FAINTEST_PEAK)
         seen, effort = _around(self.trace.track.scores), maximum_filter1d(self.trace.effort, 5)

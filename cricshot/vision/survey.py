@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cricshot.arrays import Flags, Floats
+from cricshot.arrays import Flags, Floats, Image
+from cricshot.runtime.workers import spread
 from cricshot.video.clip import Clip
 from cricshot.vision import spotter
-from cricshot.vision.finder import Sightings, StrikerFinder, shrink
-from cricshot.vision.pixels import crop
+from cricshot.vision.finder import Sightings, StrikerFinder, shrink_frame
+from cricshot.vision.pixels import crop_frame
 from cricshot.vision.stroke import STEP_S
 from cricshot.vision.tracking import Track, find_cuts, follow, link
 
@@ -58,11 +59,15 @@ class Survey:
 def survey(clip: Clip, finder: StrikerFinder) -> Survey:
     last_s = clip.times[-1]
     times = np.arange(0, last_s + STEP_S * 0.6, STEP_S).clip(max=last_s)
-    frames = [shrink(clip.rgb(clip.index_at(time))) for time in times]
+    frames = spread(shrink_frame, (clip[clip.index_at(time)] for time in times))
     return Survey(times, *finder.look(frames, (clip.width, clip.height)), find_cuts(frames))
+
+
+def crop_person(clip: Clip, track: Track, frame: int, size: int) -> Image:
+    return crop_frame(clip[frame], track.square_at(clip.times[frame]), size)
 
 
 def trace_track(clip: Clip, track: Track, finder: StrikerFinder) -> spotter.Trace:
     frames = [clip.index_at(time) for time in track.times]
-    crops = [crop(clip.rgb(i), track.square_at(clip.times[i]), spotter.CROP_SIZE) for i in frames]
+    crops = spread(lambda i: crop_person(clip, track, i, spotter.CROP_SIZE), frames)
     return spotter.trace(track, np.stack(crops), finder)

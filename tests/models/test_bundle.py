@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import constants
+from safetensors.torch import load, save
 
 from cricshot.errors import ModelError
 from cricshot.models.bundle import (
@@ -19,11 +20,11 @@ from tests import fakes
 
 @pytest.fixture
 def saved(tmp_path):
-    bundle = untrained_bundle(fakes.CONFIG)
+    bundle = untrained_bundle(fakes.CONFIG, fakes.finder())
     torch.manual_seed(0)
     for values in (bundle.shots.components, *bundle.shots.parameters()):
         torch.nn.init.normal_(values, std=0.3)
-    as_stored(bundle.parts())
+    as_stored(bundle.shots)
     save_bundle(bundle, tmp_path / "toy")
     return bundle, tmp_path / "toy"
 
@@ -62,6 +63,18 @@ def test_a_cut_off_file_is_named(saved, name, message):
     path = saved[1] / name
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(ModelError, match=message):
+        load_bundle(saved[1])
+
+
+@pytest.mark.parametrize("fault", ["missing", "misshapen"])
+def test_a_finder_that_does_not_fit_is_named(saved, fault):
+    path = saved[1] / "model.safetensors"
+    weights = load(path.read_bytes())
+    kernel = weights.pop("finder.fine.1.conv_pwl.weight")
+    if fault == "misshapen":
+        weights["finder.fine.1.conv_pwl.weight"] = kernel[:7].clone()
+    path.write_bytes(save(weights))
+    with pytest.raises(ModelError, match="do not match"):
         load_bundle(saved[1])
 
 

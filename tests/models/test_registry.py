@@ -54,7 +54,7 @@ def test_the_parameters_are_as_many_as_the_paper_counts(name, count):
 
 class Ours:
     def __init__(self):
-        self.bundle = untrained_bundle(fakes.CONFIG)
+        self.bundle = untrained_bundle(fakes.CONFIG, fakes.finder())
         self.network = self.bundle.shots
         for values in (self.network.components, *self.network.parameters()):
             torch.nn.init.normal_(values, std=0.1)

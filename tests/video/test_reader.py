@@ -1,4 +1,4 @@
-"""Refusals, limits, damage and real files. For what a good read gives, see the contract test."""
+"""Refusals, damage and real files. For what a good read gives, see the contract test."""
 
 import os
 import random
@@ -11,9 +11,8 @@ import pytest
 
 from cricshot.errors import VideoError
 from cricshot.video import reader
-from cricshot.video.frames import iter_pictures
 from cricshot.video.reader import read_clip
-from cricshot.video.source import Source, open_source
+from cricshot.video.source import Source
 from tests.videos import FPS, encode, encode_sound, picture, scene
 
 
@@ -91,44 +90,11 @@ def test_playlist_opens_no_other_file_or_address(name, recognised, tmp_path, mon
             server.accept()
 
 
-@pytest.fixture
-def no_decoding(monkeypatch):
-    monkeypatch.setattr(Source, "frames", lambda self: pytest.fail("The video was decoded."))
-
-
-@pytest.mark.parametrize(
-    ("name", "how"),
-    [("a.mp4", {}), ("a.ts", {}), ("no_duration.mkv", {"container_options": {"live": "1"}})],
-)
-def test_long_video_is_refused_before_decoding(name, how, tmp_path, no_decoding):
-    with pytest.raises(VideoError, match="limit of 60 seconds"):
-        read_clip(encode(tmp_path / name, scene(63, 32, 32), fps=1, **how))
-
-
-def test_long_video_is_refused_when_its_header_understates(tmp_path, monkeypatch):
-    monkeypatch.setattr(Source, "stated_duration_s", 1.0)
-    with pytest.raises(VideoError, match="limit of 60 seconds"):
-        read_clip(encode(tmp_path / "a.mp4", scene(63, 32, 32), fps=1))
-
-
-def test_video_of_exactly_the_limit_is_read(tmp_path):
-    assert read_clip(encode(tmp_path / "a.mp4", scene(60, 32, 32), fps=1)).duration_s == 60
-
-
-def test_long_video_can_be_streamed(tmp_path):
-    with open_source(encode(tmp_path / "a.mp4", scene(90, 32, 32), fps=1)) as source:
-        assert [round(time) for time, _ in iter_pictures(source)] == list(range(90))
-
-
-def test_picture_beyond_8k_is_refused_before_decoding(tmp_path, no_decoding):
-    with pytest.raises(VideoError, match=r"8200x16 pixels, beyond the limit of 8K"):
-        read_clip(encode(tmp_path / "a.mp4", scene(2, 8200, 16)))
-
-
-@pytest.mark.parametrize("stated_s", [None, 0.1], ids=["counted_first", "shrunk_on_the_way"])
-def test_long_clip_is_held_smaller(stated_s, tmp_path, monkeypatch):
+@pytest.mark.parametrize("counted", [True, False], ids=["counted_first", "shrunk_on_the_way"])
+def test_long_clip_is_held_smaller(counted, tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "MAX_CLIP_BYTES", 400_000)
-    monkeypatch.setattr(Source, "stated_duration_s", stated_s)
+    if not counted:
+        monkeypatch.setattr(Source, "packets", lambda _: iter(()))
     clip = read_clip(encode(tmp_path / "a.mp4", scene(40)))
     assert (len(clip), clip.width, clip.height) == (40, 90, 54)
     assert np.abs(clip.rgb(0).astype(int) - picture(0, 90, 54)).mean() < 3

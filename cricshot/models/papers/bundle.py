@@ -87,7 +87,7 @@ class PaperConfig(Section):
         if self.recipe.cropper == "ssd":
             cropper = SsdCropper(device)
         elif self.recipe.cropper == "striker":
-            cropper = StrikerCropper(load_bundle(find_bundle(DEFAULT_MODEL)).finder.to(device))
+            cropper = StrikerCropper(load_bundle(find_bundle(DEFAULT_MODEL)).finder)
         sampling = self.preprocessing
         return Sampler(sampling, cropper, PoseReader() if sampling.size is None else None)
 

@@ -19,7 +19,7 @@ from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.papers.network import UNKNOWN, Truths
 from cricshot.models.papers.sampling import Sample, Sampler
-from cricshot.pipeline import best_device
+from cricshot.runtime.device import best_device
 from cricshot.shots import SOUND, TECHNIQUE_FAULTS
 from cricshot.training.cache import Arrays, Shelf, code_digest
 from cricshot.training.senses import pose_recipe

@@ -1,0 +1,94 @@
+"""The baseline study's model from file to probabilities: as published, and tuned as ours is."""
+
+import io
+import warnings
+
+import cv2
+import numpy as np
+import torch
+
+from cricshot.models.bundle import find_bundle
+from cricshot.models.papers.bundle import load_paper_bundle
+from cricshot.runtime.engine import on_cores
+from cricshot.runtime.graph import PIXELS, load_network
+from cricshot.runtime.workers import spread
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import MEAN, SPREAD
+
+FRAMES, SIZE = 30, 224
+
+
+class Stem(torch.nn.Module):
+    def __init__(self, layers):
+        super().__init__()
+        self.layers = layers
+
+    def forward(self, pixels):
+        return self.layers(((pixels - MEAN) / SPREAD).permute(0, 3, 1, 2).contiguous())
+
+
+class Published:
+    """OpenCV, eager torch and 32 bits. Frames that it does not use are not converted."""
+
+    name = "baseline, as published"
+
+    def __init__(self):
+        bundle = load_paper_bundle(find_bundle("efficientnet-gru"))
+        self.stem, self.head = Stem(bundle.config.stem(torch.device("cpu"))).eval(), bundle.network
+
+    def stages(self, path):
+        frames = np.stack(self.read(path))
+        yield "read"
+        with torch.inference_mode():
+            self.head({"frames": self.see(frames)[None]}).softmax(dim=1)
+        yield "name the shot"
+
+    def read(self, path):
+        video, frames = cv2.VideoCapture(str(path)), []
+        count = int(video.get(cv2.CAP_PROP_FRAME_COUNT))
+        wanted = evenly(count)
+        for number in range(count):
+            video.grab()
+            if number in wanted:
+                frame = video.retrieve()[1]
+                small = cv2.resize(frame, fitted(*frame.shape[1::-1]))
+                frames.append(padded(cv2.cvtColor(small, cv2.COLOR_BGR2RGB)))
+        video.release()
+        return frames
+
+    def see(self, frames):
+        return self.stem(torch.from_numpy(frames))
+
+
+class Tuned(Published):
+    """Our reader, and ONNX Runtime over the cores, as for our own convolutional network."""
+
+    name = "baseline, tuned as ours"
+
+    def __init__(self):
+        super().__init__()
+        file, frame = io.BytesIO(), torch.zeros(1, SIZE, SIZE, 3, dtype=torch.uint8)
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(self.stem, (frame,), file, input_names=[PIXELS], dynamo=False)
+        self.engine = on_cores(load_network(file.getvalue()))
+
+    def read(self, path):
+        clip = read_clip(path)
+        size = fitted(clip.width, clip.height)
+        return spread(lambda i: padded(clip[i].rgb_at(*size)), evenly(len(clip)))
+
+    def see(self, frames):
+        return torch.from_numpy(self.engine(frames))
+
+
+def evenly(count):
+    return np.linspace(0, count - 1, FRAMES).round().astype(int).tolist()
+
+
+def fitted(width, height):
+    return tuple(round(side * SIZE / max(width, height)) for side in (width, height))
+
+
+def padded(frame):
+    spare = (SIZE - side for side in frame.shape[:2])
+    return np.pad(frame, [*((s // 2, s - s // 2) for s in spare), (0, 0)])
