@@ -52,7 +52,7 @@ def check_installed() -> None:
 @contextmanager
 def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
     """The workers share out `threads`."""
-    each, before = max(1, threads // workers), set(psutil.Process().children(recursive=True))
+    each, before = max(1, threads // workers), _descendants()
     # Ray's sockets go in here, and a socket's path may have only about 100 characters.
     parent = "/tmp" if len(gettempdir()) > 20 and os.name == "posix" else None
     with TemporaryDirectory(prefix="cricshot-", dir=parent, ignore_cleanup_errors=True) as folder:
@@ -63,10 +63,14 @@ def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
 
             try:
                 _start(workers * each, folder)
+            except BaseException:
+                _end(_frozen(before))
+                raise
+            try:
                 with _stopping_on_sigterm():
                     yield seats([ray.cluster_resources()], workers, each)
             finally:
-                started = set(psutil.Process().children(recursive=True)) - before
+                started = _descendants() - before
                 ray.shutdown()
                 _end(started)
 
@@ -90,6 +94,21 @@ def _start(cpus: int, folder: str) -> None:
             _temp_dir=folder,
             **_QUIET,
         )
+
+
+def _descendants() -> set[psutil.Process]:
+    return set(psutil.Process().children(recursive=True))
+
+
+def _frozen(before: set[psutil.Process]) -> set[psutil.Process]:
+    """A Ray that is half started is still starting processes, which would outlive it."""
+    frozen: set[psutil.Process] = set()
+    while running := _descendants() - before - frozen:
+        for process in running:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        frozen |= running
+    return frozen
 
 
 def _end(processes: set[psutil.Process]) -> None:

@@ -179,7 +179,7 @@ class RayCrew:
             if attempts > 1:
                 self._hire(worker.seat, attempts - 1)
             else:
-                advice = "Each needs this CricShot installed, and about 1 GB of memory."
+                advice = "Each needs this CricShot installed, and about 1.5 GB of memory."
                 self._fail(ServiceError(f"A worker could not start ({error}). {advice}"))
         except Exception as error:
             self._fail(error)
