@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import save
 from transformers import Dinov2Config, Dinov2Model
 
@@ -50,7 +49,8 @@ def pickled(trace, tmp_path):
 
 def remote_code(trace):
     classes = {"AutoConfig": "theirs.Config", "AutoModel": "theirs.Model"}
-    return {"auto_map": classes}, {"theirs.py": f"open({str(trace)!r}, 'w')".encode()}
+    settings = {"auto_map": classes, "attn_implementation": "club/kernel"}
+    return settings, {"theirs.py": f"open({str(trace)!r}, 'w')".encode()}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_config_that_names_code_is_refused(trace, tmp_path):
     config = json.loads((SHIPPED / "cricshot" / CONFIG).read_bytes()) | settings
     for name, content in (files | {CONFIG: json.dumps(config).encode()}).items():
         (tmp_path / name).write_bytes(content)
-    with pytest.raises(ModelError, match="auto_map"):
+    with pytest.raises(ModelError, match="auto_map|attn_implementation"):
         load_bundle(tmp_path)
 
 
@@ -90,7 +90,7 @@ def test_of_a_backbones_repository_only_numbers_are_read(load, hub, trace, pickl
     assert {line.rpartition("/")[2] for line, _ in hub.requests} == {CONFIG, WEIGHTS}
 
     hub.files["models/club/worse"] = files | {WEIGHTS: pickled}
-    with pytest.raises((ModelError, SafetensorError)):
+    with pytest.raises(ModelError):
         load(Backbone(hub_id="club/worse", width=8), CPU)
 
 

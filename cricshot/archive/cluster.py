@@ -46,7 +46,7 @@ class Seat:
 
 def check_installed() -> None:
     if not find_spec("ray"):
-        raise CricShotError('--workers and --ray need Ray: pip install "cricshot[ray]"')
+        raise CricShotError('--workers and --ray need Ray. In the checkout: pip install ".[ray]"')
 
 
 @contextmanager

@@ -8,14 +8,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from cricshot.downloads import home
-from cricshot.errors import DataError, VideoError
+from cricshot.errors import DataError
 from cricshot.files import content_id, replacing
 from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
 from cricshot.video.source import open_source
 from cricshot.wording import printable
 
-MAX_DURATION_H = 12
-TOO_LONG = f"The video is longer than the limit of {MAX_DURATION_H} hours."
 _KEPT = "video"
 
 
@@ -30,7 +28,11 @@ class Identity:
 
 def identify(video: Path) -> Identity:
     """Raises `VideoError` for a file that cannot be scanned."""
-    duration_s, stamp = _duration(video), stamp_of(video)
+    with open_source(video) as source:
+        duration_s = source.duration_s()
+    with open_source(video) as source:
+        next(source.frames())
+    stamp = stamp_of(video)
     return Identity(content_id(video), duration_s, stamp)
 
 
@@ -73,19 +75,3 @@ class Library:
     def _folders(self) -> list[Path]:
         files = sorted(self.folder.glob(f"*/{DATABASE}"), key=lambda file: -file.stat().st_mtime)
         return [file.parent for file in files]
-
-
-def _duration(video: Path) -> float:
-    """Roughly. Headers overstate or say nothing, and then the packets are counted."""
-    limit_s = MAX_DURATION_H * 3600
-    with open_source(video) as source:
-        stated_s = source.stated_duration_s
-        next(source.frames())
-    if stated_s and stated_s <= limit_s:
-        return stated_s
-    time = 0.0
-    with open_source(video) as source:
-        for time, _ in source.packets():
-            if time > limit_s:
-                raise VideoError(TOO_LONG)
-    return time

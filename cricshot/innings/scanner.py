@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from cricshot.errors import DataError
 from cricshot.innings.entries import Edits, Find
@@ -33,16 +32,8 @@ def scan(shots: ShotList, pipeline: Pipeline) -> Generator[float]:
 
     To cancel, close the generator. Another model starts again, and keeps the corrections.
     """
-    # A page resumes its generators on any thread.
-    lock = FileLock(shots.folder / "scanning.lock", blocking=False, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise DataError(f"{shots.state().name} is being scanned already.") from None
-    try:
+    with shots.scanning():
         yield from _scan(shots, pipeline)
-    finally:
-        lock.release()
 
 
 def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:

@@ -46,7 +46,7 @@ def load_graph(backbone: Backbone, tuned: Mapping[str, Tensor], exact: bool) -> 
         heads, epsilon = settings["num_attention_heads"], settings["layer_norm_eps"]
         layers = _Layers(weights, heads, epsilon, exact)
         return layers.network(layers.tokens(min(backbone.layers, settings["num_hidden_layers"])))
-    except (KeyError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise ModelError(f"{subject} is not a DINOv2 model that loads.") from error
 
 

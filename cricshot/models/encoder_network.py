@@ -1,15 +1,27 @@
 """The backbone in torch, for tuning it and for a GPU."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-from transformers import Dinov2Model
+from safetensors import SafetensorError
+from transformers import Dinov2Config, Dinov2Model
 from transformers.utils import logging
 
 from cricshot.errors import ModelError
-from cricshot.hub import cached_first
+from cricshot.hub import CONFIG, cached_first
 from cricshot.models.config import Backbone
+
+_SHAPE = (
+    "hidden_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "mlp_ratio",
+    "image_size",
+    "layer_norm_eps",
+)
+"""All that is taken from its config. Other settings there can name code to fetch and run."""
 
 
 def load_torch_network(
@@ -19,8 +31,10 @@ def load_torch_network(
     subject = f"The backbone {backbone.hub_id}"
     folder = cached_first(backbone.hub_id, subject)
     try:
-        network: Any = Dinov2Model.from_pretrained(folder, use_safetensors=True)
-    except (OSError, RuntimeError, ValueError) as error:
+        settings = json.loads((folder / CONFIG).read_bytes())
+        config = Dinov2Config(**{name: settings[name] for name in _SHAPE})
+        network: Any = Dinov2Model.from_pretrained(folder, config=config, use_safetensors=True)
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise ModelError(f"{subject} is not a DINOv2 model that loads.") from error
     if network.config.hidden_size != backbone.width:
         raise ModelError(f"{subject} is not {backbone.width} wide, as the model needs.")

@@ -28,7 +28,7 @@ def test_without_ray_the_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ray", None)
     assert main(["classify", "a.mp4", "--workers", "2"]) == 1
     [line] = capsys.readouterr().err.splitlines()
-    assert "cricshot[ray]" in line
+    assert ".[ray]" in line
 
 
 def test_a_cluster_that_is_not_there_is_one_line(capsys):

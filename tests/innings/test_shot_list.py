@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from cricshot.errors import DataError, VideoError
-from cricshot.innings import library
 from cricshot.innings.entries import Edits, Filter, batter_name
 from cricshot.innings.library import Library
 from cricshot.innings.replays import replay_of
@@ -110,11 +109,10 @@ def test_a_newer_list_is_refused_and_hides_no_other(shot_list, tmp_path):
     assert list(Library(tmp_path / "scans").lists()) == [shot_list.id]
 
 
-def test_a_file_that_cannot_be_scanned_leaves_no_list(tmp_path, monkeypatch):
-    monkeypatch.setattr(library, "MAX_DURATION_H", 0.0001)
+def test_a_file_that_cannot_be_scanned_leaves_no_list(tmp_path):
     (tmp_path / "notes.mp4").write_text("not a video")
-    videos.encode(tmp_path / "long.mp4", videos.scene(25))
-    for name, cause in (("notes.mp4", "not a video"), ("long.mp4", "longer than the limit")):
+    videos.encode(tmp_path / "long.mkv", videos.scene(14), range(0, 14 * 3600, 3600))
+    for name, cause in (("notes.mp4", "not a video"), ("long.mkv", "limit of 12 hours")):
         with pytest.raises(VideoError, match=cause):
             Library(tmp_path / "scans").open(tmp_path / name)
     assert not (tmp_path / "scans").exists()

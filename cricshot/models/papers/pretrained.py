@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Any
 
-import timm
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -43,6 +42,8 @@ class Pretrained:
         return [Tap(), nn.AdaptiveAvgPool2d(1)] if self.pooled else [Tap()]
 
     def _blocks(self, hub_id: str | None, wanted: slice) -> nn.Sequential:
+        import timm  # Two seconds, which only these models need.
+
         # No memory is taken for the classifier, which is nine tenths of VGG16.
         with torch.device("meta"):
             network = timm.create_model(self.name)
@@ -63,12 +64,14 @@ class Pretrained:
 
 
 def _blocks_of(network: Any) -> list[nn.Module]:
-    if isinstance(network, timm.models.VGG):
+    from timm.models import VGG, EfficientNet
+
+    if isinstance(network, VGG):
         ends = [
             i + 1 for i, layer in enumerate(network.features) if isinstance(layer, nn.MaxPool2d)
         ]
         return [network.features[start:end] for start, end in pairwise([0, *ends])]
-    if isinstance(network, timm.models.EfficientNet):
+    if isinstance(network, EfficientNet):
         first, last = (network.conv_stem, network.bn1), (network.conv_head, network.bn2)
         return [nn.Sequential(*first), *network.blocks, nn.Sequential(*last)]
     layers = takewhile(lambda child: child[0] != "global_pool", network.named_children())
