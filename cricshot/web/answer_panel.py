@@ -5,7 +5,6 @@ from typing import Any
 import gradio as gr
 
 from cricshot.analysis import Analysis
-from cricshot.classifier import Classifier
 from cricshot.errors import CricShotError
 from cricshot.explain import overlay
 from cricshot.pipeline import Pipeline
@@ -17,6 +16,7 @@ from cricshot.web.events import Updates, replay_file
 from cricshot.web.serving.limits import KEPT_S
 from cricshot.web.serving.turns import Turns
 from cricshot.web.suggest import SuggestionBox
+from cricshot.web.troubles import failure
 from cricshot.web.visit import NEWEST, Visit, still_here
 
 
@@ -70,7 +70,7 @@ class AnswerPanel:
         try:
             clip, classifier = NEWEST.open(path), self._choices[model]
         except CricShotError as error:
-            yield self.only(cards.verdict(Analysis.failure(name or path, "", error)))
+            yield self.only(cards.verdict(failure(name or path, error)))
             return
         if not isinstance(classifier, Pipeline):
             yield {self.card: cards.busy("Watching the clip")}
@@ -92,7 +92,7 @@ class AnswerPanel:
             yield from self.show(still_here(visit).path, visit.analysis.file, model, layers)
         else:
             yield self.only(cards.WELCOME) | {
-                self.repertoire: cards.repertoire(self._chosen(model).labels)
+                self.repertoire: cards.repertoire(self._choices[model].labels)
             }
 
     def point(
@@ -102,7 +102,7 @@ class AnswerPanel:
         clip = NEWEST.open(visit.path)
         zoom = overlay.zoom_for(clip)
         pointer = Pointer(time_s, at.index[0] / zoom, at.index[1] / zoom)
-        pipeline = self._chosen(model)
+        pipeline = self._choices[model]
         if not (isinstance(pipeline, Pipeline) and visit.survey):
             raise gr.Error("This model does not look for the striker.", print_exception=False)
         spot = pipeline.spot(clip, visit.survey, pointer)
@@ -137,12 +137,6 @@ class AnswerPanel:
         visit = still_here(visit)
         yield {self.frame: overlay.marked_frame(NEWEST.open(visit.path), visit.analysis, time_s)}
 
-    def _chosen(self, model: str) -> Classifier:
-        try:
-            return self._choices[model]
-        except CricShotError as error:
-            raise gr.Error(str(error), print_exception=False) from error
-
     def only(self, card: str) -> dict[Any, Any]:
         parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
@@ -161,7 +155,7 @@ class AnswerPanel:
             self.moment: gr.update(maximum=round(last_s + 0.01, 2), value=time_s),
             self.frame: overlay.marked_frame(clip, analysis, time_s),
         }
-        labels = self._chosen(model).labels
+        labels = self._choices[model].labels
         update[self.repertoire] = cards.repertoire(labels)
         update |= self._suggestions.opened(self._choices.live().labels) if self._suggestions else {}
         if analysis.shot is None:

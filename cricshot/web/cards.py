@@ -9,6 +9,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, find_shot, missing_from, percent, title
 from cricshot.vision.pixels import data_address, jpeg
+from cricshot.web.serving.limits import KEPT_S
 
 HEADER = """
 <header class="masthead">
@@ -34,6 +35,11 @@ COMPARE_WELCOME = """
   <h2>Two models, one clip</h2>
   <p>Give them a clip, and see whether each looked at the batter or at the ground.</p>
 </section>
+"""
+
+PRIVACY = f"""
+<p class="privacy">No other visitor sees what you upload. It is deleted {KEPT_S // 60} minutes after
+  its last use, unless you send it for review.</p>
 """
 
 STEPS = ("Reading the clip", "Finding the striker", "Finding the stroke", "Naming the shot")

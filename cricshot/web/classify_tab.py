@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from cricshot.video.reader import MAX_DURATION_S
+from cricshot.video.limits import MAX_DURATION_S
 from cricshot.web import cards
 from cricshot.web.answer_panel import AnswerPanel
 from cricshot.web.choices import LIVE, Choices

@@ -4,10 +4,9 @@ from typing import Any
 
 import gradio as gr
 
-from cricshot.analysis import Analysis
 from cricshot.errors import CricShotError
 from cricshot.explain import overlay
-from cricshot.video.reader import MAX_DURATION_S
+from cricshot.video.limits import MAX_DURATION_S
 from cricshot.web import cards, figures
 from cricshot.web.choices import LIVE, Choices
 from cricshot.web.events import PRIVATE, Updates, replay_file
@@ -15,6 +14,7 @@ from cricshot.web.examples import Examples
 from cricshot.web.picker import Picker
 from cricshot.web.serving.limits import KEPT_S
 from cricshot.web.serving.turns import Turns
+from cricshot.web.troubles import failure
 from cricshot.web.visit import NEWEST
 
 _RIVAL = "efficientnet-gru"
@@ -60,7 +60,7 @@ class _Side:
             video = NEWEST.open(path)
             analysis = self._choices[model].analyse(video, name)
         except CricShotError as error:
-            yield self.only(cards.verdict(Analysis.failure(name, model or "", error)))
+            yield self.only(cards.verdict(failure(name, error)))
             return
         if analysis.shot is None:
             yield self.only(cards.verdict(analysis))

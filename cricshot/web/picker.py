@@ -6,12 +6,12 @@ from typing import Any
 
 import gradio as gr
 
-from cricshot.analysis import Analysis
 from cricshot.errors import CricShotError
 from cricshot.web import cards
 from cricshot.web.events import Updates
 from cricshot.web.examples import Examples
 from cricshot.web.serving.turns import Turns
+from cricshot.web.troubles import failure
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,6 @@ class Picker:
         try:
             path = self.examples[name]()
         except CricShotError as error:
-            yield self.only(cards.verdict(Analysis.failure(name, "", error))) | {self.example: None}
+            yield self.only(cards.verdict(failure(name, error))) | {self.example: None}
         else:
             yield from self.show(str(path), f"Example: {name}", *settings)

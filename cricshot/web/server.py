@@ -2,7 +2,9 @@
 
 import signal
 import sys
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import gradio as gr
@@ -65,6 +67,8 @@ def build_page(
             add_compare_tab(page, choices, examples, turns)
         with gr.Tab("Models") as tab:
             add_models_tab(tab, private)
+        if not private:
+            gr.HTML(cards.PRIVACY)
         add_endpoint(page, live, turns.clips)
     return page
 
@@ -98,13 +102,28 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
             max_threads=_EVENTS_AT_ONCE,
             state_session_capacity=MOST_SESSIONS,
             footer_links=["api"],
-            prevent_thread_lock=not wait,
+            prevent_thread_lock=True,
             **PLAIN,
         )
     except (OSError, OverflowError) as error:
         place = f"{address(host)}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
+    if wait:
+        _run_until_stopped(page)
     return url
+
+
+def _run_until_stopped(page: Page) -> None:
+    """Gradio's own wait heeds only Ctrl-C, and then waits for each open page to hang up."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while page.is_running:
+            time.sleep(0.2)
+    # First, since a service manager kills a server that is slow to stop.
+    scratch().close()
+    page.close(verbose=False)
 
 
 def serve(
@@ -123,11 +142,4 @@ def serve(
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
     suggestions = suggestions and not is_a_space()
     page = build_page(live, offered, suggestions, also, is_local(host) and not public)
-    # Or a service manager, or closing the terminal, would leave visitors' files behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
-    try:
-        launch(page, host, port)
-    finally:
-        scratch().close()
+    launch(page, host, port)

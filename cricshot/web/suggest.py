@@ -10,6 +10,7 @@ from cricshot.errors import CricShotError
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.web.events import Updates
 from cricshot.web.serving.turns import Turns
+from cricshot.web.troubles import told
 from cricshot.web.visit import NEWEST, Visit, still_here
 
 CONSENT = (
@@ -47,9 +48,10 @@ class SuggestionBox:
             suggest(Store(), path, shot)
         except QueueFullError as error:
             raise gr.Error(str(error), print_exception=False) from error
-        except (CricShotError, OSError) as error:
+        except OSError as error:
+            raise gr.Error(told(error), print_exception=False) from error
+        except CricShotError as error:
             # The cause names folders on the server, so it goes only to the server's log.
-            message = "The clip could not be kept. The server's disk may be full."
-            raise gr.Error(message) from error
+            raise gr.Error("The clip could not be kept.") from error
         gr.Info(THANKS)
         yield {self.consent: False}

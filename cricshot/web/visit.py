@@ -9,7 +9,11 @@ from cricshot.analysis import Analysis
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.survey import Survey
+from cricshot.web.serving.memory import give_back_memory
 from cricshot.web.serving.scratch import scratch
+
+_LONG_FRAMES = 100
+"""A shorter clip's memory is kept for the next one, which is quicker."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,21 @@ class _Newest:
         if (held := self._held) and held[:2] == (file, changed):
             return held[2]
         # Or two would be in memory while the new one is read.
-        self._held = held = None
+        del held
+        self.drop()
         clip = read_clip(path)
         self._held = (file, changed, clip)
         return clip
 
     def drop(self) -> None:
-        self._held = None
+        held, self._held = self._held, None
+        if held and len(held[2]) > _LONG_FRAMES:
+            del held
+            give_back_memory()
 
     def drop_if_deleted(self) -> None:
         if (held := self._held) and not held[0].is_file():
+            del held
             self.drop()
 
 

@@ -62,7 +62,10 @@ def test_the_buttons_fine_tune_and_roll_back(
     assert live_model() == "small"
 
 
-@pytest.mark.parametrize("headers", [{"Host": "demo.invalid"}, {"Origin": "http://demo.invalid"}])
+@pytest.mark.parametrize(
+    "headers",
+    [{"Host": "demo.invalid"}, {"Origin": "http://demo.invalid"}, {"X-Forwarded-For": "a proxy"}],
+)
 def test_a_proxy_or_another_site_is_turned_away(url, headers):
     assert httpx.get(f"{url}/config").status_code == 200
     assert httpx.get(f"{url}/config", headers=headers).status_code == 403
@@ -77,6 +80,8 @@ def test_the_demo_holds_nothing_of_the_annotation_page(store, url, pipeline, tmp
         assert httpx.get(f"{url}/clips/{clip.id}").headers["content-type"] == "video/mp4"
         assert "video" not in visitor.get(f"/clips/{clip.id}").headers["content-type"]
         assert visitor.get(f"/gradio_api/file={store.path(clip)}").status_code == 403
+        assert httpx.get(f"{url}/gradio_api/file={store.path(clip)}").status_code == 403
+        assert "--public" in visitor.get("/", headers={"Host": "demo.invalid"}).text
     demo.close()
 
 

@@ -8,9 +8,12 @@ import pytest
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from cricshot.files import content_id
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
 from cricshot.web.server import build_page, launch
+from cricshot.web.serving.scratch import scratch
+from tests import videos
 from tests.innings_fakes import AWKWARD_NAMES, made_up_list
 
 
@@ -146,7 +149,12 @@ def test_naming_deleting_adding_filtering_and_sending(open_tab, earlier, store):
 
 
 def test_a_public_page_shows_and_keeps_nothing_of_this_machine(open_tab, earlier, tmp_path):
-    page = open_tab(private=False)
+    page, box = open_tab(private=False), "#innings-upload"
+    long = videos.encode(tmp_path / "day.mp4", videos.scene(3), [0, 330, 660])
+    page.locator(f"{box} input[type=file]").set_input_files(long)
+    expect(page.get_by_text("longer than this page's limit of 10 minutes")).to_be_visible()
+    assert not [*scratch().root.rglob("day.mp4"), *scratch().root.rglob(content_id(long))]
+    page.locator(box).get_by_label("Clear").last.click()
     page.locator("#innings-upload input[type=file]").set_input_files(tmp_path / "nets.mp4")
     expect(page.locator("#strokes")).to_contain_text("No stroke has been found")
     expect(page.locator("#scan-status .finished")).to_be_visible()

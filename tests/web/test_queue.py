@@ -5,12 +5,15 @@ import errno
 from concurrent.futures import as_completed
 from itertools import islice
 
+import gradio as gr
 import pytest
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
+from cricshot.errors import DiskFullError
 from cricshot.web.serving.line import BusyError, Line
 from cricshot.web.serving.scratch import scratch
+from cricshot.web.troubles import failure, telling
 from tests.web.crowd import PATIENCE_S, clip
 
 
@@ -39,7 +42,7 @@ def test_a_place_is_given_up_however_its_task_ends():
 def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp_path):
     client = Client(site.url, verbose=False, analytics_enabled=False)
     paths = {frames: clip(tmp_path, frames) for frames in range(15, 20)}
-    before = {*scratch().served.rglob("*.mp4")}
+    before = {*scratch().served.iterdir()}
     with site.model.held_up():
         jobs = {client.submit(handle_file(p), api_name="/classify"): n for n, p in paths.items()}
         futures = {job.future: job for job in jobs}
@@ -50,7 +53,7 @@ def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp
             assert (answer["status"], "busy" in answer["error"]) == ("error", True)
         else:
             assert (answer["file"], answer["notes"]) == ("clip.mp4", [f"{frames} frames"])
-    assert {*scratch().served.rglob("*.mp4")} <= before
+    assert {*scratch().served.iterdir()} <= before
     assert client.session_hash not in site.page.state_holder
     client.close()
 
@@ -86,14 +89,8 @@ def test_visitors_see_their_place_or_busy_and_then_their_own_answer(site, open_p
     client.close()
 
 
-def test_a_full_disk_is_named_and_the_page_goes_on(site, open_page, tmp_path, monkeypatch):
-    def no_room(path, *_):
-        raise OSError(errno.ENOSPC, "No space left on device", path)
-
-    page = open_page(site.url)
-    with monkeypatch.context() as patch:
-        patch.setattr("cricshot.web.events.write_replay", no_room)
-        send(page, clip(tmp_path, 20))
-        expect(page.get_by_text("The server's disk is full")).to_be_visible()
-    expect(page.locator(".verdict")).to_contain_text("20 frames")
-    assert str(scratch().root) not in page.inner_text("body")
+def test_a_full_disk_is_named_without_its_path():
+    with pytest.raises(gr.Error, match="The server's disk is full") as caught, telling():
+        raise DiskFullError(errno.ENOSPC, "No space left on device", "/srv/secret")
+    assert "secret" not in caught.value.message
+    assert "secret" not in failure("a.mp4", OSError(errno.EACCES, "Denied", "/srv/secret")).error

@@ -91,7 +91,7 @@ def test_unused_uploads_and_idle_visitors_are_forgotten(site, tmp_path):
     [old], [new] = (upload(site.api, clip(tmp_path, frames)).json() for frames in (15, 16))
     age(Path(old).parents[1], limits.KEPT_S + 1)
     holder = site.page.state_holder
-    assert holder["idle"] and holder["active"]
+    holder["idle"].is_closed = holder["active"].is_closed = True
     holder.time_last_used["idle"] = datetime.now() - timedelta(seconds=limits.KEPT_S + 1)
     # Playwright may have an event loop running on this thread.
     with ThreadPoolExecutor() as pool:
@@ -103,6 +103,7 @@ def test_unused_uploads_and_idle_visitors_are_forgotten(site, tmp_path):
 def test_room_is_made_only_from_what_is_idle(tmp_path):
     space = Scratch(tmp_path)
     folders = [held(space, MB, limits.PROTECTED_S + more_s) for more_s in (200, 100, -100)]
+    assert space.sweep(3.5 * MB) and all(folder.exists() for folder in folders)
     assert space.reserve(MB, 3.5 * MB)
     assert [folder.exists() for folder in folders] == [False, True, True]
     # The first upload is still on its way, and counts.

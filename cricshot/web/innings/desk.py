@@ -1,21 +1,15 @@
 """What the server holds of one visitor's work on an innings."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from html import escape
 from typing import Any
 
-import gradio as gr
-
-from cricshot.errors import CricShotError, DataError
+from cricshot.errors import DataError
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import View
 from cricshot.web.serving.limits import allowance
 from cricshot.web.serving.scratch import scratch
-from cricshot.web.serving.turns import trouble_with_file
 
 Given = dict[Any, Any]
 """A handler's inputs, or its updates, by component."""
@@ -55,14 +49,3 @@ class Desk:
         self.stop.set()
         if not self.private:
             scratch().discard(self.library.folder)
-
-
-@contextmanager
-def telling() -> Iterator[None]:
-    """Shows the visitor what they can put right. Gradio takes a message for HTML."""
-    try:
-        yield
-    except CricShotError as error:
-        raise gr.Error(escape(str(error)), print_exception=False) from error
-    except OSError as error:
-        raise gr.Error(trouble_with_file(error)) from error

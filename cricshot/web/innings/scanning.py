@@ -16,6 +16,7 @@ from cricshot.web.events import Updates
 from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import Parts, length, panel
 from cricshot.web.serving.scratch import scratch
+from cricshot.web.troubles import told
 from cricshot.wording import clock
 
 _HEADER_SLACK_S = 5
@@ -96,9 +97,9 @@ class Scanning:
                         parts.status: panel("scanning", state, share, left_s),
                         parts.found: len(shots.entries()),
                     }
-        except CricShotError as error:
+        except (CricShotError, OSError) as error:
             if not stop.is_set():
-                yield {parts.status: panel("stopped", state, str(error))}
+                yield {parts.status: panel("stopped", state, told(error))}
             return
         if desk.stop is stop:
             yield {parts.status: self._status(desk)}

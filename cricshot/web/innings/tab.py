@@ -10,7 +10,7 @@ from cricshot.innings.entries import Standing
 from cricshot.reports.innings.folder import LISTS
 from cricshot.web.choices import Live
 from cricshot.web.events import PRIVATE, Updates
-from cricshot.web.innings.desk import Desk, Given, telling
+from cricshot.web.innings.desk import Desk, Given
 from cricshot.web.innings.parts import Parts
 from cricshot.web.innings.review import Review
 from cricshot.web.innings.scanning import Scanning
@@ -18,6 +18,7 @@ from cricshot.web.innings.sending import Sending
 from cricshot.web.serving.limits import KEPT_S
 from cricshot.web.serving.line import Line
 from cricshot.web.serving.turns import Turns
+from cricshot.web.troubles import telling
 
 _LATEST: dict[str, Any] = {"trigger_mode": "always_last"}
 

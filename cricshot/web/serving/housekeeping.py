@@ -10,6 +10,7 @@ import gradio as gr
 from anyio import to_thread
 
 from cricshot.web.serving.limits import KEPT_S, allowance
+from cricshot.web.serving.memory import give_back_memory
 from cricshot.web.serving.page import Page
 from cricshot.web.serving.scratch import scratch
 from cricshot.web.visit import NEWEST
@@ -45,13 +46,14 @@ async def tidy(page: Page) -> None:
     for name, session in list(holder.session_data.items()):
         # A copy of all that the visitor was last shown, which only Gradio's deep links read.
         session.config_values.clear()
-        # The user of a private page may leave a shot list open for as long as they like.
-        if holder.time_last_used[name] < long_ago and (session.is_closed or not page.private):
+        # A page that is still open needs its menus' choices. Its clips expire by themselves.
+        if session.is_closed and holder.time_last_used[name] < long_ago:
             forget_session(page, name)
     for names in page.temp_file_sets:
         names.clear()
     await to_thread.run_sync(scratch().sweep, allowance(page.private).held_bytes)
     NEWEST.drop_if_deleted()
+    await to_thread.run_sync(give_back_memory)
 
 
 def forget_session(page: gr.Blocks, name: str) -> None:

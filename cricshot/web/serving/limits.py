@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cricshot.innings.library import MAX_DURATION_H
+from cricshot.video.limits import MAX_DURATION_H
 
 KEPT_S = 3600
 """A visitor's files and state are deleted this long after they were last used."""

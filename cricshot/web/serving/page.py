@@ -28,6 +28,8 @@ class Page(gr.Blocks):
         scratch()
         super().__init__(title=title, analytics_enabled=False, fill_width=True)
         self.private = private
+        # On a Space, the page would fetch a badge and fonts from other hosts.
+        self.space_id = None
         # Or a caller could skip the queue.
         self.api_open = False
         queue = self._queue

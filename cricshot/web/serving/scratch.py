@@ -44,6 +44,8 @@ class Scratch:
         self.served, self._unserved = self.root / "served", self.root / "unserved"
         self.served.mkdir()
         self._arriving: dict[Path, int] = {}
+        self._held_bytes = 0
+        """As of the last sweep, with the uploads since."""
         self._lock = threading.RLock()
 
     def new_path(self, served: bool = True) -> Path:
@@ -63,7 +65,8 @@ class Scratch:
     def reserve(self, size: int, most_bytes: float) -> Path | None:
         """A folder for an upload, if there is room. Its bytes count from now; see `arrived`."""
         with self._lock:
-            if not self.sweep(most_bytes, size):
+            # A sweep looks at every file, which is too slow to do for each of a crowd.
+            if self._lacking(most_bytes, size) > 0 and not self.sweep(most_bytes, size):
                 return None
             folder = self.new_path()
             self._arriving[folder] = size
@@ -71,7 +74,7 @@ class Scratch:
 
     def arrived(self, folder: Path) -> None:
         with self._lock:
-            del self._arriving[folder]
+            self._held_bytes += self._arriving.pop(folder)
 
     def serves(self, path: str | Path) -> bool:
         try:
@@ -95,14 +98,13 @@ class Scratch:
         with self._lock:
             tops = (top for area in (self.served, self._unserved) for top in area.glob("*"))
             items = sorted(_measured(top) for top in tops if top not in self._arriving)
-            coming = wanted + sum(self._arriving.values())
-            within_share = most_bytes - sum(item.bytes for item in items)
-            lacking = coming - min(within_share, self.free_bytes() - SPARE_BYTES)
-            now = time.time()
+            self._held_bytes = sum(item.bytes for item in items)
+            lacking, now = self._lacking(most_bytes, wanted), time.time()
             for item in items:
                 if now - item.used_at > (PROTECTED_S if lacking > 0 else KEPT_S):
                     _remove(item.path)
                     lacking -= item.bytes
+                    self._held_bytes -= item.bytes
             return lacking <= 0
 
     def free_bytes(self) -> int:
@@ -114,6 +116,10 @@ class Scratch:
     def close(self) -> None:
         self._running.release()
         _remove(self.root)
+
+    def _lacking(self, most_bytes: float, wanted: int) -> float:
+        room = min(most_bytes - self._held_bytes, self.free_bytes() - SPARE_BYTES)
+        return wanted + sum(self._arriving.values()) - room
 
     def _folder_of(self, path: str | Path) -> Path | None:
         file = Path(path).resolve()

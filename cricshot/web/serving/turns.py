@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import os
 from collections.abc import AsyncIterator, Callable, Collection, Generator, Sequence
 from contextlib import suppress
 from functools import wraps
@@ -14,15 +15,21 @@ from gradio.context import LocalContext
 from cricshot.web.events import PRIVATE, Updates
 from cricshot.web.serving.limits import CLIP_PLACES, CUT_PLACES, SCAN_PLACES
 from cricshot.web.serving.line import BUSY, BusyError, Line
+from cricshot.web.serving.scratch import scratch
+from cricshot.web.troubles import telling
 
-DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
 UNLIMITED: dict[str, Any] = {"concurrency_limit": None, "show_progress": "hidden"}
 """For an event that waits in a `Line`, and so must not wait in Gradio's queue first."""
+_LEAST_FREE_BYTES = 2**20
 _NEWS_S = 1.0
 """Each word to a visitor costs the server time, and a shorter wait is not worth one."""
 _REMINDER = 5
 """Gradio finds out that a visitor has left only when they are told something."""
-_BUTTONS = """
+_NEAR = 5
+"""Those this near the front hear of every move, and the rest only with a reminder."""
+_SCRIPT = """
+// A Space stretches its frame to the whole page, whose foot is then out of sight.
+element.closest("#turn").classList.toggle("framed", window.self !== window.top);
 element.addEventListener("click", ({ target }) => {
   if (!target.matches("button")) return;
   if (target.dataset.again) document.getElementById(target.dataset.again).click();
@@ -37,7 +44,7 @@ class Turns:
         self.clips = Line("clips", CLIP_PLACES)
         # A scan may run for an hour, so neither clips nor corrections queue behind it.
         self.scans, self.cuts = Line("scans", SCAN_PLACES), Line("exports", CUT_PLACES)
-        self._notice = gr.HTML(js_on_load=_BUTTONS, elem_id="turn")
+        self._notice = gr.HTML(js_on_load=_SCRIPT, elem_id="turn")
         self._numbers = count()
 
     def on(
@@ -80,9 +87,10 @@ class Turns:
                     await asyncio.wait_for(turn.wait(), _NEWS_S)
                 if turn.is_set() or not wanted(*given):
                     break
-                if told != line.ahead_of(turn) or not look % _REMINDER:
-                    told = line.ahead_of(turn)
-                    yield {notice: _waiting(told, line)}
+                place = line.ahead_of(turn)
+                if not look % _REMINDER or (place != told and place <= _NEAR):
+                    told = place
+                    yield {notice: _waiting(place, line)}
             yield {notice: ""}
             if turn.is_set():
                 async for updates in _steps(line, handler(*_with_fresh_state(given, inputs))):
@@ -97,18 +105,12 @@ async def _steps(line: Line, steps: Updates) -> AsyncIterator[dict[Any, Any]]:
     assert task and isinstance(steps, Generator)
     # Gradio just stops asking when a visitor leaves, and a scan would keep its lock.
     task.add_done_callback(lambda _: line.work(steps.close))
-    try:
+    with telling():
+        # Gradio writes pictures itself, and would not say why it had failed.
+        if scratch().free_bytes() < _LEAST_FREE_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         while (updates := await line.work(lambda: next(steps, None))) is not None:
             yield updates
-    except OSError as error:
-        raise gr.Error(trouble_with_file(error)) from error
-
-
-def trouble_with_file(error: OSError) -> str:
-    """For a visitor. The error's own text names a path on the server, so it goes to the log."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DISK_FULL
-    return f"A file could not be used ({error.strerror or 'see the log'})."
 
 
 def _with_fresh_state(given: Sequence[Any], inputs: Collection[Any]) -> list[Any]:

@@ -43,9 +43,9 @@ async def take_upload(request: Request, allowed: Allowance) -> Response:
     except (MultiPartException, HTTPException, ClientDisconnect, TypeError):
         return PlainTextResponse(_BROKEN, 400)
     finally:
-        scratch().arrived(folder)
         if not files:
             scratch().discard(folder)
+        await to_thread.run_sync(scratch().arrived, folder)
         if upload_id:
             file_upload_statuses.set_done(upload_id)
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import gradio as gr
 
-from cricshot.analysis import Analysis, Hand
+from cricshot.analysis import Hand
 from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
 from cricshot.shots import SHOTS, title
 from cricshot.technique.drawing import picture
 from cricshot.technique.result import Technique
 from cricshot.technique.study import CURVES, Known, study
-from cricshot.video.reader import MAX_DURATION_S
+from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import jpeg
 from cricshot.web import cards
 from cricshot.web.choices import Choices
@@ -24,6 +24,7 @@ from cricshot.web.serving.turns import Turns
 from cricshot.web.technique import panels, table
 from cricshot.web.technique.figures import angle_figure
 from cricshot.web.technique.panels import Pictured
+from cricshot.web.troubles import failure
 from cricshot.web.visit import NEWEST
 
 _FIND = ("Work it out", "")
@@ -86,7 +87,7 @@ def _measure(choices: Choices, examples: Examples, ask: _Ask) -> Pictured:
         clip = NEWEST.open(str(examples[ask.example]()) if ask.example else name)
         technique = study(pipeline, clip, name, ask.known)
     except CricShotError as error:
-        return Pictured(Technique.unmeasured(Analysis.failure(name, "", error)), ())
+        return Pictured(Technique.unmeasured(failure(name, error)), ())
     return Pictured(technique, tuple(jpeg(picture(clip, still)) for still in technique.stills))
 
 

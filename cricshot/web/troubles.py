@@ -1,0 +1,36 @@
+"""Errors as a visitor may see them: with no path on the server."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+
+import gradio as gr
+
+from cricshot.analysis import Analysis
+from cricshot.errors import CricShotError, DiskFullError
+
+DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
+
+
+def told(error: CricShotError | OSError) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    logging.getLogger(__name__).warning("%s", error)
+    if isinstance(error, DiskFullError) or error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DISK_FULL
+    return f"A file could not be used ({error.strerror or 'the log says why'})."
+
+
+def failure(name: str, error: CricShotError | OSError, model: str = "") -> Analysis:
+    return Analysis(name, "error", model, error=told(error))
+
+
+@contextmanager
+def telling() -> Iterator[None]:
+    """Shows the visitor what went wrong. Gradio takes a message for HTML."""
+    try:
+        yield
+    except (CricShotError, OSError) as error:
+        raise gr.Error(escape(told(error), quote=False), print_exception=False) from error
