@@ -35,6 +35,9 @@ _SETTINGS = {
     "SENTRY_DSN": "",
     "SSRF_PROTECTION_ENABLED": "true",
 }
+# Its server fetches tips from GitHub for each page, and has no switch for that. With a proxy of a
+# kind that does not exist, a request fails before it has looked up a name or opened a connection.
+_NO_WAY_OUT = {"https_proxy": "closed://nowhere"}
 
 
 class Credentials(BaseModel):
@@ -145,4 +148,5 @@ def _environment() -> dict[str, str]:
         "PASSWORD": login.password,
         "USER_TOKEN": login.token,
     }
-    return _inherited() | {_PREFIX + name: value for name, value in settings.items()}
+    direct = {n: value for n, value in _inherited().items() if not n.lower().endswith("_proxy")}
+    return direct | _NO_WAY_OUT | {_PREFIX + name: value for name, value in settings.items()}
