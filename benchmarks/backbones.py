@@ -90,12 +90,13 @@ def answer(pipeline, glimpse, encoder):
 
 
 def milliseconds(encoder, crops):
-    start = time.perf_counter()
+    start = time.process_time()
     encoder.read(crops)
-    return (time.perf_counter() - start) * 1000
+    return (time.process_time() - start) * 1000
 
 
 def main(data):
+    torch.set_num_threads(1)
     corpus, pipelines = load_corpus(data), fold_pipelines(find_bundle("cricshot"))
     scored = [example for example in corpus if example.in_benchmark]
     found = list(strokes(scored, pipelines))
@@ -119,7 +120,7 @@ def main(data):
         right = sum(shot == e.label for shot, (e, _) in zip(shots, found, strict=True))
         changed = sum(a != b for a, b in zip(shots, first, strict=True))
         rows.append((name, f"{spent:.0f}", f"{right / len(scored):.1%}", str(changed)))
-    print(markdown_table(("backbone", "8 crops, ms", "top-1", "answers changed"), rows))
+    print(markdown_table(("backbone", "8 crops, ms of one core", "top-1", "answers changed"), rows))
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def test_a_config_that_names_code_is_refused(trace, tmp_path):
     config = json.loads((SHIPPED / "cricshot" / CONFIG).read_bytes()) | settings
     for name, content in (files | {CONFIG: json.dumps(config).encode()}).items():
         (tmp_path / name).write_bytes(content)
-    with pytest.raises(ModelError, match="auto_map|attn_implementation"):
+    with pytest.raises(ModelError, match=r"auto_map|attn_implementation"):
         load_bundle(tmp_path)
 
 

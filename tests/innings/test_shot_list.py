@@ -111,7 +111,7 @@ def test_a_newer_list_is_refused_and_hides_no_other(shot_list, tmp_path):
 
 def test_a_file_that_cannot_be_scanned_leaves_no_list(tmp_path):
     (tmp_path / "notes.mp4").write_text("not a video")
-    videos.encode(tmp_path / "long.mkv", videos.scene(14), range(0, 14 * 3600, 3600))
+    videos.encode(tmp_path / "long.mkv", videos.scene(20), range(0, 20 * 3600, 3600))
     for name, cause in (("notes.mp4", "not a video"), ("long.mkv", "limit of 12 hours")):
         with pytest.raises(VideoError, match=cause):
             Library(tmp_path / "scans").open(tmp_path / name)
