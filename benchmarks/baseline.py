@@ -70,7 +70,7 @@ class Tuned(Published):
         file, frame = io.BytesIO(), torch.zeros(1, SIZE, SIZE, 3, dtype=torch.uint8)
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(self.stem, (frame,), file, input_names=[PIXELS], dynamo=False)
-        self.engine = on_cores(load_network(file.getvalue()))
+        self.engine = on_cores(load_network(file.getvalue(), {}))
 
     def read(self, path):
         clip = read_clip(path)

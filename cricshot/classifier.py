@@ -2,9 +2,11 @@
 
 import threading
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from cricshot.analysis import Analysis, Evidence
@@ -12,6 +14,7 @@ from cricshot.errors import ModelError
 from cricshot.explain.saliency import explain
 from cricshot.models.bundle import ModelSource, find_bundle, is_ours
 from cricshot.models.papers.bundle import PaperBundle, load_paper_bundle
+from cricshot.models.papers.network import Tap
 from cricshot.models.papers.sampling import Sampler, Sampling
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.runtime.device import best_device
@@ -43,12 +46,18 @@ class PaperPipeline:
     def labels(self) -> tuple[str, ...]:
         return self.bundle.config.labels
 
+    def _see(self, frames: Tensor) -> Tensor:
+        """The stem. Its blocks take a few frames at a time: all at once would need 400 MB."""
+        blocks = nn.Sequential(*takewhile(lambda layer: not isinstance(layer, Tap), self.stem))
+        seen: Tensor = self.stem[len(blocks) :](torch.cat([*map(blocks, frames.split(4))]))
+        return seen
+
     def analyse(self, clip: Clip, file: str) -> Analysis:
         config, network, sample = self.bundle.config, self.bundle.network, self.sampler.sample(clip)
 
         def answer() -> Tensor:
             inputs = sample.inputs().items()
-            read = {n: self.stem(config.preprocessing.tensor(v, best_device())) for n, v in inputs}
+            read = {n: self._see(config.preprocessing.tensor(v, best_device())) for n, v in inputs}
             logits: Tensor = network({name: values[None] for name, values in read.items()})
             return logits[0]
 

@@ -10,6 +10,7 @@ import cricshot
 from cricshot.errors import VideoError
 from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
 from cricshot.pipeline import load_pipeline
+from cricshot.video import reader
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.survey import Pointer
@@ -102,6 +103,16 @@ def test_an_awkward_file_gets_its_clean_twins_answer(pipeline, clip, frames, cle
     assert twin.confidence == pytest.approx(clean.confidence, abs=0.08)
 
 
+def test_a_clip_that_is_packed_for_its_length_gets_the_same_answer(
+    pipeline, pull_clip, clip, clean, monkeypatch
+):
+    a_minutes_share = reader.MAX_CLIP_BYTES * len(clip) / 1800
+    monkeypatch.setattr(reader, "MAX_CLIP_BYTES", a_minutes_share)
+    packed = pipeline.analyse(read_clip(pull_clip), "packed")
+    assert packed.probabilities != clean.probabilities
+    assert packed.probabilities == pytest.approx(clean.probabilities, abs=0.05)
+
+
 def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean):
     graphics = videos.scene(20, clip.width, clip.height)
     step_s = clip.times[1]
@@ -144,8 +155,8 @@ def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypat
 def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip):
     finds_none = SimpleNamespace(read=lambda crops: np.full((len(crops), 17, 6), np.nan))
     with_none, without = (
-        replace(pipeline, senses=replace(pipeline.senses, pose_reader=reader)).analyse(clip, "a")
-        for reader in (finds_none, None)
+        replace(pipeline, senses=replace(pipeline.senses, pose_reader=poser)).analyse(clip, "a")
+        for poser in (finds_none, None)
     )
     assert with_none.probabilities == pytest.approx(without.probabilities)
 

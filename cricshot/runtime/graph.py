@@ -5,10 +5,11 @@ fraction of a second, and works the same for a bundle that has just been tuned.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 from torch import Tensor
 
@@ -29,12 +30,15 @@ PIXELS: Value = "pixels"
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 _ONLY_FATAL = 4
+_LARGE = 4096
+"""Constants of this size are handed over apart. Inside the model they would be copied thrice."""
 
 
 class Graph:
     def __init__(self) -> None:
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._large: dict[str, NDArray[Any]] = {}
 
     def add(self, operator: str, *inputs: Value | Tensor, **attributes: Any) -> Value:
         return self.add_many(1, operator, *inputs, **attributes)[0]
@@ -66,18 +70,29 @@ class Graph:
             opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)],
             ir_version=10,
         )
-        return load_network(model.SerializeToString())
+        return load_network(model.SerializeToString(), self._large)
 
     def _constant(self, values: Tensor) -> Value:
         name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(values.detach().numpy(), name))
+        array = values.detach().contiguous().numpy()
+        if array.size < _LARGE:
+            self._constants.append(numpy_helper.from_array(array, name))
+        else:
+            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+            apart = TensorProto(name=name, dims=array.shape, data_type=kind)
+            apart.data_location = TensorProto.EXTERNAL
+            apart.external_data.add(key="location", value=name)
+            self._constants.append(apart)
+            self._large[name] = array
         return name
 
 
-def load_network(model: bytes) -> Network:
+def load_network(model: bytes, large: Mapping[str, NDArray[Any]]) -> Network:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = _ONLY_FATAL
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in large.values()]
+    options.add_external_initializers(list(large), values)
     try:
         session = onnxruntime.InferenceSession(
             model, options, ["CPUExecutionProvider"], enable_fallback=False

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
+from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.explain.overlay import contact_index, key_indices
-from cricshot.shots import describe, find_shot, missing_from, percent, title
+from cricshot.shots import describe, missing_from, percent, title
 from cricshot.vision.pixels import data_address, jpeg
 from cricshot.web.serving.limits import KEPT_S
 
@@ -114,8 +115,7 @@ def when_it_looked(analysis: Analysis) -> str:
 
 def repertoire(labels: tuple[str, ...]) -> str:
     # A model of another sport does not lack cricket's shots.
-    is_cricket = 2 * sum(bool(find_shot(label)) for label in labels) > len(labels)
-    missing = missing_from(labels) if is_cricket else ()
+    missing = missing_from(labels) if Vocabulary().knows_most(labels) else ()
     wanted = f"""
       <h3>Still needs labels</h3>
       <p class="wanted">{_chips(map(title, missing))}</p>

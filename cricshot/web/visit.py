@@ -38,7 +38,7 @@ def still_here(visit: Visit | None) -> Visit:
 class _Newest:
     """The newest clip stays decoded, for the questions that follow an answer.
 
-    One can take most of a gigabyte, so only work in the queue for clips may open another.
+    One can take 300 MB, so only work in the queue for clips may open another.
     """
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from cricshot.cli.main import main
 from cricshot.technique.comparison import Comparison
 from cricshot.technique.drawing import SIZE
 from cricshot.technique.gauges import GAUGES
-from cricshot.technique.study import study, study_spot
+from cricshot.technique.study import Known, study, study_spot
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import resize
@@ -48,7 +48,8 @@ def pull(pipeline, clip, spot):
 )
 def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand):
     frames = (change(clip.rgb(i)) for i in range(len(clip)))
-    copy = study(pipeline, Clip.from_frames(frames, clip.times), "copy")
+    # This clip starts after the stance, from which the view is told, so it is given.
+    copy = study(pipeline, Clip.from_frames(frames, clip.times), "copy", Known(view="front"))
     comparison = Comparison(pull, copy)
     assert (copy.analysis.hand, comparison.mirrors_second) == (hand, hand == "left")
     assert sum(difference.value is not None for difference in comparison.differences) >= 8
@@ -56,7 +57,7 @@ def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand)
 
 
 def test_a_sweep_bends_the_front_knee_more_than_a_pull(corpus, pull_clip, tmp_path, capsys):
-    sweep, strip = corpus["918b36efe3"].path, tmp_path / "strip.png"
+    sweep, strip = corpus["97d0a44c44"].path, tmp_path / "strip.png"
     arguments = [pull_clip, "--against", sweep, "--json", "--strip", strip]
     assert main(["technique", *map(str, arguments)]) == 0
     result = json.loads(capsys.readouterr().out)

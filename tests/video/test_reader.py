@@ -11,9 +11,10 @@ import pytest
 
 from cricshot.errors import VideoError
 from cricshot.video import reader
+from cricshot.video.picture import Picture
 from cricshot.video.reader import read_clip
 from cricshot.video.source import Source
-from tests.videos import FPS, encode, encode_sound, picture, scene
+from tests.videos import FPS, encode, encode_sound, picture, scene, with_bars
 
 
 def holding(data):
@@ -90,19 +91,21 @@ def test_playlist_opens_no_other_file_or_address(name, recognised, tmp_path, mon
             server.accept()
 
 
-@pytest.mark.parametrize("counted", [True, False], ids=["counted_first", "shrunk_on_the_way"])
-def test_long_clip_is_held_smaller(counted, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_CLIP_BYTES", 400_000)
+@pytest.mark.parametrize("counted", [True, False], ids=["counted_first", "miscounted"])
+@pytest.mark.parametrize("bars", [0, 16])
+def test_a_long_clip_is_packed_and_keeps_its_size(counted, bars, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_CLIP_BYTES", 200_000)
     if not counted:
         monkeypatch.setattr(Source, "packets", lambda _: iter(()))
-    clip = read_clip(encode(tmp_path / "a.mp4", scene(40)))
-    assert (len(clip), clip.width, clip.height) == (40, 90, 54)
-    assert np.abs(clip.rgb(0).astype(int) - picture(0, 90, 54)).mean() < 3
+    clip = read_clip(encode(tmp_path / "a.mp4", with_bars(scene(40), rows=bars)))
+    assert (len(clip), clip.width, clip.height) == (40, 160, 96)
+    assert sum(map(len, clip[39].planes)) <= 200_000 / 40
+    assert np.abs(clip.rgb(39).astype(int) - picture(39 / FPS)).mean() < 3
 
 
-def test_long_soundtrack_does_not_shrink_a_short_clip(tmp_path, monkeypatch):
+def test_long_soundtrack_does_not_pack_a_short_clip(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "MAX_CLIP_BYTES", 400_000)
-    assert read_clip(encode(tmp_path / "a.mkv", scene(), sound_s=30)).width == 160
+    assert isinstance(read_clip(encode(tmp_path / "a.mkv", scene(), sound_s=30))[0], Picture)
 
 
 def test_metadata_in_another_encoding_is_ignored(tmp_path):

@@ -9,7 +9,7 @@ from cricshot.web.server import build_page, launch
 
 @pytest.fixture
 def url(pipeline, pose_model, corpus):
-    blocks = build_page(lambda: pipeline, {"Sweep": lambda: corpus["918b36efe3"].path})
+    blocks = build_page(lambda: pipeline, {"Sweep": lambda: corpus["97d0a44c44"].path})
     yield launch(blocks, host=None, port=None, wait=False)
     blocks.close()
 
