@@ -2,7 +2,7 @@
 
 import json
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cricshot.cli.main import run_command
+from cricshot.cli.options import port, positive
 from cricshot.progress import Printed
 from cricshot.wording import counted
 
@@ -31,15 +32,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parsers[name] = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
         parsers[name].set_defaults(run=run)
     add = {name: command.add_argument for name, command in parsers.items()}
-    add["up"]("--port", type=_port, default=8080, metavar="N", help="default: 8080")
-    add["up"]("--annotators", type=_positive, metavar="N", help="people who label each clip")
+    add["up"]("--port", type=port, default=8080, metavar="N", help="default: 8080")
+    add["up"]("--annotators", type=positive, metavar="N", help="people who label each clip")
     add["watch"](
-        "--every", type=_positive, default=15, metavar="N", help="new labels a job (default: 15)"
+        "--every", type=positive, default=15, metavar="N", help="new labels a job (default: 15)"
     )
     add["watch"](
-        "--interval", type=_positive, default=15, metavar="S", help="between syncs (default: 15)"
+        "--interval", type=positive, default=15, metavar="S", help="between syncs (default: 15)"
     )
-    add["watch"]("--port", type=_port, metavar="N", help="of the annotation page")
+    add["watch"]("--port", type=port, metavar="N", help="of the annotation page")
     add["watch"](
         "--webhook", type=_place, metavar="[HOST:]PORT", help="also wake when this is posted to"
     )
@@ -225,18 +226,6 @@ def _store() -> "Store":
     return Store()
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError("give a whole number from 1")
-    return int(text)
-
-
-def _port(text: str) -> int:
-    if _positive(text) > 65535:
-        raise ArgumentTypeError("give a port up to 65535")
-    return int(text)
-
-
 def _place(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    return host or "127.0.0.1", _port(port)
+    host, _, number = text.rpartition(":")
+    return host or "127.0.0.1", port(number)

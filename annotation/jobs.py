@@ -19,9 +19,9 @@ from annotation.processes import spawn
 from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
-from cricshot.downloads import home
 from cricshot.errors import CricShotError
 from cricshot.files import write_whole
+from cricshot.home import home
 from cricshot.models.history import live_model, models_folder
 from cricshot.reports.candidate import Report, read_report
 

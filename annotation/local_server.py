@@ -14,9 +14,9 @@ from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from annotation.processes import spawn
-from cricshot.downloads import home
 from cricshot.errors import ServiceError
 from cricshot.files import write_whole
+from cricshot.home import home
 
 REQUIREMENT = "label-studio==1.23.2"
 _START_S, _STOP_S = 300, 15

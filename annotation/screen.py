@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
-from cricshot.dataset.results import FAULTS, HAND, PHASE, SHOT, VIDEO
+from cricshot.dataset.studio_format import FAULTS, HAND, PHASE, SHOT, VIDEO
 from cricshot.errors import ServiceError
 from cricshot.shots import CANT_TELL, NO_SHOT, TECHNIQUE_FAULTS, Shot, title
 

@@ -16,8 +16,8 @@ from pydantic import BaseModel
 
 from annotation import local_server
 from annotation.screen import INSTRUCTIONS, labelling_screen, shots_on, with_shots
-from cricshot.dataset.results import CLIP, FPS, VIDEO, Task, parsed
 from cricshot.dataset.store import Store
+from cricshot.dataset.studio_format import CLIP, FPS, VIDEO, Task, parsed
 from cricshot.errors import ServiceError
 from cricshot.hub import hidden
 

@@ -17,11 +17,11 @@ from pydantic import AwareDatetime, BaseModel, Field
 from annotation.pull import adopt_shots, pull
 from annotation.studio import LiveTask, Project, UploadRefusedError, open_project
 from cricshot.dataset.labels import Label, Verdict, now
-from cricshot.dataset.results import to_results
 from cricshot.dataset.store import Store, StoredClip
-from cricshot.downloads import home
+from cricshot.dataset.studio_format import to_results
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import write_whole
+from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
 from cricshot.video.playable import write_playable

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from cricshot.dataset.corpus import DELIVERIES, load_corpus
 from cricshot.models.bundle import find_bundle
-from cricshot.models.config import Backbone
+from cricshot.models.config import Backbone, Preprocessing
 from cricshot.models.encoder import Encoder, load_encoder, torch_engine
 from cricshot.models.encoder_network import load_torch_network
 from cricshot.pipeline import BATTER_FROM
@@ -30,7 +30,7 @@ from cricshot.vision.pixels import to_batch
 
 CPU = torch.device("cpu")
 STUDENT, EPOCHS, BATCH = Backbone(layers=6), 2, 16
-TIMED = 12
+SIZE, TIMED = Preprocessing().crop_size, 12
 
 
 class Keeper:
@@ -61,7 +61,7 @@ def distilled(crops, teacher):
     student, wanted = load_torch_network(STUDENT, CPU), torch.from_numpy(teacher.read(crops))
     wanted, head = wanted.flatten(1, 2), torch.nn.Linear(STUDENT.width, STUDENT.width)
     some = torch.randperm(len(crops))[:300]
-    before = torch.from_numpy(load_encoder(STUDENT, CPU).read(crops[some])).float()
+    before = torch.from_numpy(load_encoder(STUDENT, SIZE, CPU).read(crops[some])).float()
     before = F.pad(before.flatten(0, 2), (0, 1), value=1).double()
     fit = torch.linalg.lstsq(before, wanted[some].flatten(0, 1).double()).solution
     head.load_state_dict({"weight": fit[:-1].T, "bias": fit[-1]})
@@ -77,7 +77,7 @@ def distilled(crops, teacher):
         F.mse_loss(tokens.float(), wanted[rows].float()).backward()
         optimiser.step()
         schedule.step()
-    engine = load_encoder(STUDENT, CPU, student.state_dict()).engine
+    engine = load_encoder(STUDENT, SIZE, CPU, student.state_dict()).engine
     return Encoder(lambda crops: head(torch.from_numpy(engine(crops))).detach().numpy())
 
 
@@ -101,12 +101,12 @@ def main(data):
     scored = [example for example in corpus if example.in_benchmark]
     found = list(strokes(scored, pipelines))
     lessons = strokes([e for e in corpus if e.source == DELIVERIES and e.label], pipelines)
-    exact, bf16 = load_encoder(Backbone(), CPU, exact=True), in_bf16()
+    exact, bf16 = load_encoder(Backbone(), SIZE, CPU, exact=True), in_bf16()
     encoders = {
         "torch, 32 bits": Encoder(torch_engine(Backbone(), CPU)),
         "torch, bf16": bf16,
         "ONNX Runtime, 32 bits": exact,
-        "**ONNX Runtime, int8**": load_encoder(Backbone(), CPU),
+        "**ONNX Runtime, int8**": load_encoder(Backbone(), SIZE, CPU),
         "distilled to 6 blocks, int8": distilled(np.vstack([g.tokens for _, g in lessons]), bf16),
     }
     whole = [glimpse.tokens for _, glimpse in found if len(glimpse.tokens) == 8][:TIMED]

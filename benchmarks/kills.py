@@ -23,8 +23,8 @@ from annotation import jobs, local_server
 from annotation.studio import open_project
 from cricshot.dataset.corpus import load_corpus
 from cricshot.dataset.labels import Reading
-from cricshot.dataset.results import CLIP, to_results
 from cricshot.dataset.store import Store
+from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.files import content_id
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import events, live_model

@@ -24,7 +24,7 @@ from label_studio_sdk import LabelStudio
 from annotation import local_server
 from annotation.sync import Synced
 from cricshot.dataset.corpus import FOLDS, load_corpus
-from cricshot.dataset.results import SHOT
+from cricshot.dataset.studio_format import SHOT
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory

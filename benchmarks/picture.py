@@ -16,10 +16,11 @@ from playwright.sync_api import sync_playwright
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
+from cricshot.web.examples import public_examples
 from cricshot.web.server import build_page, launch
 
 GROUND = (22, 60, 48)
-VIEW = {"width": 1440, "height": 940}
+VIEW = {"width": 1440, "height": 1020}
 
 
 def main(path, target):
@@ -35,7 +36,9 @@ def main(path, target):
         sync_playwright() as playwright,
         TemporaryDirectory() as folder,
     ):
-        url = launch(build_page(lambda: pipeline, {}), host=None, port=None, wait=False)
+        url = launch(
+            build_page(lambda: pipeline, public_examples()), host=None, port=None, wait=False
+        )
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport=VIEW)
         page.goto(url)

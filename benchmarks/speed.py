@@ -3,11 +3,15 @@
 python benchmarks/speed.py DATA OUT
 
 The clips are made once, in OUT. The models take turns on each, so a busy moment slows them all.
+Each has its own process, since the state of the heap can change a model's time by half.
 """
 
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import av
@@ -76,20 +80,26 @@ def clips(data, out, form):
         yield path
 
 
-def timed(model, path):
-    seconds, start = {}, time.perf_counter()
+@cache
+def loaded(kind):
+    return kind()
+
+
+def timed(kind, path):
+    model, seconds, start = loaded(kind), {}, time.perf_counter()
     for stage in model.stages(path):
         seconds[stage] = time.perf_counter() - start - sum(seconds.values())
     return seconds | {"whole": sum(seconds.values())}
 
 
 def main(data, out):
-    models, rows = (Published(), Tuned(), Ours()), []
+    models, rows = (Published, Tuned, Ours), []
+    processes = {model: ProcessPoolExecutor(1, get_context("spawn")) for model in models}
     for title, form in FORMS.items():
         paths, runs = list(clips(data, out, form)), defaultdict(list)
         for path in paths[:1] + paths * ROUNDS:
-            for model in models:
-                runs[model].append(timed(model, path))
+            for model, process in processes.items():
+                runs[model].append(process.submit(timed, model, path).result())
         # The first run warms a model up.
         means = [{s: np.mean([r[s] for r in runs[m][1:]]) for s in runs[m][0]} for m in models]
         for model, mean in zip(models, means, strict=True):

@@ -2,23 +2,16 @@
 
 import hashlib
 import http.client
-import os
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-
 from cricshot.errors import DownloadError
 from cricshot.files import replacing
+from cricshot.home import home
 
 TIMEOUT_S = 15
 MOST_BYTES = 100 * 2**20
-
-
-def home() -> Path:
-    chosen = os.environ.get("CRICSHOT_HOME")
-    return Path(chosen or platformdirs.user_data_path("cricshot")).expanduser().absolute()
 
 
 def has_sha256(digest: str) -> Callable[[bytes], bool]:

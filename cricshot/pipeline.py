@@ -104,9 +104,9 @@ class Pipeline:
     def _remarks(self, spot: Spot, glimpse: Glimpse) -> list[str]:
         remarks = ["The stroke was read as slow motion."] if spot.slowdown > 1 else []
         if glimpse.poses is None:
-            remarks.append(f"Answered from appearance alone, without pose. {self.why_no_pose}")
+            remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
         elif not glimpse.has_pose:
-            remarks.append("Answered from appearance alone, as no pose could be made out.")
+            remarks.append("Answered from appearance and motion, as no pose could be made out.")
         return [remark.strip() for remark in remarks]
 
     def _evidence(
@@ -134,12 +134,12 @@ class Pipeline:
 def load_pipeline(model: ModelSource | None = None) -> Pipeline:
     """Without a name, of the live model."""
     bundle = load_bundle(find_bundle(model))
-    config = bundle.config
-    encoder = load_encoder(config.backbone, best_device(), bundle.tuned)
+    size = bundle.config.preprocessing.crop_size
+    encoder = load_encoder(bundle.config.backbone, size, best_device(), bundle.tuned)
     try:
-        return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, PoseReader()))
+        return Pipeline(bundle, Senses(encoder, size, PoseReader()))
     except ModelError as error:
-        return Pipeline(bundle, Senses(encoder, config.preprocessing.crop_size, None), str(error))
+        return Pipeline(bundle, Senses(encoder, size, None), str(error))
 
 
 class LivePipeline:

@@ -147,11 +147,6 @@ def title(name: str) -> str:
     return "Can't tell" if name == CANT_TELL else name.replace("_", " ").capitalize()
 
 
-def percent(probability: float) -> str:
-    """Rounded, but never to a certainty that the model does not have."""
-    return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
-
-
 def describe(name: str) -> str:
     """One line on what a shot is; empty for a label of the user's own."""
     shot = find_shot(name)

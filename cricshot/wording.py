@@ -14,6 +14,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(probability: float) -> str:
+    """Rounded, but never to a certainty that the model does not have."""
+    return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
+
+
 def clock(seconds: float, decimals: int = 1) -> str:
     """As a player shows it: ``1:02.4``, or ``1:01:02.4`` past the hour."""
     minutes, rest = divmod(round(seconds, decimals), 60)

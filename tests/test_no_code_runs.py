@@ -78,7 +78,7 @@ def test_a_config_that_names_code_is_refused(trace, tmp_path):
         load_bundle(tmp_path)
 
 
-@pytest.mark.parametrize("load", [load_encoder, torch_engine])
+@pytest.mark.parametrize("load", [lambda b, to: load_encoder(b, 28, to), torch_engine])
 def test_of_a_backbones_repository_only_numbers_are_read(load, hub, trace, pickled, tmp_path):
     config = Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, image_size=28)
     Dinov2Model(config).save_pretrained(tmp_path / "theirs")

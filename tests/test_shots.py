@@ -1,6 +1,7 @@
 import pytest
 
-from cricshot.shots import SHOTS, describe, find_shot, missing_from, percent
+from cricshot.shots import SHOTS, describe, find_shot, missing_from
+from cricshot.wording import percent
 
 
 @pytest.mark.parametrize(

@@ -164,15 +164,17 @@ def _failing_as(failure: str) -> Iterator[None]:
 
 
 def seats(nodes: Sequence[Mapping[str, float]], workers: int | None, threads: int) -> list[Seat]:
-    """By default as many as fit, those with a GPU first. Any beyond that wait for more nodes."""
+    """By default as many as fit. Any beyond that wait for more nodes.
+
+    If one has a GPU they all do, since a CPU rounds the backbone and would answer differently.
+    """
     found = []
-    for node in nodes:
+    for node in [node for node in nodes if node.get("GPU", 0) >= 1] or nodes:
         cpus, gpus = int(node.get("CPU", 0)), int(node.get("GPU", 0))
         count = max(cpus // threads, min(cpus, 1))
-        on_gpus = min(count, gpus * WORKERS_A_GPU, workers or count)
+        count = min(count, workers or gpus * WORKERS_A_GPU or count)
         # Ray never splits a share between two GPUs, and counts in ten-thousandths.
-        share = 10_000 // math.ceil(on_gpus / gpus) / 10_000 if on_gpus else 0
-        found += [Seat(min(threads, cpus), share * (place < on_gpus)) for place in range(count)]
-    found.sort(key=lambda seat: not seat.gpus)
+        share = 10_000 // math.ceil(count / gpus) / 10_000 if gpus and count else 0
+        found += [Seat(min(threads, cpus), share)] * count
     wanted = workers or max(len(found), 1)
-    return (found + [Seat(threads)] * wanted)[:wanted]
+    return (found + [Seat(threads, found[0].gpus if found else 0)] * wanted)[:wanted]

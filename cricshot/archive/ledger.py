@@ -12,9 +12,9 @@ from urllib.parse import quote, unquote_to_bytes
 from pydantic import BaseModel
 
 from cricshot.database import Database
-from cricshot.downloads import home
 from cricshot.errors import DataError
 from cricshot.files import content_id
+from cricshot.home import home
 
 SCHEMA_VERSION = 1
 _SCHEMA = Path(__file__).with_name("schema.sql")

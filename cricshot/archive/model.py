@@ -18,6 +18,7 @@ from cricshot.hub import CONFIG, WEIGHTS, cached_first
 from cricshot.models.bundle import ModelSource, find_bundle
 from cricshot.models.papers.bundle import read_any_config
 from cricshot.pipeline import Pipeline
+from cricshot.runtime.device import best_device
 from cricshot.vision.pose import model_file
 
 _FILES = (CONFIG, WEIGHTS)
@@ -62,7 +63,7 @@ class PackedModel:
 
 
 def _inputs(classifier: Classifier, folder: Path) -> Iterator[str]:
-    """The bundle, the backbone's revision, the pose model, and CricShot's own code."""
+    """The bundle, the backbone's revision, the pose model, the device and our own code."""
     yield from (content_id(folder / name) for name in _FILES)
     if isinstance(classifier, Pipeline):
         backbone: str | None = classifier.bundle.config.backbone.hub_id
@@ -74,6 +75,7 @@ def _inputs(classifier: Classifier, folder: Path) -> Iterator[str]:
         # The Hub's cache names a snapshot's folder for its commit.
         with suppress(ModelError):
             yield cached_first(backbone, backbone).name
+    yield best_device().type
     if reads_pose:
         yield content_id(model_file())
     yield from map(content_id, sorted(Path(__file__).parents[1].rglob("*.py")))

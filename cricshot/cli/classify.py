@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model, add_workers, crew_of
-from cricshot.shots import percent, title
-from cricshot.wording import printable
+from cricshot.shots import title
+from cricshot.wording import percent, printable
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis

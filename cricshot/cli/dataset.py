@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.errors import CricShotError
 from cricshot.progress import Printed
-from cricshot.shots import percent
-from cricshot.wording import counted, printable
+from cricshot.wording import counted, percent, printable
 
 if TYPE_CHECKING:
     from cricshot.dataset.intake import Summary

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import MODEL, add_model
+from cricshot.cli.options import MODEL, add_model, port
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 7860")
+    parser.add_argument("--port", type=port, metavar="N", help="default: the first free from 7860")
     parser.add_argument(
         "--host",
         metavar="ADDRESS",

@@ -11,9 +11,9 @@ from pathlib import Path
 from cricshot.database import Database
 from cricshot.dataset.labels import Label, Verdict, now, standing, verdict
 from cricshot.dataset.vocabulary import Vocabulary
-from cricshot.downloads import home
 from cricshot.errors import DataError
 from cricshot.files import replacing
+from cricshot.home import home
 from cricshot.shots import Shot
 from cricshot.wording import printable
 

@@ -21,16 +21,16 @@ _BLUR_PATCHES = 0.7
 @torch.enable_grad()
 def grad_cam(model: ShotModel, glimpse: Glimpse, fusion: Fusion) -> Floats:
     """(classes, N, rows, columns), from 0 to 1: where each shot finds more than the others do."""
-    tokens, motion = (
-        torch.tensor(a).float().requires_grad_() for a in (glimpse.tokens, glimpse.motion)
-    )
-    inputs = picture_inputs(tokens, motion, glimpse.slots, model.slots)
-    logits = torch.stack(
-        [
-            fusion.weights.get(name, 0) * model.vote(name, frames[None], present[None])[0][0]
-            for name, (frames, present) in inputs.items()
-        ]
-    ).sum(dim=0)
+    # The model reads only the tokens' main components, so the rest would get no gradient.
+    tokens = (torch.from_numpy(glimpse.tokens).float() @ model.components).requires_grad_()
+    motion = torch.tensor(glimpse.motion).float().requires_grad_()
+    logits = torch.zeros(1)
+    for name, (frames, present) in picture_inputs(
+        tokens, motion, glimpse.slots, model.slots
+    ).items():
+        features = frames.flatten(1) if name == "appearance" else model.features(name, frames)
+        votes = model.stream(name).logits(features[None], present[None])[0]
+        logits = logits + fusion.weights.get(name, 0) * votes
     # Tokens have no natural zero, so activation is measured from the crop's sides: the ground.
     ground = torch.cat([tokens[:, :, 0], tokens[:, :, -1]], dim=1).mean(dim=1)[:, None, None]
     maps = []

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from cricshot.downloads import home
 from cricshot.errors import DataError
 from cricshot.files import content_id, replacing
+from cricshot.home import home
 from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
 from cricshot.video.source import open_source
 from cricshot.wording import printable

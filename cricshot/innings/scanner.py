@@ -20,7 +20,7 @@ from cricshot.wording import clock
 PICTURE_SIZE = 160
 _OVERLAP_S = 0.3
 """Two stretches may each put a contact on the other's side of the line between them."""
-_HEADER_SLACK_S = 5
+HEADER_SLACK_S = 5
 _SNAP_S = 0.4
 """How far an added stroke may move from the time that was typed."""
 _BATTER_FROM = 0.3
@@ -52,7 +52,7 @@ def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
         del stretch  # Or its pictures would be held beside the next one's.
         yield min(1.0, scanned_s / max(state.duration_s, 1))
     missing_s = state.duration_s + state.unread_s - scanned_s
-    unread_s = missing_s if missing_s > _HEADER_SLACK_S else 0
+    unread_s = missing_s if missing_s > HEADER_SLACK_S else 0
     shots.record([], finished=True, duration_s=scanned_s, unread_s=unread_s)
 
 

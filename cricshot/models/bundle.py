@@ -139,6 +139,10 @@ def reading_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
         yield load_file(folder / WEIGHTS)
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
+    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+        raise ModelError(
+            f"The GPU cannot take the model ({str(error).splitlines()[0]})."
+        ) from error
     except (KeyError, RuntimeError, ValueError) as error:
         raise ModelError(f"The weights in {folder} do not match its {CONFIG}.") from error
 

@@ -29,11 +29,18 @@ class Encoder:
 
 
 def load_encoder(
-    backbone: Backbone, device: torch.device, tuned: Tuned | None = None, exact: bool = False
+    backbone: Backbone,
+    size: int,
+    device: torch.device,
+    tuned: Tuned | None = None,
+    exact: bool = False,
 ) -> Encoder:
-    """On a CPU it works in 8 bits unless `exact`. That blurs single tokens, and not their means."""
+    """For crops of `size` pixels a side.
+
+    On a CPU it works in 8 bits unless `exact`. That blurs single tokens more than their means.
+    """
     if device.type == "cpu":
-        return Encoder(on_cores(load_graph(backbone, tuned or {}, exact)))
+        return Encoder(on_cores(load_graph(backbone, size, tuned or {}, exact)))
     return Encoder(torch_engine(backbone, device, tuned))
 
 

@@ -7,6 +7,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn import functional as F
 
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS, cached_first
@@ -30,8 +31,8 @@ _NEVER_ROUNDED = ("layer.0.mlp.fc1", "layer.0.mlp.fc2", "layer.2.mlp.fc2")
 """In DINOv2-small these meet a few huge values, and would make two fifths of all the error."""
 
 
-def load_graph(backbone: Backbone, tuned: Mapping[str, Tensor], exact: bool) -> Network:
-    """From one square crop to (1, 1 + patches, width) tokens; in integers unless `exact`."""
+def load_graph(backbone: Backbone, size: int, tuned: Mapping[str, Tensor], exact: bool) -> Network:
+    """From one crop, `size` pixels a side, to (1, 1 + patches, width) tokens."""
     subject = f"The backbone {backbone.hub_id}"
     folder = cached_first(backbone.hub_id, subject)
     try:
@@ -45,7 +46,8 @@ def load_graph(backbone: Backbone, tuned: Mapping[str, Tensor], exact: bool) -> 
             weights[name] = value.float()
         heads, epsilon = settings["num_attention_heads"], settings["layer_norm_eps"]
         layers = _Layers(weights, heads, epsilon, exact)
-        return layers.network(layers.tokens(min(backbone.layers, settings["num_hidden_layers"])))
+        blocks = min(backbone.layers, settings["num_hidden_layers"])
+        return layers.network(layers.tokens(size // PATCH, blocks))
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise ModelError(f"{subject} is not a DINOv2 model that loads.") from error
 
@@ -64,19 +66,19 @@ class _Layers(Graph):
         self._weights, self._heads, self._epsilon = weights, heads, epsilon
         self._exact = exact
 
-    def tokens(self, blocks: int) -> Value:
-        state = self._embedded()
+    def tokens(self, side: int, blocks: int) -> Value:
+        state = self._embedded(side)
         for number in range(blocks):
             state = self._block(state, f"encoder.layer.{number}")
         return self._norm(state, "layernorm")
 
-    def _embedded(self) -> Value:
+    def _embedded(self, side: int) -> Value:
         projection = self._pair("embeddings.patch_embeddings.projection")
         grid = self.add("Conv", self.normalised(MEAN, SPREAD), *projection, strides=[PATCH] * 2)
         places = self._weights["embeddings.position_embeddings"]
-        side, width = round((places.shape[1] - 1) ** 0.5), places.shape[2]
-        learnt = places[:, 1:].mT.reshape(1, width, side, side)
-        fitted = self.add("Resize", learnt, "", "", self.add("Shape", grid), mode="cubic")
+        learnt_side, width = round((places.shape[1] - 1) ** 0.5), places.shape[2]
+        learnt = places[:, 1:].mT.reshape(1, width, learnt_side, learnt_side)
+        fitted = F.interpolate(learnt, size=(side, side), mode="bicubic")
         flat = self.add("Reshape", self.add("Add", grid, fitted), torch.tensor([1, width, -1]))
         first = self._weights["embeddings.cls_token"] + places[:, :1]
         return self.add("Concat", first, self.add("Transpose", flat, perm=(0, 2, 1)), axis=1)

@@ -67,14 +67,10 @@ class Senses:
         posing = self.pose_reader and workers().submit(posed, self.pose_reader)
         looks = np.stack(spread(lambda view: cropped(view, self.crop_size), places))
         tokens = self.encoder.read(looks)
-        poses = posing.result() if posing else None
         rows = [[places[view] for view in window] for window in views]
+        moves = [motion_grids(looks[r], FINE_GRID) for r in rows]
+        poses = posing.result() if posing else None
         return [
-            Glimpse(
-                w.slots,
-                tokens[r],
-                motion_grids(looks[r], FINE_GRID),
-                None if poses is None else poses[r],
-            )
-            for w, r in zip(windows, rows, strict=True)
+            Glimpse(w.slots, tokens[r], motion, None if poses is None else poses[r])
+            for w, r, motion in zip(windows, rows, moves, strict=True)
         ]

@@ -9,9 +9,9 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from cricshot.downloads import home
 from cricshot.errors import ModelError
 from cricshot.files import write_whole
+from cricshot.home import home
 
 DEFAULT_MODEL = "cricshot"
 

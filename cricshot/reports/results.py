@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from cricshot.downloads import home
 from cricshot.files import write_whole
+from cricshot.home import home
 from cricshot.models.config import Section
 
 SplitName = Literal["grouped", "random", "baseline-study"]

@@ -4,4 +4,7 @@ import torch
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    # By its number, since distributed training later makes another GPU the current one.
+    return torch.device("cuda", torch.cuda.current_device())

@@ -95,4 +95,4 @@ def load_net() -> BatNet:
 @cache
 def load_bat_finder() -> BatFinder:
     """It has a backbone of its own, since a shot model's is rounded and may have been tuned."""
-    return BatFinder(load_encoder(BACKBONE, best_device(), exact=True), load_net())
+    return BatFinder(load_encoder(BACKBONE, CROP_SIZE, best_device(), exact=True), load_net())

@@ -165,4 +165,3 @@ GAUGES = (
     ),
 )
 # fmt: on
-GAUGE = {gauge.name: gauge for gauge in GAUGES}

@@ -15,8 +15,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from cricshot.arrays import Floats, Image
-from cricshot.downloads import home
 from cricshot.files import replacing
+from cricshot.home import home
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -13,8 +13,8 @@ from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Report
 from cricshot.runtime.device import best_device
 from cricshot.training.gather import Gathered
+from cricshot.training.head_start import Scored, Scorer
 from cricshot.training.rehearse import HeldOut, apart, fit_memory, hold_out, with_guesses
-from cricshot.training.scoring import Scored, Scorer
 from cricshot.training.syllabus import learnt, shortfalls, teachable
 from cricshot.training.unfreeze import Unfreezer
 from cricshot.wording import counted

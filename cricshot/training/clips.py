@@ -19,7 +19,7 @@ from cricshot.training.cache import Shelf, code_digest, digest
 from cricshot.video.reader import read_clip
 from cricshot.wording import counted, printable
 
-FEWEST_CLIPS = len(FOLDS)
+FEWEST_PER_LABEL = len(FOLDS)
 """A label with fewer is left out."""
 _MOST_NAMED = 5
 _PUBLIC_SOURCES = {"battingedge", "commentary", "sensei"}
@@ -81,11 +81,11 @@ def _own_source(name: str) -> str:
 
 def _common(labels: Sequence[str], notes: list[str]) -> tuple[str, ...]:
     counts = Counter(labels)
-    kept = tuple(sorted(label for label, count in counts.items() if count >= FEWEST_CLIPS))
+    kept = tuple(sorted(label for label, count in counts.items() if count >= FEWEST_PER_LABEL))
     if len(kept) < 2:
-        raise DataError(f"Training needs two labels with at least {FEWEST_CLIPS} clips each.")
+        raise DataError(f"Training needs two labels with at least {FEWEST_PER_LABEL} clips each.")
     if rare := sorted({*counts} - {*kept}):
-        notes.append(f"Left out, with under {FEWEST_CLIPS} clips each: {', '.join(rare)}.")
+        notes.append(f"Left out, with under {FEWEST_PER_LABEL} clips each: {', '.join(rare)}.")
     return kept
 
 

@@ -25,12 +25,11 @@ def finetune(
     media: Path,
     out: Path,
     progress: Progress,
-    unfreeze: bool | None = None,
 ) -> Report:
     """Write the report to `out`, with the bundle if it passed. `out` appears whole or not at all.
 
     `media` is the folder under which the snapshot's files lie. The backbone is unfrozen where
-    there is a GPU, unless `unfreeze` says otherwise.
+    there is a GPU.
     """
     check_unused(out)
     name = read_config(parent).name
@@ -46,7 +45,7 @@ def finetune(
         snapshot=snapshot.id,
         store_clips=len(gathered.windows),
     )
-    unfreeze = best_device().type == "cuda" if unfreeze is None else unfreeze
+    unfreeze = best_device().type == "cuda"
     candidate = fit_candidate(pipeline.bundle, remembered, gathered, report, progress, unfreeze)
     with new_folder(out) as folder:
         text = candidate.report.model_dump_json()

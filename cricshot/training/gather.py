@@ -62,6 +62,8 @@ def gather(
 
 
 def _with_pretrained_backbone(pipeline: Pipeline) -> Pipeline:
-    encoder = load_encoder(pipeline.bundle.config.backbone, best_device())
+    encoder = load_encoder(
+        pipeline.bundle.config.backbone, pipeline.senses.crop_size, best_device()
+    )
     senses = replace(pipeline.senses, encoder=encoder)
     return replace(pipeline, bundle=replace(pipeline.bundle, tuned={}), senses=senses)

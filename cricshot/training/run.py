@@ -11,8 +11,8 @@ from typing import Literal, Self
 import torch
 from filelock import FileLock, Timeout
 
-from cricshot.downloads import home
 from cricshot.errors import CricShotError
+from cricshot.home import home
 from cricshot.training.cache import digest
 from cricshot.wording import counted
 

@@ -15,7 +15,7 @@ from cricshot.vision.pose import PoseReader, model_file
 def cached_senses(backbone: Backbone, preprocessing: Preprocessing) -> Senses:
     """Raises ModelError without the pose model, which training cannot do without."""
     poses = CachedReader(PoseReader().read, Shelf("poses", pose_recipe()))
-    encoder = load_encoder(backbone, best_device())
+    encoder = load_encoder(backbone, preprocessing.crop_size, best_device())
     tokens = CachedReader(encoder.read, Shelf("tokens", _token_recipe(backbone)))
     return Senses(tokens, preprocessing.crop_size, poses)
 
@@ -38,7 +38,12 @@ def view_shelf(
 
 
 def _token_recipe(backbone: Backbone) -> str:
-    return backbone.model_dump_json() + code_digest("models/encoder*", "runtime/*", "vision/pixels")
+    # A CPU rounds the backbone, and a GPU does not.
+    return (
+        best_device().type
+        + backbone.model_dump_json()
+        + code_digest("models/encoder*", "runtime/*", "vision/pixels")
+    )
 
 
 def pose_recipe() -> str:

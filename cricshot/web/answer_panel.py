@@ -8,7 +8,7 @@ from cricshot.analysis import Analysis
 from cricshot.errors import CricShotError
 from cricshot.explain import overlay
 from cricshot.pipeline import Pipeline
-from cricshot.shots import percent, title
+from cricshot.shots import title
 from cricshot.vision.survey import Pointer
 from cricshot.web import cards, figures
 from cricshot.web.choices import Choices
@@ -18,6 +18,7 @@ from cricshot.web.serving.turns import Turns
 from cricshot.web.suggest import SuggestionBox
 from cricshot.web.troubles import failure
 from cricshot.web.visit import NEWEST, Visit, still_here
+from cricshot.wording import percent
 
 
 class AnswerPanel:
@@ -40,7 +41,11 @@ class AnswerPanel:
                     )
                     with gr.Row():
                         self.why = gr.Dropdown(
-                            label="Grad-CAM for", elem_id="why", filterable=False, interactive=True
+                            label="Grad-CAM for",
+                            elem_id="why",
+                            filterable=False,
+                            interactive=True,
+                            min_width=240,
                         )
                         layers = [layer.value for layer in overlay.Layer]
                         self.layers = gr.CheckboxGroup(

@@ -8,9 +8,10 @@ from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.explain.overlay import contact_index, key_indices
-from cricshot.shots import describe, missing_from, percent, title
+from cricshot.shots import describe, missing_from, title
 from cricshot.vision.pixels import data_address, jpeg
 from cricshot.web.serving.limits import KEPT_S
+from cricshot.wording import percent
 
 HEADER = """
 <header class="masthead">
@@ -46,11 +47,11 @@ PRIVACY = f"""
 STEPS = ("Reading the clip", "Finding the striker", "Finding the stroke", "Naming the shot")
 
 
-def working(step: int, text: str | None = None) -> str:
+def working(step: int) -> str:
     return f"""
     <section class="card working" role="status">
       <p class="eyebrow">Step {step + 1} of {len(STEPS)}</p>
-      <h2>{escape(text or STEPS[step])}…</h2>
+      <h2>{STEPS[step]}…</h2>
       <progress value="{step + 0.5}" max="{len(STEPS)}"></progress>
     </section>"""
 

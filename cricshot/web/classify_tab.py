@@ -10,6 +10,7 @@ from cricshot.web.events import PRIVATE, Updates
 from cricshot.web.examples import Examples
 from cricshot.web.picker import Picker
 from cricshot.web.serving.turns import Turns
+from cricshot.web.visit import clip_of
 
 
 def add_classify_tab(
@@ -56,7 +57,7 @@ def add_classify_tab(
     turns.on(sought, results.seek, [visit, results.moment], [results.frame])
     # No button could repeat a click on the picture.
     pointed = [visit, results.moment, model, layers]
-    results.frame.select(**turns.event(turns.clips, results.point, pointed, outputs))
+    results.frame.select(**turns.event(turns.clips, results.point, pointed, outputs, about=clip_of))
     page.load(
         lambda: (cards.repertoire(choices.live().labels), gr.update(choices=choices.options())),
         None,

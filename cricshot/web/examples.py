@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from cricshot.downloads import fetch, has_sha256, home
+from cricshot.downloads import fetch, has_sha256
 from cricshot.errors import CricShotError
+from cricshot.home import home
 from cricshot.video.files import videos_under
 
 Examples = dict[str, Callable[[], Path]]

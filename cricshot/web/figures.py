@@ -7,7 +7,8 @@ import plotly.graph_objects as go
 
 from cricshot.analysis import Analysis
 from cricshot.explain.overlay import contact_index, key_indices
-from cricshot.shots import percent, title
+from cricshot.shots import title
+from cricshot.wording import percent
 
 GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
 _TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"

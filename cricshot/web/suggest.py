@@ -11,7 +11,7 @@ from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.web.events import Updates
 from cricshot.web.serving.turns import Turns
 from cricshot.web.troubles import told
-from cricshot.web.visit import NEWEST, Visit, still_here
+from cricshot.web.visit import NEWEST, Visit, clip_of, still_here
 
 CONSENT = (
     "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
@@ -28,7 +28,13 @@ class SuggestionBox:
             self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
             self.consent = gr.Checkbox(label=CONSENT)
             send = gr.Button("Send for review")
-        turns.on([send.click], self._send, [visit, self.shot, self.consent], [self.consent])
+        turns.on(
+            [send.click],
+            self._send,
+            [visit, self.shot, self.consent],
+            [self.consent],
+            about=clip_of,
+        )
         self.outputs = [self.box, self.shot, self.consent]
 
     def opened(self, labels: tuple[str, ...]) -> dict[gr.blocks.Block, object]:

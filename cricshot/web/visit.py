@@ -29,6 +29,10 @@ class Visit:
         return Path(self.path).is_file()
 
 
+def clip_of(visit: Visit | None, *_: object) -> str | None:
+    return visit.path if visit else None
+
+
 def still_here(visit: Visit | None) -> Visit:
     if visit is None or not visit.is_kept():
         raise gr.Error("The clip is no longer held. Upload it again.", print_exception=False)

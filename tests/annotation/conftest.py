@@ -7,7 +7,7 @@ from annotation import local_server
 from annotation.studio import open_project
 from annotation.switching import use
 from cricshot.dataset.labels import Reading
-from cricshot.dataset.results import CLIP, FPS, to_results
+from cricshot.dataset.studio_format import CLIP, FPS, to_results
 
 
 @pytest.fixture(scope="session")

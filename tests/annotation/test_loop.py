@@ -13,7 +13,7 @@ from annotation import jobs
 from annotation.cli import main
 from annotation.sync import sync
 from annotation.watcher import Watcher
-from cricshot.dataset.results import CLIP
+from cricshot.dataset.studio_format import CLIP
 from cricshot.pipeline import LivePipeline
 from cricshot.web.server import build_page, launch
 from tests import videos

@@ -6,7 +6,7 @@ from annotation.cli import main
 from annotation.screen import shots_on
 from annotation.sync import last_sync, sync
 from cricshot.dataset.labels import Reading
-from cricshot.dataset.results import CLIP, to_results
+from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.errors import ServiceError
 from tests.stores import add_clips, shots
 

@@ -13,9 +13,10 @@ from cricshot.errors import VideoError
     ("nodes", "workers", "expected"),
     [
         ([{"CPU": 0}, {"CPU": 5}, {"CPU": 1}], None, [Seat(2), Seat(2), Seat(1)]),
-        ([{"CPU": 2}, {"CPU": 6, "GPU": 1}], None, [Seat(2, 0.3333)] * 3 + [Seat(2)]),
+        ([{"CPU": 2}, {"CPU": 6, "GPU": 1}], None, [Seat(2, 0.3333)] * 3),
         ([{"CPU": 6, "GPU": 2}], None, [Seat(2, 0.5)] * 3),
-        ([{"CPU": 10, "GPU": 1}], None, [Seat(2, 0.25)] * 4 + [Seat(2)]),
+        ([{"CPU": 10, "GPU": 1}], None, [Seat(2, 0.25)] * 4),
+        ([{"CPU": 10, "GPU": 1}], 5, [Seat(2, 0.2)] * 5),
         ([{"CPU": 64}, {"CPU": 64, "GPU": 2}], 2, [Seat(2, 1)] * 2),
         ([{}], 2, [Seat(2)] * 2),
     ],

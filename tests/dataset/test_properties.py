@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from cricshot.dataset.export import export
 from cricshot.dataset.labels import Label, Reading
-from cricshot.dataset.results import to_results
 from cricshot.dataset.store import Store
+from cricshot.dataset.studio_format import to_results
 from cricshot.errors import DataError
 from cricshot.shots import SHOTS, TECHNIQUE_FAULTS
 from cricshot.wording import printable

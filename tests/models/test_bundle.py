@@ -78,6 +78,15 @@ def test_a_finder_that_does_not_fit_is_named(saved, fault):
         load_bundle(saved[1])
 
 
+def test_a_full_gpu_is_not_taken_for_a_damaged_bundle(saved, monkeypatch):
+    def too_much(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("cricshot.models.bundle.StrikerFinder", too_much)
+    with pytest.raises(ModelError, match="GPU cannot take the model"):
+        load_bundle(saved[1])
+
+
 def test_an_unknown_name_lists_the_shipped_ones():
     with pytest.raises(ModelError, match="one of: cricshot"):
         find_bundle("crikshot")

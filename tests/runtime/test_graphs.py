@@ -49,7 +49,7 @@ def test_the_exact_backbone_gives_what_transformers_gives_also_when_tuned(crops,
         if ".layer.2." in name
     }
     pictures = np.stack([resize(crop, size, size) for crop in crops])
-    ours = load_encoder(backbone, CPU, tuned, exact=True).engine(pictures)
+    ours = load_encoder(backbone, size, CPU, tuned, exact=True).engine(pictures)
     np.testing.assert_allclose(ours, torch_engine(backbone, CPU, tuned)(pictures), atol=2e-3)
 
 
@@ -88,7 +88,7 @@ def test_an_answer_does_not_depend_on_the_number_of_cores(pipeline, clip):
 )
 def test_a_backbone_that_does_not_fit_is_named(backbone, tuned, message):
     with pytest.raises(ModelError, match=message):
-        load_encoder(backbone, CPU, tuned)
+        load_encoder(backbone, 168, CPU, tuned)
 
 
 def test_a_first_answer_imports_nothing_slow_and_starts_no_telemetry(pull_clip, tmp_path):

@@ -11,7 +11,7 @@ from cricshot.shots import find_shot
 from cricshot.technique import cues, drawing
 from cricshot.technique.body import Body
 from cricshot.technique.comparison import Comparison
-from cricshot.technique.gauges import GAUGE
+from cricshot.technique.gauges import GAUGES
 from cricshot.technique.reading import OFFSETS_S
 from cricshot.technique.reference import FEWEST_STROKES, Spread, load_reference
 from cricshot.technique.skeleton import JOINT
@@ -114,9 +114,10 @@ def test_a_slowdown_that_cannot_be_is_refused(slowdown):
 def test_the_shipped_reference_and_the_cues_name_real_measures_and_shots():
     for shot, spreads in load_reference().items():
         assert find_shot(shot)
-        assert set(spreads) <= set(GAUGE)
+        assert set(spreads) <= {gauge.name for gauge in GAUGES}
         assert all(spread.strokes >= FEWEST_STROKES for spread in spreads.values())
-    assert all(name in GAUGE and all(map(find_shot, shots)) for name, _, shots, _ in cues._ADVICE)
+    names = {gauge.name for gauge in GAUGES}
+    assert all(name in names and all(map(find_shot, shots)) for name, _, shots, _ in cues._ADVICE)
 
 
 def test_two_strokes_differ_clearly_only_beyond_the_tolerance():

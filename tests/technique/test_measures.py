@@ -7,12 +7,14 @@ import pytest
 
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.gauges import GAUGE, GAUGES
+from cricshot.technique.gauges import GAUGES
 from cricshot.technique.measures import take_measures
 from cricshot.technique.reading import OFFSETS_S, without_keeper
 from cricshot.technique.skeleton import JOINT
 from cricshot.vision.pose import in_frame
 from tests.technique.mannequin import BAT, SHIN, THIGH, TRUNK, UPPER_ARM, Posture, film
+
+TOLERANCES = {gauge.name: gauge.tolerance for gauge in GAUGES}
 
 
 def measure(readings, view=None):
@@ -146,7 +148,7 @@ def test_jitter_is_smoothed_away():
     noise = rng.normal(size=clean.poses.shape) * (0.008, 0.008, 0, 0.02, 0.02, 0.02)
     expected, found = values(clean), values(replace(clean, poses=clean.poses + noise))
     for name in (name for name, value in expected.items() if value is not None):
-        assert found[name] == pytest.approx(expected[name], abs=GAUGE[name].tolerance / 2), name
+        assert found[name] == pytest.approx(expected[name], abs=TOLERANCES[name] / 2), name
 
 
 def test_legs_that_swap_for_a_moment_are_put_back():

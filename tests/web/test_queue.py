@@ -4,6 +4,7 @@ import asyncio
 import errno
 from concurrent.futures import as_completed
 from itertools import islice
+from pathlib import Path
 
 import gradio as gr
 import pytest
@@ -14,7 +15,7 @@ from cricshot.errors import DiskFullError
 from cricshot.web.serving.line import BusyError, Line
 from cricshot.web.serving.scratch import scratch
 from cricshot.web.troubles import failure, telling
-from tests.web.crowd import PATIENCE_S, clip
+from tests.web.crowd import PATIENCE_S, ask, clip
 
 
 def test_a_place_is_given_up_however_its_task_ends():
@@ -87,6 +88,36 @@ def test_visitors_see_their_place_or_busy_and_then_their_own_answer(site, open_p
     expect(late.locator("#turn .card")).to_have_count(0)
     assert job.result()["notes"] == ["15 frames"]
     client.close()
+
+
+def test_consent_for_one_clip_does_not_outlast_that_clip(site, open_page, store, tmp_path):
+    page = open_page(site.url)
+    send(page, clip(tmp_path, 15))
+    expect(page.locator("#replay video")).to_be_visible()
+    page.get_by_text("Wrong? Suggest the shot").click()
+    page.locator("#suggest").get_by_label("It is").click()
+    page.get_by_role("option", name="Hook").click()
+    page.get_by_label("I may share this clip").check()
+    client = Client(site.url, verbose=False, analytics_enabled=False)
+    with site.model.held_up():
+        while site.model.asked.acquire(blocking=False):
+            pass
+        client.submit(handle_file(clip(tmp_path, 16)), api_name="/classify")
+        assert site.model.asked.acquire(timeout=PATIENCE_S)
+        page.locator("#upload").get_by_label("Clear").click()
+        expect(page.locator("#turn")).to_contain_text("You are number 1 in the queue")
+        page.get_by_role("button", name="Send for review").dispatch_event("click")
+        expect(page.locator("#turn")).to_contain_text("You are number 2 in the queue")
+    expect(page.get_by_text("you have opened another video")).to_be_visible()
+    assert store.clips() == []
+    client.close()
+
+
+def test_an_answer_deletes_its_own_file_and_not_its_neighbour(site, tmp_path):
+    files = [("files", (f"{n}.mp4", clip(tmp_path, n).read_bytes())) for n in (15, 16)]
+    first, second = map(Path, site.api.post("upload", files=files).json())
+    site.api.get(f"call/classify/{ask(site.api, first).json()['event_id']}")
+    assert (first.exists(), second.exists()) == (False, True)
 
 
 def test_a_full_disk_is_named_without_its_path():

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from cricshot.dataset.importers.locate import Locator
 from cricshot.dataset.importers.offer import Found, Offer, match_in_name
 from cricshot.dataset.importers.table import read_text
-from cricshot.dataset.results import CLIP, MARKS, VIDEO, Task, parsed
+from cricshot.dataset.studio_format import CLIP, MARKS, VIDEO, Task, parsed
 from cricshot.errors import DataError
 from cricshot.video.files import SUFFIXES
 from cricshot.wording import counted

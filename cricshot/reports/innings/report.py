@@ -9,9 +9,9 @@ from cricshot.innings import summary
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.view import View
 from cricshot.reports.innings.colours import colour_of
-from cricshot.shots import percent, title
+from cricshot.shots import title
 from cricshot.vision.pixels import data_address
-from cricshot.wording import clock, counted
+from cricshot.wording import clock, counted, percent
 
 CHARTS_STYLE = Path(__file__).with_name("templates") / "charts.css"
 

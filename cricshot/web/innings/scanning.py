@@ -9,7 +9,7 @@ import gradio as gr
 
 from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError, VideoError
-from cricshot.innings.scanner import scan
+from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.pipeline import Pipeline
 from cricshot.web.choices import Live
 from cricshot.web.events import Updates
@@ -19,7 +19,6 @@ from cricshot.web.serving.scratch import scratch
 from cricshot.web.troubles import told
 from cricshot.wording import clock
 
-_HEADER_SLACK_S = 5
 """A video may run a little longer than its header says, and a false header a lot longer."""
 
 
@@ -88,7 +87,7 @@ class Scanning:
                 for share in shares:
                     if stop.is_set():
                         break
-                    if (state := shots.state()).scanned_s > desk.longest_s + _HEADER_SLACK_S:
+                    if (state := shots.state()).scanned_s > desk.longest_s + HEADER_SLACK_S:
                         raise _too_long(desk)
                     began, first = (monotonic(), share) if first is None else (began, first)
                     rate = (share - first) / (monotonic() - began + 1e-3)

@@ -34,6 +34,9 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, turns: Turns) -> Non
         part for part in vars(parts).values() if isinstance(part, gr.components.Component)
     } | {held}
 
+    def innings(given: Given, _: gr.EventData) -> str | None:
+        return given[held].shots.id if given[held] and given[held].shots else None
+
     def step(
         handler: Callable[..., Any],
         *inputs: Any,
@@ -53,7 +56,7 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, turns: Turns) -> Non
                     yield updates | {held: desk if desk.shots else gr.skip()}
 
         if line:
-            return turns.event(line, run, {held, *inputs}, outputs, wanted) | options
+            return turns.event(line, run, {held, *inputs}, outputs, wanted, about=innings) | options
         wiring = {"fn": run, "inputs": {held, *inputs}, "outputs": outputs}
         return wiring | {"show_progress": "hidden"} | PRIVATE | options
 

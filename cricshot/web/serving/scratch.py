@@ -89,9 +89,12 @@ class Scratch:
                 os.utime(folder)
 
     def discard(self, path: str | Path) -> None:
-        """Deletes a file with the folder that was made for it, if it is ours."""
+        """Deletes a file or a folder if it is ours, and what was made for it alone."""
         if folder := self._folder_of(path):
-            _remove(folder)
+            _remove(Path(path).resolve())
+            # One upload may have brought several files.
+            if not any(rest.is_file() for rest in folder.rglob("*")):
+                _remove(folder)
 
     def sweep(self, most_bytes: float, wanted: int = 0) -> bool:
         """Deletes what is old, and then what is idle if need be. Is there room for `wanted`?"""

@@ -20,6 +20,7 @@ from cricshot.web.troubles import telling
 
 UNLIMITED: dict[str, Any] = {"concurrency_limit": None, "show_progress": "hidden"}
 """For an event that waits in a `Line`, and so must not wait in Gradio's queue first."""
+_OVERTAKEN = "That was not done, as you have opened another video since asking."
 _LEAST_FREE_BYTES = 2**20
 _NEWS_S = 1.0
 """Each word to a visitor costs the server time, and a shorter wait is not worth one."""
@@ -53,10 +54,11 @@ class Turns:
         handler: Callable[..., Updates],
         inputs: Collection[Any],
         outputs: Collection[Any],
+        about: Callable[..., object] = lambda *_: None,
     ) -> None:
         """As `gr.on`, in the queue for clips. A visitor who is turned away gets "Try again"."""
         again = gr.Button(visible="hidden", elem_id=f"again-{next(self._numbers)}")
-        event = self.event(self.clips, handler, inputs, outputs, again=again.elem_id)
+        event = self.event(self.clips, handler, inputs, outputs, again=again.elem_id, about=about)
         gr.on([*triggers, again.click], **event)
 
     def event(
@@ -67,8 +69,12 @@ class Turns:
         outputs: Collection[Any],
         wanted: Callable[..., bool] = lambda *_: True,
         again: str | None = None,
+        about: Callable[..., object] = lambda *_: None,
     ) -> dict[str, Any]:
-        """The arguments of an event. It leaves the queue once it is no longer `wanted`."""
+        """The arguments of an event. It leaves the queue once it is no longer `wanted`.
+
+        It is refused if the clip or the innings that it is `about` has changed during its wait.
+        """
         notice = self._notice
 
         @wraps(handler)
@@ -76,6 +82,7 @@ class Turns:
             if not wanted(*given):
                 yield {notice: gr.skip()}
                 return
+            subject = about(*given)
             try:
                 turn = line.join()
             except BusyError:
@@ -93,7 +100,10 @@ class Turns:
                     yield {notice: _waiting(place, line)}
             yield {notice: ""}
             if turn.is_set():
-                async for updates in _steps(line, handler(*_with_fresh_state(given, inputs))):
+                fresh = _with_fresh_state(given, inputs)
+                if about(*fresh) != subject:
+                    raise gr.Error(_OVERTAKEN, print_exception=False)
+                async for updates in _steps(line, handler(*fresh)):
                     yield updates
 
         wiring = {"fn": in_turn, "inputs": inputs, "outputs": [*outputs, notice]}
