@@ -97,8 +97,12 @@ class Writer:
             raise ValueError("A video's frames must be uint8 arrays of one shape, (H, W, 3).")
         if width % 2 or height % 2:
             rgb = np.pad(rgb, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        # PyAV keeps a converter for each thread. One with threads of its own hangs a later fork.
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24").reformat(
-            format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
         )
         frame.pts, frame.time_base = round(time_s * _TICKS_PER_S), _TIME_BASE
         frame.duration = self._step

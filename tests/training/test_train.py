@@ -17,6 +17,7 @@ from cricshot.training.fit_finder import augment, fit_finder
 from cricshot.training.folds import check_folds, record_folds
 from cricshot.training.pictures import BoxedFrame
 from cricshot.training.recipes import our_recipes
+from cricshot.vision.finder import StrikerFinder
 from tests import fakes
 
 
@@ -71,7 +72,7 @@ def test_augmenting_moves_the_box_with_the_batter(seed):
 
 
 def test_the_finder_learns(data_dir):
-    finder = fit_finder([lone_batter()], steps=30)
+    finder = StrikerFinder(fit_finder([lone_batter()], steps=30).state_dict(), torch.device("cpu"))
     strikers, _ = finder.look([np.pad(lone_batter().image, ((0, 12), (0, 0), (0, 0)))], (320, 192))
     left, top, right, bottom = strikers.boxes[0, 0]
     assert ((left + right) / 2, (top + bottom) / 2) == pytest.approx((160, 90), abs=20)
