@@ -13,7 +13,7 @@ from scipy.stats import wilcoxon
 from cricshot.dataset.corpus import load_corpus
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import find_bundle
-from cricshot.models.encoder import PATCH
+from cricshot.models.encoder_graph import PATCH
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
 from cricshot.training.evaluate import fold_pipelines

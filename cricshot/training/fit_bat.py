@@ -16,9 +16,8 @@ from torch.nn import functional as F
 
 from cricshot.arrays import Floats, Ints
 from cricshot.dataset.corpus import FOLDS, MARKS, load_corpus
-from cricshot.models.config import Preprocessing
 from cricshot.technique import bat
-from cricshot.training.senses import cached_senses
+from cricshot.training.senses import bat_senses
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop
 
@@ -49,7 +48,7 @@ def bat_marks() -> list[dict[str, str]]:
 
 def load_marked(data: Path) -> MarkedBats:
     examples = {example.id: example for example in load_corpus(data)}
-    encoder = cached_senses(bat.BACKBONE, Preprocessing()).encoder
+    encoder = bat_senses().encoder
     tokens, places, folds = [], [], []
     for row in (row for row in bat_marks() if row["clip"] in examples):
         example, square = examples[row["clip"]], np.array(row["square"].split(), float)

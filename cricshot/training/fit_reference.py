@@ -14,7 +14,6 @@ from tqdm import tqdm
 from cricshot.dataset.corpus import Example, load_corpus
 from cricshot.files import write_whole
 from cricshot.models.bundle import find_bundle, load_bundle
-from cricshot.models.config import Preprocessing
 from cricshot.models.glimpse import Reader
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.technique import bat, reference
@@ -23,7 +22,7 @@ from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
 from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import FEWEST_STROKES, Reference, Spread
-from cricshot.training.senses import cached_senses
+from cricshot.training.senses import bat_senses
 from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
 from cricshot.vision.spotter import FAINT_STROKE
@@ -40,7 +39,7 @@ class Measured:
 
 def cached_readers() -> tuple[Reader, Reader]:
     """Of poses and of bats."""
-    senses = cached_senses(bat.BACKBONE, Preprocessing())
+    senses = bat_senses()
     assert senses.pose_reader
     return senses.pose_reader, bat.BatFinder(senses.encoder, bat.load_net())
 

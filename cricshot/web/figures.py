@@ -30,7 +30,7 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
             hovertemplate="%{y}: %{x:.1%}<extra></extra>",
         )
     )
-    figure.update_xaxes(range=[0, 1.12], visible=False)
+    figure.update_xaxes(range=[0, 1.2], visible=False)
     figure.update_yaxes(type="category", autorange="reversed", showgrid=False, ticksuffix="  ")
     return styled(figure, height=28 * len(names) + 24)
 

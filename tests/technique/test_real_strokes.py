@@ -8,10 +8,12 @@ import pytest
 from PIL import Image
 
 from cricshot.cli.main import main
+from cricshot.technique import bat
 from cricshot.technique.comparison import Comparison
 from cricshot.technique.drawing import SIZE
 from cricshot.technique.gauges import GAUGES
 from cricshot.technique.study import Known, study, study_spot
+from cricshot.training.senses import bat_senses
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import resize
@@ -101,3 +103,9 @@ def test_a_clip_without_a_stroke_has_every_measure_and_no_value(
 def test_a_users_mistake_is_one_line(capsys, options, message):
     assert main(["technique", "a.mp4", *options]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_bat_finder_is_trained_on_the_tokens_that_it_gets_in_use(clip, spot):
+    crops = spot.at_contact(clip, bat.CROP_SIZE)[None]
+    in_use = bat.load_bat_finder().encoder.read(crops)
+    assert np.array_equal(bat_senses().encoder.read(crops), in_use)
