@@ -62,7 +62,12 @@ class PoseReader:
             raise ModelError("The pose model's file could not be loaded.") from error
         self._lock = threading.Lock()
         # Closing needs MediaPipe's worker thread, which is gone by the time that `atexit` runs.
-        threading._register_atexit(self._landmarker.close)  # type: ignore[attr-defined]
+        threading._register_atexit(self._close, os.getpid())  # type: ignore[attr-defined]
+
+    def _close(self, owner: int) -> None:
+        """A forked process has no such thread, and would wait for it for ever."""
+        if os.getpid() == owner:
+            self._landmarker.close()
 
     def read(self, crops: Image) -> Floats:
         """(N, S, S, 3) to (N, joints, 6), NaN where no pose is found.

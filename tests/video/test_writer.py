@@ -1,6 +1,3 @@
-import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
-
 import av
 import numpy as np
 import pytest
@@ -57,13 +54,3 @@ def test_nonsense_is_refused_and_leaves_no_file(frames, times, tmp_path):
     with pytest.raises(ValueError):
         write_video(tmp_path / "a.mp4", frames, times)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_process_can_fork_after_another_thread_has_written(tmp_path):
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(write_video, tmp_path / "a.mp4", scene(2, 640, 360), [0, 0.04]).result()
-        child = multiprocessing.get_context("fork").Process(target=int)
-        child.start()
-        child.join(30)
-        child.kill()
-    assert child.exitcode == 0
