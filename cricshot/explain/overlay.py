@@ -11,7 +11,7 @@ from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.video.clip import Clip
 from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
-from cricshot.vision.pixels import crop, resize
+from cricshot.vision.pixels import crop_frame, resize
 from cricshot.vision.pose import BONES
 from cricshot.vision.stroke import STEP_S
 
@@ -80,7 +80,9 @@ def key_frames(
         square = np.concatenate([region[:2], region[:2] + sides.max()])
         zoom = KEY_FRAME_SIZE / sides.max()
         width, height = (sides * zoom).round().clip(min=1).astype(int)
-        image = crop(clip.rgb(clip.index_at(time)), square, KEY_FRAME_SIZE)[:height, :width].copy()
+        image = crop_frame(clip[clip.index_at(time)], square, KEY_FRAME_SIZE)[
+            :height, :width
+        ].copy()
         _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, region[:2], zoom)
         images.append(image)
     return images

@@ -13,7 +13,7 @@ from cricshot.innings.shot_list import ShotList, Sighted, entry_at
 from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
-from cricshot.vision.pixels import crop, jpeg
+from cricshot.vision.pixels import crop_frame, jpeg
 from cricshot.vision.spotter import SHORTEST_GAP_S, Spot
 from cricshot.wording import clock
 
@@ -130,7 +130,7 @@ def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     find = Find(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
     middle = (np.array([clip.width, clip.height] * 2) + np.repeat([-1, 1], 2) * clip.height) / 2
-    picture = crop(clip.rgb(clip.index_at(moment_s)), middle, PICTURE_SIZE)
+    picture = crop_frame(clip[clip.index_at(moment_s)], middle, PICTURE_SIZE)
     return Sighted(find, jpeg(picture), np.zeros(0))
 
 

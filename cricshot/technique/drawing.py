@@ -10,7 +10,7 @@ from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, STANCE
 from cricshot.technique.result import Still, Technique
 from cricshot.technique.skeleton import JOINT
 from cricshot.video.clip import Clip
-from cricshot.vision.pixels import crop
+from cricshot.vision.pixels import crop_frame
 from cricshot.vision.pose import BONES
 
 SIZE = 320
@@ -22,7 +22,7 @@ _SUBPIXEL_BITS = 4
 
 def picture(clip: Clip, still: Still, mirrored: bool = False) -> Image:
     """The striker's crop, with the front arm and leg in blue and any bat in gold."""
-    image = crop(clip.rgb(still.frame), still.square, SIZE).copy()
+    image = crop_frame(clip[still.frame], still.square, SIZE).copy()
     zoom = SIZE / (still.square[2] - still.square[0])
     joints, bat = ((places - still.square[:2]) * zoom for places in (still.joints, still.bat))
     for bone in sorted(BONES, key=_FRONT_JOINTS.issuperset):

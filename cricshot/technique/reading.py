@@ -13,7 +13,7 @@ from cricshot.arrays import Floats, Image, Ints
 from cricshot.models.glimpse import Reader
 from cricshot.technique import bat
 from cricshot.video.clip import Clip
-from cricshot.vision.pixels import crop
+from cricshot.vision.pixels import crop, crop_frame
 from cricshot.vision.pose import CROP_SIZE, mirror_poses
 from cricshot.vision.spotter import Spot
 from cricshot.vision.stroke import window_round
@@ -90,7 +90,7 @@ def read_stroke(
 
 
 def _find_bats(clip: Clip, frames: Ints, squares: Floats, finder: Reader) -> Floats:
-    crops = [crop(clip.rgb(i), s, bat.CROP_SIZE) for i, s in zip(frames, squares, strict=True)]
+    crops = [crop_frame(clip[i], s, bat.CROP_SIZE) for i, s in zip(frames, squares, strict=True)]
     corners, far_corners = squares[:, None, :2], squares[:, None, 2:]
     return corners + finder.read(np.stack(crops)) * (far_corners - corners)
 

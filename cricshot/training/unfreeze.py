@@ -27,7 +27,7 @@ from cricshot.training.loop import Course, Rows, fit
 from cricshot.training.rehearse import HeldOut, fit_memory, split, targets
 from cricshot.training.run import Precision, Run
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import crop, to_batch
+from cricshot.vision.pixels import crop_frame, to_batch
 from cricshot.vision.stroke import Window
 
 BLOCKS = 2
@@ -149,5 +149,5 @@ def _tokens(network: Any, pixels: Tensor) -> Tensor:
 def _crops(path: Path, window: Window, size: int) -> Image:
     clip = read_clip(path)
     pairs = zip(window.frames, window.squares, strict=True)
-    crops = np.stack([crop(clip.rgb(frame), square, size) for frame, square in pairs])
+    crops = np.stack([crop_frame(clip[frame], square, size) for frame, square in pairs])
     return crops[:, :, ::-1] if window.mirrored else crops
