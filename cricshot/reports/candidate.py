@@ -39,6 +39,8 @@ class Report(BaseModel):
     old_shots: ShotScore | None = None
     """Every clip of the shots that the parent knows, together."""
     refusals: list[str] = []
+    doubts: list[str] = []
+    """Why the evidence cannot support promotion. Such a bundle goes live only if approved."""
     notes: list[str] = []
     curves: dict[str, Curve] = {}
 
@@ -61,10 +63,12 @@ class Report(BaseModel):
         return ("shot", "clips", self.parent, self.name, "may fall by"), rows
 
     def text(self, with_refusals: bool = True) -> str:
-        refusals = [f"Refused: {reason}" for reason in self.refusals if with_refusals]
-        return "\n".join(
-            [*([markdown_table(*self.rows()), ""] if self.shots else []), *self.notes, *refusals]
-        )
+        """The scores and the notes, and then the refusals and the doubts if they are wanted."""
+        lines = [*([markdown_table(*self.rows()), ""] if self.shots else []), *self.notes]
+        if with_refusals:
+            lines += [f"Refused: {reason}" for reason in self.refusals]
+            lines += [f"In doubt: {doubt}" for doubt in self.doubts]
+        return "\n".join(lines)
 
 
 def read_report(folder: Path) -> Report | None:
