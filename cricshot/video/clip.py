@@ -54,12 +54,13 @@ class Clip:
     """Upright frames of one size, and their times. It never changes, so threads may share it.
 
     Attributes:
-        times: (N,) read-only seconds, strictly rising from 0.
+        times: (N,) read-only seconds from the first frame, strictly rising from 0.
+        start_s: the time that a player shows at the first frame. Add it to any time for a user.
         width, height: the size of every frame, in square pixels.
         duration_s: seconds until the last frame ends, if that lasts as long as a typical one.
     """
 
-    def __init__(self, frames: Sequence[Frame], times: ArrayLike) -> None:
+    def __init__(self, frames: Sequence[Frame], times: ArrayLike, start_s: float = 0.0) -> None:
         stamps = np.asarray(times, np.float64)
         if not frames or stamps.shape != (len(frames),):
             raise ValueError("A clip needs at least one frame, and one time for each.")
@@ -68,7 +69,7 @@ class Clip:
             raise ValueError("A clip's times must rise strictly.")
         if len({frame.size for frame in frames}) > 1:
             raise ValueError("A clip's frames must all have one size.")
-        self._frames = tuple(frames)
+        self._frames, self.start_s = tuple(frames), start_s
         self.width, self.height = frames[0].size
         self.times: NDArray[np.float64] = stamps - stamps[0]
         self.times.flags.writeable = False

@@ -12,6 +12,11 @@ MAX_LONG_SIDE, MAX_SHORT_SIDE = 8192, 4320
 MAX_DURATION_S = 60
 MAX_DURATION_H = 12
 _GB = 10**9
+_SMALLER = "Trim it, or save a copy at 1080p and 60 frames a second or less."
+
+
+class TooLongError(VideoError):
+    """A video is too long to be read as one clip, and can be scanned instead."""
 
 
 @dataclass(frozen=True)
@@ -24,19 +29,29 @@ class Limits:
 
     def check_file(self, size: int) -> None:
         if size > self.file_bytes:
-            raise VideoError(f"The file is larger than the limit of {self.file_bytes // _GB:,} GB.")
+            raise VideoError(
+                f"The file is larger than the limit of {self.file_bytes // _GB:,} GB. {_SMALLER}"
+            )
 
     def check_time(self, time_s: float) -> None:
-        if time_s > self.duration_s:
-            hours = self.duration_s / 3600
-            limit = f"{hours:g} hours" if hours > 1 else f"{self.duration_s:g} seconds"
-            raise VideoError(f"The video is longer than the limit of {limit}.")
+        if time_s <= self.duration_s:
+            return
+        if self.duration_s <= MAX_DURATION_S:
+            raise TooLongError(
+                f"The video is longer than the limit of {self.duration_s:g} seconds. Trim it to "
+                "one stroke, or find all its strokes with the Innings tab or `cricshot scan`."
+            )
+        raise VideoError(
+            f"The video is longer than the limit of {self.duration_s / 3600:g} hours. "
+            "Split it, and scan each part."
+        )
 
     def check_frames(self, count: int, size: tuple[int, int]) -> None:
         most = min(self.frames, self.pixels // max(1, size[0] * size[1]))
         if count > most:
             raise VideoError(
-                f"The video has more frames than the limit of {most:,} at {size[0]}x{size[1]}."
+                f"The video has more frames than the limit of {most:,} at {size[0]}x{size[1]}. "
+                f"{_SMALLER}"
             )
 
     def within(
@@ -59,5 +74,5 @@ def check_size(width: int, height: int) -> None:
     if max(width, height) > MAX_LONG_SIDE or min(width, height) > MAX_SHORT_SIDE:
         raise VideoError(
             f"The picture is {width}x{height} pixels, "
-            f"beyond the limit of 8K ({MAX_LONG_SIDE}x{MAX_SHORT_SIDE})."
+            f"beyond the limit of 8K ({MAX_LONG_SIDE}x{MAX_SHORT_SIDE}). Save a copy at 1080p."
         )

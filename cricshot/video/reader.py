@@ -34,16 +34,22 @@ def read_clip(path: StrPath) -> Clip:
         frames.append(_held(picture, max(count, len(times))))
     assert bars is not None  # A source without frames has raised.
 
-    content = bars.content()
+    content, start_s = bars.content(), read_start_s(path)
     if (content.width, content.height) == picture.size:
-        return Clip(frames, times)
+        return Clip(frames, times, start_s)
     whole = [f for f in frames if isinstance(f, Picture) and f.size == picture.size]
     if len(whole) == len(frames):
-        return Clip([picture.cropped(content) for picture in whole], times)
+        return Clip([picture.cropped(content) for picture in whole], times, start_s)
     # Shrinking or packing the bars along with the picture lost detail that the clip has room for.
     del frames, whole
     again = {t: _held(picture.cropped(content), len(times)) for t, picture in _pictures(path)}
-    return Clip(list(again.values()), list(again))
+    return Clip(list(again.values()), list(again), start_s)
+
+
+def read_start_s(path: StrPath) -> float:
+    """The time that a player shows at a video's first frame."""
+    with open_source(path) as source:
+        return source.start_s()
 
 
 def _pictures(path: StrPath) -> Iterator[tuple[float, Picture]]:

@@ -34,6 +34,8 @@ _JOINABLE_FORMATS = ("mpegts", "mpeg", "ogg")
 _MAX_BROADCAST_GAP_S = 10.0
 # These have an index and a clock that never restarts. Any other is read through, undecoded.
 _INDEXED_FORMATS = ("mov", "matroska", "avi")
+# A browser shows the timestamps of these as they are, even where every stream starts late.
+_BROWSER_FORMATS = ("mov", "matroska")
 _RUN_UP_S = 1.0
 """Decoding starts this far ahead, for reordered frames and for sound that is stored early."""
 _OPENING_PACKETS = 3000
@@ -84,6 +86,17 @@ class Source:
             self._limits.check_frames(self._stream.frames, self._header_size)
             return stated_s
         return max((time for time, _ in self.packets()), default=0)
+
+    def start_s(self) -> float:
+        """The time that a player shows at the first frame, from which `frames` counts.
+
+        What no browser plays, such as MPEG-TS, other players count from its earliest stream.
+        """
+        name, packets = self._container.format.name, self._demuxed()
+        # AVI counts frames, and FFmpeg stamps them late by the decoder's delay.
+        first = next(map(self._stamp, packets), None) if name == "avi" else self._first(packets)
+        zero = 0 if name.startswith(_BROWSER_FORMATS) else self._container.start_time or 0
+        return max(0.0, round((first or 0) - zero / av.time_base, 6))
 
     def pixel_aspect(self, frame: av.VideoFrame) -> float:
         """The width of one of this frame's pixels over its height."""
@@ -157,7 +170,7 @@ class Source:
     def _skip_to(self, time_s: float, *others: Stream) -> tuple[float | None, Iterator[_Packet]]:
         """The packets from a keyframe before that time, and the timestamp there that means 0 s."""
         opening, packets = tee(self._demuxed(*others))
-        first, _ = next(in_order(self._decoded(islice(opening, _OPENING_PACKETS))), (None, None))
+        first = self._first(opening)
         del opening  # Or every packet would be kept for it.
         self._codec.flush_buffers()
         target_s, time_base = time_s - _RUN_UP_S, self._stream.time_base
@@ -168,6 +181,10 @@ class Source:
                 self._container.seek(int((first + target_s) / time_base), stream=self._stream)
                 return first, self._demuxed(*others)
         return self._read_through(packets, target_s, first)
+
+    def _first(self, packets: Iterable[_Packet]) -> float | None:
+        """The timestamp of the first frame that decodes."""
+        return next(in_order(self._decoded(islice(packets, _OPENING_PACKETS))), (None, None))[0]
 
     def _read_through(
         self, packets: Iterator[_Packet], target_s: float, first: float

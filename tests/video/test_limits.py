@@ -7,7 +7,7 @@ import pytest
 from cricshot.errors import VideoError
 from cricshot.video import reader
 from cricshot.video.frames import iter_pictures
-from cricshot.video.limits import CLIP_LIMITS, SCAN_LIMITS
+from cricshot.video.limits import CLIP_LIMITS, SCAN_LIMITS, TooLongError
 from cricshot.video.reader import read_clip
 from cricshot.video.source import Source, open_source
 from tests.videos import encode, scene
@@ -22,7 +22,7 @@ def no_decoding(monkeypatch):
 
 @pytest.mark.parametrize("name", HEADERS)
 def test_a_long_video_is_refused(name, tmp_path, no_decoding):
-    with pytest.raises(VideoError, match="limit of 60 seconds"):
+    with pytest.raises(TooLongError, match=r"limit of 60 seconds.*`cricshot scan`"):
         read_clip(encode(tmp_path / name, scene(63, 32, 32), fps=1, **HEADERS[name]))
 
 
