@@ -106,7 +106,7 @@ def latest_job() -> Job | None:
 def new_labels(store: Store) -> int:
     """Since the latest job, however it ended: the same labels are not tried twice unasked."""
     job = latest_job()
-    return current_snapshot(store).changes_since(
+    return current_snapshot(store).new_since(
         load_snapshot(store, job.snapshot) if job else None
     )
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from cricshot.shots import CANT_TELL
+from cricshot.shots import CANT_TELL, NO_SHOT
 
 Kind = Literal["person", "ruling", "visitor", "model"]
 """Only a person's label and a ruling count. The other two are suggestions."""
@@ -51,12 +51,16 @@ class Label(BaseModel):
     action: Literal["given", "skipped", "withdrawn"] = "given"
     reading: Reading = Reading()
     quorum: Count = 1
-    """How many people its project asks to label the clip."""
+    """How many people its project asked to label the clip."""
     at: AwareDatetime = Field(default_factory=now)
 
     def says_the_same(self, other: "Label") -> bool:
-        whose = {"voice", "annotator", "at"}
-        return self.model_dump(exclude=whose) == other.model_dump(exclude=whose)
+        """Whether the two are one answer, whoever gave it, and however many were asked."""
+        return (self.kind, self.action, self.reading) == (other.kind, other.action, other.reading)
+
+    def adds_nothing_to(self, earlier: "Label") -> bool:
+        """Whether it repeats an entry. A lower quorum is news, as it may settle the clip."""
+        return self.says_the_same(earlier) and self.quorum >= earlier.quorum
 
 
 class Verdict(BaseModel):
@@ -73,10 +77,17 @@ class Verdict(BaseModel):
 
 
 def standing(history: Iterable[Label]) -> list[Label]:
-    """Each voice's latest entry, in the order in which they were recorded."""
+    """Each voice's latest entry, in the order in which the voices last changed their answer.
+
+    An answer keeps the lowest quorum that it has had, so asking for more people unsettles nothing.
+    """
     latest: dict[str, Label] = {}
     for label in history:
-        latest.pop(label.voice, None)
+        before = latest.get(label.voice)
+        if before and before.action == "given" and before.quorum < label.quorum:
+            label = label.model_copy(update={"quorum": before.quorum})
+        if before and not before.says_the_same(label):
+            del latest[label.voice]
         latest[label.voice] = label
     return list(latest.values())
 
@@ -94,24 +105,41 @@ def verdict(history: Sequence[Label]) -> Verdict:
     A ruling sets aside the votes against it that came before. A later one opens the question again.
     """
     given = opinions(history)
-    votes = [label for label in given if label.kind in ("person", "ruling")]
+    votes = heard = [label for label in given if label.kind in ("person", "ruling")]
     if rulings := [i for i, label in enumerate(votes) if label.kind == "ruling"]:
         last, ruled = rulings[-1], votes[rulings[-1]].reading.shot
         votes = [v for i, v in enumerate(votes) if i >= last or v.reading.shot == ruled]
     if not votes:
         suggested = any(label.kind == "visitor" for label in given)
         return Verdict(state="suggested" if suggested else "unlabelled")
-    if not rulings and len(votes) < max(vote.quorum for vote in votes):
+    if not rulings and len(votes) < min(vote.quorum for vote in votes):
         return Verdict(state="incomplete", votes=tuple(votes))
     readings = [vote.reading for vote in votes if vote.reading.shot != CANT_TELL]
     shot = _agreed([reading.shot for reading in readings])
     if shot is None:
         return Verdict(state="disputed" if readings else "unclear", votes=tuple(votes))
-    agreeing = [reading for reading in readings if reading.shot == shot]
-    return Verdict(state="settled", reading=_merged(agreeing), votes=tuple(votes))
+    reading = _merged([v.reading for v in votes if v.kind == "person" and v.reading.shot == shot])
+    if rulings:
+        # A ruling on the shot says nothing against the hand or the contact that others marked.
+        reading = _overlaid(_merged([v.reading for v in heard if v.kind == "person"]), reading)
+        for place in rulings:
+            reading = _overlaid(reading, heard[place].reading)
+    reading = Reading(shot=shot) if rulings and shot == NO_SHOT else reading
+    return Verdict(
+        state="settled", reading=reading.model_copy(update={"shot": shot}), votes=tuple(votes)
+    )
+
+
+def _overlaid(under: Reading, over: Reading) -> Reading:
+    """The marks of `over`, and those of `under` where it has none."""
+    timed = under if over.contact_s is None else over
+    faults = over.faults or under.faults
+    return timed.model_copy(update={"hand": over.hand or under.hand, "faults": faults})
 
 
 def _merged(readings: Sequence[Reading]) -> Reading:
+    if not readings:
+        return Reading()
     marks = [reading for reading in readings if reading.contact_s is not None] or readings
     contacts = sorted(marks, key=lambda reading: reading.contact_s or 0)
     # One annotator's marks, whole: the mean of two different strokes would be neither.

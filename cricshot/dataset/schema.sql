@@ -1,9 +1,14 @@
--- Version 1 of the store. A change needs a new version, and a tested migration in store.py.
+-- Version 2 of the store. A change needs a new version, and a tested migration in store.py.
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 INSERT INTO settings VALUES ('id', lower(hex(randomblob(8))));
 
-CREATE TABLE own_shots (name TEXT PRIMARY KEY, description TEXT NOT NULL);
+CREATE TABLE own_shots (
+    name TEXT PRIMARY KEY,
+    description TEXT NOT NULL,
+    former_names TEXT NOT NULL DEFAULT '[]',  -- JSON; labels keep the name that they were given under
+    removed INTEGER NOT NULL DEFAULT 0  -- no longer offered, though overruled labels may name it
+);
 
 CREATE TABLE groups (name TEXT PRIMARY KEY, fold INTEGER NOT NULL CHECK (fold BETWEEN 0 AND 4));
 
@@ -45,4 +50,4 @@ BEGIN SELECT RAISE(ABORT, 'labels are never overwritten'); END;
 CREATE TRIGGER folds_are_fixed BEFORE UPDATE ON groups
 BEGIN SELECT RAISE(ABORT, 'folds are fixed'); END;
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

@@ -32,13 +32,13 @@ class Snapshot(BaseModel):
     def id(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
-    def changes_since(self, earlier: "Snapshot | None") -> int:
-        """How many clips have gained, changed or lost their shot."""
+    def new_since(self, earlier: "Snapshot | None") -> int:
+        """How many clips have gained or changed their shot. One that has lost it is not new."""
         before, after = (
             {(entry.clip, entry.reading.shot) for entry in snapshot.entries} if snapshot else set()
             for snapshot in (earlier, self)
         )
-        return len({clip for clip, _ in before ^ after})
+        return len(after - before)
 
 
 def current_snapshot(store: Store) -> Snapshot:

@@ -4,20 +4,23 @@ import json
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cricshot.database import Database
 from cricshot.dataset.labels import Label, Verdict, now, standing, verdict
-from cricshot.dataset.vocabulary import Vocabulary
+from cricshot.dataset.studio_format import delete_uploads, upload_name
+from cricshot.dataset.vocabulary import Vocabulary, as_name
 from cricshot.errors import DataError
 from cricshot.files import replacing
 from cricshot.home import home
 from cricshot.shots import Shot
-from cricshot.wording import printable
+from cricshot.wording import counted, printable
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+TEAM_SERVER = "team_server"
+"""The setting that holds the address of a Label Studio elsewhere that has been sent clips."""
 _SCHEMA = Path(__file__).with_name("schema.sql")
 _CLIPS = """
     SELECT id, suffix, clips.name, source, group_name, fold, duration_s, bytes
@@ -46,9 +49,8 @@ class Store:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home() / "store"
-        self._database = Database(
-            self.folder / "store.sqlite3", _SCHEMA, SCHEMA_VERSION, f"The store in {self.folder}"
-        )
+        file, subject = self.folder / "store.sqlite3", f"The store in {self.folder}"
+        self._database = Database(file, _SCHEMA, SCHEMA_VERSION, subject, {1: _migrate_from_1})
         self.id = self.setting("id")
 
     def path(self, clip: StoredClip) -> Path:
@@ -64,9 +66,11 @@ class Store:
     def find(self, text: str) -> StoredClip:
         """The one clip with this file name, or whose id starts so."""
         found = [c for c in self.clips() if c.name == text or (text[5:] and c.id.startswith(text))]
-        if len(found) != 1:
-            count = f"{len(found)} clips are" if found else "No clip is"
-            raise DataError(f"{count} called {text!r}. Give a file name, or the start of an id.")
+        if not found:
+            raise DataError(f"No clip is called {text!r}. Give a file name, or the start of an id.")
+        if len(found) > 1:
+            ids = ", ".join(f"{clip.id[:10]} (of {clip.group})" for clip in found)
+            raise DataError(f"{len(found)} clips are called {text!r}. Give one's id: {ids}.")
         return found[0]
 
     def add_clip(self, clip: StoredClip, file: Path, fingerprint: bytes) -> None:
@@ -93,12 +97,22 @@ class Store:
             database.execute("INSERT OR IGNORE INTO groups VALUES (?, ?)", (into, fold))
             database.execute("UPDATE clips SET group_name = ? WHERE group_name = ?", (into, group))
 
-    def remove(self, clip: StoredClip) -> None:
-        """Delete a clip with its labels. Its id is kept, so that an import does not undo this."""
+    def remove(self, clip: StoredClip) -> list[str]:
+        """Delete a clip with its labels, and say where a copy of it may remain.
+
+        Its id is kept, so that an import does not undo this.
+        """
         with self._database.writing() as database:
             database.execute("DELETE FROM clips WHERE id = ?", (clip.id,))
             database.execute("INSERT OR IGNORE INTO removed VALUES (?)", (clip.id,))
         self.path(clip).unlink(missing_ok=True)
+        delete_uploads(self.folder.parent, [clip.id])
+        if server := self.setting(TEAM_SERVER):
+            return [
+                f"The next sync deletes any task of it at {server}, but Label Studio never deletes "
+                f"a file. Ask whoever runs it to delete media/upload/*/*-{upload_name(clip.id)}."
+            ]
+        return []
 
     def removed(self) -> set[str]:
         return {clip_id for [clip_id] in self._database.rows("SELECT id FROM removed")}
@@ -117,10 +131,11 @@ class Store:
     def histories(self) -> dict[str, list[Label]]:
         """Each clip's labels, oldest first."""
         histories: dict[str, list[Label]] = defaultdict(list)
-        for clip_id, *fields in self._database.rows(
-            f"SELECT clip, {_LABEL} FROM labels ORDER BY number"
-        ):
-            histories[clip_id].append(_label(fields))
+        with self._database.connected() as database:
+            renames = _renames(database)
+            rows = database.execute(f"SELECT clip, {_LABEL} FROM labels ORDER BY number").fetchall()
+        for clip_id, *fields in rows:
+            histories[clip_id].append(_label(fields, renames))
         return histories
 
     def verdicts(self) -> dict[StoredClip, Verdict]:
@@ -128,7 +143,7 @@ class Store:
         return {clip: verdict(histories[clip.id]) for clip in clips}
 
     def add_labels(self, clip_id: str, labels: Iterable[Label]) -> list[Label]:
-        """Append those that change what their voice says, and return them.
+        """Append those that change what their voice says or lower its quorum, and return them.
 
         One that is older than its voice's latest entry is stale, as in an old export.
         """
@@ -137,8 +152,13 @@ class Store:
             latest = {label.voice: label for label in standing(_history(database, clip_id))}
             for label in labels:
                 before = latest.get(label.voice)
-                if before and (before.says_the_same(label) or label.at < before.at):
+                if before and (label.adds_nothing_to(before) or label.at < before.at):
                     continue
+                if label.kind in ("person", "ruling") and not (
+                    before and before.says_the_same(label)
+                ):
+                    restore = "UPDATE own_shots SET removed = 0 WHERE name = ?"
+                    database.execute(restore, (label.reading.shot,))
                 fields = label.model_dump(mode="json") | {"clip": clip_id}
                 database.execute(
                     f"INSERT INTO labels (clip, {_LABEL}) VALUES "
@@ -150,18 +170,51 @@ class Store:
         return added
 
     def vocabulary(self) -> Vocabulary:
-        rows = self._database.rows("SELECT name, description FROM own_shots ORDER BY rowid")
-        return Vocabulary([Shot(name, "own", text, orthodox=False) for name, text in rows])
+        with self._database.connected() as database:
+            return _vocabulary(database)
 
-    def add_shot(self, text: str, description: str) -> str:
-        """A shot of the user's own, or a new description for one. Returns its name."""
-        name = self.vocabulary().name_for_own(text)
+    def add_shot(self, text: str, description: str, former_names: Sequence[str] = ()) -> str:
+        """Add a shot of the user's own, or describe one anew. Returns its name."""
         with self._database.writing() as database:
+            vocabulary = _vocabulary(database)
+            name = vocabulary.name_for_own(text)
+            free = [as_name(former) for former in former_names if not vocabulary.find(former)]
             database.execute(
-                "INSERT INTO own_shots VALUES (?1, ?2) ON CONFLICT DO UPDATE SET description = ?2",
-                (name, printable(" ".join(description.split()))),
+                "INSERT INTO own_shots VALUES (?1, ?2, ?3, 0) ON CONFLICT DO UPDATE "
+                "SET removed = 0, description = coalesce(nullif(?2, ''), description)",
+                (name, printable(" ".join(description.split())), json.dumps(free)),
             )
         return name
+
+    def rename_shot(self, old: str, new: str) -> str:
+        """Rename a shot of the user's own. Its labels follow, and its old name is still read."""
+        with self._database.writing() as database:
+            vocabulary = _vocabulary(database)
+            shot, name = vocabulary.own_shot(old), as_name(new)
+            if (taken := vocabulary.find(name)) not in (None, shot.name):
+                raise DataError(f"{new!r} is taken, by {taken}. Choose another name.")
+            former = [text for text in (*shot.aliases, shot.name) if text != name]
+            database.execute(
+                "UPDATE own_shots SET name = ?, former_names = ? WHERE name = ?",
+                (name, json.dumps(former), shot.name),
+            )
+        return name
+
+    def remove_shot(self, text: str) -> None:
+        """Stop offering a shot of the user's own, if no label that counts names it."""
+        with self._database.writing() as database:
+            name = _vocabulary(database).own_shot(text).name
+            if using := [
+                str(clip)
+                for clip, found in self.verdicts().items()
+                if found.reading.shot in (name, None)
+                and any(vote.reading.shot == name for vote in found.votes)
+            ]:
+                raise DataError(
+                    f"{name} is the label of {counted(len(using), 'clip')}: {', '.join(using)}. "
+                    "Correct those on the annotation page, or remove them, and try again."
+                )
+            database.execute("UPDATE own_shots SET removed = 1 WHERE name = ?", (name,))
 
     def setting(self, name: str, default: str = "") -> str:
         rows = self._database.rows("SELECT value FROM settings WHERE name = ?", name)
@@ -195,9 +248,33 @@ _LABEL = "voice, annotator, kind, action, reading, quorum, at"
 
 def _history(database: sqlite3.Connection, clip_id: str) -> list[Label]:
     query = f"SELECT {_LABEL} FROM labels WHERE clip = ? ORDER BY number"
-    return [_label(row) for row in database.execute(query, (clip_id,))]
+    renames = _renames(database)
+    return [_label(row, renames) for row in database.execute(query, (clip_id,))]
 
 
-def _label(row: Iterable[str]) -> Label:
+def _label(row: Iterable[str], renames: Mapping[str, str]) -> Label:
     fields = dict(zip(_LABEL.split(", "), row, strict=True))
-    return Label.model_validate(fields | {"reading": json.loads(fields["reading"])})
+    reading = json.loads(fields["reading"])
+    if reading.get("shot") in renames:
+        reading["shot"] = renames[reading["shot"]]
+    return Label.model_validate(fields | {"reading": reading})
+
+
+def _renames(database: sqlite3.Connection) -> dict[str, str]:
+    """Each former name of a shot, and its name now."""
+    query = "SELECT value, name FROM own_shots, json_each(former_names)"
+    return dict(database.execute(query).fetchall())
+
+
+def _vocabulary(database: sqlite3.Connection) -> Vocabulary:
+    shots: tuple[list[Shot], list[Shot]] = [], []
+    query = "SELECT name, description, former_names, removed FROM own_shots ORDER BY rowid"
+    for name, description, former, removed in database.execute(query):
+        aliases = tuple(json.loads(former))
+        shots[removed].append(Shot(name, "own", description, orthodox=False, aliases=aliases))
+    return Vocabulary(*shots)
+
+
+def _migrate_from_1(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE own_shots ADD former_names TEXT NOT NULL DEFAULT '[]'")
+    database.execute("ALTER TABLE own_shots ADD removed INTEGER NOT NULL DEFAULT 0")

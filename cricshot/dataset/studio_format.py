@@ -1,6 +1,8 @@
 """Label Studio's tasks and results, in and out. Its export and its API share this form."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
@@ -14,6 +16,19 @@ CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 9999))
 Form = TypeVar("Form", bound=BaseModel)
+
+
+def upload_name(clip_id: str) -> str:
+    """What a clip's video is uploaded as. The server puts a random prefix before it."""
+    return f"cricshot-{clip_id[:16]}.mp4"
+
+
+def delete_uploads(home: Path, clip_ids: Iterable[str]) -> None:
+    """Delete these clips' videos from the local server's disk, where it leaves them for good."""
+    names = set(map(upload_name, clip_ids))
+    for file in home.glob("label-studio/data/media/upload/*/*.mp4"):
+        if file.name.partition("-")[2] in names:
+            file.unlink(missing_ok=True)
 
 
 class _Range(BaseModel):

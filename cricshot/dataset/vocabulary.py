@@ -23,15 +23,16 @@ _NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
 
 
 class Vocabulary:
-    def __init__(self, own: Sequence[Shot] = ()) -> None:
-        self.own = tuple(own)
+    def __init__(self, own: Sequence[Shot] = (), removed: Sequence[Shot] = ()) -> None:
+        """An own shot's aliases are its former names. A `removed` one is read, and not offered."""
+        self.own, self.removed = tuple(own), tuple(removed)
         self.shots = (*SHOTS, *own)
-        known = by_spelling((*CRICSHOT10K_SHOTS, *self.shots))
+        known = by_spelling((*CRICSHOT10K_SHOTS, *removed, *self.shots))
         self._names = {key: shot.name for key, shot in known.items()}
 
     def with_renames(self, renames: Mapping[str, str]) -> "Vocabulary":
         """One that also reads each of a data set's own names as one of ours."""
-        wider = Vocabulary(self.own)
+        wider = Vocabulary(self.own, self.removed)
         wider._names |= {spelling_key(theirs): self.name(ours) for theirs, ours in renames.items()}
         return wider
 
@@ -64,11 +65,25 @@ class Vocabulary:
     def name_for_own(self, text: str) -> str:
         """``Paddle Sweep`` becomes ``paddle_sweep``. Raises DataError if the taxonomy has it."""
         known = self.find(text)
-        if known and known not in (shot.name for shot in (*self.own, *CRICSHOT10K_SHOTS)):
+        if known and known not in (s.name for s in (*self.own, *self.removed, *CRICSHOT10K_SHOTS)):
             raise DataError(f"{text!r} is there already, as {known}.")
-        folded = unicodedata.normalize("NFKC", text).casefold()
-        words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
-        name = known or "_".join(words)
-        if not spelling_key(name) or len(name) > LONGEST_NAME:
-            raise DataError(f"A shot's name needs a word, and at most {LONGEST_NAME} characters.")
-        return name
+        return known or as_name(text)
+
+    def own_shot(self, text: str) -> Shot:
+        """The user's shot of this name. Raises DataError for any other."""
+        name = self.find(text)
+        for shot in self.own:
+            if shot.name == name:
+                return shot
+        yours = ", ".join(shot.name for shot in self.own) or "none"
+        raise DataError(f"{text!r} is not a shot that you added. Yours: {yours}.")
+
+
+def as_name(text: str) -> str:
+    """A shot's name as it is stored: in lower case, with its words joined by underscores."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
+    name = "_".join(words)
+    if not spelling_key(name) or len(name) > LONGEST_NAME:
+        raise DataError(f"A shot's name needs a word, and at most {LONGEST_NAME} characters.")
+    return name

@@ -37,6 +37,12 @@ def in_task(number, label, quorum=1):
         ([in_task(1, PULL, quorum=2), in_task(2, PULL, quorum=2)], "incomplete"),
         ([in_task(1, PULL, quorum=2), in_task(1, vote("b", "pull"), quorum=2)], "pull"),
         ([in_task(1, PULL, quorum=2), RULING], "hook"),
+        ([in_task(1, PULL), in_task(1, PULL, quorum=2)], "pull"),
+        ([in_task(1, PULL), in_task(1, vote("a", "hook"), quorum=2)], "hook"),
+        ([in_task(1, PULL, quorum=2), in_task(1, PULL)], "pull"),
+        ([in_task(1, PULL), RULING, in_task(1, PULL, quorum=2)], "hook"),
+        ([in_task(1, PULL, quorum=2), RULING, in_task(1, PULL)], "hook"),
+        ([PULL, in_task(1, vote("b", "pull"), quorum=3)], "pull"),
     ],
 )
 def test_what_the_labels_add_up_to(history, expected):
@@ -59,3 +65,18 @@ def test_marks_come_from_those_who_agree_on_the_shot():
 def test_a_ruling_keeps_the_marks_of_those_whom_it_upholds():
     history = [vote("a", "pull", contact_s=2), vote("b", "hook", contact_s=1), RULING]
     assert verdict(history).reading.contact_s == 1
+
+
+def test_a_ruling_for_a_third_shot_keeps_the_hand_and_the_contact():
+    marks = {"hand": "left", "contact_s": 1.5, "faults": ("late_foot",)}
+    history = [vote("a", "pull", **marks), vote("b", "flick", **marks), RULING]
+    assert verdict(history).reading == Reading(shot="hook", **marks)
+
+
+def test_a_rulings_own_marks_outlast_a_later_ruling_on_the_shot():
+    history = [
+        vote("a", "pull", hand="left", contact_s=1),
+        vote("first", "pull", "ruling", contact_s=2),
+        RULING,
+    ]
+    assert verdict(history).reading == Reading(shot="hook", hand="left", contact_s=2)

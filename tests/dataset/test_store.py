@@ -42,8 +42,10 @@ def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path
 
     store.add_labels(clips[0].id, [vote("a", "hook")])
     store.add_labels(clips[4].id, [vote("a", "flick")])
-    assert record_snapshot(store).changes_since(before) == 2
+    assert record_snapshot(store).new_since(before) == 2
     assert load_snapshot(store, before.id).entries == before.entries
+    store.remove(clips[0])
+    assert record_snapshot(store).new_since(before) == 1
 
 
 def test_removing_a_clip_takes_its_file_and_labels(store, tmp_path):
@@ -64,6 +66,42 @@ def test_a_users_own_shot(store):
     for name in ("Ramp", "no shot", "?!", "x" * 41):
         with pytest.raises(DataError):
             store.add_shot(name, "")
+
+
+def test_a_renamed_shot_keeps_its_labels_and_its_old_name_is_still_read(store, tmp_path):
+    store.add_shot("paddle", "Soft.")
+    store.add_shot("dil", "")
+    add_clips(store, tmp_path / "in", 1, label="paddle")
+    assert store.rename_shot("Paddle", "Lap sweep") == "lap_sweep"
+    add_clips(store, tmp_path / "more", 1, first=1, label="paddle")
+    assert shots(store) == {"0.mp4": "lap_sweep", "1.mp4": "lap_sweep"}
+    assert take(store, tmp_path / "in", label="paddle").new_labels == {}
+    for old, new in (("lap sweep", "ramp"), ("dil", "paddle"), ("pull", "tug"), ("dil", "?")):
+        with pytest.raises(DataError):
+            store.rename_shot(old, new)
+    assert store.rename_shot("lap sweep", "paddle") == "paddle"
+    assert set(shots(store).values()) == {"paddle"}
+    assert store.vocabulary().own_shot("paddle").description == "Soft."
+
+
+def test_a_shot_is_removed_only_once_no_label_needs_it(store, tmp_path):
+    store.add_shot("paddle", "Soft.")
+    [clip] = add_clips(store, tmp_path / "in", 1, label="paddle")
+    with pytest.raises(DataError, match=clip.id[:10]):
+        store.remove_shot("paddle")
+    store.add_labels(clip.id, [vote("chair", "sweep", "ruling")])
+    store.remove_shot("paddle")
+    assert not store.vocabulary().has("paddle")
+    store.add_labels(clip.id, [vote("late", "paddle")])
+    assert store.vocabulary().own_shot("paddle").description == "Soft."
+
+
+def test_an_ambiguous_name_lists_the_ids(store, tmp_path):
+    for number, match in enumerate(("a", "b")):
+        videos.distinct(tmp_path / "in" / match / "1.mp4", number)
+    take(store, tmp_path / "in", unlabelled=True)
+    with pytest.raises(DataError, match=".*".join(clip.id[:10] for clip in store.clips())):
+        store.find("1.mp4")
 
 
 def test_visitors_cannot_fill_the_disk(store, tmp_path, monkeypatch):
@@ -88,6 +126,8 @@ def test_a_store_of_version_1_opens_whole(tmp_path):
     assert shots(store) == {"0.mp4": "paddle_sweep", "1.mp4": "disputed"}
     assert [clip.fold for clip in store.clips()] == [0, 1]
     assert record_snapshot(store).entries[0].reading.contact_s == 0.2
+    store.rename_shot("paddle sweep", "lap")
+    assert shots(Store(tmp_path))["0.mp4"] == "lap"
 
 
 @pytest.mark.parametrize(
