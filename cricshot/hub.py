@@ -1,19 +1,27 @@
-"""Fetches models and data sets from the Hugging Face Hub."""
+"""Fetches from the Hugging Face Hub, and uploads to it."""
 
 import os
 import re
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 from cricshot.errors import DataError, DiskFullError, ModelError, ServiceError
 from cricshot.files import naming_a_full_disk
 from cricshot.video.files import SUFFIXES
 
+if TYPE_CHECKING:
+    from huggingface_hub import HfApi
+    from huggingface_hub.errors import HfHubHTTPError
+
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+FILES_PER_COMMIT, ENTRIES_PER_FOLDER = 100, 10_000
+"""The Hub's limits. A larger commit may time out, and a larger folder is refused."""
 PATIENCE_S = 90.0
 """For each answer of the Hub's. A large commit may take it a minute."""
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -60,7 +68,8 @@ def fetch_model(repository: str, subject: str, files: tuple[str, ...] = (CONFIG,
         if folder := _cached(repository, files):
             return folder
         if isinstance(error, RepositoryNotFoundError | HFValidationError):
-            raise ModelError(f"{subject} was not found on the Hub, or is private.") from None
+            said = f" ({_answer(error)})" if isinstance(error, RepositoryNotFoundError) else ""
+            raise ModelError(f"{subject} was not found on the Hub, or is private{said}.") from None
         raise ModelError(f"{subject} is not cached, and {_cause(error)}.") from None
 
 
@@ -99,6 +108,34 @@ def fetch_data_set(repository: str) -> Path:
     return folder
 
 
+def upload(
+    api: "HfApi", repo_id: str, files: Mapping[str, Path | bytes], repo_type: str = "model"
+) -> None:
+    """Commits files under their paths in the repository, in order and in batches.
+
+    Call it inside `reaching_hub`. If it fails, the earlier batches stay on the Hub.
+    """
+    from huggingface_hub import CommitOperationAdd
+
+    paths = [PurePosixPath(name) for name in files]
+    entries = {entry for path in paths for entry in (path, *path.parents[:-1])}
+    for folder, count in Counter(entry.parent for entry in entries).items():
+        if count > ENTRIES_PER_FOLDER:
+            raise ServiceError(
+                f"Nothing was uploaded to {repo_id}: the folder {folder}/ would hold {count:,} "
+                f"entries, and the Hub allows {ENTRIES_PER_FOLDER:,}."
+            )
+    names = list(files)
+    for start in range(0, len(names), FILES_PER_COMMIT):
+        batch = names[start : start + FILES_PER_COMMIT]
+        api.create_commit(
+            repo_id,
+            [CommitOperationAdd(name, files[name]) for name in batch],
+            commit_message=f"Add files {start + 1} to {start + len(batch)} of {len(names)}",
+            repo_type=repo_type,
+        )
+
+
 @contextmanager
 def reaching_hub(failure: str) -> Iterator[None]:
     """Turns the client's errors into one sentence, and lets no request wait for ever."""
@@ -127,9 +164,10 @@ def _cause(error: BaseException) -> str:
         case errors.OfflineModeIsEnabled():
             return "HF_HUB_OFFLINE is set"
         case errors.HfHubHTTPError() if error.response.status_code in (401, 403, 404):
-            return "it is not there, or your token (`hf auth login`) does not allow it"
+            advice = "it is not there, or your token (`hf auth login`) does not allow it"
+            return f"{advice} ({_answer(error)})"
         case errors.HfHubHTTPError():
-            return f"the Hub answered {error.response.status_code}"
+            return _answer(error)
         case httpx.LocalProtocolError() | UnicodeEncodeError():
             return "your token holds a character that no token has"
         case httpx.TimeoutException():
@@ -137,6 +175,14 @@ def _cause(error: BaseException) -> str:
     words = hidden(str(error).partition("\n")[0].rstrip("."), get_token())
     reached = not isinstance(error, httpx.TransportError)
     return f"the transfer failed ({words})" if reached else f"the Hub cannot be reached ({words})"
+
+
+def _answer(error: "HfHubHTTPError") -> str:
+    """The status of a refusal and the Hub's own words for it, on one line."""
+    from huggingface_hub import get_token
+
+    words = textwrap.shorten(hidden(error.server_message or "", get_token()), 500).rstrip(".")
+    return f"the Hub answered {error.response.status_code}" + (f', "{words}"' if words else "")
 
 
 def hidden(text: str, token: str | None) -> str:

@@ -1,7 +1,8 @@
 """A loopback stand-in for the Hugging Face Hub, after the requests that its client makes.
 
 It takes every file inside the commit, so the real Hub's large-file transfer is not exercised. A job
-runs its command here, with `apt-get` and `pip` doing nothing.
+runs its command here, with `apt-get` and `pip` doing nothing. It refuses a folder above the Hub's
+limit, and a commit above the size that the Hub advises.
 """
 
 import base64
@@ -12,8 +13,9 @@ import re
 import subprocess
 import sys
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 REPOSITORY = r"((?:models|datasets)/[^/]+/[^/]+)"
@@ -21,12 +23,15 @@ REPOSITORY = r"((?:models|datasets)/[^/]+/[^/]+)"
 
 class Hub(ThreadingHTTPServer):
     TOKEN, USER = "hf_stand_in", "club"
+    FILES_PER_COMMIT, ENTRIES_PER_FOLDER = 100, 10_000
 
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.folder = f"http://127.0.0.1:{self.server_port}", folder
         self.files, self.private, self.jobs = {}, {}, []
         self.runs_jobs = True
+        self.refusals = {}
+        """A status and an error's text, by a pattern such as ``POST /api/jobs``."""
         self.requests, self.stalls_on, self.closing = [], None, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -82,6 +87,9 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((f"{self.command} {address.path}", self.headers))
         if self.server.stalls_on and re.search(self.server.stalls_on, self.server.requests[-1][0]):
             return self.server.closing.wait()
+        for pattern, (status, text) in self.server.refusals.items():
+            if re.search(pattern, self.server.requests[-1][0]):
+                return self.send({"error": text}, status, {"X-Error-Message": text})
         self.known = self.headers.get("Authorization") == f"Bearer {Hub.TOKEN}"
         if (self.command not in ("GET", "HEAD") or "/jobs/" in self.path) and not self.known:
             return self.send({"error": "Invalid credentials"}, 401)
@@ -157,16 +165,23 @@ class Handler(BaseHTTPRequestHandler):
         )
 
     def commit(self, hub, name):
-        for change in map(json.loads, self.body.splitlines()):
+        _header, *changes = map(json.loads, self.body.splitlines())
+        if len(changes) > hub.FILES_PER_COMMIT:
+            return self.send({"error": "Too many files in one commit"}, 413)
+        files = dict(hub.files[name])
+        for change in changes:
             if change["key"] == "file":
-                hub.files[name][change["value"]["path"]] = base64.b64decode(
-                    change["value"]["content"]
-                )
+                files[change["value"]["path"]] = base64.b64decode(change["value"]["content"])
             elif change["key"] == "deletedFile":
-                del hub.files[name][change["value"]["path"]]
+                del files[change["value"]["path"]]
+        folders = Counter(PurePosixPath(path).parent for path in files)
+        if max(folders.values(), default=0) > hub.ENTRIES_PER_FOLDER:
+            return self.send({"error": "Too many files in one folder"}, 400)
+        hub.files[name].clear()
+        hub.files[name].update(files)
         commit = hub.commit_of(name)
         address = f"{hub.url}/{name.removeprefix('models/')}/commit/{commit}"
-        self.send({"commitUrl": address, "commitOid": commit})
+        return self.send({"commitUrl": address, "commitOid": commit})
 
     def whoami(self, hub):
         self.send({"name": Hub.USER}, 200 if self.known else 401)

@@ -10,7 +10,7 @@ from huggingface_hub import HfApi, constants
 
 from cricshot.cli.main import main
 from cricshot.errors import DiskFullError, ModelError, ServiceError
-from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, reaching_hub
+from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, reaching_hub, upload
 from tests.disks import room_for
 
 
@@ -111,3 +111,35 @@ def test_nothing_that_is_published_holds_the_token(hub, capsys):
     assert "README.md" in hub.files["models/club/ours"]
     assert hub.TOKEN.encode() not in b"".join(hub.files["models/club/ours"].values())
     assert hub.TOKEN not in "".join([*capsys.readouterr(), *(line for line, _ in hub.requests)])
+
+
+@pytest.mark.parametrize("status", [400, 402, 403, 429, 500])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["publish", "club/ours", "--model", "kumar-lrcn"],
+        ["dataset", "import", "club/set"],
+        ["publish", "club/ours", "--model", "club/theirs"],
+    ],
+)
+def test_a_refusal_is_passed_on_in_the_hubs_words(hub, store, capsys, command, status):
+    hub.refusals["."] = (status, f"The balance of {hub.TOKEN} is too low.")
+    assert main(command) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert f'the Hub answered {status}, "The balance of [token] is too low"' in line
+
+
+def test_many_files_go_up_in_commits_that_the_hub_takes(hub, toy, tmp_path):
+    (tmp_path / "clip").write_bytes(b"from a file")
+    files = {f"media/{number}.mp4": b"%d" % number for number in range(250)}
+    upload(HfApi(), "club/toy", {**files, "clip": tmp_path / "clip"})
+    assert toy == {CONFIG: b"{}", WEIGHTS: b"first", **files, "clip": b"from a file"}
+    assert sum("/commit/" in request for request, _ in hub.requests) == 3
+
+
+@pytest.mark.parametrize("pattern", ["media/{}.mp4", "media/{}/clip.mp4"])
+def test_a_folder_that_the_hub_would_refuse_is_named_before_anything_is_sent(hub, pattern):
+    files = {pattern.format(number): b"" for number in range(hub.ENTRIES_PER_FOLDER + 1)}
+    with pytest.raises(ServiceError, match="media/ would hold 10,001"):
+        upload(HfApi(), "club/set", files, repo_type="dataset")
+    assert hub.requests == []
