@@ -10,7 +10,7 @@ from pathlib import Path
 def spawn(
     command: Sequence[str], log: Path, environment: Mapping[str, str]
 ) -> "subprocess.Popen[bytes]":
-    """Ctrl+C in the terminal does not reach it. It writes to the end of `log`."""
+    """Ctrl+C in the terminal does not reach it. It writes to the end of `log`, in UTF-8."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
@@ -20,7 +20,7 @@ def spawn(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=environment,
+            env={**environment, "PYTHONIOENCODING": "utf-8:backslashreplace"},
             start_new_session=True,
             creationflags=flags,
         )

@@ -4,13 +4,19 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 from cricshot.errors import DataError, DiskFullError
 
+Result = TypeVar("Result")
+
+BUSY_S = 5.0
+"""How long to wait for a file that another program has open."""
 _PARTIAL = ".partial"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -48,14 +54,37 @@ def replacing(target: Path) -> Iterator[Path]:
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(target)
+            move(partial, target)
         finally:
             partial.unlink(missing_ok=True)
 
 
 def write_whole(target: Path, text: str) -> None:
     with replacing(target) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def read_whole(path: Path) -> bytes:
+    """Reads a file that another process may be replacing at this moment."""
+    return _retried(path, path.read_bytes)
+
+
+def move(source: Path, target: Path) -> None:
+    """Renames in one step, over a file that somebody may be reading."""
+    _retried(target, lambda: source.replace(target))
+
+
+def _retried(path: Path, action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace a file that is open, and to open one that is being replaced."""
+    deadline = time.monotonic() + BUSY_S
+    while True:
+        try:
+            return action()
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                cause = "Permission denied, or another program has it open"
+                raise PermissionError(error.errno, cause, str(path)) from error
+            time.sleep(0.02)
 
 
 def content_id(file: Path) -> str:
@@ -85,7 +114,7 @@ def new_folder(target: Path) -> Iterator[Path]:
         raise
     if filling:
         for child in list(partial.iterdir()):
-            child.rename(target / child.name)
+            move(child, target / child.name)
         partial.rmdir()
     else:
-        partial.rename(target)
+        move(partial, target)

@@ -1,6 +1,7 @@
 """The ``cricshot`` command. Each command imports its machinery only when it runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Call the `run` that the arguments choose. What a user can put right becomes one line."""
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would give redirected output a code page, which lacks most of the world's letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser.parse_args(arguments)
     try:
         with naming_a_full_disk():
