@@ -19,6 +19,7 @@ STILL = "The file is a single still picture, not a video."
 DECODER_OPTIONS = {"max_pixels": str(MAX_LONG_SIDE**2)}
 """Opening a file decodes a frame, and a stream may change its size: neither takes more memory."""
 _PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]")
+_ARCHIVE_STARTS = (b"PK\3\4", b"PK\5\6", b"Rar!\x1a", b"7z\xbc\xaf", b"\x1f\x8b\x08")
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 
@@ -27,8 +28,10 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 def open_container(path: Path, limits: Limits) -> Iterator[InputContainer]:
     with _open_file(path, limits) as file:
         try:
-            if file.read(16).startswith(_PLAYLIST_STARTS):
+            if (start := file.read(16)).startswith(_PLAYLIST_STARTS):
                 raise VideoError("The file is a playlist of other files, not a video.")
+            if start.startswith(_ARCHIVE_STARTS):
+                raise VideoError("The file is an archive, such as a zip. Unpack it first.")
             file.seek(0)
             # FFmpeg would read a protocol, a numbered sequence or a format into the real name.
             file.name = "video"

@@ -2,9 +2,11 @@ import json
 import shutil
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 
+from cricshot.archive.scanning import export_folders
 from cricshot.cli.main import main
 from cricshot.models.registry import ARCHITECTURES
 from tests import videos
@@ -34,6 +36,22 @@ def test_a_folder_stands_for_its_videos(tmp_path, capsys):
     (tmp_path / "._A.MP4").touch()
     assert main(["classify", str(tmp_path)]) == 0
     assert capsys.readouterr().out.startswith(f"{tmp_path}/day 1/A.MP4: no shot\n")
+
+
+def test_what_a_folder_passes_over_is_named(tmp_path, capsys, caplog):
+    videos.encode(tmp_path / "a.mxf", videos.scene(), codec="mpeg2video")
+    (tmp_path / "b.braw").write_text("Not for FFmpeg.")
+    assert main(["classify", "--json", str(tmp_path)]) == 0
+    assert json.loads(capsys.readouterr().out)["file"] == str(tmp_path / "a.mxf")
+    assert list(export_folders([tmp_path], tmp_path).values()) == [tmp_path / "a.mxf"]
+    assert [message.rpartition(": ")[2] for message in caplog.messages] == ["b.braw."] * 2
+
+
+def test_a_zip_is_to_be_unpacked(tmp_path, capsys):
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(videos.encode(tmp_path / "a.ts", videos.scene()))
+    assert main(["classify", archive.filename]) == 1
+    assert "Unpack it" in capsys.readouterr().out
 
 
 def test_the_real_command_prints_json_alone_and_explains(pull_clip, tmp_path):
