@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.errors import CricShotError
+from cricshot.errors import CricShotError, VideoError
 from cricshot.progress import Printed
 from cricshot.wording import counted, percent, printable
 
@@ -19,17 +19,25 @@ _UNKNOWN_LABELS = (
     "Read a label as another with --map THEIRS=OURS, add a shot of your own with "
     "`cricshot dataset add-shot`, or leave the labels out with --unlabelled. Then import again."
 )
+_STRIPPED = "They have no sound, tags or names. For an exact backup, use --originals."
+_AS_IMPORTED = "They are the originals, with their sound, location tags and names."
 
 
 def add_options(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
     parsers = {}
-    for action in (_import, _export, _stats, _audit, _history, _add_shot, _remove):
+    shots = (_add_shot, _rename_shot, _remove_shot)
+    for action in (_import, _export, _stats, _audit, _history, _remove, *shots):
         name, text = action.__name__[1:].replace("_", "-"), action.__doc__
         parsers[name] = actions.add_parser(name, help=text, description=text)
         parsers[name].set_defaults(action=action)
     _add_import_options(parsers["import"])
     parsers["export"].add_argument("out", type=Path, metavar="DIR", help="a new folder")
+    parsers["export"].add_argument(
+        "--originals",
+        action="store_true",
+        help="an exact backup, with sound, location tags and every name; not for sharing",
+    )
     for name in ("stats", "audit"):
         parsers[name].add_argument("--json", action="store_true", help="print JSON")
     for name in ("history", "remove"):
@@ -38,6 +46,9 @@ def add_options(parser: ArgumentParser) -> None:
     parsers["add-shot"].add_argument(
         "description", nargs="?", default="", metavar="DEFINITION", help="one line for annotators"
     )
+    parsers["rename-shot"].add_argument("old", metavar="OLD", help="a shot that you added")
+    parsers["rename-shot"].add_argument("new", metavar="NEW", help="its new name")
+    parsers["remove-shot"].add_argument("name", metavar="NAME", help="a shot that you added")
 
 
 def _add_import_options(parser: ArgumentParser) -> None:
@@ -45,7 +56,7 @@ def _add_import_options(parser: ArgumentParser) -> None:
         "sources",
         nargs="+",
         metavar="PATH|HUB_ID",
-        help="a folder, a video, a CSV file, a Label Studio JSON export or a Hub data set",
+        help="a folder, a zip, a video, a CSV file, a Label Studio JSON export or a Hub data set",
     )
     parser.add_argument("--source", metavar="NAME", help="where the clips came from")
     parser.add_argument("--group", metavar="NAME", help="the one match or session that they show")
@@ -95,6 +106,8 @@ def _import(store: "Store", options: Namespace) -> int:
 
 
 def _print_summary(source: str, summary: "Summary") -> None:
+    from cricshot.video.files import listed
+
     labels = ", ".join(f"{count} {shot}" for shot, count in summary.new_labels.most_common())
     groups = f" in {counted(len(summary.groups), 'group')}" if summary.groups else ""
     print(
@@ -104,7 +117,10 @@ def _print_summary(source: str, summary: "Summary") -> None:
     )
     for note in summary.notes:
         print(f"  {printable(note)}")
-    unknown = [f"{counted(count, 'clip')}: {text}" for text, count in summary.unknown.items()]
+    unknown = [
+        f"{counted(len(clips), 'clip')}: {text} ({listed(clips)})"
+        for text, clips in summary.unknown.items()
+    ]
     for problem in (*summary.problems, *unknown):
         print(f"  Left out {printable(problem).rstrip('.')}.", file=sys.stderr)
     if unknown:
@@ -112,10 +128,12 @@ def _print_summary(source: str, summary: "Summary") -> None:
 
 
 def _export(store: "Store", options: Namespace) -> None:
-    """Write a Hub-style video folder that imports again whole."""
+    """Write a Hub-style video folder without sound, tags or names, which imports again."""
     from cricshot.dataset.export import export
 
-    print(f"Wrote {counted(export(store, options.out), 'clip')} to {options.out}.")
+    count = export(store, options.out, options.originals, print)
+    print(f"Wrote {counted(count, 'clip')} to {options.out}.")
+    print(_AS_IMPORTED if options.originals else _STRIPPED)
 
 
 def _stats(store: "Store", options: Namespace) -> None:
@@ -140,7 +158,7 @@ def _audit(store: "Store", options: Namespace) -> None:
     from cricshot.dataset.audit import find_duplicates
     from cricshot.training.suspects import find_suspects
 
-    duplicates, suspects = find_duplicates(store), find_suspects(store, Printed())
+    duplicates, suspects = find_duplicates(store, Printed()), find_suspects(store, Printed())
     leaks = [pair for pair in duplicates if pair.leaks]
     if options.json:
         found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": suspects}
@@ -166,29 +184,54 @@ def _audit(store: "Store", options: Namespace) -> None:
 
 def _history(store: "Store", options: Namespace) -> None:
     """Show where a clip came from, and every label that it has had."""
+    from cricshot.dataset.export import shifted
     from cricshot.dataset.labels import verdict
+    from cricshot.video.reader import read_start_s
 
     clip = store.find(options.clip)
     history = store.history(clip.id)
     settled = verdict(history)
     print(f"{clip}: {settled.reading.shot or settled.state}")
     print(f"from {clip.source}, group {clip.group}, fold {clip.fold}, at {store.path(clip)}")
+    try:
+        start_s = read_start_s(store.path(clip))
+    except VideoError as error:
+        start_s = 0
+        print(f"{error} Times are from the clip's first frame.")
     for label in history:
-        said = label.reading.model_dump_json(exclude_defaults=True)
+        said = shifted(label.reading, start_s).model_dump_json(exclude_defaults=True)
         what = said if label.action == "given" else label.action
         print(f"  {label.at:%Y-%m-%d %H:%M} UTC  {label.annotator} ({label.kind}): {what}")
 
 
 def _add_shot(store: "Store", options: Namespace) -> None:
-    """Add a shot of your own. The next sync puts it on the labelling screen."""
-    print(f"Added {store.add_shot(options.name, options.description)}.")
+    """Add a shot of your own, or redefine one. The next sync puts it on the labelling screen."""
+    was_there = store.vocabulary().has(options.name)
+    name = store.add_shot(options.name, options.description)
+    if was_there and not options.description.strip():
+        print(f"{name} is there already. Give a definition to redefine it.")
+    else:
+        print(f"{'Redefined' if was_there else 'Added'} {name}.")
+
+
+def _rename_shot(store: "Store", options: Namespace) -> None:
+    """Rename a shot of your own. Its labels follow, and its old name is still read."""
+    old = store.vocabulary().own_shot(options.old).name
+    print(f"Renamed {old} to {store.rename_shot(old, options.new)}.")
+
+
+def _remove_shot(store: "Store", options: Namespace) -> None:
+    """Stop offering a shot of your own, if no label that counts names it."""
+    name = store.vocabulary().own_shot(options.name).name
+    store.remove_shot(name)
+    print(f"Removed {name}.")
 
 
 def _remove(store: "Store", options: Namespace) -> None:
     """Delete a clip and its labels from the store."""
     clip = store.find(options.clip)
-    store.remove(clip)
-    print(f"Removed {clip}.")
+    notes = store.remove(clip)
+    print(f"Removed {clip}.", *notes, sep="\n")
 
 
 def _rename(text: str) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.dataset.twins import Fingerprint, TwinFinder
+from cricshot.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,12 @@ class Duplicate:
         return all(self.shots) and self.shots[0] != self.shots[1]
 
 
-def find_duplicates(store: Store) -> list[Duplicate]:
+def find_duplicates(store: Store, progress: Progress = silent) -> list[Duplicate]:
     verdicts, fingerprints, finder = store.verdicts(), store.fingerprints(), TwinFinder()
     clips = {clip.id: clip for clip in verdicts}
     duplicates = []
-    for clip in verdicts:
+    for done, clip in enumerate(verdicts):
+        progress("Looking for near-duplicates", done / len(verdicts))
         fingerprint = Fingerprint.from_bytes(fingerprints[clip.id])
         for twin in finder.twins_of(fingerprint):
             first = clips[twin.clip]

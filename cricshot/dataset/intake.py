@@ -2,25 +2,32 @@
 
 import hashlib
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from filelock import FileLock
 from tqdm import tqdm
 
+from cricshot.dataset.export import MARKS, SHORT_ID, shifted
 from cricshot.dataset.importers.offer import Found, Offer
 from cricshot.dataset.importers.source import read_source
 from cricshot.dataset.labels import Label, Reading, standing
 from cricshot.dataset.placing import Placer
+from cricshot.dataset.pseudonyms import recognised
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.dataset.twins import Fingerprint
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
-from cricshot.shots import CRICSHOT10K_SHOTS
-from cricshot.video.files import SUFFIXES
-from cricshot.video.reader import read_clip
+from cricshot.shots import CRICSHOT10K_SHOTS, Shot
+from cricshot.video.files import SUFFIXES, listed
+from cricshot.video.reader import read_clip, read_start_s
 from cricshot.wording import counted, printable
 
 _IMPORTED = "import/"
@@ -47,8 +54,8 @@ class Summary:
     groups: set[str] = field(default_factory=set)
     """Of the new clips."""
     new_labels: Counter[str] = field(default_factory=Counter)
-    unknown: Counter[str] = field(default_factory=Counter)
-    """The message for each unknown label, and how many clips were left out for it."""
+    unknown: dict[str, list[str]] = field(default_factory=dict)
+    """The message for each unknown label, and the clips that were left out for it."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -59,51 +66,119 @@ def import_source(store: Store, source: str, options: Options) -> Summary:
     if options.label:
         vocabulary.name(options.label)
     labelled = not (options.unlabelled or options.label)
-    found = read_source(source, store, vocabulary, options.clips, labelled)
-    found.place = str(Path(source).resolve()) if os.path.lexists(source) else source
-    return Intake(store, options).take(found)
+    with TemporaryDirectory(prefix="cricshot-") as scratch:
+        found = read_source(source, store, vocabulary, options.clips, labelled, Path(scratch))
+        found.place = str(Path(source).resolve()) if os.path.lexists(source) else source
+        return Intake(store, options).take(found)
+
+
+@dataclass(frozen=True)
+class _Video:
+    """An offered file, which is hashed or decoded only when that is needed, and only once."""
+
+    path: Path
+
+    @cached_property
+    def content_id(self) -> str:
+        return content_id(self.path)
+
+    @cached_property
+    def decoded(self) -> tuple[Fingerprint, float]:
+        """Its fingerprint, and its duration in seconds."""
+        clip = read_clip(self.path)
+        return Fingerprint.of(clip), clip.duration_s
+
+    def shows(self, fingerprint: Fingerprint) -> bool:
+        return self.decoded[0].is_same_video(fingerprint)
 
 
 class Intake:
+    """Any number may write to one store at once. They take turns, a clip at a time."""
+
     def __init__(self, store: Store, options: Options) -> None:
         self._store, self._options = store, options
         self._summary, self._placer = Summary(), Placer(store)
+        self._turn = FileLock(store.folder / "intake.lock")
+        self._video = cache(_Video)
 
     def take(self, found: Found) -> Summary:
+        self._video.cache_clear()
         self._summary.problems += found.problems
         self._summary.notes += found.notes
-        for shot in found.own_shots:
-            if not self._store.vocabulary().has(shot.name):
-                self._store.add_shot(shot.name, shot.description)
-        vocabulary = self._store.vocabulary().with_renames(self._options.renames)
-        by_clip: dict[str, list[Offer]] = defaultdict(list)
-        for offer in found.offers:
-            try:
-                named = self._named(offer, found, vocabulary)
-                by_clip[_clip_id(offer)].append(named)
-            except DataError as error:
-                self._summary.unknown[str(error)] += 1
-            except OSError as error:
-                self._summary.problems.append(f"{offer.where}: {error.strerror}")
-        if repeated := [offers for offers in by_clip.values() if len(offers) > 1]:
-            first, second, *_ = repeated[0]
-            self._summary.notes.append(
-                f"Took {counted(len(repeated), 'clip')} once that came more than once, such as "
-                f"{first.where} and {second.where}."
-            )
-        removed = set() if found.restores else self._store.removed()
-        if gone := [by_clip.pop(clip_id) for clip_id in removed & by_clip.keys()]:
-            self._summary.notes.append(
-                f"Passed over {counted(len(gone), 'clip')} that you removed, such as "
-                f"{gone[0][0].where}. Import a video by itself to bring it back."
-            )
-        for clip_id, offers in tqdm(by_clip.items(), "clips", delay=2, disable=None, leave=False):
+        retired = [shot for shot in found.removed_shots if self._lacks(shot.name)]
+        renames = self._adopt([*found.own_shots, *retired]) | dict(self._options.renames)
+        by_clip = self._by_clip(found, self._store.vocabulary().with_renames(renames))
+        # Known clips come first, as they tell which group a pseudonym stands for.
+        stored = self._store.clip_ids()
+        in_turn = sorted(by_clip.items(), key=lambda item: item[0] not in stored)
+        for clip_id, offers in tqdm(in_turn, "clips", delay=2, disable=None, leave=False):
             try:
                 self._take_clip(clip_id, offers)
             except (DataError, VideoError) as error:
-                self._summary.problems.append(f"{offers[0].where}: {error}")
+                self._summary.problems.append(f"{_named_place(offers[0])}: {error}")
+        for shot in retired:
+            with suppress(DataError):  # Here it may be a clip's label after all.
+                self._store.remove_shot(shot.name)
         self._summary.notes += self._placer.notes
         return self._summary
+
+    def _lacks(self, shot: str) -> bool:
+        """Whether a shot is new. One that the user has removed is not."""
+        vocabulary = self._store.vocabulary()
+        was_removed = vocabulary.find(shot) in (gone.name for gone in vocabulary.removed)
+        return not (vocabulary.has(shot) or was_removed)
+
+    def _adopt(self, shots: Iterable[Shot]) -> dict[str, str]:
+        """Add the shots that are new. Returns our name for each that we have under a former one."""
+        renames = {}
+        for shot in shots:
+            if not self._lacks(shot.name):
+                continue
+            if ours := next((name for name in shot.aliases if not self._lacks(name)), None):
+                renames[shot.name] = ours
+                self._summary.notes.append(f"Read {shot.name} as {ours}, its former name.")
+            else:
+                self._store.add_shot(shot.name, shot.description, shot.aliases)
+        return renames
+
+    def _by_clip(self, found: Found, vocabulary: Vocabulary) -> dict[str, list[Offer]]:
+        """The offers of each clip, without those that are unsound or were removed."""
+        by_clip: dict[str, list[Offer]] = defaultdict(list)
+        short_ids = {clip_id[:SHORT_ID]: clip_id for clip_id in self._store.clip_ids()}
+        for offer in found.offers:
+            try:
+                timed, clip_id = _from_first_frame(offer), self._clip_id(offer, short_ids)
+            except (DataError, OSError, VideoError) as error:
+                cause = getattr(error, "strerror", error)
+                self._summary.problems.append(f"{_named_place(offer)}: {cause}")
+                continue
+            try:
+                named = self._named(timed, found, vocabulary)
+                by_clip[clip_id].append(named)
+            except DataError as error:
+                self._summary.unknown.setdefault(str(error), []).append(_named_place(offer))
+        if repeated := [" = ".join(o.where for o in same) for same in by_clip.values() if same[1:]]:
+            count = counted(len(repeated), "clip")
+            self._summary.notes.append(
+                f"Took {count} once that came more than once: {listed(repeated)}."
+            )
+        removed = set() if found.restores else self._store.removed()
+        if gone := [_named_place(by_clip.pop(key)[0]) for key in list(by_clip) if key in removed]:
+            self._summary.notes.append(
+                f"Passed over {counted(len(gone), 'clip')} that you removed: {listed(gone)}. "
+                "Import a video by itself to bring it back."
+            )
+        return by_clip
+
+    def _clip_id(self, offer: Offer, short_ids: Mapping[str, str]) -> str:
+        """An exported video is known by its name too, so that any list of them adds no clip."""
+        if offer.clip_id:
+            return offer.clip_id
+        assert offer.file
+        video, namesake = self._video(offer.file), short_ids.get(offer.file.stem)
+        if namesake and namesake != video.content_id and video.shows(self._fingerprint(namesake)):
+            return namesake
+        return video.content_id
 
     def _named(self, offer: Offer, found: Found, vocabulary: Vocabulary) -> Offer:
         """With the options applied, every label in its history, and every shot by its own name."""
@@ -125,49 +200,98 @@ class Intake:
 
     def _take_clip(self, clip_id: str, offers: Sequence[Offer]) -> None:
         labels, offer = _labels_of(offers), offers[0]
-        if clip := self._store.clip(clip_id):
-            _check_marks(labels, clip.duration_s)
-            self._placer.regroup(clip, offer.group, offer.fold)
-            if offer.file:
-                self._store.keep_file(clip, offer.file)
-            self._summary.known_clips += 1
-        else:
-            self._add(clip_id, offer, labels)
-            self._summary.new_clips += 1
-        for shot in CRICSHOT10K_SHOTS:
-            used = any(label.reading.shot == shot.name for label in labels)
-            if used and not self._store.vocabulary().has(shot.name):
-                self._store.add_shot(shot.name, shot.description)
-        added = self._store.add_labels(clip_id, _new(labels, self._store.history(clip_id)))
+        videos = [self._video(each.file) for each in offers if each.file]
+        videos.sort(key=lambda video: video.content_id != clip_id)
+        # Decoding is slow, so it is done before the other writers are kept waiting.
+        is_new = not self._store.clip(clip_id)
+        seen = [video.decoded[0] for video in videos if is_new or video.content_id != clip_id]
+        if not all(seen[0].is_same_video(other) for other in seen[1:]):
+            raise DataError(f"different videos claim to be the clip {clip_id[:10]}")
+        with self._turn:
+            if clip := self._store.clip(clip_id):
+                _check_marks(labels, clip.duration_s)
+                if videos:
+                    self._keep_best_file(clip, videos, offer.name)
+                self._placer.regroup(clip, offer.group, offer.fold)
+                self._summary.known_clips += 1
+            elif videos:
+                self._add(clip_id, offer, videos[0], labels)
+                self._summary.new_clips += 1
+            else:
+                raise DataError("its clip has been removed from the store")
+            used = {label.reading.shot for label in labels}
+            self._adopt(shot for shot in CRICSHOT10K_SHOTS if shot.name in used)
+            history = self._store.history(clip_id)
+            added = self._store.add_labels(clip_id, _new(recognised(labels, history), history))
         self._summary.new_labels.update(a.reading.shot for a in added if a.reading.shot)
 
-    def _add(self, clip_id: str, offer: Offer, labels: Sequence[Label]) -> None:
-        assert offer.file and offer.source
-        video = read_clip(offer.file)
-        _check_marks(labels, video.duration_s)
-        fingerprint = Fingerprint.of(video)
+    def _keep_best_file(self, clip: StoredClip, videos: list[_Video], name: str | None) -> None:
+        """An original takes its stripped copy's place, and any file that of a lost one.
+
+        Raises DataError if they show something else: a list may claim any id for any video.
+        """
+        file, best = self._store.path(clip), videos[0]
+        held = content_id(file) if file.is_file() else None
+        if best.content_id != (held or clip.id) and not best.shows(self._fingerprint(clip.id)):
+            raise DataError(
+                f"it has the id of {clip}, which is another video. If the stored one is wrong, "
+                "remove it and import this one by itself"
+            )
+        if not held or held != best.content_id == clip.id:
+            is_nameless = clip.name.startswith(clip.id[:SHORT_ID])
+            name = printable(name or best.path.name) if is_nameless else clip.name
+            self._store.replace_file(clip, best.path, name)
+
+    def _fingerprint(self, clip_id: str) -> Fingerprint:
+        for content in self._store.fingerprints_of([clip_id]).values():
+            return Fingerprint.from_bytes(content)
+        raise DataError("its clip has been removed from the store")
+
+    def _add(self, clip_id: str, offer: Offer, video: _Video, labels: Sequence[Label]) -> None:
+        assert offer.source
+        fingerprint, duration_s = video.decoded
+        _check_marks(labels, duration_s)
         shot = next((label.reading.shot for label in reversed(labels)), None)
         group, fold = self._placer.place(clip_id, fingerprint, offer.group, offer.fold, shot)
-        suffix = offer.file.suffix.lower()
+        suffix = video.path.suffix.lower()
         clip = StoredClip(
             clip_id,
             suffix if suffix in SUFFIXES else ".mp4",
-            printable(offer.name or offer.file.name),
+            printable(offer.name or video.path.name),
             offer.source,
             group,
             fold,
-            video.duration_s,
-            offer.file.stat().st_size,
+            duration_s,
+            video.path.stat().st_size,
         )
-        self._store.add_clip(clip, offer.file, fingerprint.to_bytes())
+        self._store.add_clip(clip, video.path, fingerprint.to_bytes())
         self._summary.groups.add(group)
 
 
-def _clip_id(offer: Offer) -> str:
-    if offer.clip_id:
-        return offer.clip_id
-    assert offer.file
-    return content_id(offer.file)
+def _named_place(offer: Offer) -> str:
+    """Where an offer is, with its video's name if a line's or a task's number hides that."""
+    name = offer.name or (offer.file.name if offer.file else "")
+    is_numbered = re.search(r"(line|task) \S+$", offer.where) and not offer.where.endswith(name)
+    return f"{offer.where}: {name}" if is_numbered else offer.where
+
+
+def _from_first_frame(offer: Offer) -> Offer:
+    """The offer, with every mark that was read off a player counted from the first frame."""
+    played = [label.reading for label in offer.history if offer.player_clock]
+    played += [offer.reading] if offer.reading else []
+    if not offer.file or all(getattr(r, mark) is None for r in played for mark in MARKS):
+        return offer
+    start_s = read_start_s(offer.file)
+    for time_s in (time_s for reading in played for time_s in (reading.contact_s, reading.end_s)):
+        if time_s is not None and time_s < start_s - _MARK_SLACK_S:
+            raise DataError(
+                f"a mark at {time_s:g} s lies before the picture starts, at {start_s:.2f} s; "
+                "give times as a player shows them"
+            )
+    by_s = -start_s * offer.player_clock
+    history = (x.model_copy(update={"reading": shifted(x.reading, by_s)}) for x in offer.history)
+    reading = offer.reading and shifted(offer.reading, -start_s)
+    return replace(offer, reading=reading, history=tuple(history))
 
 
 def _labels_of(offers: Sequence[Offer]) -> list[Label]:
@@ -204,4 +328,4 @@ def _check_marks(labels: Sequence[Label], duration_s: float) -> None:
         reading = label.reading
         latest = max(reading.start_s or 0, reading.contact_s or 0)
         if latest > duration_s + _MARK_SLACK_S:
-            raise DataError(f"a mark at {latest:g} s lies beyond the clip's {duration_s:.2f} s")
+            raise DataError(f"a mark lies {latest - duration_s:.2f} s beyond the clip's end")

@@ -1,9 +1,9 @@
 """Gives each clip a group, and each group a fold, so that no stroke is both taught and scored."""
 
 from collections import Counter
-from functools import cached_property
 
 from cricshot.dataset.corpus import FOLDS
+from cricshot.dataset.pseudonyms import is_pseudonym
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.dataset.twins import Fingerprint, TwinFinder
 
@@ -12,8 +12,14 @@ ALONE = "alone-"
 
 
 class Placer:
+    """Its caller keeps other writers out, from each answer until the clip is in the store."""
+
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._twins = store, TwinFinder()
+        self._counts: Counter[tuple[int, str | None]] = Counter()
+        self._seen: set[str] = set()
+        self._known_as: dict[str, str] = {}
+        """The store's own name for a group that came under a pseudonym."""
         self.notes: dict[str, None] = {}
 
     def place(
@@ -25,24 +31,41 @@ class Placer:
         shot: str | None,
     ) -> tuple[str, int]:
         """For a new clip. Where its group or fold is open, it goes with any copy of its footage."""
+        self._catch_up()
         twins = (self._store.clip(twin.clip) for twin in self._twins.twins_of(fingerprint))
         twin = next(filter(None, twins), None)
         group = group or (twin.group if twin else f"{ALONE}{clip_id[:12]}")
+        group = self._known_as.get(group, group)
         fold = self._fold(group, fold, twin.fold if twin else self._scarcest(shot))
         if twin and twin.fold != fold:
             self.notes["Some footage is in two folds. `cricshot dataset audit` lists it."] = None
         self._counts[fold, shot] += 1
         self._twins.add(clip_id, fingerprint)
+        self._seen.add(clip_id)
         return group, fold
 
     def regroup(self, clip: StoredClip, group: str | None, fold: int | None) -> None:
-        """A clip that stood alone joins its match once that is named. No other clip ever moves."""
+        """A clip that stood alone joins its match once that is named. No other changes fold."""
         if not group or group == clip.group or group.startswith(ALONE):
             return
         if clip.group.startswith(ALONE):
+            group = self._known_as.get(group, group)
             self._store.regroup(clip.group, group, self._fold(group, fold, clip.fold))
+        elif is_pseudonym(group):
+            self._known_as.setdefault(group, clip.group)
+        elif is_pseudonym(clip.group) and self._store.folds().get(group, clip.fold) == clip.fold:
+            self._store.regroup(clip.group, group, clip.fold)
         else:
             self.notes[f"Clips of {clip.group} stay in that group, and do not join {group}."] = None
+
+    def _catch_up(self) -> None:
+        """Take note of the clips that others have added, before this import or during it."""
+        if unseen := self._store.clip_ids() - self._seen:
+            for clip_id, content in self._store.fingerprints_of(unseen).items():
+                self._twins.add(clip_id, Fingerprint.from_bytes(content))
+            self._seen |= unseen
+            verdicts = self._store.verdicts()
+            self._counts = Counter((clip.fold, v.reading.shot) for clip, v in verdicts.items())
 
     def _fold(self, group: str, listed: int | None, otherwise: int) -> int:
         fold = self._store.folds().get(group, otherwise if listed is None else listed)
@@ -53,14 +76,3 @@ class Placer:
     def _scarcest(self, shot: str | None) -> int:
         sizes = Counter(fold for fold, _ in self._counts.elements())
         return min(FOLDS, key=lambda fold: (self._counts[fold, shot], sizes[fold]))
-
-    @cached_property
-    def _counts(self) -> Counter[tuple[int, str | None]]:
-        return Counter((c.fold, v.reading.shot) for c, v in self._store.verdicts().items())
-
-    @cached_property
-    def _twins(self) -> TwinFinder:
-        finder = TwinFinder()
-        for clip_id, content in self._store.fingerprints().items():
-            finder.add(clip_id, Fingerprint.from_bytes(content))
-        return finder

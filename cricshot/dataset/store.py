@@ -235,6 +235,27 @@ class Store:
             raise DataError(f"The store has no snapshot {snapshot_id}.")
         return str(rows[0][0])
 
+    def clip_ids(self) -> set[str]:
+        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM clips")}
+
+    def fingerprints_of(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
+        chosen = "clip IN (SELECT value FROM json_each(?))"
+        query = f"SELECT clip, content FROM fingerprints WHERE {chosen} ORDER BY rowid"
+        return dict(self._database.rows(query, json.dumps(list(clip_ids))))
+
+    def replace_file(self, clip: StoredClip, file: Path, name: str) -> None:
+        """Give a clip another file of the same pictures, or one in place of a file that is lost."""
+        with self._database.writing() as database:
+            update = "UPDATE clips SET name = ?, bytes = ? WHERE id = ?"
+            if database.execute(update, (name, file.stat().st_size, clip.id)).rowcount:
+                self._copy_in(clip, file)
+
+    def lasting_setting(self, name: str, first_value: str) -> str:
+        """A setting that keeps the value of whoever asked for it first."""
+        with self._database.writing() as database:
+            database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, first_value))
+        return self.setting(name)
+
     def _copy_in(self, clip: StoredClip, file: Path) -> None:
         # Nobody else is writing, so these are what a killed import left.
         for partial in self.path(clip).parent.glob(".*.partial"):

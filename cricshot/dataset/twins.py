@@ -20,6 +20,7 @@ _LIKE_FRAMES, _LIKE_CHANGES = 0.8, 0.85
 _GAP_S = 0.12
 _FEWEST_CHANGES = 3
 _MOST_CANDIDATES = 8
+_SAME_GREY, _SAME_TIME_S = 16, 0.002
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Fingerprint:
 
     def to_bytes(self) -> bytes:
         return save(vars(self))
+
+    def is_same_video(self, other: "Fingerprint") -> bool:
+        """Whether the two show the same frames at the same times, give or take a new encoding."""
+        if self.times.shape != other.times.shape:
+            return False
+        apart = np.abs(self.frames.astype(np.int16) - other.frames).max()
+        return bool(apart <= _SAME_GREY and np.allclose(self.times, other.times, 0, _SAME_TIME_S))
 
     def mirrored(self) -> "Fingerprint":
         return Fingerprint(self.times, self.frames[..., ::-1])

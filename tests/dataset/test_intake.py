@@ -4,12 +4,17 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cricshot.cli.main import main
+from cricshot.dataset.audit import find_duplicates
 from cricshot.dataset.export import export
-from cricshot.dataset.store import Store
+from cricshot.dataset.importers.labelled import read_labelled
+from cricshot.dataset.importers.offer import Found, Offer
+from cricshot.dataset.intake import Intake, Options
+from cricshot.dataset.store import TEAM_SERVER, Store
 from cricshot.errors import CricShotError, DataError
 from tests import videos
 from tests.stores import add_clips, everything, shots, take, vote
@@ -74,6 +79,7 @@ def test_an_unknown_label_is_named_with_the_nearest_and_can_be_mapped(store, tmp
     root = lay_out(tmp_path / "shots", "revrse sweep/a.mp4", "pull/b.mp4")
     assert main(["dataset", "import", str(root)]) == 1
     message = "1 clip: 'revrse sweep' is not a known shot; the nearest is reverse_sweep"
+    message += " (revrse sweep/a.mp4)"
     assert message in capsys.readouterr().err
     assert shots(store) == {"b.mp4": "pull"}
     assert main(["dataset", "import", str(root), "--map", "revrse sweep=reverse sweep"]) == 0
@@ -147,10 +153,10 @@ def full_store(store, tmp_path):
     return store
 
 
-def test_an_export_imports_again_whole(full_store, tmp_path):
+def test_a_backup_imports_again_whole(full_store, tmp_path):
     before = everything(full_store)
     (tmp_path / "out").mkdir()
-    assert export(full_store, tmp_path / "out") == 4
+    assert export(full_store, tmp_path / "out", originals=True) == 4
     rows = list(map(json.loads, (tmp_path / "out/metadata.jsonl").read_text().splitlines()))
     assert [row["label"] for row in rows] == ["paddle", None, None, None]
     for store in (Store(tmp_path / "other"), Store(tmp_path / "other"), full_store):
@@ -161,7 +167,7 @@ def test_an_export_imports_again_whole(full_store, tmp_path):
 
 
 def test_a_hub_data_set(full_store, hub, tmp_path):
-    export(full_store, tmp_path / "out")
+    export(full_store, tmp_path / "out", originals=True)
     hub.add("datasets/club/exported", tmp_path / "out")
     hub.add("datasets/club/plain", lay_out(tmp_path / "plain", "train/hook/a.MP4"))
     take(exported := Store(tmp_path / "a"), "club/exported")
@@ -197,6 +203,80 @@ def test_a_killed_import_loses_and_duplicates_nothing(store, tmp_path):
     assert everything(store)[:2] == everything(whole)[:2]
     assert [len(history) for history in everything(store)[2]] == [1] * 40
     assert sum(path.is_file() for path in (store.folder / "media").rglob("*")) == 40
+
+
+def test_a_copy_that_another_import_adds_meanwhile_is_seen(store, tmp_path):
+    ours, theirs = (Intake(Store(), Options()) for _ in range(2))
+    for number in range(4):
+        first, second = (ours, theirs) if number % 2 else (theirs, ours)
+        for intake, crf in ((first, "8"), (second, "20")):
+            file = videos.distinct(tmp_path / f"{number}-{crf}.mp4", number, options={"crf": crf})
+            intake.take(Found("nets", [Offer(file.name, file)]))
+    places = [(clip.group, clip.fold) for clip in store.clips()]
+    assert places[::2] == places[1::2]
+    assert len({fold for _, fold in places}) == 4
+
+
+def test_two_imports_at_once_keep_copies_in_one_fold(store, data_dir, tmp_path):
+    shutil.unpack_archive(data_dir / "failing/two-importers.zip", tmp_path)
+    with ThreadPoolExecutor() as pool:
+        summaries = list(pool.map(lambda name: take(Store(), tmp_path / name), "AB"))
+    assert [summary.new_clips for summary in summaries] == [50, 50]
+    pairs = find_duplicates(store)
+    assert (len(pairs), sum(pair.leaks for pair in pairs)) == (50, 0)
+
+
+def test_every_kind_of_video_in_a_folder_is_read_and_the_rest_is_named(store, tmp_path):
+    kinds = {
+        "a.MXF": {"codec": "mpeg2video", "format": "mxf"},
+        "b.vob": {"codec": "mpeg2video"},
+        "c.m2t": {"codec": "mpeg2video", "format": "mpegts"},
+        "d.h264": {},
+        "e.recording": {"format": "matroska"},
+        "f": {"format": "mp4"},
+    }
+    folder = tmp_path / "in/pull"
+    for seed, (name, options) in enumerate(kinds.items()):
+        videos.distinct(folder / name, seed, **options)
+    videos.encode(folder / "g.dv", videos.scene(3, 720, 576), codec="dvvideo")
+    shutil.copy(folder / "f", folder / "h.mp4.part")
+    (folder / "lost.mp4").symlink_to("nowhere")
+    for name in ("a note.txt", "i.braw", ".DS_Store"):
+        (folder / name).write_text("Not for FFmpeg.")
+    rest = "cannot be read as video: pull/h.mp4.part, pull/i.braw, pull/lost.mp4, pull/a note.txt."
+    [note] = take(store, folder.parent).notes
+    assert shots(store) == dict.fromkeys([*kinds, "g.dv"], "pull")
+    assert note.endswith(rest)
+    assert len(read_labelled(folder.parent, notes := [])) == 7
+    assert notes == [note]
+
+
+def test_reports_name_every_clip_that_they_skip(store, tmp_path):
+    clips = add_clips(store, tmp_path / "in", 3)
+    for clip in clips[:2]:
+        store.remove(clip)
+    assert "that you removed: 0.mp4, 1.mp4." in take(store, tmp_path / "in").notes[0]
+    (tmp_path / "in/metadata.csv").write_text("file,label\n2.mp4,pull\nabsent.mp4,pull\n")
+    assert take(store, tmp_path / "in").notes[0].endswith("metadata: 0.mp4, 1.mp4.")
+
+
+def test_a_shot_is_added_redefined_renamed_and_removed(store, capsys):
+    for words, said in (
+        (["add-shot", "Paddle", "Soft."], "Added paddle."),
+        (["add-shot", "paddle", "Fine."], "Redefined paddle."),
+        (["rename-shot", "paddle", "Lap Sweep"], "Renamed paddle to lap_sweep."),
+        (["remove-shot", "lap sweep"], "Removed lap_sweep."),
+    ):
+        assert (main(["dataset", *words]), capsys.readouterr().out) == (0, f"{said}\n")
+    assert store.vocabulary().own == ()
+    assert main(["dataset", "remove-shot", "pull"]) == 1
+
+
+def test_removing_a_clip_says_where_a_copy_stays(store, tmp_path, capsys):
+    add_clips(store, tmp_path / "in", 1)
+    store.set_setting(TEAM_SERVER, "the club's server")
+    assert main(["dataset", "remove", "0.mp4"]) == 0
+    assert "the club's server" in capsys.readouterr().out.splitlines()[1]
 
 
 def test_stats_and_history(full_store, capsys):

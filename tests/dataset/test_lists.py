@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from cricshot.cli.main import main
 from cricshot.dataset.labels import Reading
+from cricshot.dataset.studio_format import to_results
 from cricshot.errors import DataError
 from tests import videos
 from tests.stores import shots, take
@@ -90,6 +92,34 @@ def test_a_file_that_cannot_be_read_adds_nothing(imported, store, content, name,
     assert store.clips() == []
 
 
+@pytest.fixture
+def late(tmp_path):
+    """A clip whose first frame a player shows at 2 s."""
+    (tmp_path / "in").mkdir(exist_ok=True)
+    times = [2 + number / 25 for number in range(30)]
+    return videos.encode(tmp_path / "in/late.mp4", videos.scene(30), times, sound_s=3)
+
+
+def test_typed_times_are_the_players(imported, store, late, capsys):
+    [problem] = imported("file,label,contact\nlate.mp4,pull,0.95\n").problems
+    assert "line 2: late.mp4: a mark at 0.95 s lies before the picture starts" in problem
+    for new_labels in (1, 0):
+        summary = imported("file,label,start,contact\nlate.mp4,pull,0,0:02.95\n")
+        assert (summary.problems, summary.new_labels.total()) == ([], new_labels)
+    [verdict] = store.verdicts().values()
+    assert verdict.reading == Reading(shot="pull", start_s=0, contact_s=0.95)
+    assert main(["dataset", "history", "late.mp4"]) == 0
+    assert '"contact_s":2.95' in capsys.readouterr().out
+
+
+def test_another_label_studios_frames_are_the_players(imported, store, late):
+    at, result = "2026-01-01T10:00:00Z", to_results(Reading(shot="pull", contact_s=2.96), 25)
+    task = {"id": 1, "created_at": at, "data": {"video": late.name, "fps": 25}}
+    task["annotations"] = [{"completed_by": 1, "updated_at": at, "result": result}]
+    assert imported(json.dumps([task]), "export.json").problems == []
+    assert [verdict.reading.contact_s for verdict in store.verdicts().values()] == [0.96]
+
+
 def test_two_peoples_lists_of_one_name_are_two_opinions(imported, store, tmp_path):
     for _ in range(2):
         for day, shot in (("day 1", "pull"), ("day 2", "hook")):
@@ -132,7 +162,8 @@ def sample(data_dir, tmp_path):
 
 
 def test_a_real_export(imported, store, sample):
-    assert imported(json.dumps(sample), "export.json").unknown.total() == 3
+    [left_out] = imported(json.dumps(sample), "export.json").unknown.values()
+    assert left_out == [f"task {number}: task {number}.mp4" for number in (8, 10, 13)]
     summary = imported(json.dumps(sample), "export.json", renames={"drive": "cover drive"})
     assert shots(store) == {
         "up0.mp4": "pull",

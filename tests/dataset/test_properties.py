@@ -142,10 +142,14 @@ def test_an_export_imports_again_whole(bench, names, source, group, own, votes):
             ours = Reading(shot=store.add_shot(*own))
             labels.append(Label(voice="coach", annotator="coach", reading=ours))
         store.add_labels(store.clips()[0].id, labels)
-        export(store, folder / "out")
+        export(store, folder / "out", originals=True)
         again = Store(folder / "again")
         assert take(again, folder / "out").problems == []
         assert everything(again) == everything(store)
+        export(store, folder / "stripped")
+        summary = take(store, folder / "stripped")
+        assert (summary.problems, summary.notes) == ([], [])
+        assert everything(store) == everything(again)
 
 
 def places(value, path=()):

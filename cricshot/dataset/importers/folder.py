@@ -21,9 +21,9 @@ def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
     """Of the folders above a clip, one names its shot and any others name its group."""
     name = root.resolve().name
     found = Found(name)
-    files = videos_under(root)
+    files = videos_under(root, found.notes.append)
     if not files:
-        raise DataError(f"There are no videos in {root}.")
+        raise DataError(" ".join([f"There are no videos in {root}.", *found.notes]))
     # An alias will not do here: a folder called "cut" or "late" need not hold that shot.
     is_a_shot = spelling_key(name) in (spelling_key(shot.name) for shot in vocabulary.shots)
     for file, folders in zip(files, folders_above(root, files, vocabulary.find), strict=True):

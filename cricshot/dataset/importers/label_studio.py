@@ -11,7 +11,7 @@ from cricshot.dataset.importers.offer import Found, Offer, match_in_name
 from cricshot.dataset.importers.table import read_text
 from cricshot.dataset.studio_format import CLIP, MARKS, VIDEO, Task, parsed
 from cricshot.errors import DataError
-from cricshot.video.files import SUFFIXES
+from cricshot.video.files import SUFFIXES, listed
 from cricshot.wording import counted
 
 _UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
@@ -25,7 +25,7 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
     tasks = tasks if isinstance(tasks, list) else [tasks]
     if not any(isinstance(task, dict) and "annotations" in task for task in tasks):
         raise DataError(f"{path} is not a Label Studio export. Export as JSON, not as JSON-MIN.")
-    found, without_rate, unread = Found(path.stem), 0, set[str]()
+    found, without_rate, unread = Found(path.stem), [], set[str]()
     for place, fields in enumerate(tasks, 1):
         where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
         try:
@@ -34,14 +34,16 @@ def read_export(path: Path, locator: Locator, stored: Container[str]) -> Found:
         except DataError as error:
             found.problems.append(f"{where}: {error}")
             continue
-        without_rate += bool(task.marks()) and not task.fps
+        if task.marks() and not task.fps:
+            without_rate.append(where)
         unread |= task.marks() - {*MARKS}
     if unread:
         names = ", ".join(map(repr, sorted(unread)))
         found.notes.append(f"Marks not read: {names}. Only {', '.join(MARKS)} are.")
     if without_rate:
+        count = counted(len(without_rate), "task")
         found.notes.append(
-            f"Timeline marks were left out of {counted(without_rate, 'task')} with no fps."
+            f"Timeline marks were left out of {count} with no fps: {listed(without_rate)}."
         )
     return found
 
@@ -50,7 +52,8 @@ def _offer(where: str, task: Task, locator: Locator, stored: Container[str], tea
     if (clip_id := str(task.data.get(CLIP))) in stored:
         return Offer(where, None, clip_id, history=tuple(task.labels()))
     file = locator.find(_file_name(task))
-    return Offer(where, file, group=match_in_name(file), history=tuple(task.labels(team)))
+    history = tuple(task.labels(team))
+    return Offer(where, file, group=match_in_name(file), history=history, player_clock=True)
 
 
 def _file_name(task: Task) -> str:

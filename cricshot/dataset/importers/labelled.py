@@ -12,7 +12,7 @@ from cricshot.dataset.placing import ALONE
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND
-from cricshot.video.files import videos_under
+from cricshot.video.files import listed, videos_under
 from cricshot.wording import counted
 
 
@@ -42,7 +42,7 @@ def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
     notes += found.notes
     # Where any clip has a fault, one without is taken to be sound.
     good = SOUND if any(_reading(offer).faults for offer in found.offers) else None
-    clips, spellings = [], dict[str, str]()
+    clips, spellings, unlabelled = [], dict[str, str](), []
     for offer in found.offers:
         label = _reading(offer).shot
         name = vocabulary.find(label) if label and is_cricket else None
@@ -53,8 +53,11 @@ def read_labelled(root: Path, notes: list[str]) -> list[Labelled]:
             group = None if (offer.group or "").startswith(ALONE) else offer.group
             fault = next(iter(_reading(offer).faults), good)
             clips.append(Labelled(offer.file, name, offer.source, group, offer.fold, fault))
-    if unlabelled := len(found.offers) - len(clips):
-        notes.append(f"Passed over {counted(unlabelled, 'video')} without a label.")
+        else:
+            unlabelled.append(offer.file.relative_to(root) if offer.file else offer.where)
+    if unlabelled:
+        count = counted(len(unlabelled), "video")
+        notes.append(f"Passed over {count} without a label: {listed(unlabelled)}.")
     return clips
 
 
@@ -72,7 +75,7 @@ def _reading(offer: Offer) -> Reading:
 
 def _by_top_folder(root: Path) -> list[Offer]:
     """``label/clip.mp4`` or ``label/match/clip.mp4``."""
-    files = videos_under(root)
+    files = videos_under(root, tell=None)
     above = folders_above(root, files, lambda _: False)
     return [
         Offer(

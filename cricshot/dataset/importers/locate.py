@@ -45,7 +45,7 @@ class Locator:
     def _by_name(self) -> dict[str, list[Path]]:
         """With and without the suffix."""
         files = defaultdict(list)
-        for file in videos_under(self._folder):
+        for file in videos_under(self._folder, tell=None):
             as_listed = _from_windows(file.name)
             for name in {as_listed.name, as_listed.stem}:
                 files[_folded(name)].append(file)

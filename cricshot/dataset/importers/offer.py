@@ -16,16 +16,21 @@ class Offer:
     """The file, line or task, for messages."""
     file: Path | None
     clip_id: str | None = None
-    """In place of a file, for a clip that the store has."""
+    """In place of a file, for a clip that the store has; or the id of the file's original."""
     name: str | None = None
     source: str | None = None
     group: str | None = None
     fold: int | None = None
     reading: Reading | None = None
-    """A label that says nothing of who gave it, with the shot as it was spelt."""
+    """A label that says nothing of who gave it, with the shot as it was spelt.
+
+    Its times are as a player shows the file.
+    """
     annotator: str | None = None
     history: tuple[Label, ...] = ()
     """Labels that come with their own annotator and time."""
+    player_clock: bool = False
+    """Whether the marks in `history` are a player's times too, and not from the first frame."""
 
 
 @dataclass
@@ -33,6 +38,8 @@ class Found:
     source: str
     offers: list[Offer] = field(default_factory=list)
     own_shots: list[Shot] = field(default_factory=list)
+    removed_shots: list[Shot] = field(default_factory=list)
+    """Those that only overruled labels name."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     place: str = ""

@@ -1,0 +1,72 @@
+"""Stands a pseudonym in for any name that leaves the store, and knows its votes on their return."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Sequence
+
+from cricshot.dataset.labels import Label
+from cricshot.dataset.store import Store
+
+_PSEUDONYM = r"anon-[0-9a-f]{16}"
+# What CricShot made up itself, and CricShot10k's matches. Two stores must agree on these.
+_NAMELESS = re.compile(
+    rf"([a-z-]+/|alone-)?{_PSEUDONYM}|(alone-|innings[-/])[0-9a-f]{{12}}|innings|visitors|vid\d+"
+    r"|label-studio/\d{8}T\d{6}\.\d{6}/\d+/\d+"
+)
+_MEANINGFUL_START = re.compile(r"label-studio/|ruling/|import/|alone-|")
+
+
+class Pseudonyms:
+    """They are keyed by a secret that never leaves the store, so no guessed name can be tried."""
+
+    def __init__(self, store: Store) -> None:
+        self._key = store.lasting_setting("pseudonym_key", secrets.token_hex(32)).encode()
+
+    def of(self, name: str) -> str:
+        """The pseudonym of a source, a group or a voice, which is the same in every export."""
+        if _NAMELESS.fullmatch(name):
+            return name
+        start = _MEANINGFUL_START.match(name)
+        return f"{start[0] if start else ''}{self._digest(name)}"
+
+    def label(self, label: Label) -> Label:
+        who = label.annotator if is_pseudonym(label.annotator) else self._digest(label.annotator)
+        return label.model_copy(update={"voice": self.of(label.voice), "annotator": who})
+
+    def _digest(self, name: str) -> str:
+        return f"anon-{hmac.new(self._key, name.encode(), 'sha256').hexdigest()[:16]}"
+
+
+def is_pseudonym(name: str) -> bool:
+    return bool(re.fullmatch(_PSEUDONYM, name))
+
+
+def recognised(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
+    """The labels, under the names that a clip's history has for the same people.
+
+    A name and a pseudonym are one voice if they gave the same answer at the same instant. That
+    needs no secret, so it also holds in a store that was restored from a backup.
+    """
+    theirs, ours = {label.voice for label in labels}, {label.voice for label in history}
+    voices: dict[str, str] = {}
+    annotators: dict[str, str] = {}
+    for label in labels:
+        for entry in history:
+            if label.voice in ours:
+                is_same = label.voice == entry.voice
+            else:
+                free = entry.voice not in theirs and entry.voice not in voices.values()
+                is_same = free and label.at == entry.at and label.says_the_same(entry)
+            if is_same and (is_pseudonym(label.annotator) or is_pseudonym(entry.annotator)):
+                voices.setdefault(label.voice, entry.voice)
+                annotators.setdefault(label.annotator, entry.annotator)
+    return [
+        label.model_copy(
+            update={
+                "voice": voices.get(label.voice, label.voice),
+                "annotator": annotators.get(label.annotator, label.annotator),
+            }
+        )
+        for label in labels
+    ]
