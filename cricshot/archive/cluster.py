@@ -52,7 +52,9 @@ def check_installed() -> None:
 @contextmanager
 def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
     """The workers share out `threads`."""
-    each, before = max(1, threads // workers), _descendants()
+    from cricshot.runtime.device import gpu_count
+
+    each, gpus, before = max(1, threads // workers), gpu_count(), _descendants()
     # Ray's sockets go in here, and a socket's path may have only about 100 characters.
     parent = "/tmp" if len(gettempdir()) > 20 and os.name == "posix" else None
     with TemporaryDirectory(prefix="cricshot-", dir=parent, ignore_cleanup_errors=True) as folder:
@@ -62,7 +64,7 @@ def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
             import ray
 
             try:
-                _start(workers * each, folder)
+                _start(workers * each, gpus, folder)
             except BaseException:
                 _end(_frozen(before))
                 raise
@@ -75,7 +77,7 @@ def local_ray(workers: int, threads: int) -> Iterator[list[Seat]]:
                 _end(started)
 
 
-def _start(cpus: int, folder: str) -> None:
+def _start(cpus: int, gpus: int, folder: str) -> None:
     import ray
 
     with (
@@ -89,6 +91,7 @@ def _start(cpus: int, folder: str) -> None:
         ray.init(
             "local",
             num_cpus=cpus,
+            num_gpus=gpus,
             include_dashboard=False,
             object_store_memory=_OBJECT_STORE_BYTES,
             _temp_dir=folder,
@@ -124,12 +127,15 @@ def joined_ray(address: str, workers: int | None) -> Iterator[list[Seat]]:
     """Leaving ends our workers, and nothing else on the cluster."""
     import ray
 
+    from cricshot.runtime.device import requested_device
+
+    unwanted = {"GPU": 0} if requested_device() == "cpu" else {}
     try:
         with _failing_as(f"The Ray cluster at {address} could not be joined"):
             if address != "auto":
                 _knock(address)
             ray.init(address, **_QUIET)
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        nodes = [node["Resources"] | unwanted for node in ray.nodes() if node["Alive"]]
         with _stopping_on_sigterm():
             yield seats(nodes, workers, CLUSTER_THREADS)
     finally:

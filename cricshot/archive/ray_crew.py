@@ -171,7 +171,7 @@ class RayCrew:
             if facts != first:
                 raise ServiceError(
                     f"The workers on {first_host} and {host} would answer differently. Give both "
-                    "the same CricShot, backbone and pose model."
+                    "the same CricShot, backbone, pose model and kind of device."
                 )
             self._release(worker)
         except _LostError as error:

@@ -87,7 +87,12 @@ def add_training(parser: ArgumentParser, searching: bool = False) -> None:
         metavar="NAME=VALUE",
         help="change a setting, such as epochs=10 or seed=1; may be repeated",
     )
-    group.add_argument("--accelerator", choices=("auto", "cpu", "cuda"), default="auto")
+    group.add_argument(
+        "--accelerator",
+        choices=("auto", "cpu", "cuda"),
+        default="auto",
+        help="default: CRICSHOT_DEVICE, or else a GPU that works",
+    )
     group.add_argument(
         "--precision", choices=("32-true", "bf16-mixed", "16-mixed"), default="32-true"
     )

@@ -22,7 +22,7 @@ from cricshot.models.gate import Gate
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
 from cricshot.models.registry import PUBLISHED
 from cricshot.models.shot_model import ShotModel
-from cricshot.runtime.device import best_device
+from cricshot.runtime.device import SETTING, best_device
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
 from cricshot.wording import first_fault
@@ -141,7 +141,7 @@ def reading_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
     except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
         raise ModelError(
-            f"The GPU cannot take the model ({str(error).splitlines()[0]})."
+            f"The GPU cannot take the model ({str(error).splitlines()[0]}). Set {SETTING}=cpu."
         ) from error
     except (KeyError, RuntimeError, ValueError) as error:
         raise ModelError(f"The weights in {folder} do not match its {CONFIG}.") from error

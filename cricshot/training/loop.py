@@ -5,6 +5,7 @@ import signal
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
+from cricshot.runtime.device import hiding_gpus
 from cricshot.training.hooks import Bar, SharedFolder, WholeFiles
 from cricshot.training.run import ALONE, Run
 
@@ -93,7 +95,8 @@ def fit(model: nn.Module, course: Course, run: Run = ALONE) -> list[Epoch]:
     if run.folder and (run.folder / _DONE).is_file():
         task.restore(run.folder / _DONE)
         return task.epochs
-    with TemporaryDirectory() as scratch, warnings.catch_warnings():
+    gpus = hiding_gpus() if run.accelerator == "cpu" else nullcontext()
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(), gpus:
         # Its advice is about loaders and folders, which users do not choose.
         warnings.filterwarnings("ignore", module="lightning")
         trainer = _trainer(course, run, run.folder or Path(scratch))

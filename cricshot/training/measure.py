@@ -13,7 +13,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from cricshot.classifier import Classifier
 from cricshot.dataset.corpus import Example
 from cricshot.reports.results import Accuracy, Bin, Rates, Scores, Timing
-from cricshot.runtime.device import best_device
+from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.shots import NO_SHOT
 from cricshot.training.metrics import Answer, bins_of, calibration_error, confusion, interval, top1
 from cricshot.training.recipes import AnyRecipe, Recipes
@@ -73,7 +73,7 @@ def timing(classifier: Classifier, examples: Sequence[Example]) -> Timing:
         classifier.analyse(read_clip(path), path.name)
         seconds.append(time.perf_counter() - started)
     threads = f"{counted(torch.get_num_threads(), 'thread')}, {platform.machine()}"
-    hardware = torch.cuda.get_device_name() if best_device().type == "cuda" else threads
+    hardware = gpu_name() if gpu_count() else threads
     return Timing(seconds=median(seconds[1:]), clips=len(chosen), hardware=hardware)
 
 

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from cricshot.errors import CricShotError
 from cricshot.home import home
+from cricshot.runtime.device import best_device, gpu_count, gpu_name, request_device
 from cricshot.training.cache import digest
 from cricshot.wording import counted
 
@@ -55,7 +56,7 @@ class Run:
 
     def hardware(self) -> str:
         if self.accelerator == "cuda":
-            return f"{self.processes} x {torch.cuda.get_device_name()}"
+            return f"{self.processes} x {gpu_name()}"
         return counted(self.processes * torch.get_num_threads(), "CPU thread")
 
 
@@ -65,8 +66,10 @@ ALONE = Run()
 def choose_run(
     accelerator: str = "auto", devices: int = 1, nodes: int = 1, precision: Precision = "32-true"
 ) -> Run:
-    gpus = torch.cuda.device_count()
-    accelerator = ("cuda" if gpus else "cpu") if accelerator == "auto" else accelerator
+    """An `accelerator` other than ``auto`` holds for the frozen networks too."""
+    if accelerator != "auto":
+        request_device(accelerator)
+    accelerator, gpus = best_device().type, gpu_count()
     if accelerator == "cuda" and devices > gpus:
         raise CricShotError(f"This machine has {counted(gpus, 'GPU')}, and not {devices}.")
     if accelerator == "cpu" and precision == "16-mixed":

@@ -22,6 +22,7 @@ from cricshot.models.encoder_network import load_torch_network
 from cricshot.models.memory import Memory
 from cricshot.models.shot_model import COMPONENTS, ShotModel, pool_tokens
 from cricshot.progress import Progress
+from cricshot.runtime.device import gpu_has_bf16
 from cricshot.training.fit_shots import trimmed
 from cricshot.training.loop import Course, Rows, fit
 from cricshot.training.rehearse import HeldOut, fit_memory, split, targets
@@ -57,7 +58,7 @@ class Unfreezer:
         # Never a mirror, which would swap off and leg.
         self._jitter = v2.RandomResizedCrop(size, scale=(0.85, 1), ratio=(0.95, 1.05))
         on_gpu = device.type == "cuda"
-        old_gpu = on_gpu and not torch.cuda.is_bf16_supported(including_emulation=False)
+        old_gpu = on_gpu and not gpu_has_bf16()
         mixed: Precision = "16-mixed" if old_gpu else "bf16-mixed"
         self._run = Run(device.type, precision=mixed if on_gpu else "32-true")
 
