@@ -19,6 +19,9 @@ from cricshot.files import write_whole
 from cricshot.home import home
 
 REQUIREMENT = "label-studio==1.23.2"
+# On 3.14 its django-environ cannot be imported, and its NumPy has no wheel.
+_PYTHONS = ("3.13", "3.12", "3.11", "3.10")
+_NEEDS = f"Label Studio needs Python {_PYTHONS[-1]} to {_PYTHONS[0]}"
 _START_S, _STOP_S = 300, 15
 # Label Studio reads each of these with or without the prefix, and the prefixed one first.
 _PREFIX = "LABEL_STUDIO_"
@@ -122,17 +125,52 @@ def _installed(say: Callable[[str], None]) -> Path:
     environment = Path(chosen).expanduser().absolute() if chosen else folder() / "environment"
     programs = environment / ("Scripts" if os.name == "nt" else "bin")
     stamp, log = environment / "cricshot-installed", folder() / "install.log"
-    if not stamp.is_file() or stamp.read_text(encoding="utf-8") != REQUIREMENT:
-        say(f"Installing {REQUIREMENT} in {environment} (1 GB, a few minutes).")
-        with log.open("wb") as output:
-            for command in (
-                [sys.executable, "-m", "venv", str(environment)],
-                [str(programs / "python"), "-m", "pip", "install", REQUIREMENT],
-            ):
-                if subprocess.call(command, stdout=output, stderr=output, env=_inherited()):
-                    raise ServiceError(f"Label Studio could not be installed. See {log}.")
-        write_whole(stamp, REQUIREMENT)
+    python = [str(programs / "python")]
+    is_suitable = _is_suitable(python)
+    if is_suitable and stamp.is_file() and stamp.read_text(encoding="utf-8") == REQUIREMENT:
+        return programs / "label-studio"
+    if not chosen:
+        prepare = [*_suitable_python(), "-m", "venv", "--clear", str(environment)]
+    elif not programs.exists():
+        prepare = [*_suitable_python(), "-m", "venv", str(environment)]
+    elif is_suitable:
+        prepare = [*python, "-m", "ensurepip"]
+    else:
+        raise ServiceError(
+            f"{_NEEDS}, and the environment in {environment} has another. Set "
+            "CRICSHOT_LABEL_STUDIO_ENV to a new folder."
+        )
+    say(f"Installing {REQUIREMENT} in {environment} (1 GB, a few minutes).")
+    with log.open("wb") as output:
+        for command in (prepare, [*python, "-m", "pip", "install", REQUIREMENT]):
+            if subprocess.call(command, stdout=output, stderr=output, env=_inherited()):
+                raise ServiceError(f"Label Studio could not be installed. See {log}.")
+    write_whole(stamp, REQUIREMENT)
     return programs / "label-studio"
+
+
+def _suitable_python() -> list[str]:
+    """The command for our own Python, or else for another on this machine that the server takes."""
+    commands = [
+        [sys.executable],
+        *([f"python{version}"] for version in _PYTHONS),
+        *(["py", f"-{version}"] for version in _PYTHONS if os.name == "nt"),
+    ]
+    if found := next(filter(_is_suitable, commands), None):
+        return found
+    raise ServiceError(
+        f"{_NEEDS}, and none was found. Install one beside your own, so that `python{_PYTHONS[0]}` "
+        f"or `py -{_PYTHONS[0]}` starts it, and try again."
+    )
+
+
+def _is_suitable(python: list[str]) -> bool:
+    """Asks it, since a name on the PATH may be a version manager's stub that starts nothing."""
+    try:
+        answer = subprocess.run([*python, "--version"], capture_output=True, check=False).stdout
+    except OSError:
+        return False
+    return any(answer.startswith(f"Python {version}.".encode()) for version in _PYTHONS)
 
 
 def _inherited() -> dict[str, str]:
