@@ -1,13 +1,13 @@
 """Fetch a public file once, and keep it under CRICSHOT_HOME."""
 
 import hashlib
-import http.client
-import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
+import httpx
+
 from cricshot.errors import DownloadError
-from cricshot.files import replacing
+from cricshot.files import read_whole, replacing
 from cricshot.home import home
 
 TIMEOUT_S = 15
@@ -21,12 +21,15 @@ def has_sha256(digest: str) -> Callable[[bytes], bool]:
 def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
     """The local copy of `url`. A file gets its final name only once it has passed `is_right`."""
     target = home() / "downloads" / name
-    if target.is_file():
+    if target.is_file() and is_right(read_whole(target)):
         return target
     try:
-        with urllib.request.urlopen(url, timeout=TIMEOUT_S) as response:
-            content = response.read(MOST_BYTES)
-    except (OSError, http.client.HTTPException) as error:
+        content = _download(url)
+    except httpx.HTTPStatusError as error:
+        cause = f"the server answered {error.response.status_code}"
+        raise DownloadError(f"{name} could not be downloaded ({cause}).") from error
+    # The last two are what httpx raises for a kind of proxy that it cannot use.
+    except (httpx.HTTPError, OSError, ImportError, ValueError) as error:
         raise DownloadError(f"{name} could not be downloaded ({error}).") from error
     if not is_right(content):
         raise DownloadError(f"The download of {name} is not the expected file, so it was dropped.")
@@ -36,3 +39,17 @@ def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
     except OSError as error:
         raise DownloadError(f"{name} could not be saved ({error.strerror}).") from error
     return target
+
+
+def _download(url: str) -> bytes:
+    # certifi's authorities, as python.org's build for macOS has none; and the system's, as an
+    # office's proxy signs with one of its own.
+    trust = httpx.create_ssl_context()
+    trust.load_default_certs()
+    content = bytearray()
+    with httpx.stream("GET", url, verify=trust, timeout=TIMEOUT_S, follow_redirects=True) as answer:
+        for chunk in answer.raise_for_status().iter_bytes():
+            content += chunk
+            if len(content) > MOST_BYTES:
+                break
+    return bytes(content)

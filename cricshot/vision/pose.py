@@ -1,21 +1,20 @@
 """The striker's skeleton, from MediaPipe run on the striker's crop."""
 
-import io
 import os
 import threading
-import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from cricshot.arrays import Floats, Image
-from cricshot.downloads import fetch
+from cricshot.downloads import fetch, has_sha256
 from cricshot.errors import DownloadError, ModelError
 
 MODEL_URL = (
     "https://storage.googleapis.com/mediapipe-models/pose_landmarker/"
     "pose_landmarker_full/float16/1/pose_landmarker_full.task"
 )
+MODEL_SHA256 = "5134a3aad27a58b93da0088d431f366da362b44e3ccfbe3462b3827a839011b1"
 CROP_SIZE = 256
 
 _SIDED = ("shoulder", "elbow", "wrist", "index", "hip", "knee", "ankle", "toe")
@@ -48,18 +47,19 @@ class PoseReader:
         try:
             from mediapipe.tasks.python import BaseOptions, vision
         except ImportError as error:
-            raise ModelError("MediaPipe is not installed.") from error
+            state = "is not installed" if error.name == "mediapipe" else f"did not load ({error})"
+            raise ModelError(f"MediaPipe {state}.") from error
+        model = _model_bytes()
         try:
             options = vision.PoseLandmarkerOptions(
-                BaseOptions(model_asset_buffer=model_file().read_bytes()),
+                BaseOptions(model_asset_buffer=model),
                 min_pose_detection_confidence=0.1,
                 min_pose_presence_confidence=0.2,
             )
             self._landmarker = vision.PoseLandmarker.create_from_options(options)
-        except DownloadError as error:
-            raise ModelError("The pose model could not be downloaded.") from error
         except (OSError, RuntimeError, ValueError) as error:
-            raise ModelError("The pose model's file could not be loaded.") from error
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise ModelError(f"MediaPipe could not load the pose model ({cause}).") from error
         self._lock = threading.Lock()
         # Closing needs MediaPipe's worker thread, which is gone by the time that `atexit` runs.
         threading._register_atexit(self._close, os.getpid())  # type: ignore[attr-defined]
@@ -106,10 +106,22 @@ def in_frame(poses: Floats, squares: Floats) -> Floats:
 
 
 def model_file() -> Path:
+    """The user's own file, which is not checked, or else the download."""
     if chosen := os.environ.get("CRICSHOT_POSE_MODEL"):
         return Path(chosen).expanduser()
-    return fetch(MODEL_URL, "pose_landmarker_full.task", _is_whole_task_file)
+    try:
+        return fetch(MODEL_URL, "pose_landmarker_full.task", has_sha256(MODEL_SHA256))
+    except DownloadError as error:
+        advice = "Try again, or set CRICSHOT_POSE_MODEL to a copy of that pose model."
+        raise ModelError(f"{error} {advice}") from error
 
 
-def _is_whole_task_file(content: bytes) -> bool:
-    return zipfile.is_zipfile(io.BytesIO(content))
+def _model_bytes() -> bytes:
+    try:
+        return model_file().read_bytes()
+    except OSError as error:
+        # Without its path, since a page's visitors read this too.
+        raise ModelError(
+            f"The pose model's file could not be read ({error.strerror}). Check "
+            "CRICSHOT_POSE_MODEL."
+        ) from error

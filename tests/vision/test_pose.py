@@ -1,9 +1,11 @@
 import shutil
+import sys
 
 import numpy as np
 import pytest
 
 from cricshot.errors import ModelError
+from cricshot.files import content_id
 from cricshot.vision import pose
 
 
@@ -15,24 +17,50 @@ def test_mirroring_swaps_the_sides_and_undoes_itself():
     assert pose.mirror_poses(mirrored) == pytest.approx(poses)
 
 
-def test_the_model_is_downloaded_when_no_file_is_set(
-    pose_model, file_server, tmp_path, monkeypatch
-):
-    folder, url = file_server
-    shutil.copy(pose_model, folder / "pose.task")
-    monkeypatch.delenv("CRICSHOT_POSE_MODEL")
-    monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path))
-    monkeypatch.setattr(pose, "MODEL_URL", f"{url}/pose.task")
-    assert np.isnan(pose.PoseReader().read(np.zeros((1, 64, 64, 3), np.uint8))).all()
-
-
-def test_a_login_page_is_not_kept_as_the_model(file_server, tmp_path, monkeypatch):
+@pytest.fixture
+def served(file_server, tmp_path, monkeypatch):
+    """Where to put what the pose model's address gives."""
     pytest.importorskip("mediapipe")
     folder, url = file_server
-    (folder / "pose.task").write_text("<html>Sign in to the wifi</html>")
     monkeypatch.delenv("CRICSHOT_POSE_MODEL")
     monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(pose, "MODEL_URL", f"{url}/pose.task")
-    with pytest.raises(ModelError, match="could not be downloaded"):
+    return folder / "pose.task"
+
+
+def test_the_model_is_downloaded_when_no_file_is_set(pose_model, served, monkeypatch):
+    shutil.copy(pose_model, served)
+    monkeypatch.setattr(pose, "MODEL_SHA256", content_id(pose_model))
+    assert np.isnan(pose.PoseReader().read(np.zeros((1, 64, 64, 3), np.uint8))).all()
+
+
+def test_a_download_that_loads_but_is_another_file_is_not_kept(pose_model, served, tmp_path):
+    served.write_bytes(pose_model.read_bytes() + b"\0")
+    with pytest.raises(ModelError, match="not the expected file"):
         pose.PoseReader()
     assert not list(tmp_path.glob("home/**/*.task"))
+
+
+def test_a_failed_download_gives_its_cause_and_a_way_round(served):
+    with pytest.raises(ModelError, match=r"answered 404.*CRICSHOT_POSE_MODEL"):
+        pose.PoseReader()
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), (b"text", "zip")])
+def test_a_chosen_file_that_fails_gives_its_cause_and_not_its_path(
+    tmp_path, monkeypatch, content, cause
+):
+    pytest.importorskip("mediapipe")
+    if content:
+        (tmp_path / "pose.task").write_bytes(content)
+    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "pose.task"))
+    with pytest.raises(ModelError, match=cause) as raised:
+        pose.PoseReader()
+    assert str(tmp_path) not in str(raised.value)
+
+
+def test_a_broken_mediapipe_is_not_called_missing(monkeypatch):
+    pytest.importorskip("mediapipe")
+    monkeypatch.setitem(sys.modules, "mediapipe.tasks.python", None)
+    with pytest.raises(ModelError, match=r"MediaPipe did not load \(.*mediapipe\.tasks"):
+        pose.PoseReader()
