@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 FILES_PER_COMMIT, ENTRIES_PER_FOLDER = 100, 10_000
 """The Hub's limits. A larger commit may time out, and a larger folder is refused."""
+PINNED_REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "timm/efficientnet_b0.ra_in1k": "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+    "timm/inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+}
+"""Each pretrained model's commit. A bundle that names none was trained on this, so it stays."""
 PATIENCE_S = 90.0
 """For each answer of the Hub's. A large commit may take it a minute."""
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -42,30 +49,39 @@ def is_hub_id(text: str) -> bool:
     return bool(_HUB_ID.fullmatch(text)) and not Path(text).parent.is_dir()
 
 
-def cached_first(repository: str, subject: str) -> Path:
-    """The folder of a repository's files. With a copy at hand, the network is not touched."""
-    return _cached(repository, (CONFIG, WEIGHTS)) or fetch_model(repository, subject)
+def cached_first(repository: str, subject: str, revision: str | None = None) -> Path:
+    """The folder of a pretrained model. With a copy at hand, the network is not touched."""
+    files, revision = (CONFIG, WEIGHTS), revision or PINNED_REVISIONS.get(repository)
+    return _cached(repository, files, revision) or fetch_model(repository, subject, files, revision)
 
 
-def fetch_model(repository: str, subject: str, files: tuple[str, ...] = (CONFIG, WEIGHTS)) -> Path:
-    """The folder of a repository's newest files, or of the last ones fetched when offline."""
+def fetch_model(
+    repository: str,
+    subject: str,
+    files: tuple[str, ...] = (CONFIG, WEIGHTS),
+    revision: str | None = None,
+) -> Path:
+    """The folder of a commit's files: by default the newest, or the last fetched when offline."""
     from huggingface_hub import constants
     from huggingface_hub.errors import (
         HFValidationError,
         RemoteEntryNotFoundError,
         RepositoryNotFoundError,
+        RevisionNotFoundError,
     )
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     try:
         with naming_a_full_disk(Path(constants.HF_HUB_CACHE)):
-            return _download(repository, files)
+            return _download(repository, files, revision)
     except DiskFullError:
         raise
     except RemoteEntryNotFoundError as error:
         raise ModelError(f"{subject} lacks {' or '.join(files)} on the Hub.") from error
+    except RevisionNotFoundError as error:
+        raise ModelError(f"{subject} has no revision {revision or 'main'} on the Hub.") from error
     except (OSError, ValueError, httpx.HTTPError) as error:
-        if folder := _cached(repository, files):
+        if folder := _cached(repository, files, revision):
             return folder
         if isinstance(error, RepositoryNotFoundError | HFValidationError):
             said = f" ({_answer(error)})" if isinstance(error, RepositoryNotFoundError) else ""
@@ -73,23 +89,23 @@ def fetch_model(repository: str, subject: str, files: tuple[str, ...] = (CONFIG,
         raise ModelError(f"{subject} is not cached, and {_cause(error)}.") from None
 
 
-def _download(repository: str, files: tuple[str, ...]) -> Path:
+def _download(repository: str, files: tuple[str, ...], revision: str | None) -> Path:
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     # Asked once: left to itself, the client would try a Hub that stalls for six minutes a file.
-    address, patience_s = hf_hub_url(repository, files[0]), constants.HF_HUB_ETAG_TIMEOUT
-    commit = get_hf_file_metadata(address, timeout=patience_s).commit_hash
+    address = hf_hub_url(repository, files[0], revision=revision)
+    commit = get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT).commit_hash
     paths = [Path(hf_hub_download(repository, name, revision=commit)) for name in files]
     # This makes the commit the cache's latest. Any sooner, a failure would hide the last whole one.
-    hf_hub_download(repository, files[0])
+    hf_hub_download(repository, files[0], revision=revision)
     return paths[0].parent
 
 
-def _cached(repository: str, files: tuple[str, ...]) -> Path | None:
+def _cached(repository: str, files: tuple[str, ...], revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # A bundle's config may give any text for its backbone.
-        copies = [try_to_load_from_cache(repository, name) for name in files]
+        copies = [try_to_load_from_cache(repository, name, revision=revision) for name in files]
         if all(isinstance(copy, str) for copy in copies):
             return Path(str(copies[0])).parent
     return None

@@ -29,6 +29,8 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.folder = f"http://127.0.0.1:{self.server_port}", folder
         self.files, self.private, self.jobs = {}, {}, []
+        self.earlier = {}
+        """Files by repository and commit, for those that are not the newest."""
         self.runs_jobs = True
         self.refusals = {}
         """A status and an error's text, by a pattern such as ``POST /api/jobs``."""
@@ -150,12 +152,17 @@ class Handler(BaseHTTPRequestHandler):
             ]
         )
 
-    def download(self, hub, kind, repository, path):
+    def download(self, hub, kind, repository, revision, path):
         name = f"{kind or 'models/'}{repository}"
-        if path not in hub.files[name]:
+        newest = hub.commit_of(name)
+        commit = newest if revision == "main" else revision
+        files = hub.files[name] if commit == newest else hub.earlier.get((name, commit))
+        if files is None:
+            return self.send({}, 404, {"X-Error-Code": "RevisionNotFound"})
+        if path not in files:
             return self.send({}, 404, {"X-Error-Code": "EntryNotFound"})
-        data = hub.files[name][path]
-        tags = {"X-Repo-Commit": hub.commit_of(name), "ETag": hashlib.sha1(data).hexdigest()}
+        data = files[path]
+        tags = {"X-Repo-Commit": commit, "ETag": hashlib.sha1(data).hexdigest()}
         return self.send(data, 200, tags)
 
     def preupload(self, hub, name):
@@ -221,7 +228,7 @@ ROUTES = {
     f"GET /api/{REPOSITORY}/tree/\\w+": Handler.tree,
     f"POST /api/{REPOSITORY}/preupload/main": Handler.preupload,
     f"POST /api/{REPOSITORY}/commit/main": Handler.commit,
-    r"(?:GET|HEAD) /(datasets/)?([^/]+/[^/]+)/resolve/\w+/(.+)": Handler.download,
+    r"(?:GET|HEAD) /(datasets/)?([^/]+/[^/]+)/resolve/(\w+)/(.+)": Handler.download,
     "POST /api/jobs/me": Handler.start_job,
     "GET /api/jobs/me": Handler.list_jobs,
     r"GET /api/jobs/me/(\d+)": lambda request, hub, number: request.send(hub.jobs[int(number)]),

@@ -67,14 +67,16 @@ def _inputs(classifier: Classifier, folder: Path) -> Iterator[str]:
     yield from (content_id(folder / name) for name in _FILES)
     if isinstance(classifier, Pipeline):
         backbone: str | None = classifier.bundle.config.backbone.hub_id
+        revision = classifier.bundle.config.backbone.revision
         reads_pose = classifier.senses.pose_reader is not None
     else:
         backbone = classifier.bundle.config.backbone
+        revision = classifier.bundle.config.backbone_revision
         reads_pose = classifier.bundle.config.preprocessing.size is None
     if backbone:
         # The Hub's cache names a snapshot's folder for its commit.
         with suppress(ModelError):
-            yield cached_first(backbone, backbone).name
+            yield cached_first(backbone, backbone, revision).name
     yield best_device().type
     if reads_pose:
         yield content_id(model_file())

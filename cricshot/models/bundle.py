@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from cricshot.errors import ModelError
-from cricshot.hub import CONFIG, WEIGHTS, fetch_model, is_hub_id
+from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_id
 from cricshot.models.config import FORMAT_VERSION, Config
 from cricshot.models.gate import Gate
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
@@ -55,10 +55,16 @@ class Bundle:
         return heads | finder if with_finder else heads
 
     def digest(self) -> str:
-        """Of its weights and settings."""
+        """Of its weights and settings. Shot lists record it, and are scanned anew if it changes."""
         weights = self.weights() | dict(self.tuned)
         content = save({name: value.cpu().contiguous() for name, value in weights.items()})
-        return hashlib.sha256(content + self.config.model_dump_json().encode()).hexdigest()[:16]
+        # Naming the pinned revision makes no other model of it.
+        backbone = self.config.backbone
+        is_pinned = backbone.revision == PINNED_REVISIONS.get(backbone.hub_id)
+        settings = self.config.model_dump_json(
+            exclude={"backbone": {"revision"}} if is_pinned else None
+        )
+        return hashlib.sha256(content + settings.encode()).hexdigest()[:16]
 
 
 def _heads(spotter: StrokeSpotter, shots: ShotModel, gate: Gate) -> nn.ModuleDict:

@@ -4,11 +4,14 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from cricshot.hub import PINNED_REVISIONS
+
 FORMAT_VERSION = 1
 
 StreamName = Literal["appearance", "motion", "pose"]
 STREAMS: tuple[StreamName, ...] = get_args(StreamName)
 Share = Annotated[float, Field(ge=0, le=1)]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 
 
 def _all_different(labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -36,6 +39,9 @@ class Preprocessing(Section):
 
 class Backbone(Section):
     hub_id: str = "facebook/dinov2-small"
+    revision: Commit | None = Field(
+        default_factory=lambda fields: PINNED_REVISIONS.get(fields["hub_id"])
+    )
     layers: int = Field(default=12, ge=1)
     width: int = Field(default=384, ge=1, le=4096)
 

@@ -34,7 +34,7 @@ _NEVER_ROUNDED = ("layer.0.mlp.fc1", "layer.0.mlp.fc2", "layer.2.mlp.fc2")
 def load_graph(backbone: Backbone, size: int, tuned: Mapping[str, Tensor], exact: bool) -> Network:
     """From one crop, `size` pixels a side, to (1, 1 + patches, width) tokens."""
     subject = f"The backbone {backbone.hub_id}"
-    folder = cached_first(backbone.hub_id, subject)
+    folder = cached_first(backbone.hub_id, subject, backbone.revision)
     try:
         settings = json.loads((folder / CONFIG).read_bytes())
         weights = {name: value.float() for name, value in load_file(folder / WEIGHTS).items()}

@@ -29,7 +29,7 @@ def load_torch_network(
 ) -> Any:
     logging.disable_progress_bar()
     subject = f"The backbone {backbone.hub_id}"
-    folder = cached_first(backbone.hub_id, subject)
+    folder = cached_first(backbone.hub_id, subject, backbone.revision)
     try:
         settings = json.loads((folder / CONFIG).read_bytes())
         config = Dinov2Config(**{name: settings[name] for name in _SHAPE})

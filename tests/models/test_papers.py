@@ -110,12 +110,12 @@ def test_a_backbone_from_the_hub_gives_what_timm_gives(name, hub, tmp_path):
     folder.mkdir()
     save_file(whole.state_dict(), folder / "model.safetensors")
     (folder / "config.json").write_text("{}")
-    hub.add(f"models/{backbone.hub_id}", folder)
+    hub.add("models/club/copy", folder)
     pixels, thawed = torch.rand(1, 3, 64, 64), 2 * backbone.pooled
     with torch.no_grad():
         maps = whole.forward_features(pixels)
-        seen = backbone.stem(thawed, backbone.hub_id)(pixels)
-        seen = backbone.top(thawed, backbone.hub_id).eval()(seen)
+        seen = backbone.stem(thawed, "club/copy")(pixels)
+        seen = backbone.top(thawed, "club/copy").eval()(seen)
     wanted = maps.mean(dim=(2, 3), keepdim=True) if backbone.pooled else maps
     torch.testing.assert_close(seen, wanted, atol=0, rtol=1e-4)
 

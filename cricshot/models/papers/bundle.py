@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Literal, Self
 
 import torch
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from torch import nn
 
+from cricshot.hub import PINNED_REVISIONS
 from cricshot.models.architecture import Published
 from cricshot.models.bundle import (
     find_bundle,
@@ -17,7 +18,7 @@ from cricshot.models.bundle import (
     reading_weights,
     write_files,
 )
-from cricshot.models.config import Config, Labels, Section, Share
+from cricshot.models.config import Commit, Config, Labels, Section, Share
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers.network import Network
 from cricshot.models.papers.sampling import Sampler, Sampling
@@ -35,6 +36,9 @@ class PaperConfig(Section):
     preprocessing: Sampling
     backbone: str | None = None
     """The Hub id of the frozen blocks' weights."""
+    backbone_revision: Commit | None = Field(
+        default_factory=lambda fields: PINNED_REVISIONS.get(fields["backbone"])
+    )
     recipe: PaperRecipe
     sure_from: Share = 1
     """Below this probability the answer is ``uncertain``."""
@@ -79,8 +83,9 @@ class PaperConfig(Section):
     def stem(self, device: torch.device) -> nn.Sequential:
         """The frozen blocks that come before the network. Empty if there are none."""
         backbone = self.model.backbone
-        stem = backbone.stem(self.recipe.thawed, self.backbone) if backbone else nn.Sequential()
-        return stem.to(device)
+        if not backbone:
+            return nn.Sequential()
+        return backbone.stem(self.recipe.thawed, self.backbone, self.backbone_revision).to(device)
 
     def sampler(self, device: torch.device) -> Sampler:
         cropper: Cropper | None = None

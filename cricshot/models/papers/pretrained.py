@@ -26,22 +26,26 @@ class Pretrained:
     def hub_id(self) -> str:
         return f"timm/{self.name}"
 
-    def stem(self, thawed: int | None, hub_id: str | None) -> nn.Sequential:
+    def stem(
+        self, thawed: int | None, hub_id: str | None, revision: str | None = None
+    ) -> nn.Sequential:
         """The frozen blocks. Without a `hub_id` the weights are random."""
-        blocks = self._blocks(hub_id, slice(-thawed if thawed else None))
+        blocks = self._blocks(hub_id, revision, slice(-thawed if thawed else None))
         stem = nn.Sequential(*blocks, *([] if thawed else self._ending()))
         return stem.eval().requires_grad_(False)
 
-    def top(self, thawed: int | None, hub_id: str | None = None) -> nn.Sequential:
+    def top(
+        self, thawed: int | None, hub_id: str | None = None, revision: str | None = None
+    ) -> nn.Sequential:
         """The blocks that follow the stem."""
         if not thawed:
             return nn.Sequential()
-        return nn.Sequential(*self._blocks(hub_id, slice(-thawed, None)), *self._ending())
+        return nn.Sequential(*self._blocks(hub_id, revision, slice(-thawed, None)), *self._ending())
 
     def _ending(self) -> list[nn.Module]:
         return [Tap(), nn.AdaptiveAvgPool2d(1)] if self.pooled else [Tap()]
 
-    def _blocks(self, hub_id: str | None, wanted: slice) -> nn.Sequential:
+    def _blocks(self, hub_id: str | None, revision: str | None, wanted: slice) -> nn.Sequential:
         import timm  # Two seconds, which only these models need.
 
         # No memory is taken for the classifier, which is nine tenths of VGG16.
@@ -54,7 +58,7 @@ class Pretrained:
             return blocks
         subject = f"The backbone {hub_id}"
         try:
-            weights = load_file(cached_first(hub_id, subject) / WEIGHTS)
+            weights = load_file(cached_first(hub_id, subject, revision) / WEIGHTS)
             network.load_state_dict(weights, strict=False, assign=True)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise ModelError(f"{subject} is not a {self.name} that loads.") from error

@@ -37,7 +37,7 @@ class Feed:
         recipe = config.recipe
         parts = (
             config.preprocessing.model_dump_json(),
-            f"{config.backbone} {recipe.thawed} {recipe.cropper}",
+            f"{config.backbone} {config.backbone_revision} {recipe.thawed} {recipe.cropper}",
             content_id(find_bundle(DEFAULT_MODEL) / WEIGHTS) if recipe.cropper == "striker" else "",
             pose_recipe() if config.preprocessing.size is None else "",
             code_digest(

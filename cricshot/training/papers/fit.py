@@ -92,7 +92,9 @@ class _Fitter:
         torch.manual_seed(self._recipe.seed)
         network, backbone = self._config.network(), self._config.model.backbone
         if backbone and self._recipe.thawed:
-            top = backbone.top(self._recipe.thawed, self._config.backbone)
+            top = backbone.top(
+                self._recipe.thawed, self._config.backbone, self._config.backbone_revision
+            )
             network.get_submodule("sight").load_state_dict(top.state_dict())
         if isinstance(network, Dual):
             assert self._recipe.inflation

@@ -1,0 +1,94 @@
+"""A pretrained model's makers may push new weights, which no bundle was trained on."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from cricshot.errors import ModelError
+from cricshot.hub import CONFIG, WEIGHTS, cached_first
+from cricshot.models.bundle import SHIPPED, load_bundle
+from cricshot.models.config import Backbone
+from cricshot.models.encoder import load_encoder, torch_engine
+from cricshot.models.papers.bundle import read_any_config
+from cricshot.technique import bat
+from cricshot.training.papers.feed import Feed
+from cricshot.training.senses import view_shelf
+
+CPU = torch.device("cpu")
+DINO, DINO_COMMIT = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+B0_COMMIT, OTHER = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a", "a" * 40
+
+
+def config_naming(name, revision, folder):
+    """A shipped model's config with that revision. Without one it is as 0.1.0 wrote it."""
+    fields = json.loads((SHIPPED / name / CONFIG).read_bytes())
+    is_ours = name == "cricshot"
+    section, key = (fields["backbone"], "revision") if is_ours else (fields, "backbone_revision")
+    section.pop(key, None)
+    section |= {key: revision} if revision else {}
+    (folder / CONFIG).write_text(json.dumps(fields))
+    return read_any_config(folder)
+
+
+def revisions_asked(hub, load):
+    with pytest.raises(ModelError):
+        load()
+    return {request.split("/")[4] for request, _ in hub.requests}
+
+
+def test_the_pinned_commit_is_used_after_a_newer_one_and_offline(hub):
+    hub.files[f"models/{DINO}"] = {CONFIG: b"{}", WEIGHTS: b"newer"}
+    hub.earlier[f"models/{DINO}", DINO_COMMIT] = {CONFIG: b"{}", WEIGHTS: b"pinned"}
+    assert (cached_first(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
+    with pytest.raises(ModelError, match=f"It has no revision {OTHER}"):
+        cached_first(DINO, "It", OTHER)
+    hub.close()
+    assert (cached_first(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
+
+
+@pytest.mark.parametrize("named", [None, OTHER])
+@pytest.mark.parametrize("load", [torch_engine, lambda b, device: load_encoder(b, 168, device)])
+def test_our_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, load, named):
+    backbone = config_naming("cricshot", named, tmp_path).backbone
+    assert revisions_asked(hub, lambda: load(backbone, CPU)) == {named or DINO_COMMIT}
+
+
+@pytest.mark.parametrize("named", [None, OTHER])
+def test_a_papers_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, named):
+    config = config_naming("efficientnet-gru", named, tmp_path)
+    assert revisions_asked(hub, lambda: config.stem(CPU)) == {named or B0_COMMIT}
+
+
+def test_the_bat_finder_loads_the_pinned_one(hub):
+    assert revisions_asked(hub, bat.load_bat_finder.__wrapped__) == {DINO_COMMIT}
+
+
+def test_a_new_bundle_records_it_and_another_backbone_does_not_get_it():
+    assert DINO_COMMIT in Backbone().model_dump_json()
+    assert Backbone(hub_id="club/theirs").revision is None
+
+
+@pytest.mark.parametrize("name", ["cricshot", "efficientnet-gru"])
+@pytest.mark.parametrize("revision", ["main", "../../etc"])
+def test_a_revision_must_be_a_commit(tmp_path, name, revision):
+    with pytest.raises(ModelError, match=r"wrong at backbone.revision"):
+        config_naming(name, revision, tmp_path)
+
+
+def test_only_another_revision_makes_shot_lists_and_features_stale(store, tmp_path):
+    bundle = load_bundle(SHIPPED / "cricshot")
+
+    def keys(ours, papers):
+        config = config_naming("cricshot", ours, tmp_path)
+        return [
+            replace(bundle, config=config).digest(),
+            view_shelf(config.backbone, config.preprocessing, with_pose=False)._folder,
+            Feed(config_naming("efficientnet-gru", papers, tmp_path))._shelf._folder,
+        ]
+
+    unnamed = keys(None, None)
+    assert unnamed[0] == "f70129b081851d93", "0.1.0's shot lists hold this"
+    assert keys(DINO_COMMIT, B0_COMMIT) == unnamed
+    assert not {*keys(OTHER, OTHER)} & {*unnamed}
