@@ -1,32 +1,43 @@
 """Fine-tuning on Hugging Face Jobs, which costs money and so is only ever asked for by name.
 
-The clips, the parent and this very code travel in a private data set repository. The job puts its
-result there, and the repository is deleted afterwards.
+The clips, the parent and this very code travel in a private data set repository: the clips
+stripped, and their sources and groups under pseudonyms. The job puts its result there, and the
+repository is deleted afterwards.
 """
 
+import json
 import shutil
 import sys
 import time
+from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import requires
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import CommitOperationAdd, HfApi, JobInfo, get_token
+from huggingface_hub import HfApi, JobInfo, get_token
+from safetensors import safe_open
+from safetensors.torch import load_file, save
 
 from annotation.jobs import CancelledError, UnfinishedError
-from cricshot.dataset.snapshot import Snapshot
-from cricshot.errors import DiskFullError, ServiceError
+from cricshot.dataset.pseudonyms import Pseudonyms
+from cricshot.dataset.snapshot import Entry, Snapshot
+from cricshot.dataset.store import Store
+from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
-from cricshot.hub import hidden, reaching_hub
+from cricshot.hub import hidden, reaching_hub, upload
+from cricshot.models.memory import MEMORY
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report, read_report
 from cricshot.training.finetune import PARENT_FILES, finetune
+from cricshot.training.syllabus import store_rows
+from cricshot.video.stripping import write_stripped
 
 IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
+_NAMED = ("source", "group")
 _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )
@@ -47,6 +58,16 @@ class _EndedBadlyError(ServiceError):
     """Waiting longer will not bring a result."""
 
 
+class _SentSnapshot(Snapshot):
+    """A snapshot without names, which goes by the id of the one in the store."""
+
+    original: str
+
+    @cached_property
+    def id(self) -> str:
+        return self.original
+
+
 class HubJob:
     def __init__(self, tag: str, flavour: str, resumed: bool) -> None:
         """`tag` finds the job again after a restart, so that it is never paid for twice."""
@@ -61,20 +82,24 @@ class HubJob:
         self, parent: Path, snapshot: Snapshot, media: Path, out: Path, progress: Progress
     ) -> Report:
         """Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there."""
+        sent = _without_names(snapshot, Pseudonyms(Store(media)))
+        theirs = _memory_names(snapshot, sent)
         try:
             with reaching_hub("The job could not be started"):
                 job = self._found()
                 self._may_be_running = job is not None
                 if job is None:
-                    progress("Uploading the clips", 0)
-                    self._upload(parent, snapshot, media)
+                    with TemporaryDirectory() as scratch:
+                        clips = _stripped_clips(sent, media, Path(scratch), progress)
+                        progress("Uploading the clips", 0)
+                        self._upload(_parent_files(parent, theirs) | clips)
                     progress("Starting the job", 0)
                     job, self._may_be_running = self._start(out.name), True
             print(f"The job is at {job.url}")
             self._wait(job, progress)
             with reaching_hub("The job's result could not be fetched"):
-                report = self._fetch(out)
-        except (CancelledError, DiskFullError, ServiceError) as error:
+                report = self._fetch(out, {name: ours for ours, name in theirs.items()})
+        except (CancelledError, DataError, DiskFullError, ServiceError) as error:
             if self._may_be_running and not isinstance(error, CancelledError | _EndedBadlyError):
                 raise UnfinishedError(
                     f"{error} Look for cricshot-job-{self._tag} there."
@@ -87,28 +112,19 @@ class HubJob:
     def _found(self) -> JobInfo | None:
         return next(iter(self._api.list_jobs(labels={_LABEL: self._tag})), None)
 
-    def _upload(self, parent: Path, snapshot: Snapshot, media: Path) -> None:
+    def _upload(self, inputs: Mapping[str, Path | bytes]) -> None:
         root = Path(__file__).parents[1]
         code = [path for name in ("annotation", "cricshot") for path in (root / name).rglob("*")]
         wanted = [line for line in requires("cricshot") or () if "extra ==" not in line]
         files: dict[str, Path | bytes] = {
             **{p.relative_to(root).as_posix(): p for p in code if _is_source(p.relative_to(root))},
-            **{
-                f"{_PARENT}/{name}": parent / name
-                for name in PARENT_FILES
-                if (parent / name).exists()
-            },
-            **{entry.file: media / entry.file for entry in snapshot.entries},
-            _SNAPSHOT: snapshot.model_dump_json().encode(),
+            **inputs,
             "requirements.txt": "\n".join(wanted).encode(),
         }
         self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
         if not self._api.dataset_info(self._repository).private:
             raise ServiceError(f"{self._repository} is public, so no clip was uploaded to it.")
-        additions = [CommitOperationAdd(name, content) for name, content in files.items()]
-        self._api.create_commit(
-            self._repository, additions, commit_message="Add the job's input", repo_type="dataset"
-        )
+        upload(self._api, self._repository, files, repo_type="dataset")
 
     def _start(self, model: str) -> JobInfo:
         return self._api.run_job(
@@ -142,7 +158,7 @@ class HubJob:
                 raise _EndedBadlyError(hidden(ending, get_token()))
             time.sleep(POLL_S)
 
-    def _fetch(self, out: Path) -> Report:
+    def _fetch(self, out: Path, ours: Mapping[str, str]) -> Report:
         with TemporaryDirectory() as scratch, new_folder(out) as folder:
             self._api.snapshot_download(
                 self._repository,
@@ -152,6 +168,8 @@ class HubJob:
             )
             for path in Path(scratch, _RESULT).glob("*"):
                 shutil.copy(path, folder)
+            if (folder / MEMORY).exists():
+                (folder / MEMORY).write_bytes(_renamed_memory(Path(scratch, _RESULT), ours))
             if not (report := read_report(folder)):
                 raise _EndedBadlyError("The job finished, but left no result.")
         return report
@@ -167,15 +185,67 @@ class HubJob:
             print(error)
 
 
+def _without_names(snapshot: Snapshot, names: Pseudonyms) -> _SentSnapshot:
+    entries = tuple(
+        entry.model_copy(update={"source": names.of(entry.source), "group": names.of(entry.group)})
+        for entry in snapshot.entries
+    )
+    return _SentSnapshot(store=snapshot.store, entries=entries, original=snapshot.id)
+
+
+def _memory_names(snapshot: Snapshot, sent: Snapshot) -> dict[str, str]:
+    """What the job's memory calls each source and group, by what a local job's would call it."""
+    pairs = zip(store_rows(snapshot, ()), store_rows(sent, ()), strict=True)
+    return {getattr(ours, key): getattr(theirs, key) for ours, theirs in pairs for key in _NAMED}
+
+
+def _renamed_memory(bundle: Path, names: Mapping[str, str]) -> bytes:
+    """A bundle's memory with other names. Loading and saving it would round its features again."""
+    with safe_open(bundle / MEMORY, "pt") as file:
+        header = file.metadata()
+    clips = json.loads(header["clips"])
+    for clip in clips:
+        clip |= {key: names[clip[key]] for key in _NAMED if clip.get(key) in names}
+    return save(load_file(bundle / MEMORY), header | {"clips": json.dumps(clips)})
+
+
+def _parent_files(parent: Path, names: Mapping[str, str]) -> dict[str, Path | bytes]:
+    return {
+        f"{_PARENT}/{name}": _renamed_memory(parent, names) if name == MEMORY else parent / name
+        for name in PARENT_FILES
+        if (parent / name).exists()
+    }
+
+
+def _stripped_clips(
+    sent: _SentSnapshot, media: Path, scratch: Path, progress: Progress
+) -> dict[str, Path | bytes]:
+    """Each clip's pictures, and the snapshot that lists them, by their paths in the repository."""
+    files: dict[str, Path | bytes] = {}
+    entries: list[Entry] = []
+    for done, entry in enumerate(sent.entries):
+        progress("Stripping the clips", done / len(sent.entries))
+        try:
+            copy = write_stripped(media / entry.file, scratch / entry.clip)
+        except VideoError as error:
+            raise DataError(f"{entry.clip[:10]}: {error} Import it again, or remove it.") from error
+        # The Hub allows 10,000 files in a folder.
+        entries.append(entry.model_copy(update={"file": f"media/{entry.clip[:2]}/{copy.name}"}))
+        files[entries[-1].file] = copy
+    listing = sent.model_copy(update={"entries": tuple(entries)})
+    return files | {_SNAPSHOT: listing.model_dump_json().encode()}
+
+
 def _is_source(path: Path) -> bool:
     return path.suffix in (".py", ".md", ".sql") and "weights" not in path.parts
 
 
 def _work_on_the_hub(repository: str, model: str) -> None:
-    snapshot, out = Snapshot.model_validate_json(Path(_SNAPSHOT).read_bytes()), Path(model)
+    snapshot, out = _SentSnapshot.model_validate_json(Path(_SNAPSHOT).read_bytes()), Path(model)
     finetune(Path(_PARENT), snapshot, Path.cwd(), out, Printed())
-    results = [CommitOperationAdd(f"{_RESULT}/{path.name}", path) for path in out.iterdir()]
-    HfApi().create_commit(repository, results, commit_message="Add the result", repo_type="dataset")
+    with reaching_hub("The result could not be uploaded"):
+        results = {f"{_RESULT}/{path.name}": path for path in out.iterdir()}
+        upload(HfApi(), repository, results, repo_type="dataset")
 
 
 if __name__ == "__main__":

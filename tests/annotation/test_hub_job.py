@@ -1,0 +1,83 @@
+"""What a job sends to the Hub, and what it makes of the result. Training itself is left out."""
+
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import av
+import pytest
+import torch
+
+from annotation import hub_job
+from cricshot.dataset.snapshot import current_snapshot
+from cricshot.errors import ServiceError
+from cricshot.models.bundle import find_bundle
+from cricshot.models.memory import MEMORY, load_memory, remembered_clips, save_memory
+from cricshot.progress import silent
+from cricshot.reports.candidate import REPORT, Report
+from cricshot.training.syllabus import store_rows
+from tests import videos
+from tests.stores import take
+
+
+@pytest.fixture
+def job(store, tmp_path):
+    """Two clips of a named match, and a parent that has learnt the first of them."""
+    for seed in range(2):
+        videos.distinct(tmp_path / f"Chepauk/pull/Asha {seed}.mp4", seed, sound_s=0.4)
+    take(store, tmp_path / "Chepauk", group="Bilal's nets")
+    snapshot, parent = current_snapshot(store), tmp_path / "parent"
+    parent.mkdir()
+    memory = load_memory(find_bundle("cricshot")).pick([0, 1])
+    save_memory(replace(memory, clips=(memory.clips[0], store_rows(snapshot, ())[0])), parent)
+
+    def run():
+        remote = hub_job.HubJob("a-1", "t4-small", resumed=False)
+        return remote.finetune(parent, snapshot, store.folder, tmp_path / "tuned-1", silent)
+
+    return SimpleNamespace(run=run, snapshot=snapshot, parent=parent, out=tmp_path / "tuned-1")
+
+
+def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, monkeypatch):
+    work, seen = tmp_path / "work", {}
+
+    def finetune(parent, snapshot, media, out, progress):
+        seen["before"], seen["rows"] = remembered_clips(parent), store_rows(snapshot, ())
+        seen["videos"] = [media / entry.file for entry in snapshot.entries]
+        out.mkdir()
+        shutil.copy(parent / MEMORY, out)
+        report = Report(name=out.name, parent="parent", snapshot=snapshot.id, store_clips=2)
+        (out / REPORT).write_text(report.model_dump_json())
+
+    def run_here(remote):
+        [files] = hub.files.values()
+        seen["sent"] = b"".join(name.encode() + content for name, content in files.items())
+        try:
+            for name, content in files.items():
+                (work / name).parent.mkdir(parents=True, exist_ok=True)
+                (work / name).write_bytes(content)
+            monkeypatch.chdir(work)
+            hub_job._work_on_the_hub(*remote["command"][-2:])
+        finally:
+            remote["status"] = {"stage": "COMPLETED"}
+
+    monkeypatch.setattr(hub_job, "finetune", finetune)
+    monkeypatch.setattr(hub_job, "POLL_S", 0.05)
+    monkeypatch.setattr(hub, "run", run_here)
+    assert job.run().snapshot == job.snapshot.id
+    assert [name for name in (b"Chepauk", b"Asha ", b"Bilal") if name in seen["sent"]] == []
+    for video in seen["videos"]:
+        with av.open(video) as container:
+            assert [stream.type for stream in container.streams] == ["video"]
+    # There, the parent's clip is of the same match as the store's. Here, it is as it was.
+    assert seen["before"][1] == seen["rows"][0] != store_rows(job.snapshot, ())[0]
+    before, after = load_memory(job.parent), load_memory(job.out)
+    assert after.clips == before.clips
+    torch.testing.assert_close(after.batch, before.batch, rtol=0, atol=0)
+
+
+def test_the_hubs_refusal_is_passed_on_and_the_clips_are_taken_off(job, hub):
+    hub.refusals["POST /api/jobs"] = 402, "Add credits to run a job"
+    with pytest.raises(ServiceError, match=r"402.*Add credits to run a job"):
+        job.run()
+    assert hub.files == {}
