@@ -43,6 +43,8 @@ def test_an_import_stops_and_can_be_done_again(store, tmp_path, capsys):
 
 def test_an_export_leaves_no_folder(store, tmp_path, capsys):
     add_clips(store, tmp_path / "first", 1, label="pull")
+    # The first export also writes to the store.
+    assert main(["dataset", "export", str(tmp_path / "earlier")]) == 0
     assert refused(main, ["dataset", "export", str(tmp_path / "out/set")], 100, capsys)
     assert list((tmp_path / "out").iterdir()) == []
 
