@@ -80,7 +80,7 @@ def fetch_model(
         raise ModelError(f"{subject} lacks {' or '.join(files)} on the Hub.") from error
     except RevisionNotFoundError as error:
         raise ModelError(f"{subject} has no revision {revision or 'main'} on the Hub.") from error
-    except (OSError, ValueError, httpx.HTTPError) as error:
+    except (OSError, RuntimeError, ValueError, httpx.HTTPError) as error:
         if folder := _cached(repository, files, revision):
             return folder
         if isinstance(error, RepositoryNotFoundError | HFValidationError):
@@ -163,17 +163,18 @@ def reaching_hub(failure: str) -> Iterator[None]:
             yield
     except DiskFullError:
         raise
-    except (OSError, ValueError, httpx.HTTPError) as error:
+    except (OSError, RuntimeError, ValueError, httpx.HTTPError) as error:
         # The error itself may quote the token, and a traceback would show it.
         raise ServiceError(f"{failure}: {_cause(error)}.") from None
 
 
 def _cause(error: BaseException) -> str:
-    from huggingface_hub import errors, get_token
+    from huggingface_hub import errors
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     match error:
-        case errors.LocalEntryNotFoundError() if error.__cause__:
+        # The client wraps a large file's failure in a RuntimeError that gives only the file's name.
+        case errors.LocalEntryNotFoundError() | RuntimeError() if error.__cause__:
             return _cause(error.__cause__)
         case errors.LocalTokenNotFoundError():
             return "log in with `hf auth login`, or set HF_TOKEN"
@@ -188,17 +189,21 @@ def _cause(error: BaseException) -> str:
             return "your token holds a character that no token has"
         case httpx.TimeoutException():
             return "the Hub did not answer in time"
-    words = hidden(str(error).partition("\n")[0].rstrip("."), get_token())
+    words = _one_line(str(error))
     reached = not isinstance(error, httpx.TransportError)
     return f"the transfer failed ({words})" if reached else f"the Hub cannot be reached ({words})"
 
 
 def _answer(error: "HfHubHTTPError") -> str:
-    """The status of a refusal and the Hub's own words for it, on one line."""
+    """The status of a refusal and the Hub's own words for it."""
+    words = _one_line(error.server_message or "")
+    return f"the Hub answered {error.response.status_code}" + (f', "{words}"' if words else "")
+
+
+def _one_line(text: str) -> str:
     from huggingface_hub import get_token
 
-    words = textwrap.shorten(hidden(error.server_message or "", get_token()), 500).rstrip(".")
-    return f"the Hub answered {error.response.status_code}" + (f', "{words}"' if words else "")
+    return textwrap.shorten(hidden(text, get_token()), 500).rstrip(".")
 
 
 def hidden(text: str, token: str | None) -> str:

@@ -1,8 +1,8 @@
 """A loopback stand-in for the Hugging Face Hub, after the requests that its client makes.
 
-It takes every file inside the commit, so the real Hub's large-file transfer is not exercised. A job
-runs its command here, with `apt-get` and `pip` doing nothing. It refuses a folder above the Hub's
-limit, and a commit above the size that the Hub advises.
+It takes every file inside the commit, so of the real Hub's large-file transfer only a refusal is
+exercised. A job runs its command here, with `apt-get` and `pip` doing nothing. It refuses a folder
+above the Hub's limit, and a commit above the size that the Hub advises.
 """
 
 import base64
@@ -31,6 +31,7 @@ class Hub(ThreadingHTTPServer):
         self.files, self.private, self.jobs = {}, {}, []
         self.earlier = {}
         """Files by repository and commit, for those that are not the newest."""
+        self.upload_mode = "regular"
         self.runs_jobs = True
         self.refusals = {}
         """A status and an error's text, by a pattern such as ``POST /api/jobs``."""
@@ -167,9 +168,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def preupload(self, hub, name):
         paths = [file["path"] for file in json.loads(self.body)["files"]]
-        self.send(
-            {"files": [{"path": p, "uploadMode": "regular", "shouldIgnore": False} for p in paths]}
-        )
+        mode = {"uploadMode": hub.upload_mode, "shouldIgnore": False}
+        self.send({"files": [{"path": path, **mode} for path in paths]})
+
+    def large_files(self, hub):
+        action = {"actions": {"upload": {"href": f"{hub.url}/storage"}}}
+        self.send({"objects": [file | action for file in json.loads(self.body)["objects"]]})
 
     def commit(self, hub, name):
         _header, *changes = map(json.loads, self.body.splitlines())
@@ -227,6 +231,7 @@ ROUTES = {
     f"GET /api/{REPOSITORY}(?:/revision/\\w+)?": Handler.info,
     f"GET /api/{REPOSITORY}/tree/\\w+": Handler.tree,
     f"POST /api/{REPOSITORY}/preupload/main": Handler.preupload,
+    r"POST /.+\.git/info/lfs/objects/batch": Handler.large_files,
     f"POST /api/{REPOSITORY}/commit/main": Handler.commit,
     r"(?:GET|HEAD) /(datasets/)?([^/]+/[^/]+)/resolve/(\w+)/(.+)": Handler.download,
     "POST /api/jobs/me": Handler.start_job,

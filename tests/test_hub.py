@@ -143,3 +143,10 @@ def test_a_folder_that_the_hub_would_refuse_is_named_before_anything_is_sent(hub
     with pytest.raises(ServiceError, match="media/ would hold 10,001"):
         upload(HfApi(), "club/set", files, repo_type="dataset")
     assert hub.requests == []
+
+
+def test_a_large_files_refusal_is_passed_on_too(hub, monkeypatch, capsys):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+    hub.upload_mode, hub.refusals["PUT /storage"] = "lfs", (403, "Storage limit reached")
+    assert main(["publish", "club/ours", "--model", "kumar-lrcn"]) == 1
+    assert '403, "Storage limit reached"' in capsys.readouterr().err
