@@ -27,7 +27,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     parsers = {}
-    for run in (_up, _down, _sync, _watch, _status, _settle, _train, _cancel, _rollback, _use):
+    for run in (
+        _up,
+        _down,
+        _sync,
+        _watch,
+        _status,
+        _settle,
+        _unsettle,
+        _train,
+        _approve,
+        _cancel,
+        _rollback,
+        _use,
+    ):
         name = run.__name__[1:]
         parsers[name] = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
         parsers[name].set_defaults(run=run)
@@ -52,7 +65,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
     add["train"]("--detach", action="store_true", help="do not wait for the job")
     add["status"]("--json", action="store_true", help="print JSON")
-    add["settle"]("clip", metavar="CLIP", help="its file name, or its id")
+    for name in ("settle", "unsettle"):
+        add[name]("clip", metavar="CLIP", help="its file name, or its id")
     add["settle"]("shot", metavar="SHOT")
     add["use"]("model", metavar="NAME|DIR|HUB_ID")
     return run_command(parser, arguments)
@@ -68,15 +82,15 @@ def _up(options: Namespace) -> int:
     if is_local:
         local_server.start(options.port, _say)
     with open_project(store) as project:
-        if options.annotators:
-            project.ask_for(options.annotators)
+        address = project.address
     try:
+        synced = sync(store, Printed(), options.annotators)
         if store.clips():
-            _say(sync(store, Printed()).summary())
+            _say(synced.summary())
         else:
             _say("There are no clips yet. Add some with `cricshot dataset import FOLDER`.")
     finally:
-        _say(f"\nLog in at {project.address}")
+        _say(f"\nLog in at {address}")
         if is_local:
             login = local_server.credentials()
             _say(f"  email:    {login.email}\n  password: {login.password}")
@@ -167,11 +181,26 @@ def _status(options: Namespace) -> int:
 
 def _settle(options: Namespace) -> int:
     """Rule on a clip's shot, to end a dispute or mend a wrong label."""
-    from annotation.consensus import settle
+    from annotation.rulings import settle
+    from cricshot.dataset.labels import Reading
 
     store = _store()
     clip = store.find(options.clip)
-    _say(f"{clip} is settled as {settle(store, clip, options.shot, 'the command line')}.")
+    shot = settle(store, clip, Reading(shot=options.shot), "the command line")
+    _say(f"{clip} is settled as {shot}.")
+    return 0
+
+
+def _unsettle(options: Namespace) -> int:
+    """Take back the latest ruling on a clip."""
+    from annotation.rulings import unsettle
+    from cricshot.dataset.labels import verdict
+
+    store = _store()
+    clip = store.find(options.clip)
+    unsettle(store, clip)
+    now = verdict(store.history(clip.id))
+    _say(f"The ruling is undone, and {clip} is {now.reading.shot or now.state}.")
     return 0
 
 
@@ -184,8 +213,16 @@ def _train(options: Namespace) -> int:
     return 0 if options.detach else int(_followed(job).state != "promoted")
 
 
+def _approve(options: Namespace) -> int:
+    """Make live the model of a job that is waiting because its evidence was too weak."""
+    from annotation import jobs
+
+    _say(jobs.approve().summary())
+    return 0
+
+
 def _cancel(options: Namespace) -> int:
-    """Stop the running job. The live model stays."""
+    """Stop the running job, or turn down a model that waits for approval. The live model stays."""
     from annotation import jobs
 
     _followed(jobs.cancel())
@@ -194,9 +231,10 @@ def _cancel(options: Namespace) -> int:
 
 def _rollback(options: Namespace) -> int:
     """Go back to the model that was live before this one."""
-    from cricshot.models.history import roll_back
+    from cricshot.models.history import live_model, roll_back
 
-    _say(f"{roll_back()} is live again.")
+    left = live_model()
+    _say(f"{roll_back(left)} is live again. `cricshot-annotate use {left}` undoes this.")
     return 0
 
 
@@ -214,7 +252,7 @@ def _followed(job: "Job") -> "Job":
     printed = Printed()
     for seen in follow(job):
         printed(seen.step, seen.done)
-    if seen.state in ("promoted", "refused") and (report := seen.report()):
+    if seen.state in ("promoted", "held", "refused") and (report := seen.report()):
         _say(report.text(with_refusals=False))
     _say(seen.summary())
     return seen

@@ -1,4 +1,4 @@
-"""How far annotators agree, and settling what they do not."""
+"""How far annotators agree."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, permutations
 from statistics import fmean, median
 
-from cricshot.dataset.labels import Label, Reading, now, opinions, standing
-from cricshot.dataset.store import Store, StoredClip
+from cricshot.dataset.labels import Label, opinions, standing
 from cricshot.shots import CANT_TELL
 from cricshot.wording import counted
 
@@ -77,17 +76,6 @@ def krippendorff_alpha(units: Sequence[Sequence[str]]) -> float | None:
         sum(a != b for a, b in permutations(unit, 2)) / (len(unit) - 1) for unit in units
     )
     return 1 - (count - 1) * observed / expected if expected else None
-
-
-def settle(store: Store, clip: StoredClip, shot: str, by: str) -> str:
-    """Rule on a clip's shot. Every earlier label stays in its history."""
-    name = store.vocabulary().name(shot)
-    # Each ruling has its own voice, so that the same one again overrules later dissent.
-    voice = f"ruling/{now().isoformat()}"
-    store.add_labels(
-        clip.id, [Label(voice=voice, annotator=by, kind="ruling", reading=Reading(shot=name))]
-    )
-    return name
 
 
 def _votes(history: Sequence[Label]) -> list[Label]:

@@ -22,11 +22,17 @@ from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.files import write_whole
 from cricshot.home import home
-from cricshot.models.history import live_model, models_folder
+from cricshot.models.history import live_model, models_folder, promote
 from cricshot.reports.candidate import Report, read_report
+from cricshot.shots import title
 
-State = Literal["running", "interrupted", "promoted", "refused", "cancelled", "failed"]
+State = Literal["running", "interrupted", "held", "promoted", "refused", "cancelled", "failed"]
+"""A held job's model has passed, on evidence too weak to promote it unless the user approves."""
 _NAME = "tuned-"
+_COMMANDS: dict[State, str] = {
+    "interrupted": "`cricshot-annotate train` goes on with it, and `cancel` ends it.",
+    "held": "`cricshot-annotate approve` makes its model live all the same, and `cancel` does not.",
+}
 
 
 class CancelledError(Exception):
@@ -73,16 +79,23 @@ class Job(BaseModel):
     def save(self) -> None:
         write_whole(_folder() / f"{self.number}.json", self.model_dump_json(indent=1) + "\n")
 
-    def summary(self) -> str:
+    def go_live(self) -> tuple[State, str]:
+        """Promote its model, if that model's parent is still live. Returns how the job ends."""
+        if not promote(self.model, self.parent):
+            return (
+                "refused",
+                f"It passed against {self.parent}, but another model has gone live since.",
+            )
+        report = self.report()
+        shots = ", ".join(title(shot).lower() for shot in report.new_shots) if report else ""
+        return "promoted", f"{self.model} went live." + f" It has learnt {shots}." * bool(shots)
+
+    def summary(self, with_commands: bool = True) -> str:
         if self.state == "running":
             return f"Job {self.number} is running. {self.step}: {self.done:.0%}."
-        if self.state == "interrupted":
-            advice = "`cricshot-annotate train` goes on with it, and `cancel` ends it."
-            return " ".join(
-                filter(None, [f"Job {self.number} was interrupted.", self.message, advice])
-            )
-        was = "" if self.state == "failed" else "was "
-        return f"Job {self.number} {was}{self.state}. {self.message}".strip()
+        outcome = {"failed": "failed", "held": "waits for you"}.get(self.state, f"was {self.state}")
+        commands = _COMMANDS.get(self.state) if with_commands else None
+        return " ".join(filter(None, [f"Job {self.number} {outcome}.", self.message, commands]))
 
 
 def worker_lock() -> FileLock:
@@ -104,11 +117,12 @@ def latest_job() -> Job | None:
 
 
 def new_labels(store: Store) -> int:
-    """Since the latest job, however it ended: the same labels are not tried twice unasked."""
+    """Since the latest job, however it ended: the same labels are not tried twice unasked.
+
+    A label that was lost is not new, so a loss never starts a job.
+    """
     job = latest_job()
-    return current_snapshot(store).new_since(
-        load_snapshot(store, job.snapshot) if job else None
-    )
+    return current_snapshot(store).new_since(load_snapshot(store, job.snapshot) if job else None)
 
 
 def start(store: Store, hub_flavour: str | None = None) -> Job:
@@ -133,13 +147,39 @@ def start(store: Store, hub_flavour: str | None = None) -> Job:
         )
 
 
-def cancel() -> Job:
-    """The worker stops at its next step. A killed one is started again to tidy up."""
+def cancel(number: int | None = None) -> Job:
+    """Stop the latest job, or turn down its held model. `number` is the job that is meant.
+
+    The worker stops at its next step. A killed one is started again to tidy up.
+    """
     with _looking() as jobs:
-        if not jobs or jobs[-1].is_over:
-            raise CricShotError("No job is running.")
-        jobs[-1].cancel_request.touch()
-        return _launch(jobs[-1]) if jobs[-1].state == "interrupted" else jobs[-1]
+        job = _latest(jobs, number, ("running", "interrupted", "held"), "is running")
+        if job.state == "held":
+            job.state, job.message = "cancelled", f"{job.parent} stays live."
+            job.save()
+            return job
+        job.cancel_request.touch()
+        return _launch(job) if job.state == "interrupted" else job
+
+
+def approve(number: int | None = None) -> Job:
+    """Make the latest job's held model live. `number` is the job that is meant."""
+    with _looking() as jobs:
+        job = _latest(jobs, number, ("held",), "is waiting for approval")
+        state, message = job.go_live()
+        if state != "promoted":
+            raise CricShotError(f"{message} Fine-tune again, to build on that one.")
+        job.state, job.message = state, message
+        job.save()
+        return job
+
+
+def _latest(jobs: list[Job], number: int | None, states: tuple[State, ...], wanted: str) -> Job:
+    if not jobs or jobs[-1].state not in states:
+        raise CricShotError(f"No job {wanted}.")
+    if number not in (None, jobs[-1].number):
+        raise CricShotError(f"Job {jobs[-1].number} has started since, so nothing was changed.")
+    return jobs[-1]
 
 
 def follow(job: Job) -> Iterator[Job]:

@@ -23,11 +23,12 @@ from cricshot.vision.spotter import CLEAR_STROKE
 class Guess:
     reading: Reading
     usefulness: float = 0
+    probability: float | None = None
+    """That of the reading's shot. None where no stroke is seen."""
 
 
 class PreAnnotator:
     def __init__(self, model: str) -> None:
-        self.model = model
         self._observer = Observer(load_pipeline(model))
         self._memory = load_memory(find_bundle(model))
 
@@ -61,5 +62,5 @@ class PreAnnotator:
             )
             # The model is most unsure of all where there is no stroke to name.
             stroke = observation.batting * min(1, observation.spot.score / CLEAR_STROKE)
-            guesses[clip_id] = Guess(reading, useful * stroke)
+            guesses[clip_id] = Guess(reading, useful * stroke, float(share.max()))
         return guesses

@@ -13,17 +13,20 @@ def adopt_shots(store: Store, offered: Iterable[str]) -> list[str]:
     problems = []
     for text in offered:
         try:
-            if not store.vocabulary().has(text):
+            vocabulary = store.vocabulary()
+            is_removed = vocabulary.find(text) in [shot.name for shot in vocabulary.removed]
+            if not vocabulary.has(text) and not is_removed:
                 store.add_shot(text, "")
         except DataError as error:
             problems.append(f"The choice {text!r} cannot be a shot. {error}")
     return problems
 
 
-def pull(store: Store, tasks: Sequence[LiveTask]) -> tuple[int, list[str]]:
+def pull(store: Store, tasks: Sequence[LiveTask], quorum: int) -> tuple[int, list[str]]:
     """Returns how many labels were new, edited or withdrawn, and the problems.
 
-    Deleting an annotation withdraws it. Deleting its task or its project does not.
+    Deleting an annotation withdraws it. Deleting its task or its project does not. The `quorum` is
+    the project's, as a task's own overlap only follows from what its clip still needs.
     """
     vocabulary, histories = store.vocabulary(), store.histories()
     stored, changed, problems = {clip.id for clip in store.clips()}, 0, []
@@ -31,7 +34,10 @@ def pull(store: Store, tasks: Sequence[LiveTask]) -> tuple[int, list[str]]:
         if task.clip is None or task.clip not in stored:
             continue
         try:
-            labels = [vocabulary.respelt(label) for label in task.labels()]
+            labels = [
+                vocabulary.respelt(label)
+                for label in task.model_copy(update={"overlap": quorum}).labels()
+            ]
         except DataError as error:
             problems.append(f"Task {task.id} was not read: {error}.")
             continue
@@ -39,7 +45,11 @@ def pull(store: Store, tasks: Sequence[LiveTask]) -> tuple[int, list[str]]:
             b for b in standing(histories[task.clip]) if b.voice.startswith(task.voice_prefix)
         ]
         if entries := _changes(before, labels):
-            changed += len(store.add_labels(task.clip, entries))
+            said = {label.voice: label for label in before}
+            changed += sum(
+                label.voice not in said or not label.says_the_same(said[label.voice])
+                for label in store.add_labels(task.clip, entries)
+            )
     return changed, problems
 
 
@@ -50,6 +60,6 @@ def _changes(before: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
     for earlier in before:
         entry = entries.pop(earlier.voice)
         # What the server says now is the latest word, whatever its clock or its timestamps say.
-        if not entry.says_the_same(earlier):
+        if not entry.adds_nothing_to(earlier):
             entries[earlier.voice] = entry.model_copy(update={"at": max(entry.at, earlier.at)})
     return list(entries.values())

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
 from cricshot.dataset.studio_format import FAULTS, HAND, PHASE, SHOT, VIDEO
+from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.shots import CANT_TELL, NO_SHOT, TECHNIQUE_FAULTS, Shot, title
 
@@ -16,14 +18,9 @@ _NON_ANSWERS = (
 )
 _HANDS = (("right", "k"), ("left", "l"))
 _PHASES = (("start", "z", "#64748b"), ("contact", "c", "#f59e0b"), ("end", "v", "#10b981"))
-_STYLE = """
-.screen { display: flex; flex-wrap: wrap; gap: 0 20px; align-items: flex-start; }
-.player { flex: 1 1 705px; min-width: 0; }
-.shots { flex: 1 1 290px; }
-.shots small { opacity: 0.72; font-size: 11px; font-weight: 400; }
-.shots label { line-height: 1.1; }
-.shots sup { font-size: 13px; font-weight: 700; top: 0; margin-left: 4px; color: #059669; }
-"""
+_STYLE = Path(__file__).with_name("screen.css").read_text(encoding="utf-8")
+_STYLE_MARK = "Kept up to date by CricShot"
+_REMOVED = '<span class="removed"></span>'
 
 INSTRUCTIONS = """
 <p>Name the stroke that the striker plays, and not where the ball goes. What is filled in already
@@ -52,12 +49,45 @@ def shots_on(screen: str) -> list[str]:
     return [choice.get("value", "") for choice in _shot_choices(fromstring(screen)).iter("Choice")]
 
 
-def with_shots(screen: str, shots: Sequence[Shot]) -> str:
-    """Nothing is moved or taken away, so that labels, keys and the team's own edits all stay."""
+def has_our_style(screen: str) -> bool:
+    return _STYLE_MARK in screen
+
+
+def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
+    """The screen with our style and the store's shots as they are now; itself, if it has those.
+
+    No choice is moved, taken away or given another value, so that labels, keys and the team's own
+    edits all stay. A renamed shot only reads differently, and a removed one is hidden.
+    """
     root = fromstring(screen)
-    _insert(shots, _shot_choices(root), root)
+    before, choices = tostring(root), _shot_choices(root)
+    _our_style(root).text = _STYLE
+    offered = {vocabulary.find(c.get("value", "")): c for c in choices.iter("Choice")}
+    for shot in vocabulary.removed:
+        if (choice := offered.get(shot.name)) is not None:
+            choice.attrib.pop("hotkey", None)
+            choice.set("html", _REMOVED)
+    for shot in vocabulary.own:
+        if (choice := offered.get(shot.name)) is None:
+            continue
+        if was_removed := choice.get("html") == _REMOVED:
+            choice.attrib |= _free_key(root)
+        # One that was added in Label Studio's editor is left as it is, until the store knows more.
+        if was_removed or shot.description or shot.aliases:
+            choice.set("html", _html(shot.name, shot.description))
+    _insert([shot for shot in vocabulary.shots if shot.name not in offered], choices, root)
+    if tostring(root) == before:
+        return screen
     indent(root)
     return tostring(root, encoding="unicode")
+
+
+def _our_style(root: Element) -> Element:
+    """A screen that lacks it gets it last, where it overrules any other."""
+    for style in root.iter("Style"):
+        if _STYLE_MARK in (style.text or ""):
+            return style
+    return SubElement(root, "Style")
 
 
 def _add_player(player: Element) -> None:
@@ -83,22 +113,29 @@ def _add_shots(column: Element, shots: Sequence[Shot]) -> None:
     _heading(column, "Which shot?")
     needed = {"required": "true", "requiredMessage": "Choose a shot, No shot or Can't tell."}
     choices = SubElement(column, "Choices", needed, name=SHOT, toName=VIDEO, choice="single-radio")
-    choices.extend(_choice(*row) for row in _NON_ANSWERS)
+    choices.extend(_choice(name, {"hotkey": key}, text) for name, key, text in _NON_ANSWERS)
     _insert(shots, choices, column)
 
 
 def _insert(shots: Sequence[Shot], choices: Element, root: Element) -> None:
     """Above the non-answers, each with the first key that is free."""
     for shot in shots:
-        taken = {element.get("hotkey") for element in root.iter()}
-        key = next((key for key in _SHOT_KEYS if key not in taken), None)
         place = sum(choice.get("value") not in (NO_SHOT, CANT_TELL) for choice in choices)
-        choices.insert(place, _choice(shot.name, key, shot.description))
+        choices.insert(place, _choice(shot.name, _free_key(root), shot.description))
 
 
-def _choice(name: str, key: str | None, description: str) -> Element:
-    html = f"<b>{_as_text(title(name))}</b> <small>{_as_text(description)}</small>"
-    return Element("Choice", {"hotkey": key} if key else {}, value=name, html=html)
+def _free_key(root: Element) -> dict[str, str]:
+    """The attribute for the first shot's key that is not taken; empty if all are."""
+    taken = {element.get("hotkey") for element in root.iter()}
+    return next(({"hotkey": key} for key in _SHOT_KEYS if key not in taken), {})
+
+
+def _choice(name: str, key: dict[str, str], description: str) -> Element:
+    return Element("Choice", key, value=name, html=_html(name, description))
+
+
+def _html(name: str, description: str) -> str:
+    return f"<b>{_as_text(title(name))}</b> <small>{_as_text(description)}</small>"
 
 
 def _shot_choices(root: Element) -> Element:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,16 +16,56 @@ from label_studio_sdk.core.api_error import ApiError
 from pydantic import BaseModel
 
 from annotation import local_server
-from annotation.screen import INSTRUCTIONS, labelling_screen, shots_on, with_shots
+from annotation.screen import (
+    INSTRUCTIONS,
+    has_our_style,
+    labelling_screen,
+    shots_on,
+    updated_screen,
+)
 from cricshot.dataset.store import Store
-from cricshot.dataset.studio_format import CLIP, FPS, VIDEO, Task, parsed
+from cricshot.dataset.studio_format import CLIP, FPS, VIDEO, Task, parsed, upload_name
 from cricshot.errors import ServiceError
 from cricshot.hub import hidden
 
 PAGE = 100
 ANNOTATORS = "annotators"
 """The store's setting for how many people label each clip."""
+NAME, MATCH, GUESS = "name", "match", "guess"
+"""The keys of a task's data that are there for people to read in the list of tasks."""
+_UNREAD_COLUMNS = (
+    f"data.{CLIP}",
+    f"data.{FPS}",
+    "completed_at",
+    "total_predictions",
+    "predictions_score",
+    "predictions_results",
+    "predictions_model_versions",
+    "annotations_results",
+    "annotations_ids",
+    "inner_id",
+    "file_upload",
+    "storage_filename",
+    "created_at",
+    "updated_at",
+    "updated_by",
+    "avg_lead_time",
+    "draft_exists",
+)
+_HIDDEN_COLUMNS = {
+    "explore": _UNREAD_COLUMNS,
+    "labeling": (
+        *_UNREAD_COLUMNS,
+        f"data.{VIDEO}",
+        f"data.{MATCH}",
+        f"data.{GUESS}",
+        "id",
+        "annotators",
+        "cancelled_annotations",
+    ),
+}
 _TIMEOUT_S = 120
+_REFUSED_UPLOAD = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 _OUR_UPLOAD = re.compile(r"-cricshot-[0-9a-f]{16}\.mp4$")
 
 
@@ -51,6 +92,13 @@ class LiveTask(Task):
     @property
     def is_untouched(self) -> bool:
         return not self.annotations and not self.drafts
+
+    @property
+    def answers(self) -> int:
+        """How many people have submitted an annotation, and not skipped."""
+        return len(
+            {str(a.get("completed_by")) for a in self.annotations if not a.get("was_cancelled")}
+        )
 
 
 @dataclass(frozen=True)
@@ -84,12 +132,14 @@ def open_project(store: Store) -> Iterator["Project"]:
     """Creates the project if it is not there. Any failed request becomes a `ServiceError`."""
     server = find_server()
     try:
-        with httpx.Client(timeout=_TIMEOUT_S, trust_env=not server.is_local) as http:
+        with httpx.Client(
+            timeout=_TIMEOUT_S, trust_env=not server.is_local, event_hooks={"response": [_check]}
+        ) as http:
             # A write that is tried again may happen twice. The next sync starts afresh instead.
             client = LabelStudio(
                 base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0
             )
-            yield Project(client, http, server.url, store)
+            yield Project(client, http, server, store)
     except ApiError as error:
         # Its own text holds the response's headers, and a session cookie with them.
         refusal = _refusal(server, error.status_code, error.body)
@@ -98,21 +148,38 @@ def open_project(store: Store) -> Iterator["Project"]:
         raise ServiceError(f"Label Studio at {server.url} cannot be reached ({error}).") from None
 
 
+def _check(response: httpx.Response) -> None:
+    """Stop at a proxy's own page, which the SDK would parse as JSON when it refreshes a token."""
+    is_json = "json" in response.headers.get("content-type", "")
+    if not is_json and response.status_code not in (HTTPStatus.NO_CONTENT, *_REFUSED_UPLOAD):
+        body = {"detail": "not in JSON, so perhaps a proxy did"}
+        raise ApiError(status_code=response.status_code, body=body)
+
+
 class Project:
-    def __init__(self, client: LabelStudio, http: httpx.Client, url: str, store: Store) -> None:
-        self._client, self._http, self._url, self._store = client, http, url, store
+    def __init__(
+        self, client: LabelStudio, http: httpx.Client, server: Server, store: Store
+    ) -> None:
+        self._client, self._http, self._store, self.server = client, http, store, server
         self._project: Any = self._found() or self._created()
         self.id: int = self._project.id
-        self.address = f"{url}/projects/{self.id}/data"
+        self.address = f"{server.url}/projects/{self.id}/data"
 
     def shots(self) -> list[str]:
         return shots_on(self._project.label_config)
 
-    def offer_every_shot(self) -> None:
-        vocabulary = self._store.vocabulary()
-        offered = {vocabulary.find(text) for text in self.shots()}
-        if missing := [shot for shot in vocabulary.shots if shot.name not in offered]:
-            self._update(label_config=with_shots(self._project.label_config, missing))
+    @property
+    def quorum(self) -> int:
+        """How many people label each clip."""
+        return int(self._project.maximum_annotations or 1)
+
+    def update_screen(self) -> None:
+        """Bring the labelling screen into step with the store's shots."""
+        screen = self._project.label_config
+        if not has_our_style(screen):
+            self._set_up_queue_and_list(self.id)
+        if (updated := updated_screen(screen, self._store.vocabulary())) != screen:
+            self._update(label_config=updated)
 
     def ask_for(self, annotators: int) -> None:
         """So many people label each clip."""
@@ -132,23 +199,41 @@ class Project:
             raise ServiceError("The project's tasks changed while they were read. Sync again.")
         return list(tasks.values())
 
-    def add_task(self, clip_id: str, video: Path, fps: float, prediction: dict[str, Any]) -> None:
-        """The task appears whole, or not at all. An upload that is left over is tidied later."""
+    def add_task(self, clip_id: str, video: Path, data: dict[str, Any], overlap: int) -> LiveTask:
+        """Upload a clip, and make its task. An upload that is left over is tidied later."""
         # The SDK has no call that uploads a file.
         response = self._http.post(
-            f"{self._url}/api/projects/{self.id}/import",
+            f"{self.server.url}/api/projects/{self.id}/import",
             params={"commit_to_project": "false"},
             headers=self._client.get_auth_headers(),
-            files={"file": (f"cricshot-{clip_id[:16]}.mp4", video.read_bytes(), "video/mp4")},
+            files={"file": (upload_name(clip_id), video.read_bytes(), "video/mp4")},
         )
-        if response.status_code in (400, 413):
+        if response.status_code in _REFUSED_UPLOAD:
             raise UploadRefusedError(f"The server answered {response.reason_phrase!r}.")
         if not response.is_success:
             raise ApiError(status_code=response.status_code, body=response.reason_phrase)
-        upload = self._client.files.get(response.json()["file_upload_ids"][0])
-        data = {VIDEO: f"{urlsplit(self._url).path}/data/{upload.file}", FPS: fps, CLIP: clip_id}
-        task: Any = {"data": data, "predictions": [prediction]}
-        self._client.projects.import_tasks(self.id, request=[task])
+        answer = response.json()
+        # Every edition but Community imports in the background, though it stores the file at once.
+        if "import" in answer:
+            answer = dict(self._client.tasks.create_many_status(self.id, answer["import"]))
+        upload = self._client.files.get(answer["file_upload_ids"][0])
+        data = data | {VIDEO: f"{urlsplit(self.server.url).path}/data/{upload.file}", CLIP: clip_id}
+        # Not by an import, whose task might appear only after the next sync had made another.
+        task = self._client.tasks.create(project=self.id, data=data, overlap=overlap)
+        return parsed(
+            LiveTask, {"annotations": []} | task.model_dump(exclude_none=True, warnings=False)
+        )
+
+    def update_task(
+        self, task: LiveTask, data: dict[str, Any], overlap: int | None = None
+    ) -> LiveTask:
+        """Add to a task's data, and set how many answers it takes, if either would be a change."""
+        changes: dict[str, Any] = {"data": task.data | data}
+        if overlap is not None:
+            changes |= {"overlap": overlap, "is_labeled": task.answers >= overlap}
+        if changes := {name: new for name, new in changes.items() if new != getattr(task, name)}:
+            self._client.tasks.update(str(task.id), **changes)
+        return task.model_copy(update=changes)
 
     def set_prediction(self, task: LiveTask, prediction: dict[str, Any]) -> None:
         """In place of the task's last one, since Label Studio would keep both."""
@@ -177,7 +262,7 @@ class Project:
         return self._client.projects.get(min(marked)) if marked else None
 
     def _created(self) -> Any:
-        return self._client.projects.create(
+        project: Any = self._client.projects.create(
             title=f"CricShot {self._mark}",
             description=f"Which shot is it? Kept in step with the CricShot store {self._mark}.",
             label_config=labelling_screen(self._store.vocabulary().shots),
@@ -186,6 +271,23 @@ class Project:
             maximum_annotations=int(self._store.setting(ANNOTATORS, "1")),
             enable_empty_annotation=False,
         )
+        self._set_up_queue_and_list(project.id)
+        return project
+
+    def _set_up_queue_and_list(self, project_id: int) -> None:
+        """Serve tasks that need more people first, and list tasks by what people can read."""
+        self._client.projects.update(project_id, show_overlap_first=True)
+        views: Any = self._client.views.list(project=project_id)
+        data: Any = dict(views[0].data or {}) if views else {"title": "Clips"}
+        before = data.get("hiddenColumns") or {}
+        data["hiddenColumns"] = {
+            mode: sorted({*before.get(mode, ()), *(f"tasks:{column}" for column in columns)})
+            for mode, columns in _HIDDEN_COLUMNS.items()
+        }
+        if views:
+            self._client.views.update(views[0].id, project=project_id, data=data)
+        else:
+            self._client.views.create(project=project_id, data=data)
 
     def _update(self, **changes: Any) -> None:
         self._client.projects.update(self.id, **changes)

@@ -15,17 +15,27 @@ from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, Field
 
 from annotation.pull import adopt_shots, pull
-from annotation.studio import LiveTask, Project, UploadRefusedError, open_project
+from annotation.studio import (
+    GUESS,
+    MATCH,
+    NAME,
+    LiveTask,
+    Project,
+    UploadRefusedError,
+    open_project,
+)
 from cricshot.dataset.labels import Label, Verdict, now
-from cricshot.dataset.store import Store, StoredClip
-from cricshot.dataset.studio_format import to_results
+from cricshot.dataset.placing import ALONE
+from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip
+from cricshot.dataset.studio_format import FPS, delete_uploads, to_results
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import write_whole
 from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
+from cricshot.shots import title
 from cricshot.video.playable import write_playable
-from cricshot.wording import counted
+from cricshot.wording import counted, percent
 
 if TYPE_CHECKING:
     from annotation.preannotate import Guess, PreAnnotator
@@ -73,13 +83,16 @@ def last_sync() -> Synced | None:
     return Synced.model_validate_json(path.read_bytes()) if path.is_file() else None
 
 
-def sync(store: Store, progress: Progress = silent) -> Synced:
-    """One round. Call it again while anything is `left`."""
+def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> Synced:
+    """One round. Call it again while anything is `left`.
+
+    `annotators` changes how many people label each clip, once the labels so far have been pulled.
+    """
     folder().mkdir(parents=True, exist_ok=True)
     with FileLock(folder() / "sync.lock"):
         try:
             with open_project(store) as project:
-                synced = _Round(store, project, progress).run()
+                synced = _Round(store, project, progress).run(annotators)
         except CricShotError as error:
             _keep((last_sync() or Synced()).model_copy(update={"error": str(error)}))
             raise
@@ -105,17 +118,28 @@ class _Round:
         self._model = live_model()
         self._synced = Synced(project=project.address)
 
-    def run(self) -> Synced:
+    def run(self, annotators: int | None) -> Synced:
         store, project, synced = self._store, self._project, self._synced
         synced.problems += adopt_shots(store, project.shots())
+        if not project.server.is_local:
+            store.set_setting(TEAM_SERVER, project.server.url)
         tasks = project.tasks()
-        synced.pulled, problems = pull(store, tasks)
+        synced.pulled, problems = pull(store, tasks, project.quorum)
         synced.problems += problems
-        project.offer_every_shot()
+        if annotators:
+            project.ask_for(annotators)
+            tasks = project.tasks()
+            synced.pulled += pull(store, tasks, annotators)[0]
+        project.update_screen()
 
         verdicts = store.verdicts()
         clips = {clip.id: clip for clip in verdicts}
-        tasks = self._tidied(tasks)
+        tasks = [
+            project.update_task(task, _described(clip), self._overlap(verdicts[clip], task.answers))
+            if (clip := clips.get(task.clip or ""))
+            else task
+            for task in self._tidied(tasks)
+        ]
         there = {task.clip for task in tasks}
         wanted = [clip for clip, v in verdicts.items() if v.wants_labels and clip.id not in there]
         wanted = [clip for clip in wanted if self._has_file(clip)]
@@ -136,6 +160,13 @@ class _Round:
         synced.queue = sorted(queue, key=lambda entry: entry.score)
         return synced
 
+    def _overlap(self, verdict: Verdict, answers: int) -> int:
+        """How many answers a task takes: no more once its clip is settled, and one more if not."""
+        if not verdict.wants_labels:
+            return answers
+        # Where one person labels each clip, Label Studio serves the tasks that take more first.
+        return max(self._project.quorum, answers + 1, 2 * (verdict.state == "disputed"))
+
     def _tidied(self, tasks: Sequence[LiveTask]) -> list[LiveTask]:
         """Deletes the task of a removed clip, and a clip's second if nobody has touched it."""
         removed = self._store.removed()
@@ -148,6 +179,7 @@ class _Round:
                 by_clip[task.clip].append(task)
                 kept.append(task)
         self._project.delete_unused_uploads(kept)
+        delete_uploads(home(), removed)
         if strangers := len(by_clip[None]):
             self._synced.problems.append(
                 f"{strangers} tasks were not made by CricShot, and are not synced. Import them "
@@ -161,7 +193,8 @@ class _Round:
         return found
 
     def _is_stale(self, task: LiveTask) -> bool:
-        return not task.predictions or task.predictions[-1].model_version != self._model
+        version = task.predictions[-1].model_version if task.predictions else None
+        return version != self._model or GUESS not in task.data
 
     def _score(
         self,
@@ -181,34 +214,51 @@ class _Round:
         }
         for done, clip in enumerate(sorted(new, key=scores.__getitem__)):
             self._progress("Pushing", done / len(new))
-            self._push(clip, guesses[clip.id], scores[clip])
+            self._push(clip, verdicts[clip], guesses[clip.id], scores[clip])
         for clip, task in waiting.items():
             if self._is_stale(task) or abs(_score(task) - scores[clip]) > _SAME_SCORE:
-                prediction = self._prediction(clip, guesses[clip.id], task.fps or 1, scores[clip])
-                self._project.set_prediction(task, prediction)
+                self._pre_annotate(task, clip, guesses[clip.id], scores[clip])
                 self._synced.rescored += 1
 
-    def _push(self, clip: StoredClip, guess: "Guess", score: float) -> None:
+    def _push(self, clip: StoredClip, verdict: Verdict, guess: "Guess", score: float) -> None:
         video = folder() / "upload.mp4"
         try:
             fps = write_playable(self._store.path(clip), video)
-            self._project.add_task(clip.id, video, fps, self._prediction(clip, guess, fps, score))
+            data = _described(clip) | {GUESS: self._worded(guess), FPS: fps}
+            task = self._project.add_task(clip.id, video, data, self._overlap(verdict, 0))
+            self._pre_annotate(task, clip, guess, score)
             self._synced.pushed += 1
         except (VideoError, UploadRefusedError) as error:
             self._synced.problems.append(f"{clip} was not pushed. {error}")
         finally:
             video.unlink(missing_ok=True)
 
-    def _prediction(
-        self, clip: StoredClip, guess: "Guess", fps: float, score: float
-    ) -> dict[str, Any]:
-        """It goes into the clip's history too, as a model's label, which never counts."""
+    def _pre_annotate(self, task: LiveTask, clip: StoredClip, guess: "Guess", score: float) -> None:
+        """The guess goes into the clip's history too, as a model's label, which never counts."""
         label = Label(voice="model", annotator=self._model, kind="model", reading=guess.reading)
         self._store.add_labels(clip.id, [label])
         vocabulary = self._store.vocabulary()
-        spellings = {vocabulary.find(text): text for text in self._project.shots()}
-        shown = guess.reading.model_copy(update={"shot": spellings.get(guess.reading.shot)})
-        return {"result": to_results(shown, fps), "score": score, "model_version": self._model}
+        offered = {vocabulary.find(t): t for t in self._project.shots() if vocabulary.has(t)}
+        shot = offered.get(vocabulary.find(guess.reading.shot or ""))
+        results = to_results(guess.reading.model_copy(update={"shot": shot}), task.fps or 1)
+        self._project.update_task(task, {GUESS: self._worded(guess)})
+        self._project.set_prediction(
+            task, {"result": results, "score": score, "model_version": self._model}
+        )
+
+    def _worded(self, guess: "Guess") -> str:
+        shot = guess.reading.shot or ""
+        name = title(self._store.vocabulary().find(shot) or shot)
+        return name if guess.probability is None else f"{name}, {percent(guess.probability)}"
+
+
+def _described(clip: StoredClip) -> dict[str, Any]:
+    return {NAME: clip.name, MATCH: match_of(clip)}
+
+
+def match_of(clip: StoredClip) -> str:
+    """The name of its match or session; empty if nobody has given one."""
+    return "" if clip.group.startswith(ALONE) else clip.group
 
 
 def _score(task: LiveTask) -> float:

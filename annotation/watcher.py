@@ -40,6 +40,9 @@ class Watcher:
             more = bool(synced.left)
         except (CricShotError, OSError) as error:
             self._tell("sync", f"{error} Trying again.")
+        except Exception as error:
+            # The SDK raises all kinds for an answer that it does not expect, and the next may do.
+            self._tell("sync", f"The sync failed ({type(error).__name__}). Trying again.")
         try:
             self._train_if_due()
         except (CricShotError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The process of one job: fine-tune, and promote the candidate if it passes.
+"""The process of one job: fine-tune, and promote the candidate if it passes beyond doubt.
 
 Every step is skipped if its result is there, so a job that was killed is simply run again.
 """
@@ -12,7 +12,7 @@ from cricshot.dataset.snapshot import load_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, DiskFullError
 from cricshot.files import naming_a_full_disk
-from cricshot.models.history import models_folder, own_models, promote
+from cricshot.models.history import models_folder, own_models
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report
 
@@ -56,10 +56,9 @@ def _run(job: Job) -> tuple[State, str]:
         return "refused", f"{job.parent} stays live: {' Also, '.join(report.refusals)}"
     if job.model not in own_models():
         progress("Promoting", 0)
-    if not promote(job.model, job.parent):
-        return "refused", f"It passed against {job.parent}, but another model has gone live since."
-    learnt = f" It has learnt {', '.join(report.new_shots)}." if report.new_shots else ""
-    return "promoted", f"{job.model} went live.{learnt}"
+    if report.doubts:
+        return "held", f"{job.parent} stays live for now. {' '.join(report.doubts)}"
+    return job.go_live()
 
 
 def _train(job: Job, progress: Progress) -> Report:

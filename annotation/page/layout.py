@@ -1,31 +1,47 @@
-"""The layout of the annotation page, and which control does what."""
+"""The layout of the annotation page, and how it is kept up to date."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from annotation import jobs
-from annotation.consensus import settle
-from annotation.overview import overview
-from annotation.page import figures, panels
+from annotation.overview import Overview, overview
+from annotation.page import figures
+from annotation.page.actions import ACTIONS, Open
+from annotation.page.panels import outcome, render
 from annotation.sync import sync
-from cricshot.dataset.store import Store
+from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
-from cricshot.models.history import DEFAULT_MODEL, roll_back
-from cricshot.shots import CANT_TELL, NO_SHOT, title
 from cricshot.web.serving.page import Page
 
 REFRESH_S = 2
+SHOWN_LOG_LINES = 200
 _QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+_IN_TURN: dict[str, Any] = _QUIET | {"concurrency_id": "screen", "concurrency_limit": 1}
+"""So that a refresh which began before an action cannot be drawn after it."""
+_ACTIONS_JS = Path(__file__).with_name("actions.js").read_text(encoding="utf-8")
+
+
+@dataclass
+class _Screen:
+    """What one browser tab is showing."""
+
+    opened: dict[str, str] = field(default_factory=dict)
+    """The id of the clip that is open on each tab. It stays open when it has been settled."""
+    search: str = ""
+    sent: dict[int, str] = field(default_factory=dict)
 
 
 class _Page:
     def __init__(self, store: Store, hub_flavour: str | None) -> None:
         self._store = store
-        gr.HTML(panels.HEADER)
+        self.with_controls: list[gr.HTML] = []
+        gr.HTML(render("masthead"))
         self.tiles = gr.HTML(elem_id="tiles")
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
@@ -33,25 +49,28 @@ class _Page:
             self.sync = gr.Button("Sync now", min_width=130)
             paid = f" on {hub_flavour} (paid)" if hub_flavour else ""
             self.train = gr.Button(f"Fine-tune now{paid}", variant="primary", min_width=150)
-            self.cancel = gr.Button("Cancel the job", variant="stop", visible=False, min_width=150)
-        self.job = gr.HTML(elem_id="job")
+        self.job = self._controls("job")
         with gr.Tab("Shots"), gr.Row():
             with gr.Column(scale=2, min_width=320):
                 self.supply = gr.Plot(show_label=False, elem_id="supply")
             self.missing = gr.HTML(elem_id="missing")
         with gr.Tab("Queue"):
             self.queue = gr.HTML(elem_id="queue")
+        with gr.Tab("Clips"), gr.Row():
+            with gr.Column(scale=2, min_width=320):
+                self.search = gr.Textbox(
+                    label="Find", placeholder="A shot, a file, a match or an id", elem_id="search"
+                )
+                self.clips = self._controls("clips", max_height=520)
+            with gr.Column(scale=3, min_width=320):
+                self.clip = self._controls("clip")
         with gr.Tab("Agreement"):
             self.agreement = gr.HTML(elem_id="agreement")
-        with gr.Tab("Disputes"), gr.Row(elem_id="disputes"):
+        with gr.Tab("Disputes"), gr.Row():
             with gr.Column(scale=2, min_width=320):
-                self.dispute = gr.HTML(elem_id="dispute")
-            with gr.Column(elem_id="settling"):
-                # The choices change under the browser, so the handlers check them instead.
-                free: dict[str, Any] = {"interactive": True, "allow_custom_value": True}
-                self.disputed = gr.Dropdown(label="Disputed clip", elem_id="disputed", **free)
-                self.shot = gr.Dropdown(label="It shows", elem_id="ruling", **free)
-                self.settle = gr.Button("Settle", variant="primary")
+                self.disputes = self._controls("disputes", max_height=520)
+            with gr.Column(scale=3, min_width=320):
+                self.dispute = self._controls("dispute")
         with gr.Tab("Training"):
             with gr.Row():
                 self.scores = gr.HTML(elem_id="scores")
@@ -59,85 +78,116 @@ class _Page:
             with gr.Accordion("The latest job's log", open=False):
                 self.log = gr.HTML(elem_id="log")
         with gr.Tab("Models"):
-            self.history = gr.HTML(elem_id="history")
-            self.roll_back = gr.Button("Roll back to the previous model")
-        self.shown = gr.State(dict)
-        self.outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
+            self.history = self._controls("history")
+        self.screen = gr.State(_Screen())
+        parts = vars(self).values()
+        self.outputs = [p for p in parts if isinstance(p, gr.HTML | gr.Plot) or p is self.train]
 
-    def refresh(self, shown: dict[int, str], chosen: str | None) -> dict[Any, Any]:
+    def _controls(self, name: str, max_height: int | None = None) -> gr.HTML:
+        panel = gr.HTML(js_on_load=_ACTIONS_JS, elem_id=name, max_height=max_height)
+        self.with_controls.append(panel)
+        return panel
+
+    def act(self, screen: _Screen, event: gr.EventData) -> dict[Any, Any]:
+        action = ACTIONS.validate_python(event.action)
+        if isinstance(action, Open):
+            screen.opened[action.tab] = action.clip
+        else:
+            with _showing_refusals():
+                gr.Info(escape(action.run(self._store)))
+        return self.refresh(screen)
+
+    def find(self, screen: _Screen, text: str) -> dict[Any, Any]:
+        screen.search = text
+        return self.refresh(screen)
+
+    def refresh(self, screen: _Screen) -> dict[Any, Any]:
         """Only what has changed is sent, so that a video plays on and a menu stays open."""
         seen = overview(self._store)
         job = seen.job
-        running = bool(job and job.state == "running")
         report = next(filter(None, (job.report() for job in reversed(seen.jobs))), None)
-        disputes = {clip.id: clip for clip in seen.disputes}
-        clip = disputes.get(chosen or "") or next(iter(disputes.values()), None)
-        shots = [*(supply.shot for supply in seen.supplies), NO_SHOT, CANT_TELL]
+        log = job.log.read_text("utf-8", "replace") if job and job.log.is_file() else ""
         values: dict[Any, Any] = {
-            self.tiles: panels.tiles(seen),
-            self.sync_line: panels.sync_line(seen),
-            self.train: gr.update(visible=not running),
-            self.cancel: gr.update(visible=running),
-            self.job: panels.job_card(job),
-            self.missing: panels.missing(seen),
-            self.queue: panels.queue(seen),
-            self.agreement: panels.agreement(seen),
-            self.dispute: panels.dispute(clip, seen.histories[clip.id] if clip else []),
-            self.disputed: gr.update(
-                choices=[(str(c), c.id) for c in disputes.values()], value=clip and clip.id
-            ),
-            self.shot: gr.update(choices=[(title(shot), shot) for shot in shots], value=None),
-            self.scores: panels.scores(report),
-            self.log: panels.log(job),
-            self.history: panels.history(seen),
-            self.roll_back: gr.update(interactive=seen.live != DEFAULT_MODEL),
+            self.tiles: render("tiles", seen),
+            self.sync_line: render("sync_line", seen.synced),
+            self.train: gr.update(interactive=not (job and job.state == "running")),
+            self.job: render("job_card", job),
+            self.missing: render("missing", seen.supplies),
+            self.queue: render("queue", seen),
+            self.agreement: render("agreement", seen.agreement),
+            self.scores: render("scores", report),
+            self.log: render("log", "".join(log.splitlines(True)[-SHOWN_LOG_LINES:])),
+            self.history: render("models", seen),
             self.supply: seen.supplies,
             self.curves: report.curves if report else {},
-        }
+        } | self._clip_panels(seen, screen)
         now = {place: repr(value) for place, value in enumerate(values.values())}
-        changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != shown.get(i)}
+        changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != screen.sent.get(i)}
+        screen.sent = now
         if self.supply in changed:
             changed[self.supply] = figures.supply_figure(seen.supplies)
         if self.curves in changed:
             curves = report and report.curves
             changed[self.curves] = figures.curve_figure(curves) if curves else None
-        return changed | {self.shown: now}
+        return changed or {self.train: gr.skip()}
+
+    def _clip_panels(self, seen: Overview, screen: _Screen) -> dict[gr.HTML, str]:
+        disputes, opened = seen.disputes, screen.opened
+        if disputes and opened.get("disputes") not in seen.clips:
+            opened["disputes"] = disputes[0].id
+        disputed, chosen = (seen.clips.get(opened.get(tab, "")) for tab in ("disputes", "clips"))
+        following = next((clip for clip in disputes if clip != disputed), None)
+        none = "No labelled clip matches." if screen.search else "No clip has been labelled yet."
+        found = _matching(seen, screen.search)
+        return {
+            self.clips: render("clip_list", seen, found, "clips", chosen, none),
+            self.clip: render("review", seen, chosen, "clips"),
+            self.disputes: render(
+                "clip_list", seen, disputes, "disputes", disputed, "Nothing is disputed."
+            ),
+            self.dispute: render("review", seen, disputed, "disputes", following),
+        }
+
+
+def _matching(seen: Overview, search: str) -> list[StoredClip]:
+    """The labelled clips that hold every word, in their label, name, match, source or id."""
+    words, found = search.casefold().replace("_", " ").split(), []
+    for clip in seen.labelled:
+        text = f"{outcome(seen.verdicts[clip])} {clip.name} {clip.group} {clip.source}".casefold()
+        if all(word in text or (word[5:] and clip.id.startswith(word)) for word in words):
+            found.append(clip)
+    return found
 
 
 def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
+    @_showing_refusals()
     def sync_now() -> None:
         while (synced := sync(store)).left:
             pass
         gr.Info(synced.summary())
 
-    def rule(clip_id: str | None, shot: str | None) -> None:
-        if not (clip := store.clip(clip_id or "")) or not shot:
-            raise CricShotError("Choose a clip, and the shot that it shows.")
-        gr.Info(escape(f"{clip.name} is settled as {settle(store, clip, shot, 'the page')}."))
+    @_showing_refusals()
+    def train() -> None:
+        jobs.start(store, hub_flavour)
 
     blocks = Page("CricShot annotation", private=True)
     with blocks:
         page = _Page(store, hub_flavour)
-        refresh = (page.refresh, [page.shown, page.disputed], page.outputs)
-        gr.on([blocks.load, gr.Timer(REFRESH_S).tick, page.disputed.input], *refresh, **_QUIET)
-        for button, action, inputs in (
-            (page.sync, sync_now, []),
-            (page.train, lambda: jobs.start(store, hub_flavour), []),
-            (page.cancel, jobs.cancel, []),
-            (page.settle, rule, [page.disputed, page.shot]),
-            (page.roll_back, roll_back, []),
-        ):
-            button.click(_with_messages(action), inputs, **_QUIET).then(*refresh, **_QUIET)
+        refresh = (page.refresh, page.screen, page.outputs)
+        gr.on([blocks.load, gr.Timer(REFRESH_S).tick], *refresh, **_IN_TURN)
+        searching = (page.find, [page.screen, page.search], page.outputs)
+        page.search.change(*searching, trigger_mode="always_last", **_IN_TURN)
+        for panel in page.with_controls:
+            panel.click(page.act, page.screen, page.outputs, trigger_mode="multiple", **_IN_TURN)
+        for button, action in ((page.sync, sync_now), (page.train, train)):
+            button.click(action, **_QUIET).then(*refresh, **_IN_TURN)
     return blocks
 
 
-def _with_messages(action: Callable[..., object]) -> Callable[..., None]:
-    @wraps(action)
-    def handler(*values: object) -> None:
-        try:
-            action(*values)
-        except (CricShotError, OSError) as error:
-            # Gradio shows a message as HTML.
-            raise gr.Error(escape(str(error)), print_exception=False) from error
-
-    return handler
+@contextmanager
+def _showing_refusals() -> Iterator[None]:
+    try:
+        yield
+    except (CricShotError, OSError) as error:
+        # Gradio shows a message as HTML.
+        gr.Warning(escape(str(error)), title="Not done")

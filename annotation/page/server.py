@@ -9,15 +9,18 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import gradio as gr
 import uvicorn
-from fastapi import FastAPI, HTTPException, Response
+from fastapi import Depends, FastAPI, HTTPException
+from fastapi.responses import FileResponse
 
 from annotation.page.layout import build_page
-from cricshot.dataset.store import Store
+from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.video.playable import write_playable
 from cricshot.web.server import STYLE, theme
@@ -52,18 +55,29 @@ def _bound(port: int | None) -> socket.socket:
     raise CricShotError(f"Cannot listen on port {port or PORTS[0]}; choose another with --port.")
 
 
+def _scratch() -> Iterator[Path]:
+    """A folder that lasts until the response has been sent."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
 def _app(store: Store, hub_flavour: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(Door, private=True)
 
-    @app.get("/clips/{clip_id}")
-    def clip_video(clip_id: str) -> Response:
-        """Not through Gradio, whose cache the demo shares."""
-        if not (clip := store.clip(clip_id)):
-            raise HTTPException(404)
+    @lru_cache(maxsize=2)
+    def playable(clip: StoredClip) -> bytes:
         with TemporaryDirectory() as folder:
             write_playable(store.path(clip), video := Path(folder, "clip.mp4"))
-            return Response(video.read_bytes(), media_type="video/mp4")
+            return video.read_bytes()
+
+    @app.get("/clips/{clip_id}")
+    def clip_video(clip_id: str, folder: Annotated[Path, Depends(_scratch)]) -> FileResponse:
+        """Not through Gradio, whose cache the demo shares. Only a file can be sought in."""
+        if not (clip := store.clip(clip_id)):
+            raise HTTPException(404)
+        (video := folder / "clip.mp4").write_bytes(playable(clip))
+        return FileResponse(video, headers={"ETag": f'"{clip.id}"', "Cache-Control": "no-store"})
 
     gr.mount_gradio_app(
         app,

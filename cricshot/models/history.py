@@ -46,6 +46,11 @@ def live_model() -> str:
     return _line(events())[-1]
 
 
+def previous_model() -> str | None:
+    """The one that a rollback would make live."""
+    return next(iter(_line(events())[-2:-1]), None)
+
+
 def own_models() -> dict[str, Path]:
     folders = {event.model: models_folder() / event.model for event in events()}
     return {name: folder for name, folder in folders.items() if folder.is_dir()}
@@ -68,9 +73,20 @@ def choose(name: str) -> None:
             history.append(Event(action="chosen", model=name))
 
 
-def roll_back() -> str:
-    """Undo the latest promotion or choice that still stands. Returns the model that is now live."""
-    with _editing() as history:
+def return_to(name: str, live: str) -> None:
+    """Make a model that has been live before live again, if the `live` one still is."""
+    with _editing(live) as history:
+        if name != DEFAULT_MODEL and name not in own_models():
+            raise ModelError(f"{name} is no longer in {models_folder()}.")
+        history.append(Event(action="chosen", model=name))
+
+
+def roll_back(live: str | None = None) -> str:
+    """Undo the latest promotion or choice that still stands. Returns the model that is now live.
+
+    `live` is the model that the user means to leave. If another is live, nothing changes.
+    """
+    with _editing(live) as history:
         line = _line(history)
         if len(line) == 1:
             raise ModelError(f"There is nothing to roll back: {line[0]} is the first model.")
@@ -87,10 +103,12 @@ def _line(history: list[Event]) -> list[str]:
 
 
 @contextmanager
-def _editing() -> Iterator[list[Event]]:
+def _editing(live: str | None = None) -> Iterator[list[Event]]:
     models_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(models_folder() / "history.lock"):
         history = _History(events=events())
+        if live not in (None, now_live := _line(history.events)[-1]):
+            raise ModelError(f"{now_live} is live now, and not {live}, so nothing was changed.")
         yield history.events
         write_whole(_path(), history.model_dump_json(indent=1) + "\n")
 

@@ -1,5 +1,6 @@
 import os
 
+import httpx
 import pytest
 from label_studio_sdk import LabelStudio
 
@@ -21,6 +22,11 @@ def label_studio(own_settings):
         local_server.stop()
 
 
+@pytest.fixture(scope="session")
+def label_studio_folder(label_studio):
+    return local_server.folder()
+
+
 class Annotators:
     """People at work in a store's project, through the API."""
 
@@ -39,8 +45,8 @@ class Annotators:
         [task] = [t for t in self.tasks() if t.data[CLIP] == self.store.find(name).id]
         return task
 
-    def another(self):
-        name = self.store.id
+    def another(self, number=0):
+        name = f"{self.store.id}-{number}"
         return self.client.users.create(email=f"{name}@cricshot.invalid", username=name).id
 
     def label(self, name, shot, user=None):
@@ -48,6 +54,12 @@ class Annotators:
         result = to_results(Reading(shot=shot), task.data[FPS])
         by = {"completed_by": user} if user else {}
         return self.client.annotations.create(task.id, result=result, **by).id
+
+    def next_task(self):
+        """The name of the clip that "Label All Tasks" would serve; None if there is none."""
+        address = f"{self.url}/api/projects/{self.project}/next"
+        served = httpx.get(address, headers=self.client.get_auth_headers())
+        return self.store.clip(served.json()["data"][CLIP]).name if served.is_success else None
 
 
 @pytest.fixture

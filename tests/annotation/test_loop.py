@@ -1,6 +1,7 @@
 """The whole loop, with a real Label Studio, a real browser and real clips."""
 
 import base64
+import re
 from fractions import Fraction
 
 import cv2
@@ -122,3 +123,21 @@ def test_a_contact_frame_comes_back_at_every_rate(annotators, store, logged_in, 
         assert verdict.reading.contact_s * rates[clip.name] == pytest.approx(
             seen[clip.name], abs=0.1
         )
+
+
+def test_a_laptop_shows_every_shot_and_the_clips_names(annotators, store, logged_in, pull_clip):
+    take(store, pull_clip, unlabelled=True, group="the final")
+    sync(store)
+    logged_in.set_viewport_size({"width": 1280, "height": 800})
+    logged_in.goto(f"{annotators.url}/projects/{annotators.project}/data")
+    for text in (pull_clip.name, "the final", re.compile(r"^Pull, >?\d+%")):
+        expect(logged_in.get_by_text(text)).to_be_in_viewport()
+    logged_in.get_by_text(pull_clip.name).click()
+    wait_for_the_task(logged_in)
+    for shot in ("Cover drive", "Can't tell"):
+        expect(logged_in.get_by_text(shot, exact=True)).to_be_in_viewport(ratio=1)
+    queue_score = logged_in.locator("[title^='Prediction score']")
+    expect(queue_score).to_have_count(1)
+    expect(queue_score).to_be_hidden()
+    logged_in.get_by_text("Sweep", exact=True).hover()
+    expect(logged_in.get_by_text("sweeps a low ball")).to_be_in_viewport()

@@ -1,6 +1,7 @@
 """The annotation page in Chromium, and who can reach it."""
 
 import json
+import shutil
 from argparse import Namespace
 
 import httpx
@@ -8,10 +9,15 @@ import pytest
 from playwright.sync_api import expect
 
 import app
+from annotation import jobs
 from annotation.cli import main
 from annotation.page.server import serve_page
 from annotation.switching import use
-from cricshot.models.history import live_model
+from annotation.worker import work
+from cricshot.dataset.labels import Reading
+from cricshot.dataset.snapshot import record_snapshot
+from cricshot.models.history import events, live_model, models_folder
+from cricshot.reports.candidate import REPORT, Report
 from cricshot.web.server import build_page, launch
 from tests.stores import add_clips, shots, take, vote
 
@@ -35,11 +41,95 @@ def test_a_dispute_is_watched_and_settled(store, url, open_page, tmp_path, capsy
     expect(page.locator("#agreement")).to_contain_text(MARKUP)
     page.get_by_role("tab", name="Disputes").click()
     page.wait_for_function("document.querySelector('#dispute video')?.currentTime > 0.1")
-    page.locator("#ruling input").click()
-    page.get_by_role("option", name="Hook").click()
+    page.locator("#dispute").get_by_label("It shows").select_option("hook")
     page.get_by_role("button", name="Settle").click()
-    expect(page.locator("#dispute")).to_contain_text("Nothing is disputed")
+    expect(page.locator("#disputes")).to_contain_text("Nothing is disputed")
     assert shots(store) == {"0.mp4": "hook"}
+    page.get_by_role("button", name="Undo the ruling").click()
+    expect(page.locator("#dispute .outcome")).to_have_text("Disputed")
+    assert shots(store) == {"0.mp4": "disputed"}
+
+
+def test_settle_rules_only_on_the_clip_that_was_watched(store, url, open_page, tmp_path):
+    clips = add_clips(store, tmp_path / "in", 3)
+    for clip in clips:
+        store.add_labels(clip.id, [vote("a", "pull"), vote("b", "hook")])
+    page = open_page(url)
+    page.get_by_role("tab", name="Disputes").click()
+    shot, settle = (
+        page.locator("#dispute").get_by_label("It shows"),
+        page.get_by_role("button", name="Settle"),
+    )
+    shot.select_option("hook")
+    settle.dblclick()
+    expect(page.locator("#dispute h3")).to_have_text("0.mp4: Hook")
+    settle.click()
+    shot.select_option("flick")
+    page.get_by_role("button", name="Next dispute").click()
+    expect(page.locator("#dispute h3")).to_have_text("1.mp4: Disputed")
+    expect(shot).to_have_value("")
+    assert list(shots(store).values()) == ["hook", "disputed", "disputed"]
+    assert len(store.history(clips[0].id)) == 3
+
+    # Somebody else rules, and the page has not heard of it when Settle is pressed.
+    stale = page.locator("#dispute form").get_attribute("data-action")
+    assert main(["settle", "1.mp4", "pull"]) == 0
+    page.locator("#dispute form").evaluate(
+        "(f, old) => { f.dataset.action = old; f.shot.value = 'hook'; f.requestSubmit() }",
+        stale,
+    )
+    expect(page.get_by_text("have just changed")).to_be_visible()
+    assert list(shots(store).values()) == ["hook", "pull", "disputed"]
+
+
+def test_a_labelled_clip_is_found_watched_and_corrected(store, url, open_page, tmp_path):
+    *_, clip = add_clips(store, tmp_path / "in", 2, label="pull")
+    add_clips(store, tmp_path / "more", 1, first=2, label="cover drive")
+    page = open_page(url)
+    page.get_by_role("tab", name="Clips").click()
+    expect(page.locator("#clips button")).to_have_count(3)
+    page.get_by_label("Find").fill("PULL")
+    expect(page.locator("#clips button")).to_have_count(2)
+    page.locator("#clips").get_by_role("button", name="1.mp4").click()
+    page.wait_for_function("document.querySelector('#clip video')?.currentTime > 0")
+    page.locator("#clip video").evaluate("video => { video.pause(); video.currentTime = 0.2 }")
+    page.get_by_role("button", name="Use this frame").click()
+    page.locator("#clip").get_by_label("It shows").select_option("hook")
+    page.locator("#clip").get_by_label("Hand").select_option("left")
+    page.get_by_role("button", name="Settle").click()
+    expect(page.locator("#clip .outcome")).to_have_text("Hook")
+    assert store.verdicts()[clip].reading == Reading(shot="hook", hand="left", contact_s=0.2)
+
+
+def test_a_double_click_rolls_back_one_model_and_there_is_a_way_forward(
+    store, url, open_page, small_bundle
+):
+    first, second = use(str(small_bundle)), use(str(small_bundle))
+    page = open_page(url)
+    page.get_by_role("tab", name="Models").click()
+    page.get_by_role("button", name="Roll back").click(click_count=2, delay=300)
+    expect(page.locator("#history")).to_contain_text("rolled back to")
+    assert live_model() == first
+    page.get_by_role("button", name="Make live again").click()
+    expect(page.locator("#tiles")).to_contain_text(second)
+    assert [event.model for event in events()] == [first, second, first, second]
+
+
+def test_a_model_in_doubt_goes_live_only_when_approved(store, url, open_page, small_bundle):
+    shutil.copytree(small_bundle, folder := models_folder() / "tuned-1")
+    snapshot, doubt = record_snapshot(store).id, "It has forgotten 15 of your clips."
+    report = Report(
+        name="tuned-1", parent="cricshot", snapshot=snapshot, store_clips=0, doubts=[doubt]
+    )
+    (folder / REPORT).write_text(report.model_dump_json())
+    jobs.Job(number=1, snapshot=snapshot, parent="cricshot").save()
+    work(1)
+    assert (jobs.latest_job().state, live_model()) == ("held", "cricshot")
+    page = open_page(url)
+    expect(page.locator("#job")).to_contain_text(doubt)
+    page.get_by_role("button", name="Make tuned-1 live").click()
+    expect(page.locator("#job")).to_contain_text("tuned-1 went live")
+    assert (live_model(), main(["approve"])) == ("tuned-1", 1)
 
 
 def test_the_buttons_fine_tune_and_roll_back(

@@ -5,8 +5,9 @@ import torch
 
 from annotation.consensus import agreement, krippendorff_alpha
 from annotation.ordering import usefulness
-from annotation.screen import labelling_screen, shots_on, with_shots
+from annotation.screen import labelling_screen, shots_on, updated_screen
 from annotation.studio import team_server
+from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.memory import load_memory
@@ -28,7 +29,9 @@ def test_every_shot_has_its_own_key_and_its_definition():
 
 def test_adding_shots_moves_no_key_and_their_text_stays_text():
     before = labelling_screen(SHOTS)
-    after = with_shots(before, [Shot(f"own_{n}", "own", '<img src="x"> $video') for n in range(40)])
+    after = updated_screen(
+        before, Vocabulary([Shot(f"own_{n}", "own", '<img src="x"> $video') for n in range(40)])
+    )
     assert keys(before).items() < keys(after).items()
     assert len(set(keys(after).values())) == len(keys(after))
     html = fromstring(after).find(".//*[@value='own_39']").get("html")

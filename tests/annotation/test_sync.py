@@ -1,14 +1,18 @@
+from pathlib import Path
+
 import httpx
 import pytest
 
-from annotation import local_server, studio
+from annotation import jobs, local_server, studio
 from annotation.cli import main
 from annotation.screen import shots_on
 from annotation.sync import last_sync, sync
+from annotation.watcher import Watcher
 from cricshot.dataset.labels import Reading
+from cricshot.dataset.snapshot import record_snapshot
 from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.errors import ServiceError
-from tests.stores import add_clips, shots
+from tests.stores import add_clips, shots, vote
 
 pytestmark = pytest.mark.label_studio
 
@@ -166,3 +170,91 @@ def test_a_personal_access_token_works_and_a_wrong_one_is_named(
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", "0" * 40)
     with pytest.raises(ServiceError, match="refused the token"):
         sync(store)
+
+
+def test_asking_for_more_annotators_unsettles_nothing_and_starts_no_job(
+    annotators, store, tmp_path
+):
+    add_clips(store, tmp_path / "in", 4)
+    sync(store)
+    for name in ("0.mp4", "1.mp4"):
+        annotators.label(name, "pull")
+    sync(store)
+    jobs.Job(number=1, snapshot=record_snapshot(store).id, parent="small", state="promoted").save()
+    annotators.label("2.mp4", "hook")
+    assert main(["up", "--annotators", "2"]) == 0
+    annotators.label("3.mp4", "hook")
+    Watcher(store, every=2).turn()
+    assert list(shots(store).values()) == ["pull", "pull", "hook", "incomplete"]
+    assert len(jobs.all_jobs()) == 1
+    assert [task.clip for task in last_sync().queue] == [store.find("3.mp4").id]
+    assert main(["up", "--annotators", "1"]) == 0
+    assert shots(store)["3.mp4"] == "hook"
+
+
+@pytest.mark.parametrize("quorum", ["1", "2"])
+def test_a_third_annotator_is_served_a_dispute_first(annotators, store, tmp_path, quorum):
+    add_clips(store, tmp_path / "in", 6)
+    assert main(["up", "--annotators", quorum]) == 0
+    for person, shot in enumerate(("pull", "hook")):
+        annotators.label("4.mp4", shot, user=annotators.another(person))
+    sync(store)
+    assert annotators.next_task() == "4.mp4"
+    annotators.label("4.mp4", "hook")
+    assert len(sync(store).queue) == 5
+    assert shots(store)["4.mp4"] == "hook"
+
+
+def test_a_removed_clip_leaves_the_servers_disk(annotators, store, tmp_path, label_studio_folder):
+    kept, removed = add_clips(store, tmp_path / "in", 2)
+    sync(store)
+    (store.folder.parent / "label-studio").symlink_to(label_studio_folder)
+    files = [
+        label_studio_folder / "data/media" / Path(task.data["video"]).relative_to("/data")
+        for task in map(annotators.task, (kept.name, removed.name))
+    ]
+    notes = store.remove(removed)
+    assert [file.is_file() for file in files] == [True, False]
+    assert annotators.url in notes[0]
+
+
+def test_a_shot_is_renamed_redefined_and_removed_on_the_screen(annotators, store, tmp_path):
+    clip, _ = add_clips(store, tmp_path / "in", 2)
+    store.add_shot("paddle", "Soft.")
+    sync(store)
+    annotators.label("0.mp4", "paddle")
+
+    def screen():
+        assert sync(store).problems == []
+        return annotators.client.projects.get(annotators.project).label_config
+
+    store.rename_shot("paddle", "lap")
+    store.add_shot("lap", "Very fine.")
+    assert "Lap&lt;/b&gt; &lt;small&gt;Very fine." in screen()
+    assert shots(store)["0.mp4"] == "lap"
+    store.add_labels(clip.id, [vote("chair", "sweep", "ruling")])
+    store.remove_shot("lap")
+    assert "Very fine." not in screen()
+    assert (shots(store)["0.mp4"], store.vocabulary().own) == ("sweep", ())
+
+
+def test_a_server_that_imports_in_the_background_gets_each_clip_once(
+    annotators, store, tmp_path, monkeypatch
+):
+    """Community's answers are put as the other editions put them."""
+    add_clips(store, tmp_path / "in", 2)
+    send, imports = httpx.Client.send, []
+
+    def in_the_background(client, request, **options):
+        if "/imports/" in request.url.path:
+            answer = imports[int(request.url.path.strip("/").rpartition("/")[2])]
+            return httpx.Response(200, json=answer | {"status": "created"})
+        response = send(client, request, **options)
+        if not request.url.path.endswith("/import"):
+            return response
+        imports.append({"file_upload_ids": response.json()["file_upload_ids"]})
+        return httpx.Response(201, json={"import": len(imports) - 1})
+
+    monkeypatch.setattr(httpx.Client, "send", in_the_background)
+    assert [sync(store).pushed, sync(store).pushed] == [2, 0]
+    assert [len(task.predictions) for task in annotators.tasks()] == [1, 1]

@@ -19,6 +19,15 @@ def test_rolling_back_undoes_one_step_at_a_time():
         roll_back()
 
 
+def test_a_rollback_leaves_only_the_model_that_was_meant():
+    promote("a", "cricshot")
+    promote("b", "a")
+    assert roll_back("b") == "a"
+    with pytest.raises(ModelError, match="a is live now"):
+        roll_back("b")
+    assert live_model() == "a"
+
+
 def test_a_model_replaces_only_the_one_that_it_was_checked_against():
     choose("a")
     assert not promote("b", "cricshot")
