@@ -67,7 +67,8 @@ def _finetune(options: Namespace) -> int:
     report = finetune(parent, snapshot, store.folder, options.out, Printed())
     print(report.text())
     if not report.refusals:
-        print(f"It passed, on snapshot {snapshot.id}. `cricshot-annotate use` makes it live.")
+        verdict = "was written, with the doubts above" if report.doubts else "passed"
+        print(f"It {verdict}, on snapshot {snapshot.id}. `cricshot-annotate use` makes it live.")
     return int(bool(report.refusals))
 
 

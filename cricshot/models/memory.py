@@ -5,6 +5,7 @@ Fine-tuning rehearses these beside the user's clips, so that it needs none of th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -27,6 +28,7 @@ class Remembered(BaseModel):
     label: str
     source: str
     fold: int
+    """The one that it was held out with, which for a store's clip is its session's."""
     group: str | None = None
     model_labelled: bool = False
     marks: tuple[float | None, str | None] = (None, None)
@@ -51,6 +53,10 @@ class Memory:
 
     def __add__(self, other: "Memory") -> "Memory":
         return Memory(self.clips + other.clips, join([self.batch, other.batch]))
+
+    def with_pose(self) -> list[Remembered]:
+        """The clips with a pose in any frame."""
+        return list(compress(self.clips, self.batch["pose"][1].any(dim=1).tolist()))
 
     def pick(self, rows: Sequence[int]) -> "Memory":
         return Memory(tuple(self.clips[row] for row in rows), pick(self.batch, rows))

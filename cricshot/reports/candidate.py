@@ -1,5 +1,6 @@
 """What a fine-tuning run found: its held-out scores, and any reason that it must not go live."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -69,6 +70,11 @@ class Report(BaseModel):
             lines += [f"Refused: {reason}" for reason in self.refusals]
             lines += [f"In doubt: {doubt}" for doubt in self.doubts]
         return "\n".join(lines)
+
+
+def short_ids(clip_ids: Iterable[str]) -> str:
+    """Clips as `dataset history` finds them. A report may be published, so it names no file."""
+    return ", ".join(clip_id[:10] for clip_id in clip_ids)
 
 
 def read_report(folder: Path) -> Report | None:

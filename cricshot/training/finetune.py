@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cricshot.dataset.snapshot import Snapshot
-from cricshot.errors import DataError
+from cricshot.errors import DataError, ModelError
 from cricshot.files import check_unused, new_folder
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import read_config, save_bundle
@@ -26,10 +26,10 @@ def finetune(
     out: Path,
     progress: Progress,
 ) -> Report:
-    """Write the report to `out`, with the bundle if it passed. `out` appears whole or not at all.
+    """Write the report to `out`, with the bundle unless it is refused.
 
-    `media` is the folder under which the snapshot's files lie. The backbone is unfrozen where
-    there is a GPU.
+    `out` appears whole or not at all. `media` is the folder under which the snapshot's files lie.
+    The backbone is unfrozen where there is a GPU.
     """
     check_unused(out)
     name = read_config(parent).name
@@ -38,6 +38,11 @@ def finetune(
         raise DataError("The store has no settled labels yet, so there is nothing to learn.")
     progress("Loading the model", 0)
     pipeline = load_pipeline(parent)
+    if not pipeline.senses.pose_reader:
+        raise ModelError(
+            "Fine-tuning needs the pose model: clips learnt without it pass the checks, and are "
+            f"then often missed in use. {pipeline.why_no_pose}"
+        )
     gathered = gather(pipeline, remembered, snapshot, media, progress)
     report = Report(
         name=out.resolve().name,

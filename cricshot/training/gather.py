@@ -10,6 +10,7 @@ from cricshot.models.memory import Memory
 from cricshot.models.shot_model import join
 from cricshot.pipeline import Pipeline
 from cricshot.progress import Progress, silent
+from cricshot.reports.candidate import short_ids
 from cricshot.runtime.device import best_device
 from cricshot.training.observe import Observer
 from cricshot.training.syllabus import inherited, store_rows
@@ -22,7 +23,10 @@ class Gathered:
     """Each clip's `guess` is the parent's, or None if the parent has trained on its match."""
     windows: dict[str, tuple[Path, Window]]
     """Of the snapshot's clips, by id."""
-    left_out: int = 0
+    store: str
+    """The id of the snapshot's store."""
+    left_out: tuple[str, ...] = ()
+    """The ids of the clips in which no batter was found."""
 
 
 def gather(
@@ -47,8 +51,8 @@ def gather(
             seen = pretrained.observe(path, entry.reading)
         except (VideoError, OSError) as error:
             raise DataError(
-                f"The file of the clip {entry.clip[:10]} is missing or damaged. Import it again, "
-                "or remove the clip."
+                f"The file of the clip {short_ids([entry.clip])} is missing or damaged. Import it "
+                "again, or remove the clip."
             ) from error
         if seen:
             if not row.guess and row.group not in matches:
@@ -58,7 +62,8 @@ def gather(
             windows[entry.clip] = path, seen.window
     kept = remembered.pick(inherited(remembered.clips, snapshot.store, rows))
     memory = Memory((*kept.clips, *rows), join([kept.batch, *batches]))
-    return Gathered(memory, windows, len(snapshot.entries) - len(rows))
+    left_out = tuple(entry.clip for entry in snapshot.entries if entry.clip not in windows)
+    return Gathered(memory, windows, snapshot.store, left_out)
 
 
 def _with_pretrained_backbone(pipeline: Pipeline) -> Pipeline:

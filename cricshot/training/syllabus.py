@@ -1,7 +1,7 @@
 """Which clips and shots a candidate would be taught. This needs no video and no model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cricshot.dataset.corpus import FEWEST_CLIPS
@@ -48,6 +48,32 @@ def inherited(remembered: Clips, store: str, ours: Clips) -> list[int]:
     return [i for i, clip in enumerate(remembered) if clip.store != store and clip.id not in ids]
 
 
+def renamed_shots(remembered: Clips, clips: Clips, known: Sequence[str]) -> dict[str, str]:
+    """The new name of each known shot that has lost all its clips, most of them to one name."""
+    now, renames = {clip.id: clip.label for clip in clips}, {}
+    for shot in known:
+        names = Counter(now.get(clip.id) for clip in remembered if clip.label == shot)
+        for name, count in names.most_common(1):
+            if name and shot not in names and 2 * count > names.total():
+                renames[shot] = name
+    # Two shots that end under one name have been merged, and not renamed.
+    while True:
+        names = Counter(renames.get(shot, shot) for shot in known)
+        if not (merged := [shot for shot, name in renames.items() if names[name] > 1]):
+            return renames
+        renames = {shot: name for shot, name in renames.items() if shot not in merged}
+
+
+def with_names(clips: Clips, field: str, renames: Mapping[str, str]) -> tuple[Remembered, ...]:
+    """The clips, with the shot in their `label` or `guess` under its new name."""
+    return tuple(
+        clip.model_copy(update={field: renames[shot]})
+        if (shot := getattr(clip, field)) in renames
+        else clip
+        for clip in clips
+    )
+
+
 def teachable(clips: Clips, known: Sequence[str]) -> tuple[str, ...]:
     """The shots with enough clips to learn from, in enough folds to be scored."""
     return tuple(sorted({clip.label for clip in clips} - shortfalls(clips, known).keys()))
@@ -77,4 +103,6 @@ def has_news(parent: Path, snapshot: Snapshot) -> bool:
     remembered, known = remembered_clips(parent), read_config(parent).labels
     ours = store_rows(snapshot, remembered)
     clips = [*(remembered[i] for i in inherited(remembered, snapshot.store, ours)), *ours]
-    return learnt(clips, teachable(clips, known)) != learnt(remembered, known)
+    renames = renamed_shots(remembered, clips, known)
+    labels = teachable(clips, [renames.get(shot, shot) for shot in known])
+    return learnt(clips, labels) != learnt(remembered, known)

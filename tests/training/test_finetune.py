@@ -9,7 +9,7 @@ import torch
 from cricshot.cli.main import main
 from cricshot.dataset.labels import Reading
 from cricshot.dataset.snapshot import record_snapshot
-from cricshot.errors import DataError
+from cricshot.errors import DataError, ModelError
 from cricshot.models.bundle import save_bundle
 from cricshot.models.memory import load_memory, remembered_clips
 from cricshot.pipeline import load_pipeline
@@ -21,7 +21,7 @@ from cricshot.training.observe import Observer
 from cricshot.training.rehearse import HeldOut, fit_memory
 from cricshot.video.reader import read_clip
 from tests import bundles
-from tests.stores import take, vote
+from tests.stores import add_clips, take, vote
 
 pytestmark = pytest.mark.usefixtures("pose_model")
 
@@ -44,20 +44,36 @@ def test_a_marked_contact_and_hand_overrule_the_spotter(pipeline, pull_clip):
 def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, tmp_path):
     for path in clips_of("cover_drive", 3):
         take(store, path, source="A. Player", label="cover_drive")
+    [empty] = add_clips(store, tmp_path / "A. Player", 1, label="pull")
     first, second = tmp_path / "first", tmp_path / "second"
     assert main(["train", "--model", str(small_bundle), "--out", str(first)]) == 0
     assert sum(clip.store == store.id for clip in remembered_clips(first)) == 3
-    assert "Terms and credit" in (first / "README.md").read_text()
+    card = (first / "README.md").read_text()
+    assert "Terms and credit" in card
+    assert f"No batter was found in 1 clip: {empty.id[:10]}." in card
+    assert empty.name not in card
     assert not any(b"A. Player" in path.read_bytes() for path in first.iterdir())
 
-    disputed = store.clips()[0]
+    disputed = next(clip for clip in store.clips() if clip != empty)
     store.path(disputed).unlink()
     with pytest.raises(DataError, match="missing or damaged"):
         finetune(first, record_snapshot(store), store.folder, second, silent)
     store.add_labels(disputed.id, [vote("b", "flick")])
-    assert not finetune(first, record_snapshot(store), store.folder, second, silent).refusals
+    [doubt] = finetune(first, record_snapshot(store), store.folder, second, silent).doubts
+    assert f"{disputed.id[:10]}. Settle or label them again" in doubt
     before, after = ({clip.id for clip in remembered_clips(folder)} for folder in (first, second))
     assert after == before - {disputed.id}
+
+
+def test_nothing_is_learnt_without_the_pose_model(
+    store, small_bundle, clips_of, tmp_path, monkeypatch
+):
+    take(store, *clips_of("pull", 1), label="pull")
+    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
+    steps, snapshot, out = [], record_snapshot(store), tmp_path / "out"
+    with pytest.raises(ModelError, match=r"needs the pose model.*could not be"):
+        finetune(small_bundle, snapshot, store.folder, out, lambda step, _: steps.append(step))
+    assert (steps, out.exists()) == (["Loading the model"], False)
 
 
 def test_a_parent_is_not_scored_on_a_match_that_it_trained_on(store, small_bundle, clips_of):
