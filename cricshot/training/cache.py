@@ -6,17 +6,18 @@ Entries are named by a hash of their input and of the code that made them, so no
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
-from safetensors.torch import save
-from torch import Tensor
 
 from cricshot.arrays import Floats, Image
 from cricshot.files import replacing
 from cricshot.home import home
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -25,7 +26,9 @@ def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in parts)).hexdigest()[:32]
 
 
-def weights_digest(weights: Mapping[str, Tensor]) -> str:
+def weights_digest(weights: Mapping[str, "Tensor"]) -> str:
+    from safetensors.torch import save
+
     return digest(save({name: value.cpu().contiguous() for name, value in weights.items()}))
 
 

@@ -126,8 +126,10 @@ def _course(
 
     def loss(rows: Rows, device: torch.device) -> Tensor:
         shifts = torch.randint(len(standard), (len(rows),))
-        frames, kept = standard[shifts, rows].to(device), trimmed(present[shifts, rows]).to(device)
-        logits = stream(frames, kept)[0] + lesson.offsets[rows].to(device)
+        # Picking every row of the only shift would copy them all at each step.
+        frames = standard[0] if standard.shape[:2] == (1, len(rows)) else standard[shifts, rows]
+        kept = trimmed(present[shifts, rows]).to(device)
+        logits = stream(frames.to(device), kept)[0] + lesson.offsets[rows].to(device)
         each = F.cross_entropy(logits, lesson.targets[rows].to(device), reduction="none")
         error = (each * lesson.weights[rows].to(device)).sum() * (count / len(rows))
         errors.append(error.item())

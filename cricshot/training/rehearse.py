@@ -1,7 +1,7 @@
 """Train the shot model anew on a memory, and answer each of its clips with its fold left out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -53,18 +53,20 @@ def hold_out(
     labels: Sequence[str],
     components: Tensor,
     progress: Progress = silent,
+    only_folds: Collection[int] | None = None,
 ) -> HeldOut:
+    """Train without each fold in turn. The clips outside `only_folds` get logits of zero."""
     logits = {name: torch.zeros(len(memory), len(labels)) for name in STREAMS}
-    folds, models, recorder = sorted({clip.fold for clip in memory.clips}), {}, _Recorder()
-    for done, fold in enumerate(folds):
-        progress("Scoring the folds", done / len(folds))
+    folds = sorted({clip.fold for clip in memory.clips} if only_folds is None else only_folds)
+    models, recorder = {}, _Recorder(len(folds), progress)
+    for fold in folds:
         taught, scored = split(memory, fold)
         unseen = memory.pick(scored)
         watch = recorder.watcher(unseen, labels)
         models[fold] = fit_memory(memory.pick(taught), labels, components, watch=watch)
         for name, values in models[fold].logits(unseen.batch).items():
             logits[name][scored] = values
-    return HeldOut(logits, recorder.curves(len(folds)), models)
+    return HeldOut(logits, recorder.curves(), models)
 
 
 def split(memory: Memory, fold: int) -> tuple[list[int], list[int]]:
@@ -116,22 +118,30 @@ def held_out_shares(
 
 
 class _Recorder:
-    def __init__(self) -> None:
+    """Keeps the streams' losses, and reports progress as each stream's training begins."""
+
+    def __init__(self, folds: int, progress: Progress) -> None:
+        self._folds, self._progress, self._begun = folds, progress, 0
         self._losses: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
     def watcher(self, unseen: Memory, labels: Sequence[str]) -> Watcher:
-        truths = targets(unseen, labels)
+        truths, standard = targets(unseen, labels), dict[StreamName, Tensor]()
 
         @torch.no_grad()
         def watch(name: StreamName, stream: Stream, loss: float) -> None:
-            held_out = F.cross_entropy(stream.logits(*unseen.batch[name]), truths)
+            features, present = unseen.batch[name]
+            if name not in standard:
+                self._progress("Scoring the folds", self._begun / (self._folds * len(STREAMS)))
+                standard[name], self._begun = stream.standardise(features), self._begun + 1
+            held_out = F.cross_entropy(stream(standard[name], present)[0], truths)
             self._losses[name].append((loss, held_out.item()))
 
         return watch
 
-    def curves(self, folds: int) -> dict[str, Curve]:
+    def curves(self) -> dict[str, Curve]:
         curves = {}
         for name, losses in self._losses.items():
-            means = torch.tensor(losses).double().view(folds, -1, 2).mean(dim=0).round(decimals=3)
+            by_fold = torch.tensor(losses).double().view(self._folds, -1, 2)
+            means = by_fold.mean(dim=0).round(decimals=3)
             curves[name] = Curve(training=means[:, 0].tolist(), held_out=means[:, 1].tolist())
         return curves

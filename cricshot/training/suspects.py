@@ -1,16 +1,25 @@
-"""Labels that a model which never saw them firmly disagrees with."""
+"""Labels that a model which never saw them firmly disagrees with.
 
+The last findings are kept, and torch is imported only when they are out of date.
+"""
+
+import logging
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from cricshot.dataset.snapshot import current_snapshot
+from pydantic import BaseModel, ValidationError
+
+from cricshot.dataset.snapshot import Snapshot, current_snapshot
 from cricshot.dataset.store import Store, StoredClip
-from cricshot.models.bundle import find_bundle
-from cricshot.models.memory import load_memory
-from cricshot.pipeline import load_pipeline
+from cricshot.errors import ModelError
+from cricshot.files import content_id, write_whole
+from cricshot.home import home
+from cricshot.models.history import live_model
 from cricshot.progress import Progress
-from cricshot.training.gather import gather
-from cricshot.training.rehearse import apart, held_out_shares
-from cricshot.training.syllabus import teachable
+from cricshot.training.cache import code_digest, digest
+from cricshot.vision.pose import PoseReader
+from cricshot.wording import counted
 
 AT_MOST, RIVAL_FROM = 0.1, 0.5
 """A label is suspect if it gets no more than the first, while another shot gets the second."""
@@ -25,33 +34,84 @@ class Suspect:
     likelier_probability: float
 
 
+class _Findings(BaseModel):
+    model: Path
+    inputs: str
+    """A digest of everything that they depend on, but for the pose model."""
+    why_no_pose: str
+    no_batter: tuple[str, ...]
+    suspects: dict[str, tuple[str, float, str, float]]
+    """By clip id, the rest of a `Suspect`."""
+
+
 def find_suspects(store: Store, progress: Progress) -> list[Suspect]:
-    """The least believable first. A shot with too few clips to teach is not checked."""
-    snapshot, folder = current_snapshot(store), find_bundle(None)
+    """The likely wrong labels, the least believable first. What it could not check is logged.
+
+    A shot with too few clips to teach is not checked.
+    """
+    snapshot, path = current_snapshot(store), home() / "cache" / "audit.json"
     if not snapshot.entries:
         return []
-    pipeline = load_pipeline(folder)
-    gathered = gather(pipeline, load_memory(folder), snapshot, store.folder, progress)
-    labels, bundle = teachable(gathered.memory.clips, pipeline.labels), pipeline.bundle
+    if not (found := _kept(path, snapshot)):
+        found = _check(snapshot, store.folder, progress)
+        write_whole(path, found.model_dump_json())
+    clips, log = {clip.id: clip for clip in store.clips()}, logging.getLogger(__name__)
+    if found.why_no_pose:
+        log.warning("The labels were checked without pose, and less well. %s", found.why_no_pose)
+    if skipped := [str(clips[clip_id]) for clip_id in found.no_batter if clip_id in clips]:
+        count = counted(len(skipped), "clip")
+        log.warning("No batter was found in %s, so not checked: %s.", count, ", ".join(skipped))
+    suspects = [Suspect(clips[i], *rest) for i, rest in found.suspects.items() if i in clips]
+    return sorted(suspects, key=lambda suspect: suspect.label_probability)
+
+
+def _kept(path: Path, snapshot: Snapshot) -> _Findings | None:
+    """The last findings, unless a new check could find anything else."""
+    try:
+        found = _Findings.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+    if found.why_no_pose:
+        with suppress(ModelError):
+            PoseReader()
+            return None
+    return found if found.inputs == _inputs(snapshot, found.model) else None
+
+
+def _inputs(snapshot: Snapshot, model: Path) -> str:
+    files = [content_id(path) for path in sorted(model.glob("*.*")) if path.is_file()]
+    parts = (snapshot.id, live_model(), code_digest("**/*"), *files)
+    return digest(*(part.encode() for part in parts))
+
+
+def _check(snapshot: Snapshot, media: Path, progress: Progress) -> _Findings:
+    progress("Loading the model", 0)
+    from cricshot.models.bundle import find_bundle
+    from cricshot.models.memory import load_memory
+    from cricshot.models.shot_model import probabilities
+    from cricshot.pipeline import load_pipeline
+    from cricshot.training.gather import gather
+    from cricshot.training.rehearse import apart, hold_out
+    from cricshot.training.syllabus import renamed_shots, teachable
+
+    folder = find_bundle(None)
+    inputs, pipeline, memory = _inputs(snapshot, folder), load_pipeline(folder), load_memory(folder)
+    gathered, bundle = gather(pipeline, memory, snapshot, media, progress), pipeline.bundle
+    renames = renamed_shots(memory.clips, gathered.memory.clips, pipeline.labels)
+    labels = teachable(gathered.memory.clips, [renames.get(s, s) for s in pipeline.labels])
     taught, _ = apart(gathered.memory, labels)
-    shares = held_out_shares(taught, labels, bundle.shots.components, bundle.config.calibration)
-    clips = {clip.id: clip for clip in store.clips()}
-    suspects = [
-        Suspect(
-            clips[row.id],
-            row.label,
-            float(share[labels.index(row.label)]),
-            labels[int(share.argmax())],
-            float(share.max()),
-        )
-        for row, share in zip(taught.clips, shares, strict=True)
-        if row.id in gathered.windows
-    ]
-    return sorted(
-        (
-            s
-            for s in suspects
-            if s.label_probability <= AT_MOST and s.likelier_probability >= RIVAL_FROM
-        ),
-        key=lambda suspect: suspect.label_probability,
+    ours = {row: clip for row, clip in enumerate(taught.clips) if clip.id in gathered.windows}
+    folds = {clip.fold for clip in ours.values()}
+    logits = hold_out(taught, labels, bundle.shots.components, progress, folds).logits
+    shares, suspects = probabilities(logits, taught.batch, bundle.config.calibration), {}
+    for row, clip in ours.items():
+        own, best = float(shares[row, labels.index(clip.label)]), float(shares[row].max())
+        if own <= AT_MOST and best >= RIVAL_FROM:
+            suspects[clip.id] = clip.label, own, labels[int(shares[row].argmax())], best
+    return _Findings(
+        model=folder,
+        inputs=inputs,
+        why_no_pose=pipeline.why_no_pose,
+        no_batter=gathered.left_out,
+        suspects=suspects,
     )

@@ -1,5 +1,8 @@
 import json
 import shutil
+import subprocess
+import sys
+from unittest.mock import Mock
 
 import cv2
 import pytest
@@ -7,9 +10,12 @@ import pytest
 from annotation.switching import use
 from cricshot.cli.main import main
 from cricshot.dataset.audit import find_duplicates
+from cricshot.progress import silent
+from cricshot.training import rehearse
+from cricshot.training.suspects import find_suspects
 from cricshot.video.reader import read_clip
 from tests import videos
-from tests.stores import take
+from tests.stores import add_clips, take, vote
 
 CHANGES = {
     "re-encoded": lambda frames: [cv2.resize(f, (320, 180)) for f in frames],
@@ -60,3 +66,29 @@ def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_p
     assert main(["dataset", "audit", "--json"]) == 0
     [suspect] = json.loads(capsys.readouterr().out)["suspect_labels"]
     assert (suspect["clip"]["name"], suspect["likelier"]) == (wrong.name, "cover_drive")
+
+    repeat = "from cricshot.cli.main import main; import sys; main(['dataset', 'audit', '--json'])"
+    code = f"{repeat}; sys.exit('torch' in sys.modules)"
+    again = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert json.loads(again.stdout)["suspect_labels"] == [suspect]
+    store.add_labels(suspect["clip"]["id"], [vote("a", "cover_drive", kind="ruling")])
+    assert find_suspects(store, silent) == []
+
+
+def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
+    store, small_bundle, clips_of, pose_model, tmp_path, monkeypatch, caplog
+):
+    use(str(small_bundle))
+    take(store, *clips_of("pull", 1), label="pull")
+    [empty] = add_clips(store, tmp_path / "in", 1, label="pull")
+    fit, steps = Mock(wraps=rehearse.fit_memory), []
+    monkeypatch.setattr(rehearse, "fit_memory", fit)
+    with monkeypatch.context() as patch:
+        patch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
+        for _ in range(2):
+            find_suspects(store, lambda *step: steps.append(step))
+    assert fit.call_count == 1
+    assert steps[-3:] == [("Scoring the folds", done / 3) for done in range(3)]
+    assert caplog.text.count("checked without pose") == caplog.text.count(str(empty)) == 2
+    find_suspects(store, silent)
+    assert (fit.call_count, caplog.text.count("checked without pose")) == (2, 2)
