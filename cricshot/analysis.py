@@ -1,4 +1,7 @@
-"""What CricShot found in one clip. Drawing and exporting read this and run no model."""
+"""What CricShot found in one clip. Drawing and exporting read this and run no model.
+
+Every time in it is in seconds as a player shows them, which is `Clip.player_times`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -68,7 +68,7 @@ class PaperPipeline:
         unseen = np.full((count, len(JOINTS), 3), np.nan)
         evidence = Evidence(
             None,
-            clip.times[sample.frames],
+            clip.player_times[sample.frames],
             sample.regions.get("moves", np.tile([0.0, 0, *size], (count, 1))),
             saliency.shares,
             {} if maps is None else dict(zip(self.labels, maps, strict=True)),

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from cricshot.runtime.device import best_device
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
 from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
-from cricshot.vision.stroke import Window
+from cricshot.vision.stroke import Stroke, Window
 from cricshot.vision.survey import Pointer, Survey, survey, trace_track
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
@@ -59,10 +59,14 @@ class Pipeline:
         return survey(clip, self.bundle.finder)
 
     def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
-        """The striker's clearest stroke, or that of whoever the user points at."""
+        """The striker's clearest stroke, or that of whoever the user points at.
+
+        The pointer's time is the player's, as in an `Analysis`. The spot's are `Clip.times`.
+        """
         return self.bundle.spotter.spot(self.traces(clip, seen, pointer))
 
     def traces(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> list[Trace]:
+        pointer = pointer and replace(pointer, time_s=pointer.time_s - clip.start_s)
         tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
         return [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
 
@@ -95,7 +99,7 @@ class Pipeline:
             model,
             shot=next(iter(probabilities)),
             probabilities=probabilities,
-            stroke=spot.stroke,
+            stroke=Stroke(*(time_s + clip.start_s for time_s in vars(spot.stroke).values())),
             hand="left" if window.mirrored else "right",
             notes=(*doubts, *self._remarks(spot, glimpse)),
             evidence=self._evidence(clip, spot, window, glimpse, attention),
@@ -119,8 +123,8 @@ class Pipeline:
         if window.mirrored:
             maps, poses = maps[..., ::-1], mirror_poses(poses)
         return Evidence(
-            spot.track,
-            clip.times[window.frames],
+            replace(spot.track, times=spot.track.times + clip.start_s),
+            clip.player_times[window.frames],
             window.squares,
             attention,
             dict(zip(self.labels, maps, strict=True)),

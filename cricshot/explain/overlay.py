@@ -1,4 +1,4 @@
-"""Draw the evidence on a clip's frames."""
+"""Draw the evidence on a clip's frames. Times are the player's, as in an `Analysis`."""
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -49,11 +49,11 @@ def write_replay(
     evidence, stroke = _evidence(analysis), analysis.stroke
     shown, slow, starts = _schedule(clip, analysis)
     zoom = zoom_for(clip)
-    contact = clip.index_at(stroke.contact_s) if stroke else None
+    contact = clip.index_at_player_time(stroke.contact_s) if stroke else None
 
     def frames() -> Iterator[Image]:
         for index, slowed in zip(shown, slow, strict=True):
-            time = float(clip.times[index])
+            time = float(clip.player_times[index])
             image = _whole_frame(clip, index)
             _draw(image, evidence, time, shot, layers, np.zeros(2), zoom)
             pace = "  contact" if index == contact else f"  1/{SLOWDOWN} speed" if slowed else ""
@@ -66,7 +66,9 @@ def write_replay(
 def replay_moments(clip: Clip, analysis: Analysis) -> Floats:
     """When each key frame comes up in the replay, in seconds."""
     shown, _, starts = _schedule(clip, analysis)
-    return np.interp(_evidence(analysis).times[key_indices(analysis)], clip.times[shown], starts)
+    return np.interp(
+        _evidence(analysis).times[key_indices(analysis)], clip.player_times[shown], starts
+    )
 
 
 def key_frames(
@@ -80,7 +82,7 @@ def key_frames(
         square = np.concatenate([region[:2], region[:2] + sides.max()])
         zoom = KEY_FRAME_SIZE / sides.max()
         width, height = (sides * zoom).round().clip(min=1).astype(int)
-        image = crop_frame(clip[clip.index_at(time)], square, KEY_FRAME_SIZE)[
+        image = crop_frame(clip[clip.index_at_player_time(time)], square, KEY_FRAME_SIZE)[
             :height, :width
         ].copy()
         _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, region[:2], zoom)
@@ -102,7 +104,7 @@ def contact_index(analysis: Analysis) -> int | None:
 
 def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
     """One whole frame, with a box round whoever was taken for the striker."""
-    image = _whole_frame(clip, clip.index_at(time_s))
+    image = _whole_frame(clip, clip.index_at_player_time(time_s))
     if analysis.evidence:
         _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom_for(clip))
     return image
@@ -123,11 +125,14 @@ def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     """The replay's frames, whether each is slowed, and when each starts."""
     times, stroke = _evidence(analysis).times, analysis.stroke
     if stroke is None:
-        shown = np.array([clip.index_at(time) for time in times])
+        shown = np.array([clip.index_at_player_time(time) for time in times])
         return shown, np.zeros(len(shown), bool), np.arange(len(shown)) * HELD_S
-    first, last = clip.index_at(stroke.start_s - LEAD_S), clip.index_at(stroke.end_s + LEAD_S)
+    first, last = (
+        clip.index_at_player_time(stroke.start_s - LEAD_S),
+        clip.index_at_player_time(stroke.end_s + LEAD_S),
+    )
     shown = np.arange(first, last + 1)
-    slow = np.array([_spans(times, time) for time in clip.times[shown]])
+    slow = np.array([_spans(times, time) for time in clip.player_times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths
 

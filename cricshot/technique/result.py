@@ -17,7 +17,7 @@ class Still:
 
     frame: int
     time_s: float
-    """From the start of the file."""
+    """The time that a player shows at this frame."""
     offset_s: float
     """From contact, in the batter's own time."""
     square: Floats

@@ -144,7 +144,7 @@ def _stills(body: Body, clip: Clip) -> tuple[Still, ...]:
     return tuple(
         Still(
             int(frame),
-            float(clip.times[frame]),
+            float(clip.player_times[frame]),
             float(readings.offsets_s[read]),
             readings.squares[read],
             body.in_pixels(joints[moments[read]], read),

@@ -56,6 +56,7 @@ class Clip:
     Attributes:
         times: (N,) read-only seconds from the first frame, strictly rising from 0.
         start_s: the time that a player shows at the first frame. Add it to any time for a user.
+        player_times: (N,) the time that a player shows at each frame.
         width, height: the size of every frame, in square pixels.
         duration_s: seconds until the last frame ends, if that lasts as long as a typical one.
     """
@@ -72,7 +73,8 @@ class Clip:
         self._frames, self.start_s = tuple(frames), start_s
         self.width, self.height = frames[0].size
         self.times: NDArray[np.float64] = stamps - stamps[0]
-        self.times.flags.writeable = False
+        self.player_times: NDArray[np.float64] = self.times + start_s
+        self.times.flags.writeable = self.player_times.flags.writeable = False
         self.duration_s = float(self.times[-1] + (np.median(gaps) if gaps.size else DEFAULT_STEP_S))
         self._handovers = self.times[:-1] + gaps / 2 + np.minimum(TIE_S, gaps / 4)
 
@@ -93,6 +95,10 @@ class Clip:
     def index_at(self, t: float) -> int:
         """The frame nearest to `t` seconds, within the clip; the earlier one in a tie."""
         return int(np.searchsorted(self._handovers, t))
+
+    def index_at_player_time(self, t: float) -> int:
+        """As `index_at`, for a time on the player's clock, such as an `Analysis` holds."""
+        return self.index_at(t - self.start_s)
 
     def __getitem__(self, i: int) -> Frame:
         return self._frames[i]
