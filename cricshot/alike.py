@@ -21,7 +21,7 @@ from cricshot.video.reader import read_clip
 SHOWN = 6
 PATIENCE_S = 30
 """How long one search spends on clips that this model has not seen. It remembers them."""
-_NO_BATTER = "The model saw no batter in this stroke, so it has nothing to compare."
+_NO_BATTER = "The model saw no batter in this stroke, so it cannot compare it. Try another."
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class StoreSearch:
     matches: list[StoredMatch]
     searched: int
     total: int
+    skipped: list[StoredClip]
+    """Those that could not be read, or in which the model saw no batter."""
 
 
 def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
@@ -63,7 +65,7 @@ def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -
     }
     shelf = Shelf("signatures", pipeline.id + code_digest("vision/*", "models/shot_model"))
     observer, deadline = Observer(pipeline), time.monotonic() + PATIENCE_S
-    matches, searched = [], 0
+    matches, skipped, searched = [], [], 0
     for clip, verdict in verdicts.items():
         key = digest(f"{clip.id} {verdict.reading.contact_s} {verdict.reading.hand}".encode())
         if not shelf.has(key) and time.monotonic() < deadline:
@@ -74,8 +76,10 @@ def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -
         if known["signature"].size:
             likeness, picture = float(known["signature"] @ wanted), known["picture"].tobytes()
             matches.append(StoredMatch(clip, verdict.reading.shot, likeness, picture))
+        else:
+            skipped.append(clip)
     matches.sort(key=lambda match: -match.likeness)
-    return StoreSearch(matches[:SHOWN], searched, len(verdicts))
+    return StoreSearch(matches[:SHOWN], searched, len(verdicts), skipped)
 
 
 def _signature(pipeline: Pipeline, view: View, entry: Entry) -> Floats:

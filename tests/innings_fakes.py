@@ -31,8 +31,11 @@ def sighted(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one",
     return Sighted(find, jpeg(videos.picture(contact_s)), np.array(signature, np.float32))
 
 
-def made_up_list(folder):
-    """Four strokes and a replay. At each contact the video flashes and beeps."""
+def made_up_list(folder, start_s=0):
+    """Four strokes and a replay. At each contact the video flashes and beeps.
+
+    A player shows its first frame at `start_s`.
+    """
     contacts = np.array([2, 6, 10, 14, 18])
     rng = np.random.default_rng(0)
     frames = [
@@ -40,7 +43,8 @@ def made_up_list(folder):
     ]
     for contact in contacts:
         frames[contact * 25][:] = 255
-    video = videos.encode(folder / "nets.mp4", frames, beeps_s=contacts, options={"g": "25"})
+    times, beeps_s = start_s + np.arange(500) / 25, start_s + contacts
+    video = videos.encode(folder / "nets.mp4", frames, times, beeps_s=beeps_s, options={"g": "25"})
     shots = Library(folder / "scans").open(video)
     finds = [
         sighted(2.0, signature=(1, 0)),

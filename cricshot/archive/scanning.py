@@ -39,7 +39,7 @@ def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
     for path in paths:
         found = [v for v in videos_under(path) if not is_export(v)] if path in folders else [path]
         if not found:
-            raise VideoError(f"The folder {path} holds no videos.")
+            raise VideoError(f"The folder {path} holds no videos. Name one that does, or a video.")
         videos += found
     names: dict[str, tuple[Path, Path]] = {}
     for video in {video.resolve(): video for video in videos}.values():
@@ -112,9 +112,9 @@ def _identify(pipeline: Pipeline, file: SharedFile) -> Identity:
 
 class _ScratchList(ShotList):
     def __init__(self, folder: Path, video: Path) -> None:
-        super().__init__(folder)
         self._video = video
         self.changes: list[_Change] = []
+        super().__init__(folder)
 
     def video(self) -> Path:
         return self._video

@@ -66,6 +66,8 @@ def run(options: Namespace) -> int:
             else:
                 views.append(view)
                 line = f"{video}: {_totals(view)}; written to {folder}"
+                if (options.clips or options.reel) and not view.entries:
+                    line += ", with no clip or reel, as there is no stroke to cut"
                 print(printable(line), file=results, flush=True)
     if together and views:
         with together.writing() as place:
@@ -79,7 +81,7 @@ def _watch(state: "State", from_s: float, alone: bool) -> Iterator[Callable[["St
     from tqdm import tqdm
 
     if from_s:
-        tqdm.write(f"{state.name}: going on from {clock(from_s, 0)}", file=sys.stderr)
+        tqdm.write(f"{state.name}: going on from {clock(state.player_time(from_s), 0)}", sys.stderr)
     total_s, reached_s = max(state.duration_s, from_s, 1), from_s
     bar = tqdm(
         desc=state.name,
@@ -100,18 +102,18 @@ def _watch(state: "State", from_s: float, alone: bool) -> Iterator[Callable[["St
         with bar:
             yield tell
     except KeyboardInterrupt:
-        reached = clock(reached_s, 0)
+        reached = clock(state.player_time(reached_s), 0)
         print(f"Stopped at {reached}. The same command goes on from there.", file=sys.stderr)
         raise
 
 
 def _totals(view: "View") -> str:
-    unsure = sum(entry.status == "uncertain" for entry in view.counted)
+    split = f"{len(view.named)} sure, " * bool(view.unsure) + f"{len(view.unsure)} not sure"
     whole = f" of {len(view.numbers)}" * (len(view.counted) < len(view.numbers))
     replays = f", and {counted(len(view.replays), 'likely replay')}" * bool(view.replays)
     unread_s = view.state.unread_s
     short = f"; {clock(unread_s, 0)} is missing from the end of the file" * bool(unread_s)
-    return f"{counted(len(view.counted), 'stroke')}{whole} ({unsure} not sure){replays}{short}"
+    return f"{counted(len(view.counted), 'stroke')}{whole} ({split}){replays}{short}"
 
 
 def _share(text: str) -> float:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,7 +17,10 @@ UNNAMED = "Not named"
 
 
 class Find(BaseModel):
-    """Times are seconds from the video's first frame."""
+    """What the model found of one stroke.
+
+    Its times are stored as seconds from the video's first frame. A `View` gives the player's.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -42,6 +45,11 @@ class Find(BaseModel):
     def shot(self) -> str | None:
         return next(iter(self.probabilities), None)
 
+    def later_by(self, seconds: float) -> Self:
+        """The same find, on a clock that reads this much more."""
+        times = {name: time for name, time in self if name.endswith("_s") and time is not None}
+        return self.model_copy(update={n: round(t + seconds, 3) for n, t in times.items()})
+
 
 class Sent(BaseModel):
     """A stroke's clip in the store, and where in the video that starts."""
@@ -50,6 +58,7 @@ class Sent(BaseModel):
 
     clip_id: str
     start_s: float
+    """Seconds from the video's first frame."""
 
 
 class Edits(BaseModel):
@@ -63,6 +72,18 @@ class Edits(BaseModel):
     standing: Standing | None = None
     added: bool = False
     sent: Sent | None = None
+
+
+class Change(NamedTuple):
+    """One field of one stroke's `Edits`, from the value that its author saw to a new one."""
+
+    entry_id: int
+    field: str
+    before: str | None
+    after: str | None
+
+    def undone(self) -> "Change":
+        return self._replace(before=self.after, after=self.before)
 
 
 @dataclass(frozen=True)
@@ -134,7 +155,7 @@ def batter_name(typed: str, known: Iterable[str] = ()) -> str | None:
     kept = (c for c in line if c in "\u200c\u200d" or unicodedata.category(c)[0] != "C")
     name = " ".join("".join(kept).split())
     if len(name) > LONGEST_NAME:
-        raise DataError(f"A name can have up to {LONGEST_NAME} characters.")
+        raise DataError(f"A name can have up to {LONGEST_NAME} characters. Shorten it.")
     if name.casefold() in ("", UNNAMED.casefold()):
         return None
     return next((other for other in known if other.casefold() == name.casefold()), name)

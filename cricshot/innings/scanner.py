@@ -107,20 +107,24 @@ class _Scanner:
 
 
 def add_stroke(shots: ShotList, pipeline: Pipeline, time_s: float, shot: str) -> int:
-    """A stroke that the scan missed, at the likeliest contact near that time. Returns its id."""
+    """A stroke that the scan missed, at the likeliest contact near that time. Returns its id.
+
+    The time is the player's.
+    """
     sighted = look_at(shots, pipeline, time_s)
     if same := entry_at(shots.entries(), sighted.find.contact_s):
         if same.standing == "stroke":
-            raise DataError(f"The list has a stroke at {clock(same.find.contact_s)} already.")
+            there = clock(shots.state().player_time(same.find.contact_s))
+            raise DataError(f"The list has a stroke at {there} already. Click on it to correct it.")
         shots.edit([same.id], shot=shot, standing="stroke")
         return same.id
     return shots.add(sighted, Edits(shot=shot, standing="stroke", added=True))
 
 
-def look_at(shots: ShotList, pipeline: Pipeline, time_s: float) -> Sighted:
+def look_at(shots: ShotList, pipeline: Pipeline, player_s: float) -> Sighted:
     """What a model makes of one moment. Without a batter there, the find has only its times."""
     state = shots.state()
-    state.check_time(time_s)
+    time_s = state.stored_time(player_s)
     passage = read_excerpt(shots.video(), Span(max(0, time_s - MARGIN_S), time_s + MARGIN_S))
     clip, moment_s = passage.clip, time_s - passage.start_s
     traces = pipeline.traces(clip, pipeline.survey(clip))

@@ -1,4 +1,4 @@
--- Version 1 of a shot list. A change needs a new version, and a tested migration in shot_list.py.
+-- Version 2 of a shot list. A change needs a new version, and a tested migration in shot_list.py.
 
 CREATE TABLE state (content TEXT NOT NULL);  -- one row of JSON
 
@@ -10,4 +10,4 @@ CREATE TABLE strokes (
     signature BLOB NOT NULL  -- little-endian float16; empty without a batter
 );
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

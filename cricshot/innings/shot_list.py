@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,26 @@ from pydantic import BaseModel, ConfigDict
 from cricshot.arrays import Floats
 from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
-from cricshot.innings.entries import Edits, Entry, Find
+from cricshot.innings.entries import Change, Edits, Entry, Find
+from cricshot.video.reader import read_start_s
 from cricshot.vision.spotter import SHORTEST_GAP_S
 from cricshot.wording import clock
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 DATABASE = "shots.sqlite3"
 _SCHEMA = Path(__file__).with_name("schema.sql")
+_WAIT = "by another page or command. Wait for that to end, or stop it."
+_TYPED_TO_S = 0.05
+"""Times are shown, and so typed, to the nearest tenth of a second."""
+
+
+class ConflictError(DataError):
+    """A change would overwrite a correction that its author has not seen."""
 
 
 class State(BaseModel):
+    """A video, and how far its scan has got. Stored times are seconds from its first frame."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
@@ -36,6 +46,8 @@ class State(BaseModel):
     stamp: tuple[int, int]
     """Its size and time of change then."""
     duration_s: float
+    start_s: float | None = 0
+    """The player's time of the first frame. None in an upgraded list, until its video is found."""
     model: str = ""
     model_id: str = ""
     scanned_s: float = 0
@@ -44,9 +56,18 @@ class State(BaseModel):
     unread_s: float = 0
     """How much shorter the video proved than its header says, as when a file is truncated."""
 
-    def check_time(self, time_s: float) -> None:
-        if not 0 <= time_s <= self.duration_s:
-            raise DataError(f"The video runs from 0:00 to {clock(self.duration_s)}.")
+    def player_time(self, stored_s: float) -> float:
+        """What a player shows that many seconds after the first frame."""
+        return stored_s + round(self.start_s or 0, 3)
+
+    def stored_time(self, player_s: float) -> float:
+        """Seconds from the first frame. Raises `DataError` where the video has no picture."""
+        first_s, last_s = self.player_time(0), self.player_time(self.duration_s)
+        if not first_s - _TYPED_TO_S <= player_s <= last_s + _TYPED_TO_S:
+            raise DataError(
+                f"The picture runs from {clock(first_s)} to {clock(last_s)}. Give a time in that."
+            )
+        return round(min(max(player_s, first_s), last_s) - first_s, 3)
 
 
 @dataclass(frozen=True)
@@ -63,9 +84,11 @@ class ShotList:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._database = Database(
-            folder / DATABASE, _SCHEMA, SCHEMA_VERSION, f"The shot list {folder.name[:10]}"
-        )
+        subject = f"The shot list {folder.name[:10]}"
+        self._database = Database(folder / DATABASE, _SCHEMA, SCHEMA_VERSION, subject, _MIGRATIONS)
+        if not self.is_new() and self.state().start_s is None:
+            with suppress(VideoError, OSError):
+                self.update(start_s=read_start_s(self.video()))
 
     @property
     def id(self) -> str:
@@ -97,11 +120,6 @@ class ShotList:
         """In order of time, the replays and the deleted ones too."""
         return _entries(self._database.rows(_ENTRIES))
 
-    def entry(self, entry_id: int) -> Entry:
-        for entry in _entries(self._database.rows(f"{_ENTRIES} WHERE id = ?", entry_id)):
-            return entry
-        raise DataError("That stroke is no longer in the list.")
-
     def picture(self, entry: Entry) -> bytes:
         """A JPEG of the batter at contact."""
         return self._blob("picture", entry)
@@ -113,11 +131,28 @@ class ShotList:
         """`changes` are fields of `Edits`."""
         with self._database.writing() as database:
             for entry_id in entry_ids:
-                query = "SELECT edits FROM strokes WHERE id = ?"
-                for [content] in database.execute(query, (entry_id,)).fetchall():
-                    edits = Edits(**dict(Edits.model_validate_json(content)) | changes)
-                    fields = (edits.model_dump_json(exclude_defaults=True), entry_id)
-                    database.execute("UPDATE strokes SET edits = ? WHERE id = ?", fields)
+                for entry in _entries(database.execute(_ENTRY, (entry_id,))):
+                    _edit(database, entry, changes)
+
+    def apply(self, changes: Iterable[Change]) -> list[Change]:
+        """Make them all, and return those that were not made already.
+
+        Raises `ConflictError`, and makes none, if one would overwrite what its author has not seen.
+        """
+        made = []
+        with self._database.writing() as database:
+            for change in changes:
+                for entry in _entries(database.execute(_ENTRY, (change.entry_id,))):
+                    if (now := getattr(entry.edits, change.field)) == change.after:
+                        continue
+                    if now != change.before:
+                        raise ConflictError(
+                            f"A stroke's {change.field} has been changed on another page, so "
+                            "nothing was done. Check the list as it now stands, and try again."
+                        )
+                    _edit(database, entry, {change.field: change.after})
+                    made.append(change)
+        return made
 
     def add(self, sighted: Sighted, edits: Edits) -> int:
         with self._database.writing() as database:
@@ -155,7 +190,7 @@ class ShotList:
         try:
             lock.acquire()
         except Timeout:
-            raise DataError(f"{self.state().name} is being scanned already.") from None
+            raise DataError(f"{self.state().name} is being scanned already, {_WAIT}") from None
         try:
             yield
         finally:
@@ -180,7 +215,14 @@ def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
     return min(near, key=lambda entry: abs(entry.find.contact_s - contact_s), default=None)
 
 
+def _add_unknown_start(database: sqlite3.Connection) -> None:
+    """Only the video can say when it starts, and it may be on a disk that is not plugged in."""
+    database.execute("UPDATE state SET content = json_set(content, '$.start_s', NULL)")
+
+
+_MIGRATIONS = {1: _add_unknown_start}
 _ENTRIES = "SELECT id, find, edits FROM strokes"
+_ENTRY = f"{_ENTRIES} WHERE id = ?"
 
 
 def _entries(rows: Iterable[Any]) -> list[Entry]:
@@ -202,6 +244,11 @@ def _insert(database: sqlite3.Connection, sighted: Sighted, edits: Edits) -> int
     query = "INSERT INTO strokes (find, picture, signature, edits) VALUES (?, ?, ?, ?)"
     fields = (*_columns(sighted), edits.model_dump_json(exclude_defaults=True))
     return database.execute(query, fields).lastrowid or 0
+
+
+def _edit(database: sqlite3.Connection, entry: Entry, changes: dict[str, Any]) -> None:
+    edits = Edits(**dict(entry.edits) | changes).model_dump_json(exclude_defaults=True)
+    database.execute("UPDATE strokes SET edits = ? WHERE id = ?", (edits, entry.id))
 
 
 def _drop(database: sqlite3.Connection, entry: Entry) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cricshot.analysis import Hand
 from cricshot.innings.entries import UNNAMED, Entry
+from cricshot.video.excerpts import Span
 
 ZONES = ("fine leg", "square leg", "midwicket", "long on", "long off", "cover", "point", "third")
 """Eighths of the field. For a right-hander they run clockwise from behind the keeper."""
@@ -47,7 +48,7 @@ class FieldMap:
 
 
 def shot_mix(entries: Sequence[Entry]) -> list[tuple[str, int]]:
-    """The commonest first."""
+    """How many of each shot, the commonest first. Give it `View.named` for a total."""
     counts = Counter(entry.shot for entry in entries)
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
 
@@ -60,14 +61,21 @@ def by_batter(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return dict(batters)
 
 
-def over_time(entries: Sequence[Entry], duration_s: float) -> dict[int, list[Entry]]:
+def over_time(entries: Sequence[Entry], extent: Span) -> dict[int, list[Entry]]:
     """Equal periods of the video, each by the second at which it starts."""
-    end_s = max([duration_s, *(entry.find.contact_s for entry in entries)])
-    length = next((s for s in _PERIODS_S if end_s < s * _MOST_PERIODS), _PERIODS_S[-1])
-    periods: dict[int, list[Entry]] = {start: [] for start in range(0, int(end_s) + 1, length)}
+    end_s = max([extent.end_s, *(entry.find.contact_s for entry in entries)])
+    fitting = (s for s in _PERIODS_S if end_s - extent.start_s < s * _MOST_PERIODS)
+    length = next(fitting, _PERIODS_S[-1])
+    starts = range(int(extent.start_s // length) * length, int(end_s) + 1, length)
+    periods: dict[int, list[Entry]] = {start: [] for start in starts}
     for entry in entries:
         periods[int(entry.find.contact_s // length) * length].append(entry)
     return periods
+
+
+def unplaced(entries: Sequence[Entry]) -> list[Entry]:
+    """The strokes that no field map holds: their shot goes nowhere, or their hand is unknown."""
+    return [entry for entry in entries if not entry.hand or entry.shot not in USUAL_ZONES]
 
 
 def field_maps(entries: Sequence[Entry]) -> list[FieldMap]:

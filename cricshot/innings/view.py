@@ -7,6 +7,7 @@ from itertools import pairwise
 from math import inf
 from typing import Self
 
+from cricshot.errors import DataError
 from cricshot.innings.commentary import commentary
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.shot_list import ShotList, State
@@ -18,14 +19,33 @@ LEAD_S, TAIL_S = 1.5, 1.5
 
 @dataclass(frozen=True)
 class View:
+    """Its entries and spans are on the player's clock. Only `cuts` count from the first frame."""
+
     shots: ShotList
     state: State
-    everything: list[Entry]
+    _stored: list[Entry]
     filter: Filter
 
     @classmethod
     def of(cls, shots: ShotList, filter: Filter | None = None) -> Self:
         return cls(shots, shots.state(), shots.entries(), filter or Filter())
+
+    @property
+    def extent(self) -> Span:
+        """When the picture starts and ends."""
+        length_s = max(self.state.duration_s, self.state.scanned_s)
+        return Span(self.state.player_time(0), self.state.player_time(length_s))
+
+    @cached_property
+    def everything(self) -> list[Entry]:
+        first_s = self.extent.start_s
+        return [replace(entry, find=entry.find.later_by(first_s)) for entry in self._stored]
+
+    def entry(self, entry_id: int) -> Entry:
+        for entry in self.everything:
+            if entry.id == entry_id:
+                return entry
+        raise DataError("That stroke is no longer in the list. Click on another.")
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -37,8 +57,29 @@ class View:
         return Filter()(self.entries)
 
     @cached_property
+    def named(self) -> list[Entry]:
+        """The counted strokes whose shot the model is sure of, or a person has checked."""
+        return [entry for entry in self.counted if entry.status != "uncertain"]
+
+    @cached_property
+    def unsure(self) -> list[Entry]:
+        """The counted strokes whose shot is only a guess. No total of a shot holds them."""
+        return [entry for entry in self.counted if entry.status == "uncertain"]
+
+    @cached_property
     def replays(self) -> list[Entry]:
         return replace(self.filter, standings=["replay"])(self.everything)
+
+    @cached_property
+    def left_out(self) -> dict[str, list[Entry]]:
+        """By the reason: every find that is neither counted nor listed among the replays."""
+        listed = {entry.id for entry in (*self.counted, *self.replays)}
+        reasons: dict[str, list[Entry]] = {}
+        for entry in self.everything:
+            if entry.id not in listed:
+                reason = "Deleted" if entry.standing == "deleted" else "Hidden by the filter"
+                reasons.setdefault(reason, []).append(entry)
+        return reasons
 
     @cached_property
     def numbers(self) -> dict[int, int]:
@@ -53,10 +94,15 @@ class View:
     @cached_property
     def spans(self) -> dict[int, Span]:
         """By id: the part of the video to play, which stops half way to the next stroke."""
-        kept = [entry.find.contact_s for entry in self.everything if entry.standing != "deleted"]
+        return {key: Span(*map(self.state.player_time, cut)) for key, cut in self.cuts.items()}
+
+    @cached_property
+    def cuts(self) -> dict[int, Span]:
+        """By id: the same parts in seconds from the first frame, as `write_excerpts` takes them."""
+        kept = [entry.find.contact_s for entry in self._stored if entry.standing != "deleted"]
         halves = [-inf, *((one + other) / 2 for one, other in pairwise(kept)), inf]
         spans = {}
-        for entry in self.everything:
+        for entry in self._stored:
             find = entry.find
             start_s, end_s = max(0, find.start_s - LEAD_S), find.end_s + TAIL_S
             if entry.standing != "deleted":

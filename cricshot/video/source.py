@@ -65,13 +65,6 @@ class Source:
         self._max_gap_s = _MAX_BROADCAST_GAP_S if joinable else math.inf
 
     @property
-    def stated_duration_s(self) -> float | None:
-        """What the header says, which may count a late start or a longer soundtrack."""
-        if self._stream.duration and self._stream.time_base:
-            return float(self._stream.duration * self._stream.time_base)
-        return self._container.duration / av.time_base if self._container.duration else None
-
-    @property
     def has_sound(self) -> bool:
         return self._soundtrack() is not None
 
@@ -79,10 +72,16 @@ class Source:
         """The frames still compressed, with times close to those of `frames`, and far sooner."""
         return self._limits.within(self._timed_packets(self._demuxed()), self._header_size)
 
-    def duration_s(self) -> float:
-        """Roughly. Headers overstate or say nothing, and then the packets are counted."""
-        stated_s = self.stated_duration_s
-        if stated_s and stated_s <= self._limits.duration_s:
+    def duration_s(self, start_s: float = 0) -> float:
+        """Roughly how long the picture lasts, given when it starts on the player's clock.
+
+        Headers overstate or say nothing, and then the packets are counted.
+        """
+        if self._stream.duration and self._stream.time_base:
+            stated_s = float(self._stream.duration * self._stream.time_base)
+        else:
+            stated_s = (self._container.duration or 0) / av.time_base - start_s
+        if 0 < stated_s <= self._limits.duration_s:
             self._limits.check_frames(self._stream.frames, self._header_size)
             return stated_s
         return max((time for time, _ in self.packets()), default=0)

@@ -76,7 +76,8 @@ def check_sportscode(path, view):
         labels = {x.findtext("group"): x.findtext("text") for x in instance.iter("label")}
         assert labels.get("Batter", "") == entry.batter
         assert instance.findtext("code") == re.sub("[\ufffe\uffff]", "?", printable(entry.shot))
-        assert float(instance.findtext("start")) == entry.find.start_s
+        start_s, end_s = (float(instance.findtext(name)) for name in ("start", "end"))
+        assert 0 <= start_s < entry.find.contact_s < end_s <= view.state.duration_s + 0.001
     assert {x.text for x in root.iterfind("ROWS/row/code")} == {
         x.text for x in root.iterfind("*/instance/code")
     }

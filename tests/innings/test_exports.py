@@ -53,10 +53,13 @@ def test_json(export):
     assert [(r["contact_s"], r["replay_of_s"]) for r in document["replays"]] == [(6, 2)]
 
 
-def test_kloppy_reads_the_same_times_and_codes(export, view):
+def test_kloppy_reads_each_stroke_with_its_lead_in(export):
     codes = sportscode.load(str(export("shots.xml"))).codes
     assert [(c.timestamp.total_seconds(), c.end_timestamp.total_seconds()) for c in codes] == [
-        (entry.find.start_s, entry.find.end_s) for entry in view.entries
+        (0.1, 4),
+        (8.1, 12),
+        (12.1, 16),
+        (16.1, 20),
     ]
     assert [code.code for code in codes] == SHOTS
     assert tuple(code.labels["Batter"] for code in codes) == AWKWARD_NAMES
@@ -87,6 +90,26 @@ def test_the_report_needs_no_other_file_and_keeps_names_as_text(export, open_pag
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert widths == [160] * 5
     assert "Indicative only" in page.locator(".zones").inner_text()
+
+
+def test_a_guess_is_in_no_total_of_a_shot(export, shot_list, open_page):
+    first, _, _, sweep, last = shot_list.entries()
+    shot_list.edit([sweep.id], shot=None)
+    shot_list.edit([last.id], standing="deleted")
+    view = View.of(shot_list, Filter(shots=["pull", "sweep"]))
+    page = open_page(export("report.html", view).as_uri())
+    rows = [" ".join(text.split()) for text in page.locator(".mix .bar").all_inner_texts()]
+    assert rows == ["Pull 1 · 100%", "Not sure 1"]
+    assert page.locator(".zones figcaption").all_inner_texts() == ["Right-handers, 1 stroke"]
+    assert "Sweep" not in page.locator(".batters").inner_text()
+    assert page.locator("article b").all_inner_texts()[:2] == ["Pull", "Not sure (sweep?)"]
+    left_out = ["Hidden by the filter: 0:10.0.", "Deleted: 0:18.0."]
+    assert page.locator(".left-out").all_inner_texts() == left_out
+
+    totals = json.loads(export("shots.json", view).read_bytes())["totals"]
+    assert totals == {"shots": {first.shot: 1}, "unsure": 1}
+    with export("shots.csv", view).open(encoding="utf-8-sig", newline="") as file:
+        assert [row["counted_as"] for row in csv.DictReader(file)] == ["pull", "unsure"]
 
 
 def test_each_clip_holds_its_stroke_and_its_sound(view, tmp_path):
@@ -173,13 +196,17 @@ def test_the_likest_strokes_come_first(view):
     assert [likeness for _, likeness in found] == pytest.approx([0.8, 0.6, 0], abs=0.01)
 
 
+def outcomes(delivery):
+    return {name: [e.find.contact_s for e in found] for name, found in delivery.strokes.items()}
+
+
 def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list, store):
     def sent():
         send_checked(store, View.of(shot_list))
         return [(verdict.state, verdict.reading.shot) for verdict in store.verdicts().values()]
 
     first, _, _, unsure, _ = shot_list.entries()
-    assert send_unsure(store, View.of(shot_list)).new_clips == 1
+    assert outcomes(send_unsure(store, View.of(shot_list))) == {"queued": [14]}
     shot_list.edit([first.id], shot="hook")
     assert sent() == [("unlabelled", None), ("settled", "hook")]
     clip, verdict = list(store.verdicts().items())[1]
@@ -191,3 +218,37 @@ def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list,
     assert sent() == [("settled", "scoop"), ("unlabelled", None)]
     store.remove(store.clips()[0])
     assert sent() == [("unlabelled", None)]
+
+
+def test_sending_obeys_the_filter_and_says_what_became_of_each_stroke(shot_list, store):
+    def send(how, **chosen):
+        return outcomes(how(store, View.of(shot_list, Filter(**chosen))))
+
+    def labels():
+        return [verdict.reading.shot for verdict in store.verdicts().values()]
+
+    first, _, drive, sweep, last = (entry.id for entry in shot_list.entries())
+    shot_list.edit([first, drive, last], shot="hook")
+    shot_list.edit([first, last], batter="Ana")
+    sent = send(send_unsure, batters=["Ana"])
+    assert (labels(), sent) == ([], {})
+    assert send(send_checked, batters=["Ana"]) == {"added": [2, 18]}
+    assert send(send_checked) == {"unchanged": [2, 18], "added": [10]}
+
+    shot_list.edit([first, drive], shot="flick")
+    shot_list.edit([last], standing="deleted")
+    assert send(send_checked, batters=["Not named"]) == {"updated": [10], "hidden": [2, 18]}
+    assert labels() == ["hook", "hook", "flick"]
+    store.remove(store.clips()[2])
+    assert send(send_checked) == {"updated": [2], "withdrawn": [18], "removed": [10]}
+    assert labels() == ["flick", None]
+
+    shot_list.edit([sweep], shot="no_such_shot")
+    delivery = send_checked(store, View.of(shot_list))
+    assert outcomes(delivery) == {"unchanged": [2], "removed": [10]}
+    assert [problem.split(": ")[0] for problem in delivery.problems] == ["nets.mp4 at 0:14.0"]
+    shot_list.edit([sweep], shot="sweep")
+    assert send(send_checked, shots=["sweep"]) == {"added": [14]}
+    shot_list.edit([sweep], shot=None)
+    assert send(send_unsure) == {"withdrawn": [14], "queued": [14]}
+    assert send(send_unsure) == {"waiting": [14]}

@@ -87,15 +87,19 @@ def test_the_command_goes_on_past_a_bad_file(scanned, reel, tmp_path, capsys):
 
 
 def test_a_missed_stroke_is_added_at_its_contact(reel, pipeline, tmp_path):
+    def add(time_s, shot):
+        added_id = add_stroke(shots, pipeline, time_s, shot)
+        return View.of(shots).entry(added_id)
+
     shots = Library(tmp_path).open(reel.path)
-    added = shots.entry(add_stroke(shots, pipeline, reel.contacts_s[0] + 0.3, "hook"))
+    added = add(reel.contacts_s[0] + 0.3, "hook")
     assert (added.shot, added.find.shot) == ("hook", "pull")
     assert added.find.contact_s == pytest.approx(reel.contacts_s[0], abs=0.12)
     with pytest.raises(DataError, match="already"):
         add_stroke(shots, pipeline, reel.contacts_s[0], "pull")
-    with pytest.raises(DataError, match="runs from 0:00 to"):
+    with pytest.raises(DataError, match=r"runs from 0:00.0 to"):
         add_stroke(shots, pipeline, 99, "pull")
-    unseen = shots.entry(add_stroke(shots, pipeline, 5, "flick"))
+    unseen = add(5, "flick")
     assert (unseen.shot, unseen.find.contact_s, unseen.find.shot) == ("flick", 5, None)
 
 

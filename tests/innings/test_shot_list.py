@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -6,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from cricshot.errors import DataError, VideoError
-from cricshot.innings.entries import Edits, Filter, batter_name
+from cricshot.innings.entries import Change, Edits, Filter, batter_name
 from cricshot.innings.library import Library
 from cricshot.innings.replays import replay_of
-from cricshot.innings.shot_list import DATABASE, ShotList
+from cricshot.innings.shot_list import DATABASE, ConflictError, ShotList
 from cricshot.innings.summary import field_maps, over_time, shot_mix
 from cricshot.innings.view import View
+from cricshot.video.excerpts import Span
 from cricshot.wording import clock, read_clock
 from tests import videos
 from tests.innings_fakes import sighted
@@ -100,10 +102,32 @@ def test_a_list_of_version_1_opens_whole(tmp_path):
     assert (replay.standing, added.edits.added, shots.state().finished) == ("replay", True, True)
 
 
+def test_no_change_is_made_over_a_correction_that_its_author_has_not_seen(shot_list):
+    first, second, *_ = (entry.id for entry in shot_list.entries())
+    shot_list.edit([second], batter="Ana")
+    naming = [Change(first, "batter", None, "Joe"), Change(second, "batter", None, "Joe")]
+    with pytest.raises(ConflictError, match="another page"):
+        shot_list.apply(naming)
+    assert [entry.batter for entry in shot_list.entries()[:2]] == ["", "Ana"]
+    assert (shot_list.apply(naming[:1]), shot_list.apply(naming[:1])) == (naming[:1], [])
+
+
+def test_a_list_stays_in_the_trash_until_it_is_old(shot_list, tmp_path):
+    library = Library(tmp_path / "scans")
+    trashed = library.trash(shot_list)
+    library.empty_trash()
+    assert library.lists() == {}
+    library.restore(trashed)
+    assert len(library.get(shot_list.id).entries()) == 5
+    os.utime(library.trash(shot_list).parent, (0, 0))
+    library.empty_trash()
+    assert not [*library.folder.rglob(DATABASE)]
+
+
 def test_a_newer_list_is_refused_and_hides_no_other(shot_list, tmp_path):
     newer = ShotList(tmp_path / "scans" / "newer")
     with closing(sqlite3.connect(newer.folder / DATABASE)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(DataError, match="needs a newer CricShot"):
         ShotList(newer.folder)
     assert list(Library(tmp_path / "scans").lists()) == [shot_list.id]
@@ -138,7 +162,7 @@ def test_the_field_map_is_mirrored_for_a_left_hander(shot_list):
 
 
 def test_periods_cover_the_video(shot_list):
-    periods = over_time(View.of(shot_list).counted, 95)
+    periods = over_time(View.of(shot_list).counted, Span(0, 95))
     assert {start: len(found) for start, found in periods.items() if found} == {0: 1, 10: 3}
     assert list(periods) == list(range(0, 100, 10))
 

@@ -1,6 +1,8 @@
 """The Innings tab in Chromium."""
 
 import csv
+import re
+import threading
 import time
 from contextlib import suppress
 
@@ -11,6 +13,8 @@ from playwright.sync_api import expect
 from cricshot.files import content_id
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
+from cricshot.innings.view import View
+from cricshot.video.excerpts import write_excerpts
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.scratch import scratch
 from tests import videos
@@ -40,8 +44,20 @@ def open_tab(open_page, urls, store):
 @pytest.fixture
 def earlier(store, tmp_path):
     """A made-up list among this machine's."""
-    made_up_list(tmp_path)
+    list_id = made_up_list(tmp_path).id
     (tmp_path / "scans").rename(Library().folder)
+    return Library().get(list_id)
+
+
+@pytest.fixture
+def open_earlier(open_tab, earlier):
+    def visit():
+        page = open_tab()
+        choose(page, "#saved", "nets.mp4")
+        expect(column(page, 2)).to_have_count(4)
+        return page
+
+    return visit
 
 
 def choose(page, menu, option):
@@ -63,6 +79,26 @@ def column(page, number):
     return page.locator(f"#strokes tbody td:nth-child({number})")
 
 
+def pick(page, contact):
+    """Click on a stroke's row, and wait for its card."""
+    page.get_by_label(f"Play the stroke at {contact}").click()
+    expect(page.locator("#chosen:not([inert]) b")).to_have_text(contact)
+
+
+def save(page, news):
+    press(page, "Save")
+    expect(page.locator("#innings-done")).to_contain_text(news)
+
+
+def stored(shots, field):
+    """A field of each stroke's corrections, in the order of time. The second is the replay."""
+    return [getattr(entry.edits, field) for entry in shots.entries()]
+
+
+def upload(page, path):
+    page.locator("#innings-upload input[type=file]").set_input_files(path)
+
+
 def downloaded_rows(page):
     press(page, "CSV")
     with page.expect_download() as download:
@@ -73,15 +109,15 @@ def downloaded_rows(page):
 
 def test_an_analyst_scans_a_reel_corrects_a_row_and_downloads_it(open_tab, reel):
     page = open_tab()
-    page.locator("#innings-upload input[type=file]").set_input_files(reel.path)
+    upload(page, reel.path)
     expect(page.locator("#scan-status .finished")).to_be_visible()
     expect(page.locator(".totals")).to_contain_text("1 replay not counted")
     expect(column(page, 3)).to_have_count(3)
 
     column(page, 3).first.click()
     page.wait_for_function("document.querySelector('#player video')?.currentTime > 0.2")
-    choose(page, "#right-shot", "Hook")
-    press(page, "Save the shot")
+    page.locator("#right-shot").select_option("Hook")
+    press(page, "Save")
     expect(column(page, 4).first).to_have_text("checked")
 
     page = open_tab()
@@ -102,7 +138,7 @@ def test_a_scan_is_cancelled_and_resumed(open_tab, shot_list, monkeypatch):
     page = open_tab()
     with monkeypatch.context() as patch:
         patch.setattr("cricshot.web.innings.scanning.scan", endless)
-        page.locator("#innings-upload input[type=file]").set_input_files(shot_list.video())
+        upload(page, shot_list.video())
         expect(page.locator("#scan-status")).to_contain_text("0:10 of 0:20")
         press(page, "Cancel the scan")
         expect(page.locator("#scan-status")).to_contain_text("Scanned up to 0:10 of 0:20")
@@ -110,54 +146,173 @@ def test_a_scan_is_cancelled_and_resumed(open_tab, shot_list, monkeypatch):
     expect(page.locator("#scan-status .finished")).to_be_visible()
 
 
-def test_naming_deleting_adding_filtering_and_sending(open_tab, earlier, store):
-    page, name = open_tab(), " ".join(AWKWARD_NAMES[1:3])
-    choose(page, "#saved", "nets.mp4")
+def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
+    page, name = open_earlier(), " ".join(AWKWARD_NAMES[1:3])
     page.locator(".mark").nth(1).click()
     expect(page.locator("#chosen")).to_contain_text("0:10.0")
-    page.locator("#batter input").fill(name)
-    choose(page, "#scope", "This and later shown")
-    press(page, "Save the name")
-    expect(page.locator("#chosen")).to_contain_text(name)
-    choose(page, "#hand", "Left-handed")
-    choose(page, "#scope", "All shown")
-    press(page, "Save the hand")
+    page.locator("#batter").fill(name)
+    page.locator("#batter-scope").select_option("This and later shown")
+    save(page, f"Saved {name} for 3 strokes.")
+    page.locator("#hand").select_option("Left-handed")
+    page.locator("#hand-scope").select_option("All shown")
+    press(page, "Save")
     expect(page.locator("#strokes").get_by_text("left-handed")).to_have_count(4)
     expect(page.locator("#strokes bdi")).to_have_text(["", name, name, name])
     press(page, "Find strokes like this")
-    expect(page.locator("#alike b")).to_have_text(["Sweep", "Pull", "Pull"])
+    expect(page.locator("#alike b")).to_have_text(["Not sure (sweep?)", "Pull", "Pull"])
+    expect(page.locator("#alike b").first).to_be_in_viewport()
     press(page, "Delete")
-    expect(column(page, 3)).to_have_text(["Pull", "Sweep", "Pull"])
+    expect(column(page, 3)).to_have_text(["Pull", "Not sure (sweep?)", "Pull"])
 
     line = page.locator(".innings-line")
     line.click(position={"x": line.bounding_box()["width"] * 0.4, "y": 5})
     expect(page.locator("#missed-at input, #missed-at textarea")).to_have_value("0:08.0")
     choose(page, "#missed-shot", "Scoop")
     press(page, "Add it")
-    expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Sweep", "Pull"])
+    expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Not sure (sweep?)", "Pull"])
     press(page, "Send the checked strokes to the data set")
-    expect(page.get_by_text("1 stroke in the data set")).to_be_visible()
+    expect(page.get_by_text("Added to the data set: 1 stroke (0:08.0).")).to_be_in_viewport()
     assert [verdict.reading.shot for verdict in store.verdicts().values()] == ["scoop"]
 
     page.locator("#filters input[type=number]").fill("70")
     expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Pull"])
     choose(page, "#shot-filter", "Pull")
     expect(column(page, 1)).to_have_text(["1", "4"])
+    press(page, "Send the unsure strokes to the annotators")
+    expect(page.get_by_text("No stroke that the filter shows is unsure.")).to_be_visible()
     assert [row["batter"] for row in downloaded_rows(page)] == ["", name]
     page.set_viewport_size({"width": 375, "height": 740})
     page.wait_for_function("document.documentElement.scrollWidth <= 375")
 
 
+def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, monkeypatch):
+    cutting, go_on = threading.Event(), threading.Event()
+
+    def slow(*arguments):
+        cutting.set()
+        go_on.wait(60)
+        return write_excerpts(*arguments)
+
+    monkeypatch.setattr("cricshot.web.innings.review.write_excerpts", slow)
+    page = open_earlier()
+    pick(page, "0:02.0")
+    assert cutting.wait(60)
+    column(page, 3).nth(1).click()
+    press(page, "Delete")
+    expect(column(page, 2)).to_have_count(3)
+    go_on.set()
+    assert stored(earlier, "standing") == [None, None, "deleted", None, None]
+    expect(page.locator("#player video")).to_have_attribute("src", re.compile(r"from-8\.1s"))
+
+    # While a click is on its way, the card of the stroke before takes no press.
+    pick(page, "0:02.0")
+    page.evaluate("""() => {
+      document.querySelector("#strokes tbody tr:last-child").click();
+      document.querySelector("#editor .deleted").click();
+    }""")
+    expect(page.locator("#chosen b")).to_have_text("0:18.0")
+    page.get_by_role("button", name="It is a replay").click()
+    expect(page.locator("#innings-done")).to_contain_text("0:18.0")
+    assert stored(earlier, "standing") == [None, None, "deleted", None, "replay"]
+
+    # The second click of a double one comes once the button stands for the step before.
+    press(page, "Undo")
+    expect(page.locator("#innings-done")).to_contain_text("Undid")
+    page.locator("#innings-done button").dispatch_event("click", {"detail": 2})
+    pick(page, "0:18.0")
+    assert stored(earlier, "standing") == [None, None, "deleted", None, None]
+    page.locator("#innings-done button").click()
+    expect(column(page, 2)).to_have_count(4)
+
+
+def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):
+    earlier.edit([earlier.entries()[0].id], batter="Joe Root")
+    page = open_earlier()
+    pick(page, "0:10.0")
+    page.locator("#batter").press_sequentially("Joe")
+    page.keyboard.press("Enter")
+    expect(page.locator("#strokes bdi").nth(1)).not_to_be_empty()
+    assert stored(earlier, "batter") == ["Joe Root", None, "Joe", None, None]
+    assert stored(earlier, "shot") == [None] * 5
+
+    # What was chosen for one stroke and not saved does not follow to the next.
+    page.locator("#right-shot").select_option("Scoop")
+    pick(page, "0:14.0")
+    save(page, "Nothing was changed")
+    page.locator("#right-shot").select_option("Hook")
+    page.locator("#batter").fill("Ana")
+    save(page, "Saved hook at 0:14.0; Ana at 0:14.0.")
+    pick(page, "0:18.0")
+    page.get_by_label("Pull is right").check()
+    save(page, "Saved pull at 0:18.0.")
+    assert stored(earlier, "shot") == [None, None, None, "hook", "pull"]
+
+    pick(page, "0:10.0")
+    choose(page, "#shot-filter", "Pull")
+    expect(column(page, 2)).to_have_count(2)
+    page.locator("#batter").fill("Sam")
+    page.locator("#batter-scope").select_option("All shown")
+    save(page, "Saved Sam for 2 strokes.")
+    assert stored(earlier, "batter") == ["Sam", None, "Joe", "Ana", "Sam"]
+    press(page, "Undo")
+    expect(page.locator("#strokes bdi")).to_have_text(["Joe Root", ""])
+
+
+def test_a_download_is_withdrawn_once_it_is_out_of_date(open_earlier):
+    page = open_earlier()
+    assert len(downloaded_rows(page)) == 4
+    pick(page, "0:02.0")
+    press(page, "Delete")
+    expect(column(page, 2)).to_have_count(3)
+    assert page.locator("#export-file a").count() == 0
+    assert len(downloaded_rows(page)) == 3
+    choose(page, "#shot-filter", "Pull")
+    expect(page.locator("#export-file a")).to_have_count(0)
+
+
+def test_a_second_page_writes_over_no_correction(open_earlier, earlier):
+    page, first = open_earlier(), earlier.entries()[0].id
+    pick(page, "0:02.0")
+    earlier.edit([first], shot="hook")
+    page.locator("#batter").fill("Ana")
+    save(page, "Saved Ana")
+    assert View.of(earlier).entry(first).shot == "hook"
+    earlier.edit([first], shot="flick")
+    page.locator("#right-shot").select_option("Scoop")
+    press(page, "Save")
+    expect(page.get_by_text("changed on another page")).to_be_visible()
+    expect(page.locator("#right-shot")).to_have_value("flick")
+    earlier.edit([first], standing="deleted")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(column(page, 2)).to_have_count(3)
+
+
+def test_a_deleted_scan_is_brought_back_with_its_corrections(open_earlier, earlier):
+    earlier.edit([earlier.entries()[0].id], batter="Ana")
+    page = open_earlier()
+    page.get_by_text("Delete this scan").click()
+    page.get_by_role("button", name="Delete its corrections").dblclick()
+    expect(page.get_by_role("button", name="Bring it back")).to_be_in_viewport()
+    assert Library().lists() == {}
+    press(page, "Bring it back")
+    expect(page.locator("#strokes bdi")).to_have_text(["Ana", "", "", ""])
+
+
 def test_a_public_page_shows_and_keeps_nothing_of_this_machine(open_tab, earlier, tmp_path):
-    page, box = open_tab(private=False), "#innings-upload"
+    page = open_tab(private=False)
     long = videos.encode(tmp_path / "day.mp4", videos.scene(3), [0, 330, 660])
-    page.locator(f"{box} input[type=file]").set_input_files(long)
+    upload(page, long)
     expect(page.get_by_text("longer than this page's limit of 10 minutes")).to_be_visible()
     assert not [*scratch().root.rglob("day.mp4"), *scratch().root.rglob(content_id(long))]
-    page.locator(box).get_by_label("Clear").last.click()
-    page.locator("#innings-upload input[type=file]").set_input_files(tmp_path / "nets.mp4")
+    upload(page, tmp_path / "nets.mp4")
     expect(page.locator("#strokes")).to_contain_text("No stroke has been found")
     expect(page.locator("#scan-status .finished")).to_be_visible()
     expect(page.locator("#saved")).to_be_hidden()
     expect(page.get_by_text("Send the checked strokes")).to_be_hidden()
     assert [state.model for state in Library().lists().values()] == ["toy"]
+
+    # A visitor has one scan, so the next file takes its place until that is undone.
+    upload(page, videos.encode(tmp_path / "next.mp4", videos.scene()))
+    expect(page.locator("#scan-status .finished")).to_contain_text("next.mp4")
+    press(page, "Bring it back")
+    expect(page.locator("#scan-status .finished")).to_contain_text("nets.mp4")

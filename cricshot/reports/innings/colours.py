@@ -1,4 +1,7 @@
-"""Each shot has one colour, in every chart and export. A family's shots are of like hues."""
+"""Each shot has one colour, in every chart and export. A family's shots are of like hues.
+
+None is so dark that it is lost on a dark page.
+"""
 
 from zlib import crc32
 
@@ -13,9 +16,9 @@ _COLOURS = {
     "hook": "#dc2626",
     "square_cut": "#3b82f6",
     "late_cut": "#7dd3fc",
-    "upper_cut": "#1e40af",
+    "upper_cut": "#4453d6",
     "sweep": "#a855f7",
-    "slog_sweep": "#6d28d9",
+    "slog_sweep": "#7c3aed",
     "reverse_sweep": "#d8b4fe",
     "switch_hit": "#c026d3",
     "scoop": "#f472b6",

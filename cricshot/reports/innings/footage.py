@@ -22,13 +22,13 @@ def write_clips(folder: Path, view: View, progress: Progress = silent) -> None:
     folder.mkdir()
     for done, entry in enumerate(entries):
         progress("Cutting", done / len(entries))
-        write_excerpts(video, [view.spans[entry.id]], folder / clip_name(view, entry))
+        write_excerpts(video, [view.cuts[entry.id]], folder / clip_name(view, entry))
 
 
 def write_reel(path: Path, view: View, progress: Progress = silent) -> None:
     """Its captions go beside it, where players look for them."""
     entries = _some(view)
-    spans = [view.spans[entry.id] for entry in entries]
+    spans = [view.cuts[entry.id] for entry in entries]
     cut = write_excerpts(view.shots.video(), spans, path, progress=progress)
     joins = accumulate((span.end_s - span.start_s for span in cut), initial=0.0)
     lines = [view.lines[entry.id] for entry in entries]
@@ -48,5 +48,5 @@ def clip_name(view: View, entry: Entry) -> str:
 
 def _some(view: View) -> list[Entry]:
     if not view.entries:
-        raise DataError("No stroke passes the filter, so there is nothing to cut.")
+        raise DataError("No stroke passes the filter, so there is nothing to cut. Widen it.")
     return view.entries

@@ -24,10 +24,11 @@ def _towards(bearing: float, radius: float) -> tuple[float, float]:
 def _sureness(entry: Entry) -> str:
     if entry.status == "checked":
         return "checked"
-    return percent(entry.confidence) + " · not sure" * (entry.status == "uncertain")
+    return percent(entry.confidence)
 
 
-def _in_words(chosen: Filter) -> str:
+def in_words(chosen: Filter) -> str:
+    """A filter as a phrase, which is empty where it narrows nothing down."""
     parts = [
         ", ".join(map(title, chosen.shots)),
         ", ".join(chosen.batters),
@@ -50,7 +51,7 @@ TEMPLATES.filters |= {
     "colour": colour_of,
     "counted": counted,
     "data_address": data_address,
-    "in_words": _in_words,
+    "in_words": in_words,
     "percent": percent,
     "shot": title,
     "sureness": _sureness,

@@ -16,10 +16,10 @@ def write_sportscode(path: Path, view: View) -> None:
     root = Element("file")
     instances = SubElement(root, "ALL_INSTANCES")
     for number, entry in enumerate(view.entries, start=1):
-        find = entry.find
-        instance = _add(
-            instances, "instance", ID=number, start=find.start_s, end=find.end_s, code=entry.shot
-        )
+        # A click on an instance plays just that, so it holds the run-up as a clip does.
+        span = view.spans[entry.id]
+        start_s, end_s = round(span.start_s, 3), round(min(span.end_s, view.extent.end_s), 3)
+        instance = _add(instances, "instance", ID=number, start=start_s, end=end_s, code=entry.shot)
         labels = {
             "Batter": entry.batter,
             "Hand": entry.hand,

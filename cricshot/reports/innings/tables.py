@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from cricshot.innings.entries import Entry
+from cricshot.innings.summary import shot_mix
 from cricshot.innings.view import View
 from cricshot.wording import clock
 
 COLUMNS = (
     *("number", "start_s", "contact_s", "end_s", "shot", "confidence", "status", "batter", "hand"),
-    *("standing", "model_shot", "time", "video"),
+    *("standing", "model_shot", "time", "video", "counted_as"),
 )
 # A spreadsheet would run a cell that starts so; some take the full-width forms too.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -34,9 +35,11 @@ def write_json(path: Path, view: View) -> None:
     document = {
         "video": state.name,
         "sha256": view.shots.id,
-        "duration_s": round(state.duration_s, 3),
+        "first_frame_s": None if state.start_s is None else view.extent.start_s,
+        "duration_s": round(view.extent.end_s, 3),
         "model": state.model,
         "finished": state.finished,
+        "totals": {"shots": dict(shot_mix(view.named)), "unsure": len(view.unsure)},
         "strokes": _described(view, view.counted),
         "replays": _described(view, view.replays),
     }
@@ -71,7 +74,15 @@ def _row(view: View, entry: Entry) -> dict[str, Any]:
         "standing": entry.standing,
         "model_shot": find.shot,
         "time": clock(find.contact_s),
+        "counted_as": _counted_as(entry),
     }
+
+
+def _counted_as(entry: Entry) -> str | None:
+    """The column to sum up by, since ``shot`` holds guesses too."""
+    if entry.standing != "stroke":
+        return None
+    return "unsure" if entry.status == "uncertain" else entry.shot
 
 
 def _as_text(cell: Any) -> Any:

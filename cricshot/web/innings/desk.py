@@ -1,36 +1,80 @@
 """What the server holds of one visitor's work on an innings."""
 
 import threading
-from typing import Any
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from cricshot.dataset.store import StoredClip
 from cricshot.errors import DataError
-from cricshot.innings.entries import Entry, Filter
+from cricshot.innings.entries import Change, Edits, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import View
+from cricshot.video.excerpts import Span
 from cricshot.web.serving.limits import allowance
 from cricshot.web.serving.scratch import scratch
 
 Given = dict[Any, Any]
 """A handler's inputs, or its updates, by component."""
+Chosen = int | Span | StoredClip | None
+"""What the player and the card show: a stroke by its id, a part of the video, or a stored clip."""
+
+
+class Done(NamedTuple):
+    """A correction that can be undone."""
+
+    number: int
+    text: str
+    changes: list[Change]
+
+
+class Trashed(NamedTuple):
+    """A deleted scan that can be brought back."""
+
+    step: int
+    name: str
+    place: Path
 
 
 class Desk:
-    """A `private` one works on this machine's shot lists. Any other has its own, for a while."""
+    """A `private` one works on this machine's shot lists. Any other has its own, for a while.
+
+    Attributes:
+        chosen: what is drawn and played. No correction reads it, as the page may be behind.
+        ticket: the number of the page's latest click that has been dealt with.
+        card: changes when the card is to be shown afresh, without what was typed into it.
+        offered: the `edition` from which the download on offer was made.
+    """
 
     def __init__(self, private: bool) -> None:
         self.private, self.longest_s = private, allowance(private).scan_s
         self.library = Library(None if private else scratch().new_path(served=False))
-        self.stop = threading.Event()
-        self.shots: ShotList | None = None
-        self.chosen_id: int | None = None
+        self.stop, self.serials = threading.Event(), count(1)
+        self.ticket = self.card = 0
+        self.trashed: Trashed | None = None
+        self.take_up(None)
 
     def take_up(self, shots: ShotList | None) -> None:
-        self.shots, self.chosen_id = shots, None
+        self.shots = shots
+        self.chosen: Chosen = None
+        self.history: list[Done] = []
+        self.offered: object = None
 
-    def opened(self) -> ShotList:
-        if self.shots is None or not self.shots.folder.is_dir():
+    def choose(self, chosen: Chosen) -> None:
+        self.chosen, self.card = chosen, next(self.serials)
+
+    def is_open(self) -> bool:
+        return self.shots is not None and self.shots.folder.is_dir()
+
+    def opened(self, seen_id: str | None = None) -> ShotList:
+        """The open list, which must be the one with `seen_id` if the page has sent that."""
+        if self.shots is None:
             raise DataError("No innings is open. Upload a video first.")
+        if not self.is_open():
+            raise DataError("This scan has been deleted. Upload its video to scan it again.")
+        if seen_id not in (None, self.shots.id):
+            raise DataError("Nothing was done, as another innings has been opened. Try again.")
         if not self.private:
             scratch().touch(self.library.folder)
         return self.shots
@@ -39,13 +83,24 @@ class Desk:
         """It reads the whole list, so a handler asks once, and again only after a change."""
         return View.of(self.opened(), chosen)
 
-    def entry(self) -> Entry:
-        shots = self.opened()
-        if self.chosen_id is None:
-            raise DataError("Click on a stroke first.")
-        return shots.entry(self.chosen_id)
+    def trash(self, shots: ShotList) -> None:
+        """Delete a scan so that it can be brought back, and erase the one deleted before."""
+        self.stop.set()
+        earlier, name = self.trashed, shots.state().name
+        self.trashed = Trashed(next(self.serials), name, self.library.trash(shots))
+        if earlier:
+            self.library.empty_trash(earlier.place)
 
     def close(self) -> None:
         self.stop.set()
+        if self.trashed:
+            self.library.empty_trash(self.trashed.place)
         if not self.private:
             scratch().discard(self.library.folder)
+
+
+def edition(view: View) -> object:
+    """What makes an export out of date when it changes. A running scan's next find does not."""
+    edits = {e.id: e.edits.model_copy(update={"sent": None}) for e in view.everything}
+    corrections = {entry_id: made for entry_id, made in edits.items() if made != Edits()}
+    return view.shots.id, view.filter, view.state.model_id, view.state.finished, corrections

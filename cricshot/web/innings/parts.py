@@ -11,7 +11,6 @@ from cricshot.reports.innings.report import TEMPLATES
 from cricshot.web.innings.desk import Given
 from cricshot.web.serving.limits import allowance
 
-THIS, ONWARDS, SHOWN = "This stroke", "This and later shown", "All shown"
 EXPORTS = {
     "CSV": "shots.csv",
     "JSON": "shots.json",
@@ -21,7 +20,7 @@ EXPORTS = {
     "Clips": "clips.zip",
     "Highlight reel": "highlights.mp4",
 }
-_CLICKS = Path(__file__).with_name("clicks.js").read_text(encoding="utf-8")
+_SCRIPT = Path(__file__).with_name("panel.js").read_text(encoding="utf-8")
 assert TEMPLATES.loader
 _PANELS = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader(__package__), TEMPLATES.loader]))
 
@@ -39,6 +38,8 @@ class Parts:
     def __init__(self, private: bool) -> None:
         self.found = gr.State(0)
         """Changes when a scan has more to show."""
+        self.asked = gr.State(0)
+        """Changes when a scan is to start."""
         longest = length(allowance(private).scan_s)
         with gr.Row():
             with gr.Column(min_width=280):
@@ -49,20 +50,21 @@ class Parts:
                 )
                 self.saved = _menu("Or open an earlier scan", "saved", visible=private)
             with gr.Column(scale=2, min_width=320):
+                self.notice = _panel("innings-notice")
                 self.status = gr.HTML(panel("welcome"), elem_id="scan-status")
                 with gr.Row(elem_id="scan-buttons"):
                     self.resume = gr.Button("Resume", variant="primary", elem_id="resume")
                     self.again = gr.Button("Scan again with the live model", elem_id="again")
                     self.cancel = gr.Button("Cancel the scan", variant="stop", elem_id="cancel")
         with gr.Column(elem_id="review", elem_classes="innings"):
-            self.timeline = gr.HTML(js_on_load=_CLICKS, elem_id="innings-timeline")
+            self.timeline = _panel("innings-timeline")
             self._add_filters()
             with gr.Row():
                 with gr.Column(scale=5, min_width=320):
-                    self.table = gr.HTML(js_on_load=_CLICKS, max_height=640, elem_id="strokes")
+                    self.table = _panel("strokes", max_height=640)
                 with gr.Column(scale=6, min_width=320, elem_id="bench"):
                     self._add_bench()
-            self.alike = gr.HTML(js_on_load=_CLICKS, elem_id="alike")
+            self.alike = _panel("alike")
             self.summaries = gr.HTML(elem_id="summaries")
             self._add_exports(private)
 
@@ -94,25 +96,8 @@ class Parts:
             buttons=["download"],
             elem_id="player",
         )
-        self.chosen = gr.HTML(panel("hint"), elem_id="chosen")
-        with gr.Column(elem_id="editor"):
-            with gr.Row():
-                self.shot = _menu("It is", "right-shot", scale=3)
-                self.set_shot = gr.Button("Save the shot", variant="primary", min_width=130)
-            with gr.Row():
-                self.batter = _menu("Batter", "batter", allow_custom_value=True, min_width=130)
-                self.hand = _menu("Bats", "hand", min_width=110)
-                self.scope = gr.Dropdown(
-                    [THIS, ONWARDS, SHOWN], label="For", filterable=False, elem_id="scope"
-                )
-                with gr.Column(min_width=150, elem_id="savers"):
-                    self.set_batter = gr.Button("Save the name", size="md")
-                    self.set_hand = gr.Button("Save the hand", size="md")
-            with gr.Row():
-                self.find_alike = gr.Button("Find strokes like this", size="md")
-                self.as_stroke = gr.Button("Count it", size="md", elem_id="as-stroke")
-                self.as_replay = gr.Button("It is a replay", size="md", elem_id="as-replay")
-                self.delete = gr.Button("Delete", variant="stop", size="md", elem_id="as-deleted")
+        self.chosen = _panel("chosen")
+        self.done = _panel("innings-done")
         with gr.Row():
             self.time = gr.Textbox(
                 label="A missed stroke at",
@@ -134,8 +119,8 @@ class Parts:
         with gr.Row(visible=private):
             self.send_checked = gr.Button("Send the checked strokes to the data set", size="md")
             self.send_unsure = gr.Button("Send the unsure strokes to the annotators", size="md")
-        with gr.Accordion("Delete this scan", open=False):
-            self.forget = gr.Button("Delete its corrections and any uploaded video", variant="stop")
+        self.outcome = _panel("innings-outcome")
+        self.forget = _panel("forget-scan")
 
     def filter(self, given: Given) -> Filter:
         show = given[self.show]
@@ -153,7 +138,11 @@ class Parts:
         )
 
 
+def _panel(elem_id: str, **options: Any) -> gr.HTML:
+    """HTML whose buttons and forms send, with each event, the ids that it was drawn with."""
+    return gr.HTML(js_on_load=_SCRIPT, elem_id=elem_id, **options)
+
+
 def _menu(label: str, elem_id: str, **options: Any) -> gr.Dropdown:
-    """Its choices come later."""
-    typed = options.get("allow_custom_value", False)
-    return gr.Dropdown(label=label, elem_id=elem_id, interactive=True, filterable=typed, **options)
+    """A menu whose choices come later."""
+    return gr.Dropdown(label=label, elem_id=elem_id, interactive=True, filterable=False, **options)

@@ -2,24 +2,36 @@
 
 import shutil
 from collections.abc import Callable
-from html import escape
 from pathlib import Path
 from zipfile import ZipFile
 
 import gradio as gr
 
-from cricshot.dataset.from_innings import send_checked, send_unsure
-from cricshot.dataset.intake import Summary
+from cricshot.dataset.from_innings import Delivery, Outcome, send_checked, send_unsure
 from cricshot.dataset.store import Store
+from cricshot.errors import DataError
 from cricshot.innings.view import View
 from cricshot.progress import Progress
 from cricshot.reports.innings.folder import CLIPS, LISTS, REEL
 from cricshot.reports.innings.footage import write_clips, write_reel
+from cricshot.reports.innings.report import in_words
 from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given
-from cricshot.web.innings.parts import Parts
+from cricshot.web.innings.desk import Desk, Given, edition
+from cricshot.web.innings.parts import Parts, panel
 from cricshot.web.serving.scratch import scratch
-from cricshot.wording import counted
+from cricshot.wording import clock, counted
+
+_SENT: dict[Outcome, str] = {
+    "added": "Added to the data set",
+    "updated": "Label updated",
+    "unchanged": "In the data set already",
+    "withdrawn": "Label withdrawn, as it is deleted, a replay or no longer checked",
+    "queued": "Put in line for the next sync",
+    "waiting": "In line already",
+    "answered": "Not sent, as the annotators have answered",
+    "removed": "Not sent, as you removed it from the data set",
+    "hidden": "Changed since it was sent, but left alone as the filter hides it",
+}
 
 
 class Sending:
@@ -27,8 +39,9 @@ class Sending:
         self._parts = parts
 
     def export(self, desk: Desk, given: Given, name: str) -> Updates:
-        view, file = desk.view(self._parts.filter(given)), self._parts.file
-        yield {file: None}
+        parts = self._parts
+        view = desk.view(parts.filter(given))
+        yield {parts.file: None, parts.outcome: ""}
         with scratch().result() as folder:
             path = folder / name
             if name in LISTS:
@@ -37,24 +50,43 @@ class Sending:
                 write_reel(path, view, _shown())
             else:
                 _zip_clips(path, view)
-        yield {file: [str(made) for made in sorted(folder.iterdir())]}
+        if edition(desk.view(view.filter)) != edition(view):
+            raise DataError(f"The list changed while {name} was being made. Ask for it again.")
+        desk.offered = edition(view)
+        narrowed = f" (filter: {words})" if (words := in_words(view.filter)) else ""
+        line = f"{name} is ready, with {counted(len(view.entries), 'stroke')}{narrowed}."
+        if not view.state.finished:
+            line += " The scan has not finished, so later strokes are missing."
+        yield {
+            parts.file: [str(made) for made in sorted(folder.iterdir())],
+            parts.outcome: panel("outcome", [line]),
+        }
 
     def send_checked(self, desk: Desk, given: Given) -> Given:
-        return _send(send_checked, desk, "No stroke has a shot that you saved.", "in the data set")
+        nothing = "No stroke that the filter shows is checked. Save a stroke's shot to check it."
+        return self._send(send_checked, desk, given, nothing)
 
     def send_unsure(self, desk: Desk, given: Given) -> Given:
-        return _send(send_unsure, desk, "No stroke is unsure.", "in line for the next sync")
+        return self._send(send_unsure, desk, given, "No stroke that the filter shows is unsure.")
 
-
-def _send(
-    send: Callable[[Store, View, Progress], Summary], desk: Desk, nothing: str, where: str
-) -> Given:
-    summary = send(Store(), desk.view(), _shown())
-    for problem in (*summary.unknown, *summary.problems):
-        gr.Warning(escape(problem))
-    total = summary.new_clips + summary.known_clips
-    gr.Info(f"{counted(total, 'stroke')} {where} ({summary.new_clips} new)." if total else nothing)
-    return {}
+    def _send(
+        self,
+        send: Callable[[Store, View, Progress], Delivery],
+        desk: Desk,
+        given: Given,
+        nothing: str,
+    ) -> Given:
+        view = desk.view(self._parts.filter(given))
+        delivery = send(Store(), view, _shown())
+        lines = [
+            f"{words}: {counted(len(entries), 'stroke')} "
+            f"({', '.join(clock(entry.find.contact_s) for entry in entries)})."
+            for outcome, words in _SENT.items()
+            if (entries := delivery.strokes.get(outcome))
+        ]
+        lines += [f"Not sent: {problem}" for problem in delivery.problems]
+        desk.offered = desk.offered or edition(view)
+        return {self._parts.outcome: panel("outcome", lines or [nothing])}
 
 
 def _zip_clips(path: Path, view: View) -> None:

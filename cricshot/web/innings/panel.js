@@ -1,0 +1,70 @@
+// Gradio runs this for each panel of the tab, with its `element`, `trigger` and `watch`.
+// Each event carries the ids that were drawn into the panel, so it acts on what was on screen.
+const card = () => document.querySelector("#chosen");
+const idsOf = (node) => ({ ...node.closest("[data-list-id]")?.dataset, ...node.dataset });
+
+// From a click on a stroke until its card comes, the card on screen is another stroke's.
+const choose = (what) => {
+  const ticket = Number(card().dataset.wanted ?? 0) + 1;
+  card().dataset.wanted = ticket;
+  card().inert = true;
+  trigger("click", { ...what, ticket });
+};
+
+element.addEventListener("click", (event) => {
+  const target = event.target.closest("[data-event], [data-entry], [data-clip], .innings-line");
+  if (!target || target.closest("[inert]")) return;
+  if (target.dataset.event) {
+    trigger(target.dataset.event, idsOf(target));
+  } else if (target.matches(".innings-line")) {
+    const { left, width } = target.getBoundingClientRect();
+    const share = Math.min(1, Math.max(0, (event.clientX - left) / width));
+    choose({ ...idsOf(target), time: Number(target.dataset.first) + share * target.dataset.length });
+  } else {
+    choose(idsOf(target));
+  }
+});
+
+element.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = event.target;
+  if (form.closest("[inert]")) return;
+  const shown = [...document.querySelectorAll("#strokes [data-entry]")].map((row) => row.dataset.entry);
+  trigger("submit", { ...idsOf(form), ...Object.fromEntries(new FormData(form)), shown });
+});
+
+// A shot is either chosen or confirmed.
+element.addEventListener("change", ({ target }) => {
+  if (target.name === "shot") target.form.elements.confirmed.checked = false;
+  if (target.name === "confirmed") target.form.elements.shot.value = "";
+});
+
+// What is new comes into view.
+element.style.scrollMargin = "10px";
+let last;
+if (element.closest("#chosen")) {
+  watch("value", () => {
+    const { ticket, serial } = element.querySelector("[data-ticket]")?.dataset ?? {};
+    card().inert = Number(ticket) < Number(card().dataset.wanted);
+    if (serial === last || card().inert) return;
+    last = serial;
+    // Gradio patches the old form, whose fields would keep what was typed for another stroke.
+    element.querySelector("form")?.reset();
+    if (!serial) return;
+    const player = document.querySelector("#player").getBoundingClientRect();
+    const below = Math.max(0, card().getBoundingClientRect().bottom + 10 - innerHeight);
+    scrollBy({ top: Math.min(below, player.top - 10), behavior: "smooth" });
+  });
+} else {
+  watch("value", () => {
+    // Only its start, so that a search which is still adding to it does not pull the page back.
+    const news = element.querySelector(".news")?.textContent.trim().slice(0, 40);
+    if (news && news !== last) element.scrollIntoView({ block: "nearest", behavior: "smooth" });
+    last = news;
+  });
+}
+
+// Another page may have corrected the list meanwhile.
+if (element.closest("#innings-timeline")) {
+  addEventListener("focus", () => element.checkVisibility?.() && trigger("focus"));
+}
