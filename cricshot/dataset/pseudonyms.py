@@ -4,6 +4,7 @@ import hmac
 import re
 import secrets
 from collections.abc import Sequence
+from itertools import product
 
 from cricshot.dataset.labels import Label
 from cricshot.dataset.store import Store
@@ -48,18 +49,14 @@ def recognised(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]
     A name and a pseudonym are one voice if they gave the same answer at the same instant. That
     needs no secret, so it also holds in a store that was restored from a backup.
     """
-    theirs, ours = {label.voice for label in labels}, {label.voice for label in history}
-    voices: dict[str, str] = {}
-    annotators: dict[str, str] = {}
-    for label in labels:
-        for entry in history:
-            if label.voice in ours:
-                is_same = label.voice == entry.voice
-            else:
-                free = entry.voice not in theirs and entry.voice not in voices.values()
-                is_same = free and label.at == entry.at and label.says_the_same(entry)
-            if is_same and (is_pseudonym(label.annotator) or is_pseudonym(entry.annotator)):
+    shared = {label.voice for label in labels} & {entry.voice for entry in history}
+    voices, annotators = {voice: voice for voice in shared}, dict[str, str]()
+    for label, entry in product(labels, history):
+        is_masked = is_pseudonym(label.annotator) or is_pseudonym(entry.annotator)
+        if is_masked and label.at == entry.at and label.says_the_same(entry):
+            if entry.voice not in voices.values():
                 voices.setdefault(label.voice, entry.voice)
+            if voices.get(label.voice) == entry.voice:
                 annotators.setdefault(label.annotator, entry.annotator)
     return [
         label.model_copy(

@@ -121,6 +121,16 @@ def test_work_goes_to_and_fro_between_two_stores(club, tmp_path):
         assert outline(other) == outline(club)
 
 
+def test_each_model_of_one_voice_keeps_its_own_name(store, tmp_path):
+    [clip], other = add_clips(store, tmp_path / "in", 1), Store(tmp_path / "other")
+    for model, shot in (("first", "pull"), ("second", "hook")):
+        guess = vote(model, shot, "model").model_copy(update={"voice": "model"})
+        store.add_labels(clip.id, [guess])
+        export(store, tmp_path / model)
+        take(other, tmp_path / model)
+    assert len({label.annotator for label in other.history(clip.id)}) == 2
+
+
 def test_an_original_takes_its_stripped_copys_place(club, tmp_path):
     export(club, tmp_path / "out")
     take(other := Store(tmp_path / "other"), tmp_path / "out")
