@@ -125,7 +125,7 @@ class Intake:
     def _lacks(self, shot: str) -> bool:
         """Whether a shot is new. One that the user has removed is not."""
         vocabulary = self._store.vocabulary()
-        was_removed = vocabulary.find(shot) in (gone.name for gone in vocabulary.removed)
+        was_removed = vocabulary.find(shot) in [gone.name for gone in vocabulary.removed]
         return not (vocabulary.has(shot) or was_removed)
 
     def _adopt(self, shots: Iterable[Shot]) -> dict[str, str]:

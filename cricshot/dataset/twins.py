@@ -74,21 +74,24 @@ class TwinFinder:
 
     def twins_of(self, fingerprint: Fingerprint) -> list[Twin]:
         """Among the clips added so far, the likest first."""
-        forms = (fingerprint, fingerprint.mirrored())
-        looks = np.concatenate([form.looks()[::_PROBE_EVERY] for form in forms])
+        forms = [(form, form.looks()) for form in (fingerprint, fingerprint.mirrored())]
+        looks = np.concatenate([every[::_PROBE_EVERY] for _, every in forms])
         likeness = {name: (looks @ other.T).max() for name, (_, other) in self._known.items()}
         twins = []
         for name in sorted(likeness, key=likeness.__getitem__)[::-1][:_MOST_CANDIDATES]:
             if likeness[name] >= _LIKE_FRAMES:
-                scores = [_same_changes(form, self._known[name][0]) for form in forms]
+                other, theirs = self._known[name]
+                scores = [_same_changes(form, other, ours @ theirs.T) for form, ours in forms]
                 twins.append(Twin(name, max(scores), scores[1] > scores[0]))
         twins.sort(key=lambda twin: -twin.likeness)
         return [twin for twin in twins if twin.likeness >= _LIKE_CHANGES]
 
 
-def _same_changes(one: Fingerprint, other: Fingerprint) -> float:
-    """The best correlation of their changes, with the clips laid together at a like frame."""
-    likeness = one.looks() @ other.looks().T
+def _same_changes(one: Fingerprint, other: Fingerprint, likeness: Floats) -> float:
+    """The best correlation of their changes, with the clips laid together at a like frame.
+
+    `likeness` is (N, M): of each frame of the one to each of the other.
+    """
     rows = np.argsort(-likeness.max(axis=1))[:_PROBES]
     shifts = {round(other.times[likeness[row].argmax()] - one.times[row], 3) for row in rows}
     return max(_correlation(one, other, shift) for shift in shifts)

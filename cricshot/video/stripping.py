@@ -70,7 +70,7 @@ def _remux(source: Path, target: Path, kind: str, start_s: float) -> None:
         bitstream = BitStreamFilterContext(_FILTER_OF_CODEC.get(codec, "null"), stream, copy)
         header, keeps = copy.codec_context.extradata or b"", _KEEPS_UNIT.get(codec)
         copy.codec_context.extradata = _without_notes(header, keeps) if keeps else None
-        copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio or 0
+        copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio or Fraction(0)
         if kind == "mp4":
             # Zeros let FFmpeg choose, and Apple's players do not know its choice for HEVC.
             copy.codec_context.codec_tag = "hvc1" if codec == "hevc" else "\0" * 4
