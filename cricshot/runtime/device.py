@@ -48,7 +48,7 @@ def gpu_name() -> str:
 
 
 def gpu_has_bf16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def hiding_gpus() -> AbstractContextManager[object]:
