@@ -2,12 +2,27 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from cricshot.errors import DataError
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+DOUBTS = (
+    NOT_A_BATTER := "This may not be a batter.",
+    NO_CLEAR_STROKE := "No clear stroke was seen.",
+    TOO_LITTLE := "Too little of the stroke is in the clip.",
+    NOBODY := "Nobody was found in the frames that it reads.",
+)
+"""The notes that make an answer unsure, however high its probability."""
+
+
+def not_sure(notes: Iterable[str]) -> str:
+    """The sentences that lead an unsure answer with these notes."""
+    reason = " ".join(note for note in notes if note in DOUBTS) or "No one shot stands out."
+    return f"Not sure: {reason[0].lower()}{reason[1:]}"
 
 
 def counted(count: int, noun: str) -> str:

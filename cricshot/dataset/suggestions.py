@@ -24,7 +24,9 @@ def suggest(store: Store, file: Path, shot: str) -> None:
     waiting = [clip for clip, verdict in store.verdicts().items() if verdict.state == "suggested"]
     size = file.stat().st_size + sum(clip.bytes for clip in waiting)
     if len(waiting) >= MOST_WAITING or size > MOST_WAITING_BYTES:
-        raise QueueFullError("The review queue is full, so the clip was not kept.")
+        raise QueueFullError(
+            "The review queue is full, so the clip was not kept. Try again another day."
+        )
     read_clip(file)  # For its limits.
     label = Label(voice=VISITORS, annotator="a visitor", kind="visitor", reading=Reading(shot=shot))
     # Only the pictures are kept: a file's name, sound and tags could say who and where they are.

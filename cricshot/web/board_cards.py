@@ -7,6 +7,7 @@ from cricshot.models.registry import ARCHITECTURES
 from cricshot.reports.leaderboard import Board
 from cricshot.reports.results import Result
 from cricshot.reports.scores import label_rows, side_task_lines, source_rows
+from cricshot.shots import title
 
 NOTHING = "<p>No results are recorded. <code>cricshot evaluate</code> records them.</p>"
 
@@ -24,10 +25,11 @@ def leaderboard(board: Board) -> str:
         </tr>""")
     return f"""
     <h2>{escape(board.title)}</h2>
-    <p class="quiet">Every model is scored on clips that it never saw. Grouped folds keep each match
-    on one side; random folds do not, so a model can pass by knowing the ground. Brackets hold 95%
-    intervals. ECE is how far confidence is from accuracy, and lower is better. Times run from
-    the file to the answer and its evidence. <b>{escape(" ".join(board.notes))}</b></p>
+    <p class="quiet">Every model is scored on clips that it never saw. Grouped folds try to keep
+    each match on one side, and some leak; random folds do not try, so a model can pass by knowing
+    the ground. Brackets hold 95% intervals. ECE is how far confidence is from accuracy, and lower
+    is better. Times run from the file to the answer and its evidence.
+    <b>{escape(" ".join(board.notes))}</b></p>
     {_table(header, rows, "board")}"""
 
 
@@ -42,9 +44,10 @@ def details(result: Result) -> str:
         f"{timing.clips} clips ({timing.hardware}).",
         *side_task_lines(result),
     ]
+    header, by_label = label_rows(result.scores)
     return f"""
     <div class="pair">
-      {_plain(*label_rows(result.scores))}
+      {_plain(header, [(title(str(label)), *rest) for label, *rest in by_label])}
       <div>{_plain(*source_rows(result.scores))}<p class="quiet">{escape(" ".join(lines))}</p></div>
     </div>"""
 
@@ -55,7 +58,7 @@ def _plain(header: Sequence[str], lines: Iterable[Sequence[object]], kind: str =
 
 
 def _table(header: Sequence[str], rows: Iterable[str], kind: str) -> str:
-    titles = "".join(f'<th scope="col">{escape(title)}</th>' for title in header)
+    titles = "".join(f'<th scope="col">{escape(name)}</th>' for name in header)
     return f"""
     <div class="scores {kind}" tabindex="0">
       <table><thead><tr>{titles}</tr></thead><tbody>{"".join(rows)}</tbody></table>

@@ -2,6 +2,7 @@
 
 import math
 from html import escape
+from itertools import cycle
 
 import plotly.graph_objects as go
 
@@ -11,8 +12,9 @@ from cricshot.reports.results import Result
 from cricshot.shots import title
 from cricshot.web.figures import GREEN, GREY, styled
 
-_BLUE = "#3b82f6"
-_SIDES = ("middle right", "middle left", "top center", "bottom center")
+_COLOURS = ("#3b82f6", "#f59e0b", "#ec4899", "#8b5cf6", "#0ea5e9")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
+"""One more than the colours, so that thirty models each have a pair of their own."""
 
 
 def speed_figure(board: Board) -> go.Figure:
@@ -21,39 +23,39 @@ def speed_figure(board: Board) -> go.Figure:
     split = results[0].split
     results = [result for result in results if result.split == split]
     seconds = [max(result.timing.seconds, 1e-3) for result in results]
-    scores = [result.scores.overall for result in results]
-    accuracies = [score.accuracy for score in scores]
-    figure = go.Figure(
-        go.Scatter(
-            x=seconds,
-            y=accuracies,
-            mode="markers+text",
-            text=[escape(result.title) for result in results],
-            textposition=_clear_sides(seconds, accuracies),
-            textfont={"size": 13},
-            customdata=[escape(result.timing.hardware) for result in results],
-            cliponaxis=False,
-            marker={
-                "size": 13,
-                "color": [GREEN if r.architecture == OURS.name else _BLUE for r in results],
-            },
+    figure, looks = go.Figure(), zip(cycle(_COLOURS), cycle(_SYMBOLS), strict=False)
+    for result, time_s in zip(results, seconds, strict=True):
+        score, ours = result.scores.overall, result.architecture == OURS.name
+        colour, symbol = (GREEN, "star") if ours else next(looks)
+        figure.add_scatter(
+            x=[time_s],
+            y=[score.accuracy],
+            name=escape(result.title),
+            mode="markers",
+            customdata=[[escape(result.title), escape(result.timing.hardware)]],
+            marker={"size": 17 if ours else 11, "color": colour, "symbol": symbol},
             error_y={
-                "array": [score.interval[1] - score.accuracy for score in scores],
-                "arrayminus": [score.accuracy - score.interval[0] for score in scores],
-                "color": "rgba(148, 163, 184, 0.45)",
+                "array": [score.interval[1] - score.accuracy],
+                "arrayminus": [score.accuracy - score.interval[0]],
+                "color": "rgba(148, 163, 184, 0.6)",
                 "thickness": 1,
                 "width": 0,
             },
-            hovertemplate="%{text}: %{y:.1%} in %{x:.2f} s (%{customdata})<extra></extra>",
+            hovertemplate=(
+                "%{customdata[0]}: %{y:.1%} in %{x:.2f} s (%{customdata[1]})<extra></extra>"
+            ),
         )
-    )
-    reach = [math.log10(min(seconds)) - 0.25, math.log10(max(seconds)) + 0.35]
+    reach = [math.log10(min(seconds)) - 0.1, math.log10(max(seconds)) + 0.1]
     ticks = [step * 10.0**power for power in range(-3, 3) for step in (1, 2, 5)]
     figure.update_xaxes(
         type="log", range=reach, tickvals=ticks, title="seconds a clip", showgrid=False
     )
     figure.update_yaxes(tickformat=".0%", ticksuffix=" ", title=f"accuracy, {SPLITS[split]}")
-    return styled(figure, height=440)
+    # Names beside the points would overlap, and leave a phone's screen.
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
+    return styled(figure, height=520).update_layout(
+        showlegend=True, legend=legend | {"font": {"size": 12}, "maxheight": 0.5}
+    )
 
 
 def confusion_figure(result: Result) -> go.Figure:
@@ -68,7 +70,13 @@ def confusion_figure(result: Result) -> go.Figure:
             y=[escape(title(name)) for name in table],
             text=[[str(count or "") for count in row] for row in counts],
             texttemplate="%{text}",
-            colorscale=[[0, "#f1f5f9"], [0.5, "#34d399"], [1, "#065f46"]],
+            textfont={"size": 12},
+            # See-through, so that the page's own colour of text reads on every cell.
+            colorscale=[
+                [0, "rgba(148, 163, 184, 0.1)"],
+                [0.02, "rgba(16, 185, 129, 0.15)"],
+                [1, "rgba(16, 185, 129, 0.62)"],
+            ],
             zmin=0,
             zmax=1,
             xgap=2,
@@ -77,9 +85,9 @@ def confusion_figure(result: Result) -> go.Figure:
             hovertemplate="%{y}, answered %{x}: %{z:.0%}<extra></extra>",
         )
     )
-    figure.update_xaxes(type="category", title="its answer", tickangle=-40, showgrid=False)
+    figure.update_xaxes(type="category", title="its answer", tickangle=-90, showgrid=False)
     figure.update_yaxes(type="category", autorange="reversed", ticksuffix=" ", showgrid=False)
-    return styled(figure, height=460)
+    return styled(figure, height=460).update_layout(font_size=13, margin={"l": 0, "r": 4})
 
 
 def reliability_figure(result: Result) -> go.Figure:
@@ -100,25 +108,3 @@ def reliability_figure(result: Result) -> go.Figure:
     figure.update_xaxes(range=[0, 1.05], tickformat=".0%", title="how sure", showgrid=False)
     figure.update_yaxes(range=[0, 1.05], tickformat=".0%", ticksuffix=" ", title="how often right")
     return styled(figure, height=460)
-
-
-def _clear_sides(seconds: list[float], accuracies: list[float]) -> list[str]:
-    """For each point, the side on which its name is furthest from the other points and names."""
-    # In names' widths and heights, roughly.
-    across = max(math.log10(max(seconds) / min(seconds)) + 0.6, 1) / 8
-    down = max(max(accuracies) - min(accuracies), 0.2) / 16
-    points = [(math.log10(s) / across, a / down) for s, a in zip(seconds, accuracies, strict=True)]
-    shifts = dict(zip(_SIDES, ((0.6, 0), (-0.6, 0), (0, 1), (0, -1)), strict=True))
-    names: list[tuple[float, float]] = []
-    sides = []
-    for x, y in points:
-
-        def room(side: str, x: float = x, y: float = y) -> float:
-            a, b = x + shifts[side][0], y + shifts[side][1]
-            gaps = [max(abs(a - c), abs(b - d)) for c, d in names]
-            gaps += [max(2 * abs(a - c), abs(b - d)) for c, d in points if (c, d) != (x, y)]
-            return min([1.0, *gaps])
-
-        sides.append(max(_SIDES, key=room))
-        names.append((x + shifts[sides[-1]][0], y + shifts[sides[-1]][1]))
-    return sides

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
+import gradio as gr
+
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.vocabulary import Vocabulary
@@ -11,7 +13,7 @@ from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, missing_from, title
 from cricshot.vision.pixels import data_address, jpeg
 from cricshot.web.serving.limits import KEPT_S
-from cricshot.wording import percent
+from cricshot.wording import DOUBTS, not_sure, percent
 
 HEADER = """
 <header class="masthead">
@@ -20,7 +22,8 @@ HEADER = """
 </header>
 """
 
-WELCOME = """
+_FILM_IT_SO = "It works best from the bowler's end, with the whole batter in view."
+WELCOME = f"""
 <section class="card welcome">
   <h2>Show it a stroke</h2>
   <ol>
@@ -28,7 +31,7 @@ WELCOME = """
     <li><b>It finds the stroke</b>, so run-ups and camera cuts can stay in.</li>
     <li><b>It names the shot</b>, says how sure it is, and shows where it looked.</li>
   </ol>
-  <p class="quiet">It works best from the bowler's end, with the whole batter in view.</p>
+  <p class="quiet">{_FILM_IT_SO}</p>
 </section>
 """
 
@@ -45,6 +48,27 @@ PRIVACY = f"""
 """
 
 STEPS = ("Reading the clip", "Finding the striker", "Finding the stroke", "Naming the shot")
+
+ANOTHER_CLIP = "<p>Choose or record another video. MP4, MOV, WebM, AVI and MKV all work.</p>"
+_REVEAL = """
+// New work is scrolled to. Its result is too, unless the visitor has gone elsewhere meanwhile.
+let working = false;
+watch("value", () => {
+  const { top, bottom } = element.getBoundingClientRect();
+  const wanted = !working || (bottom > 0 && top < innerHeight);
+  working = props.value.includes("card working");
+  if (wanted && props.value && !props.value.includes("card welcome"))
+    requestAnimationFrame(() => element.scrollIntoView({ block: "nearest" }));
+});"""
+
+
+def result_area(card: str, elem_id: str | None = None) -> gr.HTML:
+    """A place for cards, which comes into view when it has something new to say."""
+    return gr.HTML(card, js_on_load=_REVEAL, elem_id=elem_id, elem_classes="result-area")
+
+
+def button(text: str, pressed: gr.Button) -> str:
+    return f'<button data-press="{pressed.elem_id}">{escape(text)}</button>'
 
 
 def working(step: int) -> str:
@@ -64,29 +88,46 @@ def busy(text: str) -> str:
 
 
 def verdict(analysis: Analysis) -> str:
-    by = "" if analysis.error else f" · answered by {analysis.model}"
-    name = escape(Path(analysis.file).name + by)
-    notes = "".join(f'<p class="note">{escape(note)}</p>' for note in analysis.notes)
-    if analysis.status == "error":
-        body = f"<h2>That did not work</h2><p>{escape(analysis.error or '')}</p>"
-    elif analysis.shot is None:
+    """A clip's answer. An unsure one leads with its reason, which a high share could belie."""
+    if analysis.error:
+        return refusal(Path(analysis.file).name, analysis.error, ANOTHER_CLIP)
+    name = f"{Path(analysis.file).name} · answered by {analysis.model}"
+    remarks = [note for note in analysis.notes if note not in DOUBTS]
+    if analysis.shot is None:
         body = "<h2>No shot here</h2>"
+        remarks.append(f"Try another clip. {_FILM_IT_SO}")
     else:
-        sure = analysis.status == "shot"
-        confidence = analysis.probabilities[analysis.shot]
+        sure, doubted = analysis.status == "shot", len(remarks) < len(analysis.notes)
+        share = escape(percent(analysis.probabilities[analysis.shot]))
         facts = [f"Contact at {analysis.stroke.contact_s:.2f} s"] if analysis.stroke else []
         facts += [f"Bats {analysis.hand}-handed"] if analysis.hand else []
         body = f"""
+        {"" if sure else f'<h2 class="doubt">{not_sure(analysis.notes)}</h2>'}
         <div class="headline">
-          <h2>{"" if sure else "<small>Not sure. Best guess:</small>"}
+          <h2>{"" if sure else "<small>Best guess:</small>"}
             <span class="shot">{escape(title(analysis.shot))}</span></h2>
-          <p class="confidence">{escape(percent(confidence))}</p>
+          {"" if doubted else f'<p class="confidence">{share}</p>'}
         </div>
         <p>{escape(describe(analysis.shot))}</p>
         <p>{_chips(facts)}</p>"""
+    notes = "".join(f'<p class="note">{escape(note)}</p>' for note in remarks)
+    return _verdict_card(analysis.status, name, body + notes)
+
+
+def refusal(name: str, reason: str, next_step: str) -> str:
+    """Why a clip got no answer. `next_step` is HTML: a sentence or a `button`."""
+    body = f"<h2>That did not work</h2><p>{escape(reason)}</p>{next_step}"
+    return _verdict_card("error", name, body)
+
+
+def unanswered(retry: str) -> str:
+    return f'<section class="card uncertain"><h2>This has no answer yet</h2>{retry}</section>'
+
+
+def _verdict_card(status: str, name: str, body: str) -> str:
     return f"""
-    <section class="card verdict {analysis.status}" role="status">
-      <p class="eyebrow">{name}</p>{body}{notes}
+    <section class="card verdict {status}" role="status">
+      <p class="eyebrow">{escape(name)}</p>{body}
     </section>"""
 
 

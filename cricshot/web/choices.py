@@ -42,11 +42,14 @@ class Choices:
         first = live.name + " (served)" * (live.name in folders)
         return [(first, LIVE), *((name, name) for name in folders)]
 
+    def labels(self, name: str | None) -> tuple[str, ...]:
+        """A model's shots, without loading it."""
+        return read_any_config(self._folder(name)).labels if name else self.live().labels
+
     def __getitem__(self, name: str | None) -> Classifier:
         if not name:
             return self.live()
-        if (folder := self._folders().get(name)) is None:
-            raise ModelError("That model is no longer on offer. Reload the page.")
+        folder = self._folder(name)
         with self._lock:
             try:
                 return self._load(folder)
@@ -54,8 +57,13 @@ class Choices:
                 # The cause names folders on the server.
                 logging.getLogger(__name__).warning("%s", error)
                 raise ModelError(
-                    f"{name} could not be loaded; the server's log says why."
+                    f"{name} could not be loaded; the server's log says why. Choose another model."
                 ) from error
+
+    def _folder(self, name: str) -> Path:
+        if (folder := self._folders().get(name)) is None:
+            raise ModelError("That model is no longer on offer. Reload the page.")
+        return folder
 
     def _folders(self) -> dict[str, Path]:
         if self._private:

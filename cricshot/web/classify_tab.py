@@ -1,21 +1,23 @@
 """The layout of the Classify tab, and which control does what."""
 
+from contextlib import suppress
+
 import gradio as gr
 
+from cricshot.errors import ModelError
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.web import cards
 from cricshot.web.answer_panel import AnswerPanel
 from cricshot.web.choices import LIVE, Choices
-from cricshot.web.events import PRIVATE, Updates
+from cricshot.web.events import PRIVATE
 from cricshot.web.examples import Examples
 from cricshot.web.picker import Picker
 from cricshot.web.serving.turns import Turns
-from cricshot.web.visit import clip_of
 
 
 def add_classify_tab(
     page: gr.Blocks, choices: Choices, examples: Examples, turns: Turns, suggestions: bool
-) -> None:
+) -> list[Picker]:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             with gr.Tab("Upload"):
@@ -24,43 +26,43 @@ def add_classify_tab(
                     label=f"A clip of up to {MAX_DURATION_S} s", height=170, elem_id="upload"
                 )
             with gr.Tab("Webcam"):
-                # Mirroring would swap the batter's hand.
-                webcam = gr.Video(
-                    sources=["webcam"],
-                    show_label=False,
-                    include_audio=True,
-                    webcam_options=gr.WebcamOptions(mirror=False),
-                    elem_id="webcam",
-                )
+                webcam = _silent_webcam()
             example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
             model = gr.Dropdown(
                 choices.options(), value=LIVE, label="Model", filterable=False, elem_id="model"
             )
+            picker = Picker(upload, example, examples, turns, webcam)
         with gr.Column(scale=4, min_width=320):
-            results = AnswerPanel(choices, turns, suggestions)
+            results = AnswerPanel(choices, picker, model, turns, suggestions)
     results.repertoire.render()
 
-    def from_webcam(path: str | None, model: str, layers: list[str]) -> Updates:
-        if path:
-            yield {example: None, upload: None}
-            yield from results.show(path, "Webcam recording", model, layers)
+    def repertoire(name: str) -> str:
+        with suppress(ModelError):
+            return cards.repertoire(choices.labels(name))
+        return ""
 
-    visit, layers, outputs = results.visit, results.layers, results.outputs
-    picker = Picker(upload, example, examples, results.only, results.show)
-    picker.wire(turns, [model, layers], outputs)
-    turns.on([webcam.change], from_webcam, [webcam, model, layers], [*outputs, upload, example])
-    turns.on([model.change], results.ask_again, [visit, model, layers], outputs)
-    asked = [visit, results.drawn, results.why, layers]
-    turns.on([results.why.input, layers.input], results.explain_anew, asked, outputs)
-    # A closed accordion drops the picture that it is sent, so opening it asks again.
-    sought = [results.moment.input, results.correct.expand]
-    turns.on(sought, results.seek, [visit, results.moment], [results.frame])
-    # No button could repeat a click on the picture.
-    pointed = [visit, results.moment, model, layers]
-    results.frame.select(**turns.event(turns.clips, results.point, pointed, outputs, about=clip_of))
-    page.load(
-        lambda: (cards.repertoire(choices.live().labels), gr.update(choices=choices.options())),
-        None,
-        [results.repertoire, model],
+    gr.on(
+        [page.load, model.change],
+        repertoire,
+        model,
+        results.repertoire,
+        trigger_mode="always_last",
+        show_progress="hidden",
         **PRIVATE,
     )
+    page.load(lambda: gr.update(choices=choices.options()), None, model, **PRIVATE)
+    return [picker]
+
+
+def _silent_webcam() -> gr.Video:
+    # Mirroring would swap the batter's hand.
+    webcam = gr.Video(
+        sources=["webcam"],
+        show_label=False,
+        include_audio=False,
+        webcam_options=gr.WebcamOptions(mirror=False),
+        elem_id="webcam",
+    )
+    # Gradio's own would run an ffmpeg program, to drop the sound that was never recorded.
+    webcam.preprocess = lambda payload: payload.path if payload else None  # type: ignore[method-assign]
+    return webcam

@@ -9,12 +9,11 @@ from cricshot.explain import overlay
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.web import cards, figures
 from cricshot.web.choices import LIVE, Choices
-from cricshot.web.events import PRIVATE, Updates, replay_file
+from cricshot.web.events import PRIVATE, Updates, Values, replay_file
 from cricshot.web.examples import Examples
-from cricshot.web.picker import Picker
-from cricshot.web.serving.limits import KEPT_S
+from cricshot.web.latest import LatestRequest
+from cricshot.web.picker import Choice, Picker
 from cricshot.web.serving.turns import Turns
-from cricshot.web.troubles import failure
 from cricshot.web.visit import NEWEST
 
 _RIVAL = "efficientnet-gru"
@@ -22,13 +21,15 @@ _RIVAL = "efficientnet-gru"
 
 
 class _Side:
-    def __init__(self, choices: Choices, name: str, first: bool) -> None:
-        self._choices, self._first = choices, first
+    def __init__(self, choices: Choices, picker: Picker, turns: Turns, name: str) -> None:
+        self._choices, self._picker, self._first = choices, picker, name == "A"
+        welcome = cards.COMPARE_WELCOME if self._first else ""
         with gr.Column(min_width=320, elem_id=f"side-{name.lower()}"):
             self.model = gr.Dropdown(
                 label=f"Model {name}", filterable=False, interactive=True, **self.offer()
             )
-            self.card = gr.HTML(cards.COMPARE_WELCOME if first else "")
+            # On a phone the sides are stacked, and only one can be scrolled to.
+            self.card = cards.result_area(welcome) if self._first else gr.HTML()
             with gr.Column(elem_classes="evidence"):
                 self.replay = gr.Video(
                     show_label=False, autoplay=True, loop=True, interactive=False, height=340
@@ -37,8 +38,9 @@ class _Side:
                 self.caption = gr.HTML()
                 self.timeline = gr.Plot(show_label=False, elem_classes="timeline")
                 self.bars = gr.Plot(show_label=False, elem_classes="probabilities")
-        self.outputs = [self.card, self.replay, self.strip, self.caption]
-        self.outputs += [self.timeline, self.bars]
+            outputs = [self.card, self.replay, self.strip, self.caption, self.timeline, self.bars]
+            self._latest = LatestRequest[tuple[Choice, str]](turns, outputs, self._only, welcome)
+        self._latest.follow([*picker.controls, self.model], self._read, self._show)
 
     def offer(self) -> dict[str, Any]:
         options = self._choices.options()
@@ -46,59 +48,48 @@ class _Side:
         rival = _RIVAL if _RIVAL in values else values[-1]
         return {"choices": options, "value": LIVE if self._first else rival}
 
-    def only(self, card: str) -> dict[Any, Any]:
+    def _only(self, card: str) -> Values:
         return {self.card: card, self.caption: "", self.replay: None}
 
-    def show(self, clip: tuple[str, str] | None, model: str | None) -> Updates:
-        """`clip` is its path and its name."""
-        if clip is None:
-            yield self.only(cards.COMPARE_WELCOME if self._first else "")
-            return
-        yield self.only(cards.busy("Watching the clip"))
-        path, name = clip
+    def _read(self, values: Values) -> tuple[Choice, str] | None:
+        choice = self._picker.chosen(values)
+        return (choice, values[self.model]) if choice else None
+
+    def _show(self, asked: tuple[Choice, str], _: Values) -> Updates:
+        choice, model = asked
+        yield {self.card: cards.busy("Watching the clip")}
         try:
-            video = NEWEST.open(path)
-            analysis = self._choices[model].analyse(video, name)
+            video = NEWEST.open(self._picker.path(choice))
+            analysis = self._choices[model].analyse(video, choice.name)
         except CricShotError as error:
-            yield self.only(cards.verdict(failure(name, error)))
+            yield self._only(self._picker.refusal(choice, error, self._latest.retry))
             return
         if analysis.shot is None:
-            yield self.only(cards.verdict(analysis))
+            yield self._only(cards.verdict(analysis))
             return
+        span_s = (video.start_s, video.start_s + video.duration_s)
         frames = overlay.key_frames(video, analysis, analysis.shot)
         yield {
             self.card: cards.verdict(analysis),
             self.strip: cards.film_strip(analysis, frames, overlay.replay_moments(video, analysis)),
             self.caption: cards.when_it_looked(analysis),
-            self.timeline: figures.attention_figure(analysis, video.duration_s),
+            self.timeline: figures.attention_figure(analysis, span_s),
             self.bars: figures.probability_figure(analysis, analysis.shot),
         }
         yield {self.replay: replay_file(video, analysis, analysis.shot, overlay.ALL_LAYERS)}
 
 
-def add_compare_tab(page: gr.Blocks, choices: Choices, examples: Examples, turns: Turns) -> None:
-    clip = gr.State(time_to_live=KEPT_S)
+def add_compare_tab(
+    page: gr.Blocks, choices: Choices, examples: Examples, turns: Turns
+) -> list[Picker]:
     with gr.Row():
         upload = gr.File(
             label=f"A clip of up to {MAX_DURATION_S} s", height=130, elem_id="compare-upload"
         )
         example = gr.Radio(list(examples), label="Or try an example", elem_id="compare-examples")
+    picker = Picker(upload, example, examples, turns)
     with gr.Row():
-        left, right = _Side(choices, "A", first=True), _Side(choices, "B", first=False)
-
-    def only(card: str) -> dict[Any, Any]:
-        return {clip: None} | left.only(card) | right.only("")
-
-    def both(path: str | None, name: str, first: str, second: str) -> Updates:
-        chosen = (path, name) if path else None
-        yield {clip: chosen} | right.only(cards.busy("Waiting its turn") if chosen else "")
-        yield from left.show(chosen, first)
-        yield from right.show(chosen, second)
-
-    models, results = [left.model, right.model], [*left.outputs, *right.outputs, clip]
-    Picker(upload, example, examples, only, both).wire(turns, models, results)
-    for side in (left, right):
-        turns.on([side.model.change], side.show, [clip, side.model], side.outputs)
-    page.load(
-        lambda: [gr.update(**side.offer()) for side in (left, right)], None, models, **PRIVATE
-    )
+        sides = [_Side(choices, picker, turns, name) for name in "AB"]
+    models = [side.model for side in sides]
+    page.load(lambda: [gr.update(**side.offer()) for side in sides], None, models, **PRIVATE)
+    return [picker]

@@ -8,7 +8,9 @@ from cricshot.explain.overlay import Layer, write_replay
 from cricshot.video.clip import Clip
 from cricshot.web.serving.scratch import scratch
 
-Updates = Iterator[dict[Any, Any]]
+Values = dict[Any, Any]
+"""A handler's inputs, or its updates, by component."""
+Updates = Iterator[Values]
 
 PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 

@@ -35,10 +35,10 @@ def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
     return styled(figure, height=28 * len(names) + 24)
 
 
-def attention_figure(analysis: Analysis, duration_s: float | None = None) -> go.Figure:
+def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = None) -> go.Figure:
     """Each frame's share, at its time, with key frames numbered and any stroke marked.
 
-    With `duration_s` it spans the whole clip, so that two models' charts line up.
+    Given the whole clip as `span_s`, two models' charts line up.
     """
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence
@@ -68,7 +68,7 @@ def attention_figure(analysis: Analysis, duration_s: float | None = None) -> go.
         figure.add_annotation(
             x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
         )
-    reach = None if duration_s is None else [-0.05, duration_s + 0.02]
+    reach = None if span_s is None else [span_s[0] - 0.05, span_s[1] + 0.02]
     figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False, range=reach)
     figure.update_yaxes(
         tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
@@ -77,7 +77,8 @@ def attention_figure(analysis: Analysis, duration_s: float | None = None) -> go.
 
 
 def styled(figure: go.Figure, height: int) -> go.Figure:
-    figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False)
+    """The pages' common look. On a page, style.css gives the text the theme's own colour."""
+    figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False, ticklabelstandoff=5)
     figure.update_yaxes(fixedrange=True, automargin=True, zeroline=False, gridcolor=_GRID)
     return figure.update_layout(
         template="none",

@@ -32,27 +32,26 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
     def boards() -> dict[str, Board]:
         return {board.id: board for board in recorded_boards(shipped_only=not private)}
 
-    def show(data_id: str | None) -> dict[Any, Any]:
+    def show(data_id: str | None, chosen: str | None) -> dict[Any, Any]:
         found = boards()
         if not found:
             return {table: board_cards.NOTHING}
         board = found.get(data_id or "") or next(iter(found.values()))
-        options, results = [(b.title, b.id) for b in found.values()], _by_title(board)
-        titles = list(results)
-        return charts(results[titles[0]]) | {
-            data: gr.update(choices=options, value=board.id, visible=len(found) > 1),
+        options = {b.id: b.title for b in found.values()}
+        titles = {title: title for title in _by_title(board)}
+        return {
+            data: _offer(options, data_id) | {"visible": len(found) > 1},
             table: board_cards.leaderboard(board),
             speed: board_figures.speed_figure(board),
-            model: gr.update(choices=titles, value=titles[0]),
+            model: _offer(titles, chosen),
             methods: board_cards.methods(board),
         }
 
     def closer(data_id: str, title: str) -> dict[Any, Any]:
         board = boards().get(data_id)
         result = _by_title(board).get(title) if board else None
-        return charts(result) if result else {details: gr.skip()}
-
-    def charts(result: Result) -> dict[Any, Any]:
+        if result is None:
+            return {details: gr.skip()}
         return {
             confusion: board_figures.confusion_figure(result),
             reliability: board_figures.reliability_figure(result),
@@ -61,10 +60,15 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
 
     close = [confusion, reliability, details]
     quiet: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "hidden"} | PRIVATE
-    gr.on(
-        [tab.select, data.change], show, data, [data, table, speed, model, methods, *close], **quiet
-    )
-    model.change(closer, [data, model], close, **quiet)
+    asked, inputs = [tab.select, data.change], [data, model]
+    gr.on(asked, show, inputs, [data, table, speed, model, methods], **quiet)
+    gr.on([*asked, model.change], closer, inputs, close, **quiet)
+
+
+def _offer(names: dict[str, str], chosen: str | None) -> dict[str, Any]:
+    """A menu's new choices. One that is still on offer is left alone, as it may be changing."""
+    update = gr.update(choices=[(name, value) for value, name in names.items()])
+    return update if chosen in names else update | {"value": next(iter(names))}
 
 
 def _by_title(board: Board) -> dict[str, Result]:

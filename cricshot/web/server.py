@@ -40,7 +40,7 @@ _PHONE_MARGINS = (
 )
 _HERE = Path(__file__).parent
 STYLE = _HERE / "style.css"
-_SCRIPTS = ("strip.js", "technique/motion.js", "innings/player.js")
+_SCRIPTS = ("controls.js", "strip.js", "technique/motion.js", "innings/player.js")
 _STYLES = (STYLE, CHARTS_STYLE, _HERE / "technique/style.css", _HERE / "innings/style.css")
 
 
@@ -56,17 +56,23 @@ def build_page(
     page = Page("CricShot", private)
     with page:
         gr.HTML(cards.HEADER)
-        turns = Turns()
-        with gr.Tab("Classify"):
-            add_classify_tab(page, choices, examples, turns, suggestions)
-        with gr.Tab("Innings") as innings:
-            add_innings_tab(innings, live, private, turns)
-        with gr.Tab("Technique"):
-            add_technique_tab(choices, examples, turns)
-        with gr.Tab("Compare"):
-            add_compare_tab(page, choices, examples, turns)
-        with gr.Tab("Models") as tab:
-            add_models_tab(tab, private)
+        turns = Turns(private)
+        with gr.Tabs() as tabs:
+            with gr.Tab("Classify"):
+                pickers = add_classify_tab(page, choices, examples, turns, suggestions)
+            # Its upload box must be on the page to notice a video that another tab puts there.
+            with gr.Tab("Innings", id="innings", render_children=True) as innings:
+                add_innings_tab(innings, live, private, turns)
+            with gr.Tab("Technique"):
+                pickers += add_technique_tab(choices, examples, turns)
+            with gr.Tab("Compare"):
+                pickers += add_compare_tab(page, choices, examples, turns)
+            with gr.Tab("Models") as tab:
+                add_models_tab(tab, private)
+        [box] = (part for part in page.blocks.values() if part.elem_id == "innings-upload")
+        assert isinstance(box, gr.File)
+        for picker in pickers:
+            picker.offer_innings(tabs, innings, box)
         if not private:
             gr.HTML(cards.PRIVACY)
         add_endpoint(page, live, turns.clips)

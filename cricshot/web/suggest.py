@@ -8,33 +8,27 @@ from cricshot.dataset.store import Store
 from cricshot.dataset.suggestions import QueueFullError, suggest
 from cricshot.errors import CricShotError
 from cricshot.shots import NO_SHOT, SHOTS, title
-from cricshot.web.events import Updates
-from cricshot.web.serving.turns import Turns
+from cricshot.web.events import Updates, Values
 from cricshot.web.troubles import told
-from cricshot.web.visit import NEWEST, Visit, clip_of, still_here
+from cricshot.web.visit import NEWEST, still_here
 
 CONSENT = (
     "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
     "and share models and data sets with it."
 )
+_NOT_KEPT = "The clip could not be kept. Try again, or tell whoever runs this page."
 THANKS = "Thank you. An annotator will look at it before the model learns from it."
 
 
 class SuggestionBox:
-    def __init__(self, visit: gr.State, turns: Turns) -> None:
+    def __init__(self, visit: gr.State) -> None:
         with gr.Accordion(
             "Wrong? Suggest the shot", open=False, visible=False, elem_id="suggest"
         ) as self.box:
             self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
             self.consent = gr.Checkbox(label=CONSENT)
-            send = gr.Button("Send for review")
-        turns.on(
-            [send.click],
-            self._send,
-            [visit, self.shot, self.consent],
-            [self.consent],
-            about=clip_of,
-        )
+            self.button = gr.Button("Send for review")
+        self._visit, self.inputs = visit, [visit, self.shot, self.consent]
         self.outputs = [self.box, self.shot, self.consent]
 
     def opened(self, labels: tuple[str, ...]) -> dict[gr.blocks.Block, object]:
@@ -43,9 +37,9 @@ class SuggestionBox:
         choices = gr.update(choices=[(title(name), name) for name in names], value=None)
         return {self.box: gr.update(visible=True), self.shot: choices, self.consent: False}
 
-    def _send(self, visit: Visit | None, shot: str | None, consent: bool) -> Updates:
-        path = Path(still_here(visit).path)
-        if not shot or not consent:
+    def send(self, values: Values, _: gr.EventData) -> Updates:
+        path, shot = Path(still_here(values[self._visit]).path), values[self.shot]
+        if not shot or not values[self.consent]:
             gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
             return
         # The store decodes the clip for itself.
@@ -58,6 +52,6 @@ class SuggestionBox:
             raise gr.Error(told(error), print_exception=False) from error
         except CricShotError as error:
             # The cause names folders on the server, so it goes only to the server's log.
-            raise gr.Error("The clip could not be kept.") from error
+            raise gr.Error(_NOT_KEPT) from error
         gr.Info(THANKS)
         yield {self.consent: False}

@@ -12,6 +12,10 @@ from cricshot.analysis import Analysis
 from cricshot.errors import CricShotError, DiskFullError
 
 DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
+NOT_HELD = "The clip is no longer held. Upload it again."
+_UNEXPECTED = (
+    "Something went wrong on the server, and its log says what. Try again, or reload the page."
+)
 
 
 def told(error: CricShotError | OSError) -> str:
@@ -20,7 +24,7 @@ def told(error: CricShotError | OSError) -> str:
     logging.getLogger(__name__).warning("%s", error)
     if isinstance(error, DiskFullError) or error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DISK_FULL
-    return f"A file could not be used ({error.strerror or 'the log says why'})."
+    return f"A file could not be used ({error.strerror or 'the log says why'}). Try again."
 
 
 def failure(name: str, error: CricShotError | OSError, model: str = "") -> Analysis:
@@ -34,3 +38,7 @@ def telling() -> Iterator[None]:
         yield
     except (CricShotError, OSError) as error:
         raise gr.Error(escape(told(error), quote=False), print_exception=False) from error
+    except gr.Error:
+        raise
+    except Exception as error:
+        raise gr.Error(_UNEXPECTED) from error

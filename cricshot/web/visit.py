@@ -11,6 +11,7 @@ from cricshot.video.reader import read_clip
 from cricshot.vision.survey import Survey
 from cricshot.web.serving.memory import give_back_memory
 from cricshot.web.serving.scratch import scratch
+from cricshot.web.troubles import NOT_HELD
 
 _LONG_FRAMES = 100
 """A shorter clip's memory is kept for the next one, which is quicker."""
@@ -21,6 +22,8 @@ class Visit:
     """It holds no pixels, since a decoded clip is large and visitors are many."""
 
     path: str
+    model: str
+    """What stands for it in the page's menu."""
     analysis: Analysis
     survey: Survey | None = None
     """Only our own models make one."""
@@ -29,13 +32,9 @@ class Visit:
         return Path(self.path).is_file()
 
 
-def clip_of(visit: Visit | None, *_: object) -> str | None:
-    return visit.path if visit else None
-
-
 def still_here(visit: Visit | None) -> Visit:
     if visit is None or not visit.is_kept():
-        raise gr.Error("The clip is no longer held. Upload it again.", print_exception=False)
+        raise gr.Error(NOT_HELD, print_exception=False)
     return visit
 
 

@@ -31,6 +31,8 @@ class Counter:
 
     @contextmanager
     def held_up(self):
+        while self.asked.acquire(blocking=False):
+            pass
         self.may_answer.clear()
         try:
             yield
@@ -39,9 +41,9 @@ class Counter:
 
 
 @contextmanager
-def public_page():
+def public_page(examples=None):
     model = Counter()
-    page = build_page(lambda: model, {}, private=False)
+    page = build_page(lambda: model, examples or {}, private=False)
     url = launch(page, None, None, wait=False)
     with httpx.Client(base_url=f"{url}gradio_api/", timeout=PATIENCE_S) as api:
         yield SimpleNamespace(url=url, page=page, model=model, api=api)
@@ -53,6 +55,15 @@ def clip(folder, frames):
     (folder / str(frames)).mkdir()
     pictures = np.full((frames, 180, 320, 3), 90, np.uint8)
     return videos.encode(folder / str(frames) / "clip.mp4", list(pictures))
+
+
+def send(page, path, box="#upload"):
+    page.locator(f"{box} input[type=file]").set_input_files(path)
+
+
+def choose(page, dropdown, option):
+    dropdown.click()
+    page.get_by_role("option", name=option, exact=True).click()
 
 
 def upload(api, path):

@@ -2,6 +2,7 @@
 
 import re
 
+import av
 import pytest
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
@@ -10,7 +11,9 @@ from cricshot.dataset.snapshot import current_snapshot
 from cricshot.reports.leaderboard import recorded_boards
 from cricshot.web.examples import folder_examples
 from cricshot.web.server import build_page, launch
+from cricshot.web.serving.scratch import scratch
 from tests import videos
+from tests.web.crowd import choose
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +59,6 @@ def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
     expect(replay).not_to_have_attribute("src", film)
 
 
-def choose(page, dropdown, option):
-    dropdown.click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
 def test_another_model_answers_the_same_clip(page, pull_clip):
     upload(page, pull_clip)
     wait_for_replay(page)
@@ -101,23 +99,62 @@ def test_the_models_tab_shows_the_recorded_results(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
-def test_a_user_points_at_the_other_batter(page, two_batters):
+def point_at(page, two_batters, hand):
+    (x, y), frame = two_batters.places[hand], page.locator("#frame img")
+    film = page.locator("#replay video").get_attribute("src")
+    frame.scroll_into_view_if_needed()
+    size = frame.bounding_box()
+    shown = min(size["width"], size["height"] * two_batters.aspect)
+    frame.click(
+        position={
+            "x": size["width"] / 2 + (x - 0.5) * shown,
+            "y": size["height"] / 2 + (y - 0.5) * shown / two_batters.aspect,
+        }
+    )
+    expect(page.locator("#replay video")).not_to_have_attribute("src", film)
+    expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
+
+
+@pytest.fixture
+def corrected(page, two_batters):
+    """The hand of the batter whom the model found, and then of the other, who was pointed at."""
     upload(page, two_batters.path)
     wait_for_replay(page)
+    hands = ["left", "right"]
+    if "Bats right" in page.locator(".verdict").inner_text():
+        hands.reverse()
+    page.get_by_text("Wrong batter?").first.click()
+    point_at(page, two_batters, hands[1])
+    return hands
+
+
+def test_the_answer_for_another_batter_comes_into_view(page, two_batters, corrected):
+    expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.9)
+    point_at(page, two_batters, corrected[0])
+
+
+def test_a_batter_correction_outlasts_a_change_of_model_until_it_is_undone(page, corrected):
+    found, pointed = corrected
+    verdict = page.locator(".verdict")
+    choose(page, page.locator("#model input"), "kumar-lrcn")
+    expect(verdict).to_contain_text("answered by kumar-lrcn")
+    said_by_paper = verdict.inner_text()
+    choose(page, page.locator("#model input"), "cricshot")
+    expect(verdict).to_contain_text("answered by cricshot")
+    assert f"Bats {pointed}-handed" in verdict.inner_text()
+    assert "ignores whom you pointed at" in said_by_paper
+    page.get_by_role("button", name="Let the model find the striker").click()
+    expect(verdict).to_contain_text(f"Bats {found}-handed")
+
+
+def test_a_late_picture_keeps_the_players_clock(page, data_dir):
+    upload(page, data_dir / "failing" / "late-picture.mp4")
+    wait_for_replay(page)
+    expect(page.locator(".verdict")).to_contain_text("Contact at 2.9")
     page.get_by_text("Wrong batter?").click()
-    for hand, (x, y) in two_batters.places.items():
-        frame, film = page.locator("#frame img"), page.locator("#replay video").get_attribute("src")
-        frame.scroll_into_view_if_needed()
-        size = frame.bounding_box()
-        shown = min(size["width"], size["height"] * two_batters.aspect)
-        frame.click(
-            position={
-                "x": size["width"] / 2 + (x - 0.5) * shown,
-                "y": size["height"] / 2 + (y - 0.5) * shown / two_batters.aspect,
-            }
-        )
-        expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
-        expect(page.locator("#replay video")).not_to_have_attribute("src", film)
+    slider = page.locator("#correct input[type=range]")
+    expect(slider).to_have_value(re.compile(r"^2\.9"))
+    assert float(slider.get_attribute("min")) == pytest.approx(2, abs=0.05)
 
 
 def test_on_a_phone_nothing_spills_sideways(page, pull_clip):
@@ -137,7 +174,16 @@ def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):
     expect(page.locator(".repertoire .wanted")).to_contain_text("Helicopter")
 
 
-def test_a_webcam_recording_is_answered(page):
+def test_a_long_video_is_carried_to_the_innings_tab(page, store, tmp_path):
+    upload(page, videos.encode(tmp_path / "nets.mp4", videos.scene(32), range(0, 64, 2)))
+    expect(page.locator(".verdict.error")).to_contain_text("60 seconds")
+    page.get_by_role("button", name="Find its strokes in the Innings tab").click()
+    expect(page.locator("#scan-status")).to_be_visible()
+    expect(page.locator("#scan-status")).to_contain_text("nets.mp4")
+    expect(page.locator("#review")).to_be_visible()
+
+
+def test_a_webcam_recording_is_silent_and_answered_and_its_player_works(page):
     page.get_by_role("tab", name="Webcam").click()
     page.get_by_text(re.compile("access webcam", re.I)).click()
     record = page.locator("#webcam").get_by_role("button", name="start recording")
@@ -147,6 +193,11 @@ def test_a_webcam_recording_is_answered(page):
         page.wait_for_function(f"{shown} > {page.evaluate(shown) + 60}")
         record.click()
     expect(page.locator(".verdict.no_shot")).to_contain_text("Webcam recording")
+    [recording] = scratch().served.rglob("sample.webm")
+    with av.open(recording) as container:
+        assert not container.streams.audio
+    expect(page.locator("#webcam .time")).to_have_text(re.compile(r"^0:00 / \d+:\d\d$"))
+    expect(page.locator("#webcam").get_by_label("Trim video")).to_be_hidden()
 
 
 def test_the_endpoint_returns_what_the_command_prints(url, pull_clip, tmp_path):

@@ -15,7 +15,7 @@ from cricshot.errors import DiskFullError
 from cricshot.web.serving.line import BusyError, Line
 from cricshot.web.serving.scratch import scratch
 from cricshot.web.troubles import failure, telling
-from tests.web.crowd import PATIENCE_S, ask, clip
+from tests.web.crowd import PATIENCE_S, ask, clip, send
 
 
 def test_a_place_is_given_up_however_its_task_ends():
@@ -59,10 +59,6 @@ def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp
     client.close()
 
 
-def send(page, path):
-    page.locator("#upload input[type=file]").set_input_files(path)
-
-
 def test_visitors_see_their_place_or_busy_and_then_their_own_answer(site, open_page, tmp_path):
     client = Client(site.url, verbose=False, analytics_enabled=False)
     with site.model.held_up():
@@ -71,17 +67,18 @@ def test_visitors_see_their_place_or_busy_and_then_their_own_answer(site, open_p
         first = open_page(site.url)
         send(first, clip(tmp_path, 16))
         expect(first.locator("#turn")).to_contain_text("You are number 1 in the queue")
-        # This is asked while they have no clip yet, and must not wipe the answer when that comes.
-        first.get_by_label("Model", exact=True).click()
-        first.get_by_role("option", name="kumar-lrcn").click()
-        expect(first.locator("#turn")).to_contain_text("You are number 2 in the queue")
+        second = open_page(site.url)
+        send(second, clip(tmp_path, 18))
+        expect(second.locator("#turn")).to_contain_text("You are number 2 in the queue")
 
         late = open_page(site.url)
         send(late, clip(tmp_path, 17))
         expect(late.locator("#turn")).to_contain_text("The server is busy")
+        expect(late.locator("#verdict")).to_contain_text("This has no answer yet")
         late.get_by_role("tab", name="Models").click()
         expect(late.locator("#leaderboard tbody tr").first).to_be_visible()
-    expect(first.locator(".verdict")).to_contain_text("clip.mp4 · answered by kumar-lrcn")
+    expect(first.locator(".verdict")).to_contain_text("16 frames")
+    expect(second.locator(".verdict")).to_contain_text("18 frames")
     late.get_by_role("tab", name="Classify").click()
     late.get_by_role("button", name="Try again").click()
     expect(late.locator(".verdict")).to_contain_text("17 frames")
@@ -100,14 +97,12 @@ def test_consent_for_one_clip_does_not_outlast_that_clip(site, open_page, store,
     page.get_by_label("I may share this clip").check()
     client = Client(site.url, verbose=False, analytics_enabled=False)
     with site.model.held_up():
-        while site.model.asked.acquire(blocking=False):
-            pass
         client.submit(handle_file(clip(tmp_path, 16)), api_name="/classify")
         assert site.model.asked.acquire(timeout=PATIENCE_S)
-        page.locator("#upload").get_by_label("Clear").click()
+        page.get_by_role("button", name="Send for review").click()
         expect(page.locator("#turn")).to_contain_text("You are number 1 in the queue")
-        page.get_by_role("button", name="Send for review").dispatch_event("click")
-        expect(page.locator("#turn")).to_contain_text("You are number 2 in the queue")
+        page.locator("#upload").get_by_label("Clear").click()
+        expect(page.locator("#verdict .welcome")).to_be_visible()
     expect(page.get_by_text("you have opened another video")).to_be_visible()
     assert store.clips() == []
     client.close()

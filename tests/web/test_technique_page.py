@@ -20,6 +20,7 @@ def test_a_coach_measures_a_stroke_and_compares_another(open_page, url, pull_cli
     page.set_viewport_size({"width": 375, "height": 740})
     page.locator("#stroke-a input[type=file]").set_input_files(pull_clip)
     expect(page.locator(".measure")).to_have_count(len(GAUGES))
+    expect(page.locator("#technique-verdicts .headline")).to_be_in_viewport(ratio=1)
     knee = page.locator("[data-name=front_knee_bend]")
     expect(knee).to_contain_text("strokes;")
     expect(page.locator("[data-name=stride]")).to_contain_text("needs a side-on view")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cricshot.web.serving.limits import Allowance
@@ -30,6 +30,7 @@ _ONLY_HERE = (
     "start it with --public."
 )
 _ONLY_UPLOADS = "Only a file that was uploaded to this page can be used."
+_RESTARTED = "If the server has been restarted, reload the page and upload the file again."
 
 
 class Door:
@@ -72,7 +73,8 @@ class Door:
         except (ClientDisconnect, ValueError, RecursionError):
             return PlainTextResponse("The request is not JSON.", 400)
         if any("://" in path or not scratch().serves(path) for path in paths):
-            return PlainTextResponse(_ONLY_UPLOADS, 403)
+            # Gradio's page shows the `detail` of JSON, and a parser's exception for anything else.
+            return JSONResponse({"detail": f"{_ONLY_UPLOADS} {_RESTARTED}"}, 403)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def again() -> Message:

@@ -6,8 +6,8 @@ Gradio's own bound is on all events together, so a crowd would stop pages from l
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
+from itertools import takewhile
 from typing import TypeVar
 
 from cricshot.errors import CricShotError
@@ -25,11 +25,12 @@ class Line:
 
     def __init__(self, name: str, places: int) -> None:
         self.name, self._places = name, places
-        self._turns: list[asyncio.Event] = []
+        self._turns: dict[asyncio.Event, object] = {}
+        """Each place in order of arrival, and whose it is."""
         # Each thread that runs a model grows a heap and a team of helper threads of its own.
         self._worker = ThreadPoolExecutor(1, f"cricshot-{name}")
 
-    def join(self) -> asyncio.Event:
+    def join(self, visitor: object = None) -> asyncio.Event:
         """Returns what is set at the caller's turn. The place is given up when its task ends.
 
         That holds however the task ends, where a generator's `finally` waits for the collector.
@@ -39,18 +40,19 @@ class Line:
         turn, task = asyncio.Event(), asyncio.current_task()
         assert task
         task.add_done_callback(lambda _: self.leave(turn))
-        self._turns.append(turn)
-        self._turns[0].set()
+        self._turns[turn] = visitor
+        next(iter(self._turns)).set()
         return turn
 
     def leave(self, turn: asyncio.Event) -> None:
-        with suppress(ValueError):
-            self._turns.remove(turn)
+        self._turns.pop(turn, None)
         if self._turns:
-            self._turns[0].set()
+            next(iter(self._turns)).set()
 
     def ahead_of(self, turn: asyncio.Event) -> int:
-        return self._turns.index(turn)
+        """How many jobs of other visitors come before this one."""
+        earlier = takewhile(lambda other: other is not turn, self._turns)
+        return sum(self._turns[other] != self._turns[turn] for other in earlier)
 
     def work(self, step: Callable[[], T]) -> asyncio.Future[T]:
         """On the queue's thread. The context tells Gradio whose event it is."""

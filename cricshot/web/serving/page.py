@@ -1,7 +1,8 @@
 """A Gradio page that reports to nobody, and keeps no record of its visitors."""
 
 import sys
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import gradio as gr
 
@@ -19,6 +20,7 @@ PLAIN: dict[str, Any] = {
 _MOST_EVENTS = 1000
 """Quick events that wait in Gradio's own queue. Slow ones have a `Line`."""
 _POLL_S = 0.01
+_CONNECTION = Path(__file__).with_name("connection.js").read_text(encoding="utf-8")
 
 
 class Page(gr.Blocks):
@@ -38,3 +40,9 @@ class Page(gr.Blocks):
         queue.ANALYTICS_MAX_EVENTS, queue.ANAYLTICS_CACHE_FREQUENCY = 1, sys.maxsize
         # It would wake a thousand times a second, and take the interpreter from the model.
         queue.sleep_when_free = _POLL_S
+
+    def __enter__(self) -> Self:
+        """Every page starts with the notice that speaks up when its server cannot be reached."""
+        super().__enter__()  # type: ignore[no-untyped-call]
+        gr.HTML(js_on_load=_CONNECTION, elem_id="connection")
+        return self

@@ -51,7 +51,8 @@ async def take_upload(request: Request, allowed: Allowance) -> Response:
 
 
 def _too_large(limit: int) -> Response:
-    return PlainTextResponse(f"The file is larger than the limit of {limit // 2**20} MB.", 413)
+    reason = f"The file is larger than the limit of {limit // 2**20} MB."
+    return PlainTextResponse(f"{reason} Trim it, or send a smaller copy.", 413)
 
 
 def _cut_off(request: Request, size: int) -> Request:

@@ -34,14 +34,14 @@ def badge(letter: str, strokes: Mapping[str, object]) -> str:
     return f'<b class="letter {letter.lower()}">{letter}</b>' if len(strokes) > 1 else ""
 
 
-def verdicts(strokes: Mapping[str, Pictured]) -> str:
-    parts = []
-    for letter, stroke in strokes.items():
-        technique = stroke.technique
-        seen = [f"{VIEWS[technique.view].capitalize()}."] if technique.view else []
-        card = cards.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
-        parts.append(f"<div>{badge(letter, strokes)}{card}</div>")
-    return f'<div class="pair">{"".join(parts)}</div>' if parts else WELCOME
+def verdict(technique: Technique) -> str:
+    seen = [f"{VIEWS[technique.view].capitalize()}."] if technique.view else []
+    return cards.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
+
+
+def side_by_side(verdicts: Mapping[str, str]) -> str:
+    parts = (f"<div>{badge(letter, verdicts)}{card}</div>" for letter, card in verdicts.items())
+    return f'<div class="pair">{"".join(parts)}</div>'
 
 
 def frames(strokes: Mapping[str, Pictured]) -> str:

@@ -1,0 +1,142 @@
+"""Keeps a panel of results in step with the controls that the visitor sees.
+
+Each change of the controls is a request with an id, which the page holds. Work for an older request
+stops, and an action on a result carries the id of the request that it saw answered.
+"""
+
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import gradio as gr
+
+from cricshot.web import cards
+from cricshot.web.events import PRIVATE, Updates, Values
+from cricshot.web.serving.turns import OVERTAKEN, Turns
+
+R = TypeVar("R")
+
+
+@dataclass
+class _Request(Generic[R]):
+    asked: R | None = None
+    id: str = ""
+    card: str = ""
+    """What stands in the place of its answer."""
+    answered: bool = False
+
+
+@dataclass
+class _Slot(Generic[R]):
+    """Changed in place, so that a job that is running sees a newer request."""
+
+    request: _Request[R]
+
+
+class LatestRequest(Generic[R]):
+    """One panel's newest request. `only` empties the panel's `outputs`, but for one card."""
+
+    def __init__(
+        self, turns: Turns, outputs: Collection[Any], only: Callable[[str], Values], welcome: str
+    ) -> None:
+        self._turns, self._outputs, self._only, self._welcome = turns, outputs, only, welcome
+        self._slot = gr.State(_Slot(_Request[R]()))
+        self._shown_id = gr.Textbox(visible=False)
+        self._again = turns.hidden_button()
+        self.retry = cards.button("Ask again", self._again)
+        """A button for a card, which repeats the request."""
+
+    def follow(
+        self,
+        controls: Sequence[Any],
+        read: Callable[[Values], R | None],
+        answer: Callable[[R, Values], Updates],
+        also: Collection[Any] = (),
+    ) -> None:
+        """`read` makes a request of the controls' values. `answer` gets it, and those of `also`."""
+
+        def note(values: Values, event: gr.EventData) -> Values:
+            slot, asked = values[self._slot], read(values)
+            if asked == slot.request.asked and event.target is not self._again:
+                return {self._shown_id: slot.request.id}
+            card = self._welcome if asked is None else cards.busy("Starting")
+            slot.request = _Request(asked, secrets.token_hex(8), card, answered=asked is None)
+            return self._only(card) | {self._shown_id: slot.request.id}
+
+        def wanted(values: Values) -> bool:
+            return bool((request := self._shown(values)) and not request.answered)
+
+        def run(values: Values) -> Updates:
+            if request := self._shown(values):
+                yield from self._while_newest(values, request, answer(request.asked, values))
+                request.answered = True
+
+        def failed(values: Values) -> Values:
+            if not (request := self._shown(values)):
+                return {}
+            request.card = cards.unanswered(self.retry)
+            return self._only(request.card)
+
+        # This waits in no queue, so an old answer leaves the screen at once.
+        noted = gr.on(
+            [*(control.change for control in controls), self._again.click],
+            note,
+            {self._slot, *controls},
+            [*self._outputs, self._shown_id],
+            trigger_mode="always_last",
+            show_progress="hidden",
+            **PRIVATE,
+        )
+        inputs, turns = {self._slot, self._shown_id, *also}, self._turns
+        noted.success(
+            **turns.event(
+                turns.clips, run, inputs, self._outputs, wanted, self._again.elem_id, failed=failed
+            )
+        )
+
+    def on(
+        self,
+        triggers: Sequence[Any],
+        handler: Callable[[Values, gr.EventData], Updates],
+        inputs: Collection[Any],
+        trigger_mode: str = "always_last",
+        repeatable: bool = True,
+    ) -> None:
+        """An action on the answer that is shown, which is refused once a newer one is asked for.
+
+        The default `trigger_mode` reads the inputs late, so it suits only a change of view, which
+        is dropped in silence. A visitor who is turned away may try a `repeatable` action again.
+        """
+
+        def run(values: Values, event: gr.EventData) -> Updates:
+            if request := self._shown(values):
+                yield from self._while_newest(values, request, handler(values, event))
+            elif trigger_mode != "always_last" or not values[self._slot].request.id:
+                raise gr.Error(OVERTAKEN, print_exception=False)
+
+        turns, taken = self._turns, {self._slot, self._shown_id, *inputs}
+        again = turns.hidden_button() if repeatable else None
+        wiring = turns.event(turns.clips, run, taken, self._outputs, again=again and again.elem_id)
+        gr.on(
+            [*triggers, *([again.click] if again else [])],
+            **wiring | {"trigger_mode": trigger_mode},
+        )
+
+    def _shown(self, values: Values) -> _Request[Any] | None:
+        """The newest request, if it is the one that was on screen."""
+        request: _Request[R] = values[self._slot].request
+        return request if request.id and request.id == values[self._shown_id] else None
+
+    def _while_newest(self, values: Values, request: _Request[R], steps: Updates) -> Updates:
+        slot = values[self._slot]
+        for updates in steps:
+            if slot.request is not request:
+                break
+            yield updates
+            if slot.request is not request:
+                break
+        # The last update may have reached the page after the newer request had emptied the panel.
+        while slot.request is not request:
+            request = slot.request
+            yield self._only(request.card)
