@@ -270,7 +270,7 @@ def test_a_download_is_withdrawn_once_it_is_out_of_date(open_earlier):
     expect(page.locator("#export-file a")).to_have_count(0)
 
 
-def test_a_second_page_writes_over_no_correction(open_earlier, earlier):
+def test_no_correction_is_lost_to_a_second_page_or_to_deleting_the_scan(open_earlier, earlier):
     page, first = open_earlier(), earlier.entries()[0].id
     pick(page, "0:02.0")
     earlier.edit([first], shot="hook")
@@ -286,10 +286,7 @@ def test_a_second_page_writes_over_no_correction(open_earlier, earlier):
     page.evaluate("dispatchEvent(new Event('focus'))")
     expect(column(page, 2)).to_have_count(3)
 
-
-def test_a_deleted_scan_is_brought_back_with_its_corrections(open_earlier, earlier):
-    earlier.edit([earlier.entries()[0].id], batter="Ana")
-    page = open_earlier()
+    earlier.edit([first], standing="stroke")
     page.get_by_text("Delete this scan").click()
     page.get_by_role("button", name="Delete its corrections").dblclick()
     expect(page.get_by_role("button", name="Bring it back")).to_be_in_viewport()
