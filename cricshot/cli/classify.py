@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model, add_workers, crew_of
 from cricshot.shots import title
-from cricshot.wording import percent, printable
+from cricshot.wording import DOUBTS, not_sure, percent, printable
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
@@ -41,13 +41,17 @@ def run(options: Namespace) -> int:
 
 
 def _text(analysis: "Analysis") -> str:
+    """An unsure answer leads with its reason, and hides a probability that would belie it."""
+    notes = list(analysis.notes)
     if analysis.shot and not analysis.error:
-        doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
+        doubt = f"{not_sure(notes)} Best guess: " if analysis.status == "uncertain" else ""
+        notes = [note for note in notes if note not in DOUBTS]
         contact = f", contact at {analysis.stroke.contact_s:.2f} s" if analysis.stroke else ""
-        share = percent(analysis.probabilities[analysis.shot])
-        verdict = f"{doubt}{printable(title(analysis.shot))} ({share}){contact}"
+        is_doubted = len(notes) < len(analysis.notes)
+        share = "" if is_doubted else f" ({percent(analysis.probabilities[analysis.shot])})"
+        verdict = f"{doubt}{printable(title(analysis.shot))}{share}{contact}"
     else:
         verdict = f"error: {analysis.error}" if analysis.error else "no shot"
     # A name may hold a line break, a terminal's escape code, or bytes that are not text.
     name = analysis.file if analysis.file.isprintable() else ascii(analysis.file)
-    return "\n  ".join([f"{name}: {verdict}", *analysis.notes])
+    return "\n  ".join([f"{name}: {verdict}", *notes])

@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from cricshot.analysis import Analysis
 from cricshot.archive.scanning import export_folders
 from cricshot.cli.main import main
 from cricshot.models.registry import ARCHITECTURES
@@ -45,6 +46,24 @@ def test_what_a_folder_passes_over_is_named(tmp_path, capsys, caplog):
     assert json.loads(capsys.readouterr().out)["file"] == str(tmp_path / "a.mxf")
     assert list(export_folders([tmp_path], tmp_path).values()) == [tmp_path / "a.mxf"]
     assert [message.rpartition(": ")[2] for message in caplog.messages] == ["b.braw."] * 2
+
+
+@pytest.mark.parametrize(
+    ("notes", "share", "said"),
+    [
+        (("No clear stroke was seen.",), 0.96, "no clear stroke was seen. Best guess: Pull\n"),
+        (
+            ("Slow motion.",),
+            0.4,
+            "no one shot stands out. Best guess: Pull (40%)\n  Slow motion.\n",
+        ),
+    ],
+)
+def test_an_unsure_answer_leads_with_its_reason(notes, share, said, monkeypatch, capsys):
+    answer = Analysis("a.mp4", "uncertain", "cricshot", "pull", {"pull": share}, notes=notes)
+    monkeypatch.setattr("cricshot.archive.classifying.classify_all", lambda *_: [answer])
+    assert main(["classify", "a.mp4"]) == 0
+    assert capsys.readouterr().out == f"a.mp4: Not sure: {said}"
 
 
 def test_a_zip_is_to_be_unpacked(tmp_path, capsys):
