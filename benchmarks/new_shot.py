@@ -4,7 +4,8 @@ python benchmarks/new_shot.py DATA
 
 For each shot with 50 clips or more, twice: train a base without that shot and without one fold.
 Then, in an empty home that holds only that bundle, import 15 unlabelled clips, push them to Label
-Studio, submit each pre-annotation with the shot put right, pull, fine-tune and promote.
+Studio, submit each pre-annotation with the shot put right, pull, fine-tune and promote. The shot is
+alone in its footage, so the job waits for approval, which is given.
 """
 
 import os
@@ -87,7 +88,8 @@ def run_the_loop(scratch, examples, shot, url, token):
     seconds = time.perf_counter() - began
     client.projects.delete(task.project)
     print(job.stdout, file=sys.stderr)
-    return home / "models" / ("base" if job.returncode else "tuned-1"), seconds
+    refused = job.returncode and run("annotation", "approve").returncode
+    return home / "models" / ("base" if refused else "tuned-1"), seconds
 
 
 def answers(folder, clips):
