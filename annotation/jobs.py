@@ -20,7 +20,7 @@ from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
-from cricshot.files import write_whole
+from cricshot.files import read_whole, write_whole
 from cricshot.home import home
 from cricshot.models.history import live_model, models_folder, promote
 from cricshot.reports.candidate import Report, read_report
@@ -103,7 +103,7 @@ def worker_lock() -> FileLock:
 
 
 def read_job(number: int) -> Job:
-    return Job.model_validate_json((_folder() / f"{number}.json").read_bytes())
+    return Job.model_validate_json(read_whole(_folder() / f"{number}.json"))
 
 
 def all_jobs() -> list[Job]:

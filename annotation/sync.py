@@ -29,7 +29,7 @@ from cricshot.dataset.placing import ALONE
 from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip
 from cricshot.dataset.studio_format import FPS, delete_uploads, to_results
 from cricshot.errors import CricShotError, VideoError
-from cricshot.files import write_whole
+from cricshot.files import read_whole, write_whole
 from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
@@ -80,7 +80,7 @@ def folder() -> Path:
 def last_sync() -> Synced | None:
     """For the page and for `status`. A sync itself never reads it."""
     path = folder() / "last-sync.json"
-    return Synced.model_validate_json(path.read_bytes()) if path.is_file() else None
+    return Synced.model_validate_json(read_whole(path)) if path.is_file() else None
 
 
 def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> Synced:

@@ -25,7 +25,7 @@ def main(data):
         if example.fold == HELD_OUT_FOLD and example.has_stroke and is_long:
             clip, marks = read_clip(example.path), example.marks
             stroke = pipeline.analyse(clip, example.id).stroke
-            marked = clip.times[[marks.contact, *marks.other_contacts]]
+            marked = clip.start_s + clip.times[[marks.contact, *marks.other_contacts]]
             misses.append(np.abs(marked - stroke.contact_s).min() if stroke else np.inf)
     near = sum(miss <= NEAR_S + 1e-6 for miss in misses)
     print(f"{near} of {len(misses)} within {NEAR_S} s; the median is {np.median(misses):.3f} s off")

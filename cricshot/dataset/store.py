@@ -59,6 +59,9 @@ class Store:
     def clips(self) -> list[StoredClip]:
         return [StoredClip(*row) for row in self._database.rows(f"{_CLIPS} ORDER BY clips.rowid")]
 
+    def clip_ids(self) -> set[str]:
+        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM clips")}
+
     def clip(self, clip_id: str) -> StoredClip | None:
         rows = self._database.rows(f"{_CLIPS} WHERE id = ?", clip_id)
         return StoredClip(*rows[0]) if rows else None
@@ -85,10 +88,11 @@ class Store:
             database.execute("INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?)", fields)
             database.execute("INSERT INTO fingerprints VALUES (?, ?)", (clip.id, fingerprint))
 
-    def keep_file(self, clip: StoredClip, file: Path) -> None:
-        """Put a clip's file back, if it has gone missing."""
-        if not self.path(clip).is_file():
-            with self._database.writing():
+    def replace_file(self, clip: StoredClip, file: Path, name: str) -> None:
+        """Give a clip another file of the same pictures, or one in place of a file that is lost."""
+        with self._database.writing() as database:
+            update = "UPDATE clips SET name = ?, bytes = ? WHERE id = ?"
+            if database.execute(update, (name, file.stat().st_size, clip.id)).rowcount:
                 self._copy_in(clip, file)
 
     def regroup(self, group: str, into: str, fold: int) -> None:
@@ -119,6 +123,11 @@ class Store:
 
     def fingerprints(self) -> dict[str, bytes]:
         return dict(self._database.rows("SELECT clip, content FROM fingerprints"))
+
+    def fingerprints_of(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
+        chosen = "clip IN (SELECT value FROM json_each(?))"
+        query = f"SELECT clip, content FROM fingerprints WHERE {chosen} ORDER BY rowid"
+        return dict(self._database.rows(query, json.dumps(list(clip_ids))))
 
     def folds(self) -> dict[str, int]:
         """Each group's fold."""
@@ -224,6 +233,12 @@ class Store:
         with self._database.writing() as database:
             database.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
 
+    def lasting_setting(self, name: str, first_value: str) -> str:
+        """A setting that keeps the value of whoever asked for it first."""
+        with self._database.writing() as database:
+            database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, first_value))
+        return self.setting(name)
+
     def add_snapshot(self, snapshot_id: str, content: str) -> None:
         with self._database.writing() as database:
             fields = (snapshot_id, now().isoformat(), content)
@@ -234,27 +249,6 @@ class Store:
         if not rows:
             raise DataError(f"The store has no snapshot {snapshot_id}.")
         return str(rows[0][0])
-
-    def clip_ids(self) -> set[str]:
-        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM clips")}
-
-    def fingerprints_of(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
-        chosen = "clip IN (SELECT value FROM json_each(?))"
-        query = f"SELECT clip, content FROM fingerprints WHERE {chosen} ORDER BY rowid"
-        return dict(self._database.rows(query, json.dumps(list(clip_ids))))
-
-    def replace_file(self, clip: StoredClip, file: Path, name: str) -> None:
-        """Give a clip another file of the same pictures, or one in place of a file that is lost."""
-        with self._database.writing() as database:
-            update = "UPDATE clips SET name = ?, bytes = ? WHERE id = ?"
-            if database.execute(update, (name, file.stat().st_size, clip.id)).rowcount:
-                self._copy_in(clip, file)
-
-    def lasting_setting(self, name: str, first_value: str) -> str:
-        """A setting that keeps the value of whoever asked for it first."""
-        with self._database.writing() as database:
-            database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, first_value))
-        return self.setting(name)
 
     def _copy_in(self, clip: StoredClip, file: Path) -> None:
         # Nobody else is writing, so these are what a killed import left.

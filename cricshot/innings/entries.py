@@ -117,6 +117,11 @@ class Entry:
         return self.edits.batter or ""
 
     @property
+    def category(self) -> str:
+        """What a total lists it under: its shot, or ``unsure`` where that is only a guess."""
+        return "unsure" if self.status == "uncertain" else self.shot
+
+    @property
     def standing(self) -> Standing:
         """Only a ``stroke`` is counted."""
         if self.edits.standing:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from cricshot.errors import DataError
-from cricshot.files import content_id, replacing
+from cricshot.files import content_id, move, replacing
 from cricshot.home import home
 from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
 from cricshot.video.reader import read_start_s
@@ -83,11 +83,12 @@ class Library:
         """Take a list out of the library, and return the place that `restore` can bring it from."""
         place = self.folder / _TRASH / uuid4().hex
         place.mkdir(parents=True)
-        return shots.folder.rename(place / shots.id)
+        move(shots.folder, trashed := place / shots.id)
+        return trashed
 
     def restore(self, trashed: Path) -> None:
         """Put a list back. The library must hold no other list of its video."""
-        trashed.rename(self.folder / trashed.name)
+        move(trashed, self.folder / trashed.name)
         trashed.parent.rmdir()
 
     def empty_trash(self, *trashed: Path) -> None:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from cricshot.errors import ModelError
-from cricshot.files import write_whole
+from cricshot.files import read_whole, write_whole
 from cricshot.home import home
 
 DEFAULT_MODEL = "cricshot"
@@ -35,7 +35,7 @@ def models_folder() -> Path:
 def events() -> list[Event]:
     path = _path()
     try:
-        return _History.model_validate_json(path.read_bytes()).events
+        return _History.model_validate_json(read_whole(path)).events
     except (FileNotFoundError, NotADirectoryError):
         return []
     except ValidationError as error:

@@ -39,8 +39,9 @@ class Stream(nn.Module):
     def forward(self, standard: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """(B, slots, features) and a (B, slots) mask to (B, classes) logits and attention."""
         size = standard.shape[-1] ** 0.5
-        weights = torch.einsum("st,tfc->sfc", self.blend, self.votes)
-        votes = torch.einsum("bsf,sfc->bsc", standard, weights) / size
+        # With the batch last, a CPU multiplies several times faster, backwards too.
+        weights = torch.einsum("st,tfc->scf", self.blend, self.votes)
+        votes = torch.einsum("scf,bsf->scb", weights, standard).permute(2, 0, 1) / size
         interest = standard @ self.interest / size + self.timing
         attention = interest.masked_fill(~present, -1e4).softmax(dim=1) * present
         return (attention[..., None] * votes).sum(dim=1) + self.bias, attention

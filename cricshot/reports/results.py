@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from cricshot.files import write_whole
+from cricshot.files import read_whole, write_whole
 from cricshot.home import home
 from cricshot.models.config import Section
 
@@ -116,7 +116,7 @@ def read_results(folder: Path) -> list[Result]:
     results = []
     for path in sorted(folder.glob("*/*.json")):
         try:
-            results.append(Result.model_validate_json(path.read_bytes()))
+            results.append(Result.model_validate_json(read_whole(path)))
         except (OSError, ValidationError):
             logging.getLogger(__name__).warning("%s is damaged, or needs a newer CricShot.", path)
     return results

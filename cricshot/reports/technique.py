@@ -8,7 +8,7 @@ from cricshot.technique.comparison import Comparison, Difference
 from cricshot.technique.gauges import GAUGES, Gauge
 from cricshot.technique.measures import Measure
 from cricshot.technique.result import Technique
-from cricshot.wording import printable
+from cricshot.wording import not_sure, printable
 
 VIEWS = {
     "front": "seen from the bowler's end",
@@ -38,7 +38,8 @@ def as_text(result: Technique | Comparison) -> str:
 def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
     analysis = technique.analysis
     if analysis.shot and analysis.stroke:
-        doubt = "not sure, best guess " if analysis.status == "uncertain" else ""
+        unsure = analysis.status == "uncertain"
+        doubt = f"{not_sure(analysis.notes)} Best guess: " if unsure else ""
         verdict = f"{doubt}{title(analysis.shot)}, contact at {analysis.stroke.contact_s:.2f} s"
     else:
         verdict = f"error: {analysis.error}" if analysis.error else "no shot"

@@ -60,17 +60,18 @@ def evaluate(data: Path, folder: Path) -> Evaluation:
         example = traced.example
         pipeline, clip = pipelines[example.fold], read_clip(example.path)
         spot = pipeline.bundle.spotter.spot(traced.traces)
-        with_pose.append(_answer(traced, pipeline.judge(clip, spot, example.id)))
+        with_pose.append(_answer(traced, pipeline.judge(clip, spot, example.id), clip.start_s))
         blind = replace(pipeline, senses=replace(pipeline.senses, pose_reader=None))
-        without_pose.append(_answer(traced, blind.judge(clip, spot, example.id)))
+        without_pose.append(_answer(traced, blind.judge(clip, spot, example.id), clip.start_s))
     return Evaluation(with_pose, without_pose)
 
 
-def _answer(traced: Traced, analysis: Analysis) -> Answer:
+def _answer(traced: Traced, analysis: Analysis, first_frame_s: float) -> Answer:
     example, stroke = traced.example, analysis.stroke
     miss_s = right_hand = None
     if example.marks and traced.contacts_s:
-        miss_s = min(abs(stroke.contact_s - t) for t in traced.contacts_s) if stroke else math.inf
+        marked = (first_frame_s + time_s for time_s in traced.contacts_s)
+        miss_s = min(abs(stroke.contact_s - t) for t in marked) if stroke else math.inf
         right_hand = analysis.hand == ("left" if example.marks.left_handed else "right")
     return Answer(
         example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand

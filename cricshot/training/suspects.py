@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from cricshot.dataset.snapshot import Snapshot, current_snapshot
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import ModelError
-from cricshot.files import content_id, write_whole
+from cricshot.files import content_id, read_whole, write_whole
 from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress
@@ -68,7 +68,7 @@ def find_suspects(store: Store, progress: Progress) -> list[Suspect]:
 def _kept(path: Path, snapshot: Snapshot) -> _Findings | None:
     """The last findings, unless a new check could find anything else."""
     try:
-        found = _Findings.model_validate_json(path.read_bytes())
+        found = _Findings.model_validate_json(read_whole(path))
     except (FileNotFoundError, ValidationError):
         return None
     if found.why_no_pose:

@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cricshot.hub import WEIGHTS, cached_first
+
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 
 
@@ -19,7 +21,8 @@ def _mix(inputs: int, outputs: int, dilation: int = 1) -> nn.Sequential:
 class FinderNetwork(nn.Module):
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        net = timm.create_model(BACKBONE, pretrained=pretrained)
+        start = cached_first(f"timm/{BACKBONE}", "The finder's backbone") if pretrained else None
+        net = timm.create_model(BACKBONE, checkpoint_path=start and start / WEIGHTS)
         layers = dict(net.named_children())
         blocks = list(layers["blocks"].children())
         self.stem = nn.Sequential(layers["conv_stem"], layers["bn1"], *blocks[:2])

@@ -14,7 +14,7 @@ STEP_S = 0.08
 
 @dataclass(frozen=True)
 class Stroke:
-    """Seconds from the start of the file."""
+    """A stroke's times: as a player shows them in an `Analysis`, and else from the first frame."""
 
     start_s: float
     contact_s: float

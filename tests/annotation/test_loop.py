@@ -73,7 +73,9 @@ def test_an_annotator_teaches_a_shot_and_the_running_app_learns_it(
             annotators.label(waiting.clip, "sweep")
     watcher.turn()
     *_, job = jobs.follow(jobs.latest_job())
-    assert job.state == "promoted", job.log.read_text()
+    # Sweeps and nothing else: the footage itself could be the cue.
+    assert (job.state, answer()[0]) == ("held", "small"), job.log.read_text()
+    assert main(["approve"]) == 0
     assert answer() == ("tuned-1", "sweep")
 
     watcher.turn()

@@ -75,7 +75,11 @@ def check_sportscode(path, view):
     for instance, entry in zip(root.iter("instance"), view.entries, strict=True):
         labels = {x.findtext("group"): x.findtext("text") for x in instance.iter("label")}
         assert labels.get("Batter", "") == entry.batter
-        assert instance.findtext("code") == re.sub("[\ufffe\uffff]", "?", printable(entry.shot))
+        code = instance.findtext("code")
+        if entry.status == "uncertain":
+            assert code == "unsure"
+            code = labels["Best guess"]
+        assert code == re.sub("[\ufffe\uffff]", "?", printable(entry.shot))
         start_s, end_s = (float(instance.findtext(name)) for name in ("start", "end"))
         assert 0 <= start_s < entry.find.contact_s < end_s <= view.state.duration_s + 0.001
     assert {x.text for x in root.iterfind("ROWS/row/code")} == {

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from pydantic import TypeAdapter, ValidationError
 
 from cricshot.errors import DataError
-from cricshot.files import content_id, naming_a_full_disk, write_whole
+from cricshot.files import content_id, move, naming_a_full_disk, read_whole, write_whole
 from cricshot.innings.view import View
 from cricshot.progress import Progress
 from cricshot.reports.innings.captions import write_captions
@@ -56,7 +56,7 @@ class ExportFolder:
                 path.unlink()
             for name in new:
                 (self._folder / name).parent.mkdir(exist_ok=True)
-                Path(place, name).replace(self._folder / name)
+                move(Path(place, name), self._folder / name)
 
     def _old_files(self) -> list[Path]:
         record, places = _record(self._folder), [self._folder / name for name in self._names]
@@ -97,6 +97,6 @@ def is_export(video: Path) -> bool:
 def _record(folder: Path) -> dict[str, list[str]]:
     """Each export's name, and the hashes that it may have."""
     try:
-        return TypeAdapter(dict[str, list[str]]).validate_json((folder / _RECORD).read_bytes())
+        return TypeAdapter(dict[str, list[str]]).validate_json(read_whole(folder / _RECORD))
     except (FileNotFoundError, ValidationError):
         return {}

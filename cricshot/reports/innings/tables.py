@@ -82,7 +82,7 @@ def _counted_as(entry: Entry) -> str | None:
     """The column to sum up by, since ``shot`` holds guesses too."""
     if entry.standing != "stroke":
         return None
-    return "unsure" if entry.status == "uncertain" else entry.shot
+    return entry.category
 
 
 def _as_text(cell: Any) -> Any:
