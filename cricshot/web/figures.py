@@ -73,6 +73,8 @@ def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = No
     figure.update_yaxes(
         tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
     )
+    # Plotly would shrink each number to its bar's width.
+    figure.update_layout(uniformtext={"minsize": 11, "mode": "show"})
     return styled(figure, height=230).update_layout(margin={"t": 26})
 
 
