@@ -186,13 +186,14 @@ class AnswerPanel:
         time_s = round(analysis.stroke.contact_s if analysis.stroke else (first_s + last_s) / 2, 2)
         remarks = [_POINTED if visit.survey else _CANNOT_POINT] if pointer else []
         remarks += [_POINT_INSTEAD] if visit.survey and analysis.shot is None else []
-        reach = {"minimum": round(first_s, 2), "maximum": round(last_s + 0.01, 2)}
         update = self._picture(visit, time_s) | {
             self.visit: visit,
             self.pointers: {visit.path: pointer},
             self.card: cards.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
             self.correct: gr.update(visible=bool(visit.survey)),
-            self.moment: gr.update(value=time_s, **reach),
+            self.moment: gr.update(
+                value=time_s, minimum=round(first_s, 2), maximum=round(last_s + 0.01, 2)
+            ),
             self.unpoint: gr.update(interactive=bool(pointer)),
             self.repertoire: cards.repertoire(self._choices[visit.model].labels),
         }

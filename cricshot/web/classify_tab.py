@@ -64,5 +64,5 @@ def _silent_webcam() -> gr.Video:
         elem_id="webcam",
     )
     # Gradio's own would run an ffmpeg program, to drop the sound that was never recorded.
-    webcam.preprocess = lambda payload: payload.path if payload else None  # type: ignore[method-assign]
+    webcam.preprocess = lambda payload: payload.path if payload else None
     return webcam

@@ -68,7 +68,7 @@ class LatestRequest(Generic[R]):
             return bool((request := self._shown(values)) and not request.answered)
 
         def run(values: Values) -> Updates:
-            if request := self._shown(values):
+            if (request := self._shown(values)) and request.asked is not None:
                 yield from self._while_newest(values, request, answer(request.asked, values))
                 request.answered = True
 
@@ -116,14 +116,14 @@ class LatestRequest(Generic[R]):
                 raise gr.Error(OVERTAKEN, print_exception=False)
 
         turns, taken = self._turns, {self._slot, self._shown_id, *inputs}
-        again = turns.hidden_button() if repeatable else None
-        wiring = turns.event(turns.clips, run, taken, self._outputs, again=again and again.elem_id)
-        gr.on(
-            [*triggers, *([again.click] if again else [])],
-            **wiring | {"trigger_mode": trigger_mode},
-        )
+        again = None
+        if repeatable:
+            button = turns.hidden_button()
+            triggers, again = [*triggers, button.click], button.elem_id
+        wiring = turns.event(turns.clips, run, taken, self._outputs, again=again)
+        gr.on(triggers, **wiring | {"trigger_mode": trigger_mode})
 
-    def _shown(self, values: Values) -> _Request[Any] | None:
+    def _shown(self, values: Values) -> _Request[R] | None:
         """The newest request, if it is the one that was on screen."""
         request: _Request[R] = values[self._slot].request
         return request if request.id and request.id == values[self._shown_id] else None

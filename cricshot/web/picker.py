@@ -97,7 +97,7 @@ class Picker:
                 # The Innings tab deletes what it is given, once it has its own copy.
                 if choice.example:
                     with scratch().result() as folder:
-                        path = shutil.copy(path, folder)
+                        path = shutil.copy(path, str(folder))
             emptied = {c: "" if isinstance(c, gr.Dropdown) else None for c in self.controls}
             return emptied | {box: path, tabs: gr.update(selected=innings.id)}
 

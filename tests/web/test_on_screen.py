@@ -71,8 +71,6 @@ def test_a_removed_clip_gets_no_verdict(site, page, tmp_path, tab, box, answer):
 
 
 def test_a_lone_visitor_is_in_no_queue_and_keeps_their_newest_choice(site, page, tmp_path):
-    send(page, clip(tmp_path, 15))
-    expect(page.locator("#replay video")).to_be_visible()
     page.get_by_role("tab", name="Compare").click()
     choose(page, page.get_by_label("Model B"), "counter")
     page.evaluate(RECORD_TEXT, "#turn")

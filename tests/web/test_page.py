@@ -17,10 +17,16 @@ from tests.web.crowd import choose
 
 
 @pytest.fixture(scope="module")
-def url(pipeline, tmp_path_factory):
+def examples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     videos.encode(folder / "ball.mp4", videos.scene())
-    blocks = build_page(lambda: pipeline, folder_examples(folder))
+    videos.encode(folder / "nets.mp4", videos.scene(32), range(0, 64, 2))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(pipeline, examples):
+    blocks = build_page(lambda: pipeline, folder_examples(examples))
     yield launch(blocks, host=None, port=None, wait=False)
     blocks.close()
 
@@ -115,27 +121,17 @@ def point_at(page, two_batters, hand):
     expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
 
 
-@pytest.fixture
-def corrected(page, two_batters):
-    """The hand of the batter whom the model found, and then of the other, who was pointed at."""
+def test_a_batter_correction_comes_into_view_and_outlasts_a_change_of_model(page, two_batters):
     upload(page, two_batters.path)
     wait_for_replay(page)
-    hands = ["left", "right"]
-    if "Bats right" in page.locator(".verdict").inner_text():
-        hands.reverse()
-    page.get_by_text("Wrong batter?").first.click()
-    point_at(page, two_batters, hands[1])
-    return hands
-
-
-def test_the_answer_for_another_batter_comes_into_view(page, two_batters, corrected):
-    expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.9)
-    point_at(page, two_batters, corrected[0])
-
-
-def test_a_batter_correction_outlasts_a_change_of_model_until_it_is_undone(page, corrected):
-    found, pointed = corrected
     verdict = page.locator(".verdict")
+    found, pointed = (
+        ("right", "left") if "Bats right" in verdict.inner_text() else ("left", "right")
+    )
+    page.get_by_text("Wrong batter?").click()
+    point_at(page, two_batters, pointed)
+    expect(verdict).to_be_in_viewport(ratio=0.9)
+
     choose(page, page.locator("#model input"), "kumar-lrcn")
     expect(verdict).to_contain_text("answered by kumar-lrcn")
     said_by_paper = verdict.inner_text()
@@ -174,13 +170,19 @@ def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):
     expect(page.locator(".repertoire .wanted")).to_contain_text("Helicopter")
 
 
-def test_a_long_video_is_carried_to_the_innings_tab(page, store, tmp_path):
-    upload(page, videos.encode(tmp_path / "nets.mp4", videos.scene(32), range(0, 64, 2)))
+@pytest.mark.parametrize("tab", ["Classify", "Technique"])
+def test_a_long_video_is_carried_to_the_innings_tab(page, store, examples, tab):
+    if tab == "Classify":
+        upload(page, examples / "nets.mp4")
+    else:
+        page.get_by_role("tab", name=tab).click()
+        choose(page, page.locator("#stroke-a").get_by_label("Or an example"), "nets.mp4")
     expect(page.locator(".verdict.error")).to_contain_text("60 seconds")
     page.get_by_role("button", name="Find its strokes in the Innings tab").click()
     expect(page.locator("#scan-status")).to_be_visible()
     expect(page.locator("#scan-status")).to_contain_text("nets.mp4")
     expect(page.locator("#review")).to_be_visible()
+    assert (examples / "nets.mp4").is_file()
 
 
 def test_a_webcam_recording_is_silent_and_answered_and_its_player_works(page):

@@ -43,6 +43,6 @@ class Page(gr.Blocks):
 
     def __enter__(self) -> Self:
         """Every page starts with the notice that speaks up when its server cannot be reached."""
-        super().__enter__()  # type: ignore[no-untyped-call]
+        super().__enter__()
         gr.HTML(js_on_load=_CONNECTION, elem_id="connection")
         return self

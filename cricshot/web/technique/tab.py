@@ -112,8 +112,9 @@ def add_technique_tab(choices: Choices, examples: Examples, turns: Turns) -> lis
         said: dict[str, str] = {}
         measured: dict[str, Pictured] = {}
         for side, ask in asks.items():
-            earlier, stroke = values[side.held] or (None, None)
-            if earlier != ask:
+            if (held := values[side.held]) and held[0] == ask:
+                stroke: Pictured = held[1]
+            else:
                 yield only(cards.busy(f"Measuring stroke {side.letter}"))
                 try:
                     stroke = side.measure(choices, ask)
@@ -130,8 +131,8 @@ def add_technique_tab(choices: Choices, examples: Examples, turns: Turns) -> lis
             findings: panels.cues(techniques) + table.table(techniques),
         } | {plot: angle_figure(name, techniques) for name, plot in plots.items()}
 
-    held = [side.held for side in sides]
-    outputs = [verdicts, frames, findings, *plots.values(), *held]
+    kept = [side.held for side in sides]
+    outputs = [verdicts, frames, findings, *plots.values(), *kept]
     latest = LatestRequest[dict[_Side, _Ask]](turns, outputs, only, panels.WELCOME)
-    latest.follow([shot, *(part for side in sides for part in side.controls)], read, show, held)
+    latest.follow([shot, *(part for side in sides for part in side.controls)], read, show, kept)
     return [side.picker for side in sides]
