@@ -26,7 +26,7 @@ class _Side:
         welcome = cards.COMPARE_WELCOME if self._first else ""
         with gr.Column(min_width=320, elem_id=f"side-{name.lower()}"):
             self.model = gr.Dropdown(
-                label=f"Model {name}", filterable=False, interactive=True, **self.offer()
+                label=f"Model {name}", filterable=False, interactive=True, **self._offer()
             )
             # On a phone the sides are stacked, and only one can be scrolled to.
             self.card = cards.result_area(welcome) if self._first else gr.HTML()
@@ -42,7 +42,7 @@ class _Side:
             self._latest = LatestRequest[tuple[Choice, str]](turns, outputs, self._only, welcome)
         self._latest.follow([*picker.controls, self.model], self._read, self._show)
 
-    def offer(self) -> dict[str, Any]:
+    def _offer(self) -> dict[str, Any]:
         options = self._choices.options()
         values = [value for _, value in options]
         rival = _RIVAL if _RIVAL in values else values[-1]
@@ -91,5 +91,7 @@ def add_compare_tab(
     with gr.Row():
         sides = [_Side(choices, picker, turns, name) for name in "AB"]
     models = [side.model for side in sides]
-    page.load(lambda: [gr.update(**side.offer()) for side in sides], None, models, **PRIVATE)
+    page.load(
+        lambda: [gr.update(choices=choices.options()) for _ in sides], None, models, **PRIVATE
+    )
     return [picker]

@@ -46,6 +46,11 @@ def page(site, open_page):
     return open_page(site.url)
 
 
+def watching(page):
+    """Compare's sides are answered in either order."""
+    return page.get_by_text("Watching the clip")
+
+
 def said(page):
     return " ".join(page.evaluate("said"))
 
@@ -60,12 +65,12 @@ def test_a_removed_clip_gets_no_verdict(site, page, tmp_path, tab, box, answer):
         choose(page, page.get_by_label("Model B"), "counter")
     with site.model.held_up():
         send(page, clip(tmp_path, 15), box)
-        expect(page.locator(answer)).to_contain_text("Watching the clip")
-        page.evaluate(RECORD_TEXT, answer)
+        expect(watching(page)).to_be_visible()
+        page.evaluate(RECORD_TEXT, "main")
         page.locator(box).get_by_label("Clear").click()
         send(page, clip(tmp_path, 16), box)
         expect(page.locator(f"{box} .file-preview")).to_be_visible()
-        expect(page.locator(answer)).not_to_contain_text("Watching the clip")
+        expect(watching(page)).to_be_hidden()
     expect(page.locator(f"{answer} .verdict")).to_contain_text("16 frames")
     assert "15 frames" not in said(page)
 
@@ -76,7 +81,7 @@ def test_a_lone_visitor_is_in_no_queue_and_keeps_their_newest_choice(site, page,
     page.evaluate(RECORD_TEXT, "#turn")
     with site.model.held_up():
         page.locator("#compare-examples").locator("label", has_text="Nets").click()
-        expect(page.locator("#side-a")).to_contain_text("Watching the clip")
+        expect(watching(page)).to_be_visible()
         page.get_by_role("tab", name="Classify").click()
         page.locator("#examples").locator("label", has_text="Nets").click()
         page.wait_for_timeout(2500)  # A place is told after a second's wait.
