@@ -122,7 +122,9 @@ def new_labels(store: Store) -> int:
     A label that was lost is not new, so a loss never starts a job.
     """
     job = latest_job()
-    return current_snapshot(store).new_since(load_snapshot(store, job.snapshot) if job else None)
+    return current_snapshot(store).new_since(
+        load_snapshot(store, job.snapshot) if job else None, store.vocabulary()
+    )
 
 
 def start(store: Store, hub_flavour: str | None = None) -> Job:

@@ -7,7 +7,7 @@ difference, so it can be killed anywhere, and a project that has gone is simply 
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ from cricshot.dataset.labels import Label, Verdict, now
 from cricshot.dataset.placing import ALONE
 from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip
 from cricshot.dataset.studio_format import FPS, delete_uploads, to_results
+from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import read_whole, write_whole
 from cricshot.home import home
@@ -123,7 +124,7 @@ class _Round:
         synced.problems += adopt_shots(store, project.shots())
         if not project.server.is_local:
             store.set_setting(TEAM_SERVER, project.server.url)
-        tasks = project.tasks()
+        tasks = self._tidied(project.tasks())
         synced.pulled, problems = pull(store, tasks, project.quorum)
         synced.problems += problems
         if annotators:
@@ -138,7 +139,7 @@ class _Round:
             project.update_task(task, _described(clip), self._overlap(verdicts[clip], task.answers))
             if (clip := clips.get(task.clip or ""))
             else task
-            for task in self._tidied(tasks)
+            for task in tasks
         ]
         there = {task.clip for task in tasks}
         wanted = [clip for clip, v in verdicts.items() if v.wants_labels and clip.id not in there]
@@ -169,17 +170,17 @@ class _Round:
 
     def _tidied(self, tasks: Sequence[LiveTask]) -> list[LiveTask]:
         """Deletes the task of a removed clip, and a clip's second if nobody has touched it."""
-        removed = self._store.removed()
         kept: list[LiveTask] = []
         by_clip: dict[str | None, list[LiveTask]] = defaultdict(list)
-        for task in sorted(tasks, key=lambda task: (task.is_untouched, task.id)):
-            if task.clip in removed or (task.clip and task.is_untouched and by_clip[task.clip]):
-                self._project.delete_task(task)
-            else:
-                by_clip[task.clip].append(task)
-                kept.append(task)
-        self._project.delete_unused_uploads(kept)
-        delete_uploads(home(), removed)
+        with self._store.syncing_removals() as removed:
+            for task in sorted(tasks, key=lambda task: (task.is_untouched, task.id)):
+                if task.clip in removed or (task.clip and task.is_untouched and by_clip[task.clip]):
+                    self._project.delete_task(task)
+                else:
+                    by_clip[task.clip].append(task)
+                    kept.append(task)
+            self._project.delete_unused_uploads(kept)
+            delete_uploads(home(), removed)
         if strangers := len(by_clip[None]):
             self._synced.problems.append(
                 f"{strangers} tasks were not made by CricShot, and are not synced. Import them "
@@ -193,8 +194,20 @@ class _Round:
         return found
 
     def _is_stale(self, task: LiveTask) -> bool:
+        """Whether its guess is missing, another model's, or of a shot since renamed or removed."""
         version = task.predictions[-1].model_version if task.predictions else None
-        return version != self._model or GUESS not in task.data
+        shot = str(task.data.get(GUESS)).partition(",")[0]
+        return version != self._model or GUESS not in task.data or shot != self._shown(shot)
+
+    def _shown(self, shot: str) -> str:
+        """A model's shot as the labelling screen has it now; empty if it is not offered."""
+        vocabulary = self._vocabulary
+        return title(vocabulary.find(shot) or "") if vocabulary.has(shot) else ""
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        """The store's shots, first asked for once the labels have been pulled."""
+        return self._store.vocabulary()
 
     def _score(
         self,
@@ -237,7 +250,7 @@ class _Round:
         """The guess goes into the clip's history too, as a model's label, which never counts."""
         label = Label(voice="model", annotator=self._model, kind="model", reading=guess.reading)
         self._store.add_labels(clip.id, [label])
-        vocabulary = self._store.vocabulary()
+        vocabulary = self._vocabulary
         offered = {vocabulary.find(t): t for t in self._project.shots() if vocabulary.has(t)}
         shot = offered.get(vocabulary.find(guess.reading.shot or ""))
         results = to_results(guess.reading.model_copy(update={"shot": shot}), task.fps or 1)
@@ -247,9 +260,8 @@ class _Round:
         )
 
     def _worded(self, guess: "Guess") -> str:
-        shot = guess.reading.shot or ""
-        name = title(self._store.vocabulary().find(shot) or shot)
-        return name if guess.probability is None else f"{name}, {percent(guess.probability)}"
+        name = self._shown(guess.reading.shot or "")
+        return f"{name}, {percent(guess.probability)}" if name and guess.probability else name
 
 
 def _described(clip: StoredClip) -> dict[str, Any]:

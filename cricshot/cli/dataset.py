@@ -218,6 +218,7 @@ def _rename_shot(store: "Store", options: Namespace) -> None:
     """Rename a shot of your own. Its labels follow, and its old name is still read."""
     old = store.vocabulary().own_shot(options.old).name
     print(f"Renamed {old} to {store.rename_shot(old, options.new)}.")
+    print("A model that has learnt it takes the new name at its next fine-tuning.")
 
 
 def _remove_shot(store: "Store", options: Namespace) -> None:

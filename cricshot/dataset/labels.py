@@ -72,6 +72,12 @@ class Verdict(BaseModel):
     votes: tuple[Label, ...] = ()
 
     @property
+    def shots(self) -> set[str]:
+        """The settled shot, or else those that are still in the running."""
+        readings = [self.reading] if self.reading.shot else [vote.reading for vote in self.votes]
+        return {reading.shot for reading in readings if reading.shot}
+
+    @property
     def wants_labels(self) -> bool:
         return self.state in ("disputed", "incomplete", "suggested", "unlabelled")
 
@@ -131,8 +137,12 @@ def verdict(history: Sequence[Label]) -> Verdict:
 
 
 def _overlaid(under: Reading, over: Reading) -> Reading:
-    """The marks of `over`, and those of `under` where it has none."""
-    timed = under if over.contact_s is None else over
+    """The marks of `over`, and those of `under` where it has none and both mean one stroke."""
+    timed, contact_s = over, over.contact_s
+    if contact_s is None:
+        timed = under
+    elif over.end_s is None and (under.start_s or 0) <= contact_s <= (under.end_s or -1):
+        timed = under.model_copy(update={"contact_s": contact_s})
     faults = over.faults or under.faults
     return timed.model_copy(update={"hand": over.hand or under.hand, "faults": faults})
 

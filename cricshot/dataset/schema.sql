@@ -29,6 +29,9 @@ CREATE TABLE fingerprints (
 
 CREATE TABLE removed (id TEXT PRIMARY KEY);
 
+-- Removed clips whose tasks no sync has deleted yet, though they may have been imported again.
+CREATE TABLE unsynced_removals (id TEXT PRIMARY KEY);
+
 CREATE TABLE labels (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     clip TEXT NOT NULL REFERENCES clips ON DELETE CASCADE,

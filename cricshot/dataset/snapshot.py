@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cricshot.dataset.labels import Reading
 from cricshot.dataset.store import Store
+from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.shots import NO_SHOT
 
 
@@ -32,11 +33,11 @@ class Snapshot(BaseModel):
     def id(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
-    def new_since(self, earlier: "Snapshot | None") -> int:
-        """How many clips have gained or changed their shot. One that has lost it is not new."""
+    def new_since(self, earlier: "Snapshot | None", vocabulary: Vocabulary) -> int:
+        """How many clips have gained or changed their shot. A loss or a renaming is not new."""
         before, after = (
-            {(entry.clip, entry.reading.shot) for entry in snapshot.entries} if snapshot else set()
-            for snapshot in (earlier, self)
+            {(entry.clip, vocabulary.find(entry.reading.shot or "")) for entry in entries}
+            for entries in (earlier.entries if earlier else (), self.entries)
         )
         return len(after - before)
 

@@ -4,7 +4,8 @@ import json
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,7 +109,8 @@ class Store:
         """
         with self._database.writing() as database:
             database.execute("DELETE FROM clips WHERE id = ?", (clip.id,))
-            database.execute("INSERT OR IGNORE INTO removed VALUES (?)", (clip.id,))
+            for table in ("removed", "unsynced_removals"):
+                database.execute(f"INSERT OR IGNORE INTO {table} VALUES (?)", (clip.id,))
         self.path(clip).unlink(missing_ok=True)
         delete_uploads(self.folder.parent, [clip.id])
         if server := self.setting(TEAM_SERVER):
@@ -120,6 +122,15 @@ class Store:
 
     def removed(self) -> set[str]:
         return {clip_id for [clip_id] in self._database.rows("SELECT id FROM removed")}
+
+    @contextmanager
+    def syncing_removals(self) -> Iterator[set[str]]:
+        """Yields the clips whose tasks must go: the removed, and those imported again since."""
+        ids = [clip_id for [clip_id] in self._database.rows("SELECT id FROM unsynced_removals")]
+        yield self.removed().union(ids)
+        if ids:
+            with self._database.writing() as database:
+                database.executemany("DELETE FROM unsynced_removals WHERE id = ?", zip(ids))
 
     def fingerprints(self) -> dict[str, bytes]:
         return dict(self._database.rows("SELECT clip, content FROM fingerprints"))
@@ -154,7 +165,8 @@ class Store:
     def add_labels(self, clip_id: str, labels: Iterable[Label]) -> list[Label]:
         """Append those that change what their voice says or lower its quorum, and return them.
 
-        One that is older than its voice's latest entry is stale, as in an old export.
+        One that is older than its voice's latest entry is stale, as in an old export. A shot
+        that was removed comes back if the clip now needs it.
         """
         added = []
         with self._database.writing() as database:
@@ -163,11 +175,6 @@ class Store:
                 before = latest.get(label.voice)
                 if before and (label.adds_nothing_to(before) or label.at < before.at):
                     continue
-                if label.kind in ("person", "ruling") and not (
-                    before and before.says_the_same(label)
-                ):
-                    restore = "UPDATE own_shots SET removed = 0 WHERE name = ?"
-                    database.execute(restore, (label.reading.shot,))
                 fields = label.model_dump(mode="json") | {"clip": clip_id}
                 database.execute(
                     f"INSERT INTO labels (clip, {_LABEL}) VALUES "
@@ -176,6 +183,10 @@ class Store:
                 )
                 latest[label.voice] = label
                 added.append(label)
+            if added:
+                needed = verdict(_history(database, clip_id)).shots
+                restore = "UPDATE own_shots SET removed = 0 WHERE name = ? AND removed"
+                database.executemany(restore, zip(needed))
         return added
 
     def vocabulary(self) -> Vocabulary:
@@ -213,12 +224,7 @@ class Store:
         """Stop offering a shot of the user's own, if no label that counts names it."""
         with self._database.writing() as database:
             name = _vocabulary(database).own_shot(text).name
-            if using := [
-                str(clip)
-                for clip, found in self.verdicts().items()
-                if found.reading.shot in (name, None)
-                and any(vote.reading.shot == name for vote in found.votes)
-            ]:
+            if using := [str(clip) for clip, v in self.verdicts().items() if name in v.shots]:
                 raise DataError(
                     f"{name} is the label of {counted(len(using), 'clip')}: {', '.join(using)}. "
                     "Correct those on the annotation page, or remove them, and try again."
@@ -293,3 +299,4 @@ def _vocabulary(database: sqlite3.Connection) -> Vocabulary:
 def _migrate_from_1(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE own_shots ADD former_names TEXT NOT NULL DEFAULT '[]'")
     database.execute("ALTER TABLE own_shots ADD removed INTEGER NOT NULL DEFAULT 0")
+    database.execute("CREATE TABLE unsynced_removals (id TEXT PRIMARY KEY)")

@@ -67,6 +67,8 @@ class Vocabulary:
         known = self.find(text)
         if known and known not in (s.name for s in (*self.own, *self.removed, *CRICSHOT10K_SHOTS)):
             raise DataError(f"{text!r} is there already, as {known}.")
+        if known and spelling_key(text) != spelling_key(known):
+            raise DataError(f"{text!r} is a former name of {known}, and is still read as that.")
         return known or as_name(text)
 
     def own_shot(self, text: str) -> Shot:

@@ -5,6 +5,7 @@ import pytest
 
 from annotation import jobs, local_server, studio
 from annotation.cli import main
+from annotation.preannotate import Guess, PreAnnotator
 from annotation.screen import shots_on
 from annotation.sync import last_sync, sync
 from annotation.watcher import Watcher
@@ -12,7 +13,7 @@ from cricshot.dataset.labels import Reading
 from cricshot.dataset.snapshot import record_snapshot
 from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.errors import ServiceError
-from tests.stores import add_clips, shots, vote
+from tests.stores import add_clips, shots, take, vote
 
 pytestmark = pytest.mark.label_studio
 
@@ -216,6 +217,10 @@ def test_a_removed_clip_leaves_the_servers_disk(annotators, store, tmp_path, lab
     notes = store.remove(removed)
     assert [file.is_file() for file in files] == [True, False]
     assert annotators.url in notes[0]
+    take(store, tmp_path / "in" / removed.name)
+    assert [sync(store).pushed, sync(store).pushed] == [1, 0]
+    video = annotators.url + annotators.task(removed.name).data["video"]
+    assert httpx.get(video, headers=annotators.client.get_auth_headers()).is_success
 
 
 def test_a_shot_is_renamed_redefined_and_removed_on_the_screen(annotators, store, tmp_path):
@@ -236,6 +241,27 @@ def test_a_shot_is_renamed_redefined_and_removed_on_the_screen(annotators, store
     store.remove_shot("lap")
     assert "Very fine." not in screen()
     assert (shots(store)["0.mp4"], store.vocabulary().own) == ("sweep", ())
+
+
+def test_a_guess_follows_its_shot_when_that_is_renamed_or_removed(
+    annotators, store, tmp_path, monkeypatch
+):
+    [clip] = add_clips(store, tmp_path / "in", 1)
+    store.add_shot("paddle", "")
+    guesses = {clip.id: Guess(Reading(shot="paddle"), probability=0.46)}
+    monkeypatch.setattr(PreAnnotator, "guess", lambda *_: guesses)
+
+    def shown():
+        sync(store)
+        assert sync(store).rescored == 0
+        task = annotators.task("0.mp4")
+        return task.data["guess"], [r["value"]["choices"] for r in task.predictions[0].result]
+
+    assert shown() == ("Paddle, 46%", [["paddle"]])
+    store.rename_shot("paddle", "lap")
+    assert shown() == ("Lap, 46%", [["paddle"]])
+    store.remove_shot("lap")
+    assert shown() == ("", [])
 
 
 def test_a_server_that_imports_in_the_background_gets_each_clip_once(

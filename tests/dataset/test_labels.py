@@ -80,3 +80,10 @@ def test_a_rulings_own_marks_outlast_a_later_ruling_on_the_shot():
         RULING,
     ]
     assert verdict(history).reading == Reading(shot="hook", hand="left", contact_s=2)
+
+
+@pytest.mark.parametrize(("contact_s", "bounds"), [(1.1, (0.2, 1.8)), (5, (None, None))])
+def test_a_corrected_contact_keeps_the_bounds_of_its_own_stroke(contact_s, bounds):
+    marked = vote("a", "pull", start_s=0.2, contact_s=1, end_s=1.8)
+    reading = verdict([marked, vote("chair", "pull", "ruling", contact_s=contact_s)]).reading
+    assert (reading.contact_s, (reading.start_s, reading.end_s)) == (contact_s, bounds)

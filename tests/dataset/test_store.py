@@ -42,10 +42,10 @@ def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path
 
     store.add_labels(clips[0].id, [vote("a", "hook")])
     store.add_labels(clips[4].id, [vote("a", "flick")])
-    assert record_snapshot(store).new_since(before) == 2
+    assert record_snapshot(store).new_since(before, store.vocabulary()) == 2
     assert load_snapshot(store, before.id).entries == before.entries
     store.remove(clips[0])
-    assert record_snapshot(store).new_since(before) == 1
+    assert record_snapshot(store).new_since(before, store.vocabulary()) == 1
 
 
 def test_removing_a_clip_takes_its_file_and_labels(store, tmp_path):
@@ -72,7 +72,11 @@ def test_a_renamed_shot_keeps_its_labels_and_its_old_name_is_still_read(store, t
     store.add_shot("paddle", "Soft.")
     store.add_shot("dil", "")
     add_clips(store, tmp_path / "in", 1, label="paddle")
+    before = record_snapshot(store)
     assert store.rename_shot("Paddle", "Lap sweep") == "lap_sweep"
+    assert record_snapshot(store).new_since(before, store.vocabulary()) == 0
+    with pytest.raises(DataError, match="former name of lap_sweep"):
+        store.add_shot("paddle", "Another shot.")
     add_clips(store, tmp_path / "more", 1, first=1, label="paddle")
     assert shots(store) == {"0.mp4": "lap_sweep", "1.mp4": "lap_sweep"}
     assert take(store, tmp_path / "in", label="paddle").new_labels == {}
@@ -92,7 +96,7 @@ def test_a_shot_is_removed_only_once_no_label_needs_it(store, tmp_path):
     store.add_labels(clip.id, [vote("chair", "sweep", "ruling")])
     store.remove_shot("paddle")
     assert not store.vocabulary().has("paddle")
-    store.add_labels(clip.id, [vote("late", "paddle")])
+    store.add_labels(clip.id, [vote("chair", None, "ruling", "withdrawn")])
     assert store.vocabulary().own_shot("paddle").description == "Soft."
 
 
