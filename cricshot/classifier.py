@@ -20,8 +20,7 @@ from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.runtime.device import best_device
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS
-
-_NOBODY = "Nobody was found in the frames that it reads."
+from cricshot.wording import NOBODY
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class PaperPipeline:
             self.name,
             shot=next(iter(probabilities)),
             probabilities=probabilities,
-            notes=(*[_NOBODY] * sample.missed, _reach(config.preprocessing)),
+            notes=(*[NOBODY] * sample.missed, _reach(config.preprocessing)),
             evidence=evidence,
         )
 

@@ -23,6 +23,7 @@ from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
 from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
 from cricshot.vision.stroke import Stroke, Window
 from cricshot.vision.survey import Pointer, Survey, survey, trace_track
+from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, TOO_LITTLE
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 """Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
@@ -170,8 +171,8 @@ class LivePipeline:
 def _doubts(spot: Spot, window: Window, batting: float) -> list[str]:
     """Reasons to withhold a verdict, however high its probability."""
     reasons = (
-        (batting < CLEAR_BATTER_FROM, "This may not be a batter."),
-        (spot.score < FAINT_STROKE, "No clear stroke was seen."),
-        (len(set(window.frames)) < FEWEST_FRAMES, "Too little of the stroke is in the clip."),
+        (batting < CLEAR_BATTER_FROM, NOT_A_BATTER),
+        (spot.score < FAINT_STROKE, NO_CLEAR_STROKE),
+        (len(set(window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
     )
     return [reason for holds, reason in reasons if holds]

@@ -2,15 +2,12 @@ import csv
 import hashlib
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
-from cricshot import classifier, wording
 from cricshot.analysis import Analysis
 from cricshot.errors import ModelError
 from cricshot.models.bundle import new_model_folder
-from cricshot.pipeline import _doubts as pipeline_doubts
 from cricshot.web import cards, examples, figures
 from cricshot.web.choices import LIVE, Choices
 from tests import fakes
@@ -48,11 +45,6 @@ def test_an_unsure_answer_leads_with_its_reason(notes, reason, has_share):
     card = cards.verdict(replace(fakes.analysis(status="uncertain"), notes=notes))
     assert reason in card.partition("Pull")[0]
     assert ("80%" in card, "Slow." in card) == (has_share, True)
-
-
-def test_every_doubt_of_the_models_can_lead_an_answer():
-    doubts = pipeline_doubts(SimpleNamespace(score=0), SimpleNamespace(frames=[0]), batting=0)
-    assert {*doubts, classifier._NOBODY} == {*wording.DOUBTS}
 
 
 def test_no_shot_says_what_to_try():
