@@ -5,7 +5,6 @@ stripped, and their sources and groups under pseudonyms. The job puts its result
 repository is deleted afterwards.
 """
 
-import json
 import shutil
 import sys
 import time
@@ -16,8 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from huggingface_hub import HfApi, JobInfo, get_token
-from safetensors import safe_open
-from safetensors.torch import load_file, save
 
 from annotation.jobs import CancelledError, UnfinishedError
 from cricshot.dataset.pseudonyms import Pseudonyms
@@ -26,18 +23,15 @@ from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
 from cricshot.hub import hidden, reaching_hub, upload
-from cricshot.models.memory import MEMORY
 from cricshot.progress import Printed, Progress
 from cricshot.reports.candidate import Report, read_report
 from cricshot.training.finetune import PARENT_FILES, finetune
-from cricshot.training.syllabus import store_rows
 from cricshot.video.stripping import write_stripped
 
 IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
-_NAMED = ("source", "group")
 _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )
@@ -83,7 +77,6 @@ class HubJob:
     ) -> Report:
         """Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there."""
         sent = _without_names(snapshot, Pseudonyms(Store(media)))
-        theirs = _memory_names(snapshot, sent)
         try:
             with reaching_hub("The job could not be started"):
                 job = self._found()
@@ -92,13 +85,13 @@ class HubJob:
                     with TemporaryDirectory() as scratch:
                         clips = _stripped_clips(sent, media, Path(scratch), progress)
                         progress("Uploading the clips", 0)
-                        self._upload(_parent_files(parent, theirs) | clips)
+                        self._upload(_parent_files(parent) | clips)
                     progress("Starting the job", 0)
                     job, self._may_be_running = self._start(out.name), True
             print(f"The job is at {job.url}")
             self._wait(job, progress)
             with reaching_hub("The job's result could not be fetched"):
-                report = self._fetch(out, {name: ours for ours, name in theirs.items()})
+                report = self._fetch(out)
         except (CancelledError, DataError, DiskFullError, ServiceError) as error:
             if self._may_be_running and not isinstance(error, CancelledError | _EndedBadlyError):
                 raise UnfinishedError(
@@ -158,7 +151,7 @@ class HubJob:
                 raise _EndedBadlyError(hidden(ending, get_token()))
             time.sleep(POLL_S)
 
-    def _fetch(self, out: Path, ours: Mapping[str, str]) -> Report:
+    def _fetch(self, out: Path) -> Report:
         with TemporaryDirectory() as scratch, new_folder(out) as folder:
             self._api.snapshot_download(
                 self._repository,
@@ -168,8 +161,6 @@ class HubJob:
             )
             for path in Path(scratch, _RESULT).glob("*"):
                 shutil.copy(path, folder)
-            if (folder / MEMORY).exists():
-                (folder / MEMORY).write_bytes(_renamed_memory(Path(scratch, _RESULT), ours))
             if not (report := read_report(folder)):
                 raise _EndedBadlyError("The job finished, but left no result.")
         return report
@@ -186,6 +177,7 @@ class HubJob:
 
 
 def _without_names(snapshot: Snapshot, names: Pseudonyms) -> _SentSnapshot:
+    """A snapshot that was recorded in a store of version 1 holds real names."""
     entries = tuple(
         entry.model_copy(update={"source": names.of(entry.source), "group": names.of(entry.group)})
         for entry in snapshot.entries
@@ -193,28 +185,8 @@ def _without_names(snapshot: Snapshot, names: Pseudonyms) -> _SentSnapshot:
     return _SentSnapshot(store=snapshot.store, entries=entries, original=snapshot.id)
 
 
-def _memory_names(snapshot: Snapshot, sent: Snapshot) -> dict[str, str]:
-    """What the job's memory calls each source and group, by what a local job's would call it."""
-    pairs = zip(store_rows(snapshot, ()), store_rows(sent, ()), strict=True)
-    return {getattr(ours, key): getattr(theirs, key) for ours, theirs in pairs for key in _NAMED}
-
-
-def _renamed_memory(bundle: Path, names: Mapping[str, str]) -> bytes:
-    """A bundle's memory with other names. Loading and saving it would round its features again."""
-    with safe_open(bundle / MEMORY, "pt") as file:
-        header = file.metadata()
-    clips = json.loads(header["clips"])
-    for clip in clips:
-        clip |= {key: names[clip[key]] for key in _NAMED if clip.get(key) in names}
-    return save(load_file(bundle / MEMORY), header | {"clips": json.dumps(clips)})
-
-
-def _parent_files(parent: Path, names: Mapping[str, str]) -> dict[str, Path | bytes]:
-    return {
-        f"{_PARENT}/{name}": _renamed_memory(parent, names) if name == MEMORY else parent / name
-        for name in PARENT_FILES
-        if (parent / name).exists()
-    }
+def _parent_files(parent: Path) -> dict[str, Path | bytes]:
+    return {f"{_PARENT}/{name}": parent / name for name in PARENT_FILES if (parent / name).exists()}
 
 
 def _stripped_clips(

@@ -6,6 +6,7 @@ from functools import cached_property
 from pydantic import BaseModel, ConfigDict
 
 from cricshot.dataset.labels import Reading
+from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.shots import NO_SHOT
@@ -19,6 +20,7 @@ class Entry(BaseModel):
     """Its path under the store's folder."""
     source: str
     group: str
+    """A pseudonym, as the source is, since both reach bundles that may be published."""
     fold: int
     reading: Reading
 
@@ -43,12 +45,13 @@ class Snapshot(BaseModel):
 
 
 def current_snapshot(store: Store) -> Snapshot:
+    names = Pseudonyms(store)
     entries = [
         Entry(
             clip=clip.id,
             file=store.path(clip).relative_to(store.folder).as_posix(),
-            source=clip.source,
-            group=clip.group,
+            source=names.of(clip.source),
+            group=names.of(clip.group),
             fold=clip.fold,
             reading=verdict.reading,
         )

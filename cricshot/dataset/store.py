@@ -241,6 +241,8 @@ class Store:
 
     def lasting_setting(self, name: str, first_value: str) -> str:
         """A setting that keeps the value of whoever asked for it first."""
+        if value := self.setting(name):
+            return value
         with self._database.writing() as database:
             database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, first_value))
         return self.setting(name)

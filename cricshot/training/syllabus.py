@@ -20,7 +20,7 @@ def store_rows(snapshot: Snapshot, remembered: Clips) -> list[Remembered]:
     """One for each entry. A clip that came with the model keeps its place beside its match."""
     known, rows = {clip.id: clip for clip in remembered}, []
     for entry in snapshot.entries:
-        # A bundle may be published, and a folder's name may be a person's.
+        # Two stores may have a name in common, and a snapshot of version 1 holds real ones.
         source, group = (
             digest(snapshot.store.encode(), name.encode())[:8]
             for name in (entry.source, entry.group)

@@ -69,8 +69,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     for video in seen["videos"]:
         with av.open(video) as container:
             assert [stream.type for stream in container.streams] == ["video"]
-    # There, the parent's clip is of the same match as the store's. Here, it is as it was.
-    assert seen["before"][1] == seen["rows"][0] != store_rows(job.snapshot, ())[0]
+    assert seen["before"][1] == seen["rows"][0] == store_rows(job.snapshot, ())[0]
     before, after = load_memory(job.parent), load_memory(job.out)
     assert after.clips == before.clips
     torch.testing.assert_close(after.batch, before.batch, rtol=0, atol=0)

@@ -147,3 +147,10 @@ def test_a_store_that_cannot_be_read_is_left_alone(store, damage, message):
     with pytest.raises(DataError, match=message):
         Store()
     assert (store.folder / "store.sqlite3").read_bytes() == before
+
+
+def test_a_snapshot_holds_no_name_that_could_reach_a_bundle(store, tmp_path):
+    add_clips(store, tmp_path / "Chepauk", 2, label="pull", group="Bilal's nets")
+    snapshot = record_snapshot(store)
+    assert not any(name in snapshot.model_dump_json() for name in ("Chepauk", "Bilal"))
+    assert len({entry.group for entry in snapshot.entries}) == 1
