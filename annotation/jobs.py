@@ -21,10 +21,10 @@ from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_sn
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.files import read_whole, write_whole
-from cricshot.home import home
 from cricshot.models.history import live_model, models_folder, promote
 from cricshot.reports.candidate import Report, read_report
 from cricshot.shots import title
+from cricshot.workspace import workspace_folder
 
 State = Literal["running", "interrupted", "held", "promoted", "refused", "cancelled", "failed"]
 """A held job's model has passed, on evidence too weak to promote it unless the user approves."""
@@ -195,7 +195,7 @@ def follow(job: Job) -> Iterator[Job]:
 
 
 def _folder() -> Path:
-    return home() / "jobs"
+    return workspace_folder("jobs")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from annotation.processes import spawn
 from cricshot.errors import ServiceError
 from cricshot.files import write_whole
-from cricshot.home import home
+from cricshot.workspace import workspace_folder
 
 REQUIREMENT = "label-studio==1.23.2"
 # On 3.14 its django-environ cannot be imported, and its NumPy has no wheel.
@@ -50,7 +50,7 @@ class Credentials(BaseModel):
 
 
 def folder() -> Path:
-    return home() / "label-studio"
+    return workspace_folder("label-studio")
 
 
 def credentials() -> Credentials:

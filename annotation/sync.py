@@ -31,12 +31,12 @@ from cricshot.dataset.studio_format import FPS, delete_uploads, to_results
 from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import read_whole, write_whole
-from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
 from cricshot.shots import title
 from cricshot.video.playable import write_playable
 from cricshot.wording import counted, percent
+from cricshot.workspace import workspace_folder
 
 if TYPE_CHECKING:
     from annotation.preannotate import Guess, PreAnnotator
@@ -75,7 +75,7 @@ class Synced(BaseModel):
 
 
 def folder() -> Path:
-    return home() / "annotation"
+    return workspace_folder("annotation")
 
 
 def last_sync() -> Synced | None:
@@ -180,7 +180,7 @@ class _Round:
                     by_clip[task.clip].append(task)
                     kept.append(task)
             self._project.delete_unused_uploads(kept)
-            delete_uploads(home(), removed)
+            delete_uploads(removed)
         if strangers := len(by_clip[None]):
             self._synced.problems.append(
                 f"{strangers} tasks were not made by CricShot, and are not synced. Import them "
@@ -217,7 +217,7 @@ class _Round:
     ) -> None:
         """Push the new clips, the most useful first, and bring the open tasks up to date."""
         clips = [*waiting, *new]
-        guesses = _pre_annotator(self._model, home()).guess(self._store, clips, self._progress)
+        guesses = _pre_annotator(self._model, folder()).guess(self._store, clips, self._progress)
         # Label Studio serves the lowest score first. What people have begun goes before all.
         scores = {
             clip: round(1 - guesses[clip.id].usefulness, 3)

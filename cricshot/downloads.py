@@ -8,7 +8,7 @@ import httpx
 
 from cricshot.errors import DownloadError
 from cricshot.files import read_whole, replacing
-from cricshot.home import home
+from cricshot.workspace import workspace_folder
 
 TIMEOUT_S = 15
 MOST_BYTES = 100 * 2**20
@@ -20,7 +20,7 @@ def has_sha256(digest: str) -> Callable[[bytes], bool]:
 
 def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
     """The local copy of `url`. A file gets its final name only once it has passed `is_right`."""
-    target = home() / "downloads" / name
+    target = workspace_folder("downloads") / name
     if target.is_file() and is_right(read_whole(target)):
         return target
     try:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from cricshot.database import Database
 from cricshot.errors import DataError
 from cricshot.files import content_id
-from cricshot.home import home
+from cricshot.workspace import workspace_folder
 
 SCHEMA_VERSION = 1
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -50,7 +50,7 @@ class Ledger:
     """Answers matter more than resuming, so where it cannot be kept it says so once and forgets."""
 
     def __init__(self) -> None:
-        path = home() / "cache" / "answers" / "answers.sqlite3"
+        path = workspace_folder("cache") / "answers" / "answers.sqlite3"
         self._database: Database | None = None
         with self._giving_up():
             self._database = Database(path, _SCHEMA, SCHEMA_VERSION, str(path))

@@ -15,9 +15,9 @@ from cricshot.dataset.studio_format import delete_uploads, upload_name
 from cricshot.dataset.vocabulary import Vocabulary, as_name
 from cricshot.errors import DataError
 from cricshot.files import replacing
-from cricshot.home import home
 from cricshot.shots import Shot
 from cricshot.wording import counted, printable
+from cricshot.workspace import workspace_folder
 
 SCHEMA_VERSION = 2
 TEAM_SERVER = "team_server"
@@ -49,7 +49,7 @@ class Store:
     """Every method is one transaction, so threads and processes may share a store."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or home() / "store"
+        self.folder = folder or workspace_folder("store")
         file, subject = self.folder / "store.sqlite3", f"The store in {self.folder}"
         self._database = Database(file, _SCHEMA, SCHEMA_VERSION, subject, {1: _migrate_from_1})
         self.id = self.setting("id")
@@ -112,7 +112,7 @@ class Store:
             for table in ("removed", "unsynced_removals"):
                 database.execute(f"INSERT OR IGNORE INTO {table} VALUES (?)", (clip.id,))
         self.path(clip).unlink(missing_ok=True)
-        delete_uploads(self.folder.parent, [clip.id])
+        delete_uploads([clip.id], home=self.folder.parent)
         if server := self.setting(TEAM_SERVER):
             return [
                 f"The next sync deletes any task of it at {server}, but Label Studio never deletes "

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from cricshot.dataset.labels import LABEL_STUDIO, Count, Label, Reading
 from cricshot.errors import DataError
+from cricshot.workspace import workspace_folder
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
 MARKS = ("start", "contact", "end")
@@ -23,10 +24,10 @@ def upload_name(clip_id: str) -> str:
     return f"cricshot-{clip_id[:16]}.mp4"
 
 
-def delete_uploads(home: Path, clip_ids: Iterable[str]) -> None:
+def delete_uploads(clip_ids: Iterable[str], home: Path | None = None) -> None:
     """Delete these clips' videos from the local server's disk, where it leaves them for good."""
     names = set(map(upload_name, clip_ids))
-    for file in home.glob("label-studio/data/media/upload/*/*.mp4"):
+    for file in workspace_folder("label-studio", home).glob("data/media/upload/*/*.mp4"):
         if file.name.partition("-")[2] in names:
             file.unlink(missing_ok=True)
 

@@ -11,11 +11,11 @@ from uuid import uuid4
 
 from cricshot.errors import DataError
 from cricshot.files import content_id, move, replacing
-from cricshot.home import home
 from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
 from cricshot.video.reader import read_start_s
 from cricshot.video.source import open_source
 from cricshot.wording import printable
+from cricshot.workspace import workspace_folder
 
 _KEPT, _TRASH = "video", ".trash"
 _TRASH_KEPT_S = 24 * 3600
@@ -44,7 +44,7 @@ def identify(video: Path) -> Identity:
 
 class Library:
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or home() / "scans"
+        self.folder = folder or workspace_folder("scans")
 
     def open(self, video: Path, keep: bool = False) -> ShotList:
         """The video's list, which is empty at first. With `keep`, the list holds on to a copy.

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from cricshot.errors import ModelError
 from cricshot.files import read_whole, write_whole
-from cricshot.home import home
+from cricshot.workspace import workspace_folder
 
 DEFAULT_MODEL = "cricshot"
 
@@ -29,7 +29,7 @@ class _History(BaseModel):
 
 
 def models_folder() -> Path:
-    return home() / "models"
+    return workspace_folder("models")
 
 
 def events() -> list[Event]:

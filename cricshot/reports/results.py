@@ -8,8 +8,8 @@ from urllib.parse import quote
 from pydantic import AfterValidator, Field, ValidationError
 
 from cricshot.files import read_whole, write_whole
-from cricshot.home import home
 from cricshot.models.config import Section
+from cricshot.workspace import workspace_folder
 
 SplitName = Literal["grouped", "random", "baseline-study"]
 Figure = Annotated[float, Field(ge=0), AfterValidator(lambda value: round(value, 4))]
@@ -100,7 +100,7 @@ class Result(Section):
 
 
 def own_results() -> Path:
-    return home() / "results"
+    return workspace_folder("results")
 
 
 def record(result: Result, folder: Path) -> Path:

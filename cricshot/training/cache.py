@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from cricshot.arrays import Floats, Image
 from cricshot.files import replacing
-from cricshot.home import home
+from cricshot.workspace import workspace_folder
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,7 +43,7 @@ class Shelf:
     """The results of one recipe, under CRICSHOT_HOME."""
 
     def __init__(self, kind: str, recipe: str) -> None:
-        self._folder = home() / "cache" / f"{kind}-{digest(recipe.encode())[:12]}"
+        self._folder = workspace_folder("cache") / f"{kind}-{digest(recipe.encode())[:12]}"
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def has(self, key: str) -> bool:

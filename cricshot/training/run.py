@@ -12,10 +12,10 @@ import torch
 from filelock import FileLock, Timeout
 
 from cricshot.errors import CricShotError
-from cricshot.home import home
 from cricshot.runtime.device import best_device, gpu_count, gpu_name, request_device
 from cricshot.training.cache import digest
 from cricshot.wording import counted
+from cricshot.workspace import workspace_folder
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 _RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
@@ -81,7 +81,7 @@ def choose_run(
 def resumable(run: Run, title: str, *identity: str) -> Iterator[Run]:
     """A run with a folder that the same work finds again."""
     key = digest(*(part.encode() for part in (*identity, run.precision)))[:16]
-    run = replace(run, folder=home() / "runs" / key, title=title)
+    run = replace(run, folder=workspace_folder("runs") / key, title=title)
     assert run.folder
     if not run.leads:
         yield run

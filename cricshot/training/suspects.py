@@ -14,12 +14,12 @@ from cricshot.dataset.snapshot import Snapshot, current_snapshot
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import ModelError
 from cricshot.files import content_id, read_whole, write_whole
-from cricshot.home import home
 from cricshot.models.history import live_model
 from cricshot.progress import Progress
 from cricshot.training.cache import code_digest, digest
 from cricshot.vision.pose import PoseReader
 from cricshot.wording import counted
+from cricshot.workspace import workspace_folder
 
 AT_MOST, RIVAL_FROM = 0.1, 0.5
 """A label is suspect if it gets no more than the first, while another shot gets the second."""
@@ -49,7 +49,7 @@ def find_suspects(store: Store, progress: Progress) -> list[Suspect]:
 
     A shot with too few clips to teach is not checked.
     """
-    snapshot, path = current_snapshot(store), home() / "cache" / "audit.json"
+    snapshot, path = current_snapshot(store), workspace_folder("cache") / "audit.json"
     if not snapshot.entries:
         return []
     if not (found := _kept(path, snapshot)):

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from cricshot.downloads import fetch, has_sha256
 from cricshot.errors import CricShotError
-from cricshot.home import home
 from cricshot.video.files import videos_under
+from cricshot.workspace import Folder, workspace_folder
 
 Examples = dict[str, Callable[[], Path]]
 """What each example is called, and how to get its file."""
@@ -42,7 +42,7 @@ PUBLIC = {
     ),
 }
 """Each clip's place, at a pinned commit, and its SHA-256."""
-_NOT_FOR_VISITORS = ("store", "scans", "label-studio", "jobs", "annotation", "cache")
+_NOT_FOR_VISITORS: list[Folder] = ["store", "scans", "label-studio", "jobs", "annotation", "cache"]
 
 
 def public_examples(origin: str = ORIGIN) -> Examples:
@@ -59,7 +59,7 @@ def folder_examples(folder: Path) -> Examples:
     if not folder.is_dir():
         raise CricShotError(f"There is no folder of examples at {folder}.")
     # CRICSHOT_HOME may lie under the folder, and an example is shown to every visitor.
-    kept = [(home() / name).resolve() for name in _NOT_FOR_VISITORS]
+    kept = [workspace_folder(name).resolve() for name in _NOT_FOR_VISITORS]
     paths = [p for p in videos_under(folder) if not any(map(p.resolve().is_relative_to, kept))]
     if not paths:
         raise CricShotError(f"There are no videos in {folder}.")
