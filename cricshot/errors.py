@@ -35,3 +35,7 @@ class DiskFullError(CricShotError, OSError):
 
 class DownloadError(CricShotError):
     """A file cannot be fetched, or is not the file that was expected."""
+
+
+class MissingExtraError(CricShotError):
+    """An optional part of CricShot, such as ``[train]``, is needed and is not installed."""
