@@ -34,7 +34,7 @@ from cricshot.files import read_whole, write_whole
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
 from cricshot.shots import title
-from cricshot.video.playable import write_playable
+from cricshot.video.writer import write_playable
 from cricshot.wording import counted, percent
 from cricshot.workspace import workspace_folder
 

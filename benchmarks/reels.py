@@ -143,7 +143,7 @@ def splice(order, path, rng):
                 frame = piece.frame(number)
                 if number < len(tail):
                     frame = _joined(tail[number], frame, (number + 1) / (len(tail) + 1), join)
-                writer.show(frame, written / FPS)
+                writer.write_frame(frame, written / FPS)
                 written += 1
             tail = [piece.frame(n) for n in range(piece.count - overlap, piece.count)]
             join = next_join

@@ -22,7 +22,7 @@ from fastapi.responses import FileResponse
 from annotation.page.layout import build_page
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
-from cricshot.video.playable import write_playable
+from cricshot.video.writer import write_playable
 from cricshot.web.server import STYLE, theme
 from cricshot.web.serving.door import Door
 from cricshot.web.serving.page import PLAIN

@@ -8,8 +8,8 @@ from cricshot.dataset.intake import Intake, Options
 from cricshot.dataset.labels import Label, Reading
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
-from cricshot.video.playable import write_playable
 from cricshot.video.reader import read_clip
+from cricshot.video.writer import write_playable
 
 VISITORS = "visitors"
 MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30

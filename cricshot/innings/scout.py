@@ -11,8 +11,7 @@ from scipy.ndimage import binary_dilation, find_objects, label
 
 from cricshot.arrays import Floats, Image
 from cricshot.runtime.workers import spread
-from cricshot.video.excerpts import Excerpt, Span
-from cricshot.video.jumps import find_jumps
+from cricshot.video.excerpts import Excerpt, Span, find_jumps
 from cricshot.video.picture import Picture
 from cricshot.vision.finder import StrikerFinder, shrink_frame, working_size
 from cricshot.vision.spotter import CLEAR_SIGHTING

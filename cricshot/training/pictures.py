@@ -7,8 +7,7 @@ from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.corpus import DELIVERIES, Example, load_boxes
-from cricshot.video.frames import iter_pictures
-from cricshot.video.source import open_source
+from cricshot.video.source import read_pictures
 from cricshot.vision.pixels import resize
 
 _TALLEST = 480
@@ -28,17 +27,16 @@ def boxed_frames(examples: Sequence[Example]) -> Iterator[tuple[Example, BoxedFr
     boxes = load_boxes()
     for example in tqdm([e for e in examples if e.id in boxes], "boxed frames", mininterval=10):
         wanted = boxes[example.id]
-        with open_source(example.path) as source:
-            for number, (_, picture) in enumerate(iter_pictures(source)):
-                if found := wanted.get(number):
-                    width, height = picture.size
-                    zoom = min(1, _TALLEST / height)
-                    image = resize(picture.rgb(), round(width * zoom), round(height * zoom))
-                    weight = _weight(example, batting=bool(len(found.striker)))
-                    frame = BoxedFrame(image, found.striker * zoom, found.others * zoom, weight)
-                    yield example, frame
-                if number >= max(wanted):
-                    break
+        for number, (_, picture) in enumerate(read_pictures(example.path)):
+            if found := wanted.get(number):
+                width, height = picture.size
+                zoom = min(1, _TALLEST / height)
+                image = resize(picture.rgb(), round(width * zoom), round(height * zoom))
+                weight = _weight(example, batting=bool(len(found.striker)))
+                frame = BoxedFrame(image, found.striker * zoom, found.others * zoom, weight)
+                yield example, frame
+            if number >= max(wanted):
+                break
 
 
 def _weight(example: Example, batting: bool) -> float:

@@ -23,13 +23,13 @@ class Frame(Protocol):
         """Width and height in pixels."""
 
     def rgb(self) -> NDArray[np.uint8]:
-        """A new (H, W, 3) array."""
+        """Return the picture as a new (H, W, 3) array."""
 
     def rgb_of(self, box: Box) -> NDArray[np.uint8]:
-        """A part of it."""
+        """Return one part of the picture as RGB."""
 
     def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
-        """All of it, smaller."""
+        """Return the whole picture as RGB, shrunk to that size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Clip:
         return int(np.searchsorted(self._handovers, t))
 
     def index_at_player_time(self, t: float) -> int:
-        """As `index_at`, for a time on the player's clock, such as an `Analysis` holds."""
+        """Return the frame nearest to a time on the player's clock, such as an `Analysis` holds."""
         return self.index_at(t - self.start_s)
 
     def __getitem__(self, i: int) -> Frame:

@@ -1,22 +1,22 @@
-"""Parts of a long video: read as a `Clip`, or written end to end with their sound."""
+"""Parts of a long video: reads them, splits them at jump cuts, and joins them with their sound."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import takewhile
 from typing import NamedTuple
 
 import av
+import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from cricshot.arrays import Ints
 from cricshot.errors import VideoError
 from cricshot.progress import Progress, silent
-from cricshot.video.bars import BarFinder
 from cricshot.video.clip import Clip
-from cricshot.video.frames import iter_pictures
 from cricshot.video.picture import Picture
-from cricshot.video.reader import MAX_CLIP_SHORT_SIDE
-from cricshot.video.source import StrPath, open_source
+from cricshot.video.reader import MAX_CLIP_SHORT_SIDE, BarFinder
+from cricshot.video.source import StrPath, open_source, read_pictures
 from cricshot.video.timing import DEFAULT_STEP_S
 from cricshot.video.writer import SAMPLES_PER_S, open_writer
 
@@ -27,26 +27,35 @@ _DRIFT_S = 0.03
 _FADE_S = 0.01
 """Against a click at each join."""
 
+_JUMP_SIZE = (80, 45)
+_NEIGHBOURS = np.arange(-5, 6) != 0
+"""Enough to reach past the repeated frames of slow motion."""
+_JUMP_RATIO = 2.5
+_LEAST_CHANGE = 2.0
+"""In luma levels. A keyframe's flicker on a still scene is less."""
+
 
 class Span(NamedTuple):
-    """Seconds from the video's first frame."""
+    """A part of a video, in seconds from its first frame."""
 
     start_s: float
     end_s: float
 
 
 class Excerpt(NamedTuple):
+    """A part of a long video, held as a clip."""
+
     clip: Clip
     start_s: float
     """Where in the video the clip's first frame is."""
 
     @classmethod
     def of(cls, timed: Sequence[tuple[float, Picture]]) -> "Excerpt":
-        """Without black bars, which may differ from one part of a video to the next."""
+        """Make an excerpt of timed pictures, without black bars, which may differ between parts."""
         times, pictures = zip(*timed, strict=True)
         bars = BarFinder(*pictures[0].size)
         for picture in pictures[::_BARS_EVERY]:
-            bars.see(picture)
+            bars.add(picture)
         content = bars.content()
         return cls(Clip([picture.cropped(content) for picture in pictures], times), times[0])
 
@@ -54,10 +63,11 @@ class Excerpt(NamedTuple):
 def pictures_in(
     path: StrPath, span: Span, short_side: int = MAX_CLIP_SHORT_SIDE
 ) -> Iterator[tuple[float, Picture]]:
-    with open_source(path) as source:
-        pictures = iter_pictures(source, from_s=span.start_s)
-        for time, picture in takewhile(lambda timed: timed[0] < span.end_s, pictures):
-            yield time, picture.within(short_side)
+    """Yield (seconds from the first frame, picture) within a span, shrunk to `short_side`."""
+    for time, picture in read_pictures(path, from_s=span.start_s):
+        if time >= span.end_s:
+            return
+        yield time, picture.within(short_side)
 
 
 def read_excerpt(path: StrPath, span: Span) -> Excerpt:
@@ -74,7 +84,7 @@ def write_excerpts(
     short_side: int = MAX_CLIP_SHORT_SIDE,
     progress: Progress = silent,
 ) -> list[Span]:
-    """As one MP4 that plays in any browser. Returns the spans as cut, each on whole frames."""
+    """Write spans of a video end to end as one MP4, and return them as cut, on whole frames."""
     with open_source(path) as source:
         sound = sound and source.has_sound
         step_s = max(source.step_s, DEFAULT_STEP_S)
@@ -90,20 +100,20 @@ def write_excerpts(
                     size = picture.size
                     writer = stack.enter_context(open_writer(target, size, step_s, sound))
                 fitted = picture if picture.size == size else picture.fitted(*size)
-                writer.show(fitted.rgb(), written_s + last - first)
+                writer.write_frame(fitted.rgb(), written_s + last - first)
             if writer is None or first is None or last is None:
                 raise VideoError(_NOTHING_THERE)
             # The pictures move on by a whole number of samples, so the sound never drifts.
             samples = round((last + step_s - first) * SAMPLES_PER_S)
             if sound:
-                writer.play(_read_sound(path, first, samples))
+                writer.write_sound(_read_sound(path, first, samples))
             cut.append(Span(first, first + samples / SAMPLES_PER_S))
             written_s += samples / SAMPLES_PER_S
     return cut
 
 
 def _read_sound(path: StrPath, start_s: float, count: int) -> NDArray[np.float32]:
-    """(2, count), silent wherever the video is."""
+    """Read (2, count) stereo samples, which are silent wherever the video is."""
     samples = np.zeros((2, count), np.float32)
     resamplers: dict[object, av.AudioResampler] = {}
     place = None
@@ -125,3 +135,19 @@ def _read_sound(path: StrPath, start_s: float, count: int) -> NDArray[np.float32
                 place += converted.samples
     edge = np.minimum(np.arange(count), np.arange(count)[::-1]) / (_FADE_S * SAMPLES_PER_S)
     return samples * edge.clip(max=1).astype(np.float32)
+
+
+def find_jumps(pictures: Sequence[Picture]) -> Ints:
+    """Find jump cuts, where the scene and its colours stay but time does not.
+
+    The result indexes the pictures that differ from the one before far more than any near them do.
+    """
+    if len(pictures) < 2:
+        return np.zeros(0, int)
+    every = max(1, pictures[0].size[0] // (2 * _JUMP_SIZE[0]))
+    lumas = (np.ascontiguousarray(picture.y[::every, ::every]) for picture in pictures)
+    small = np.stack([cv2.resize(luma, _JUMP_SIZE, interpolation=cv2.INTER_AREA) for luma in lumas])
+    changes = np.abs(np.diff(small.astype(np.int16), axis=0)).mean(axis=(1, 2))
+    around = sliding_window_view(np.pad(changes, len(_NEIGHBOURS) // 2), len(_NEIGHBOURS))
+    usual = around[:, _NEIGHBOURS].max(axis=1)
+    return np.flatnonzero((changes > _JUMP_RATIO * usual) & (changes > _LEAST_CHANGE)) + 1

@@ -48,7 +48,7 @@ def videos_under(folder: Path, tell: Callable[[str], object] | None = _LOG.warni
 
 
 def listed(names: Collection[object]) -> str:
-    """Files' or clips' names for a sentence, with a count in place of the end of a long list."""
+    """Join names for a sentence, with a count in place of the end of a long list."""
     more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
     return printable(", ".join(map(str, islice(names, _MOST_LISTED)))) + more
 

@@ -21,6 +21,8 @@ class TooLongError(VideoError):
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that a video may hold, with a check of each limit that raises `VideoError`."""
+
     file_bytes: int
     duration_s: float
     frames: int
@@ -57,7 +59,7 @@ class Limits:
     def within(
         self, timed: Iterable[tuple[float, T]], size: tuple[int, int]
     ) -> Iterator[tuple[float, T]]:
-        """The same frames, of that width and height, until one is past a limit."""
+        """Pass on frames of that width and height, and raise at the first that is past a limit."""
         for count, (time, frame) in enumerate(timed, 1):
             self.check_time(time)
             self.check_frames(count, size)
@@ -71,6 +73,7 @@ SCAN_LIMITS = Limits(1000 * _GB, MAX_DURATION_H * 3600, 5_200_000, 23_000 * _GB)
 
 
 def check_size(width: int, height: int) -> None:
+    """Raise `VideoError` for a picture that is larger than 8K."""
     if max(width, height) > MAX_LONG_SIDE or min(width, height) > MAX_SHORT_SIDE:
         raise VideoError(
             f"The picture is {width}x{height} pixels, "

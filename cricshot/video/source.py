@@ -1,29 +1,31 @@
-"""One file as a stream of decoded frames or sounds, from its start or from any time."""
+"""Opens a file with FFmpeg and streams its pictures or its sound, from any time."""
 
 import errno
 import math
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Stream
+from av.stream import Discard, Disposition, Stream
 
 from cricshot.errors import VideoError
-from cricshot.video.container import (
-    BROKEN,
-    DECODER_OPTIONS,
-    SOUND_ONLY,
-    STILL,
-    main_stream,
-    open_container,
+from cricshot.video.limits import MAX_LONG_SIDE, SCAN_LIMITS, Limits, check_size
+from cricshot.video.picture import Orientation, Picture
+from cricshot.video.timing import (
+    DEFAULT_STEP_S,
+    FrameDropper,
+    align_to_downsampling,
+    downsample,
+    monotonic_times,
+    sort_timestamps,
 )
-from cricshot.video.limits import SCAN_LIMITS, Limits, check_size
-from cricshot.video.timing import DEFAULT_STEP_S, Spares, in_order, rising
 
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -40,6 +42,46 @@ _RUN_UP_S = 1.0
 """Decoding starts this far ahead, for reordered frames and for sound that is stored early."""
 _OPENING_PACKETS = 3000
 
+_BROKEN = "The file is damaged or is not a video."
+_SOUND_ONLY = "The file has sound but no video."
+_STILL = "The file is a single still picture, not a video."
+_UNKNOWN_COLOURS = "The video uses a colour format that cannot be converted."
+_DECODER_OPTIONS = {"max_pixels": str(MAX_LONG_SIDE**2)}
+"""Opening a file decodes a frame, and a stream may change its size: neither takes more memory."""
+_PLAYLIST_STARTS = (b"#EXTM3U", b"ffconcat", b"[playlist]")
+_ARCHIVE_STARTS = (b"PK\3\4", b"PK\5\6", b"Rar!\x1a", b"7z\xbc\xaf", b"\x1f\x8b\x08")
+_COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
+_IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
+
+
+def read_pictures(
+    path: StrPath, every: bool = False, from_s: float = 0, limits: Limits = SCAN_LIMITS
+) -> Iterator[tuple[float, Picture]]:
+    """Yield (seconds from the first picture, picture): at most about 30 a second, or `every` one.
+
+    Pictures are upright, have square pixels and all have the size of the first. They keep their
+    full size and any black bars, since only the whole of a clip shows what is a bar.
+    """
+    orientation: Orientation | None = None
+    size: tuple[int, int] | None = None
+    with open_source(path, limits) as source:
+        frames = source.frames(from_s, every)
+        if not every:
+            frames = downsample(align_to_downsampling(frames, source.step_s))
+        for time, frame in frames:
+            # Only once: reading side data ties a frame into a cycle that delays freeing it.
+            orientation = orientation or Orientation.of(frame)
+            try:
+                picture = Picture.of(frame)
+            except av.FFmpegError as error:
+                raise VideoError(_UNKNOWN_COLOURS) from error
+            width = max(1, round(frame.width * source.pixel_aspect(frame)))
+            if width != frame.width:
+                picture = picture.resized(width, frame.height)
+            picture = picture.upright(orientation)
+            size = size or picture.size
+            yield time, picture if picture.size == size else picture.fitted(*size)
+
 
 @contextmanager
 def open_source(path: StrPath, limits: Limits = SCAN_LIMITS) -> Iterator["Source"]:
@@ -49,7 +91,7 @@ def open_source(path: StrPath, limits: Limits = SCAN_LIMITS) -> Iterator["Source
 
 
 class Source:
-    """The main video stream of an open file. It can be gone through once."""
+    """The main video stream of an open file, which can be read through once."""
 
     def __init__(self, container: InputContainer, limits: Limits) -> None:
         self._container, self._limits = container, limits
@@ -57,7 +99,7 @@ class Source:
         self._codec = self._stream.codec_context
         self._header_size = self._codec.width, self._codec.height
         check_size(*self._header_size)
-        self._codec.options = dict(DECODER_OPTIONS)
+        self._codec.options = dict(_DECODER_OPTIONS)
         rate = self._stream.guessed_rate or self._stream.average_rate
         # With nothing to go on, FFmpeg reports the clock's rate, which is 1,000 or more.
         self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else DEFAULT_STEP_S
@@ -109,23 +151,23 @@ class Source:
     ) -> Iterator[tuple[float, av.VideoFrame]]:
         """The frames that decode from that time on, with their seconds since the very first.
 
-        Unless `every` one is wanted, some that `thinned` would drop are not even decoded.
+        Unless `every` one is wanted, some that `downsample` would drop are not even decoded.
         """
         self._codec.thread_type = "AUTO"
         origin, packets = self._skip_to(from_s) if from_s > _RUN_UP_S else (None, self._demuxed())
-        spares = Spares(self.step_s) if not every and self._can_skip() else None
-        decoded = self._decoded(self._skipping(packets, origin) if spares else packets)
+        dropper = FrameDropper(self.step_s) if not every and self._can_skip() else None
+        decoded = self._decoded(self._skipping(packets, origin) if dropper else packets)
         count = 0
         for time, frame in self._limits.within(
-            self._timed(in_order(decoded), origin), self._header_size
+            self._timed(sort_timestamps(decoded), origin), self._header_size
         ):
             count += 1
-            if not (spares and spares.is_spare(time)) and time >= from_s:
+            if not (dropper and dropper.drops(time)) and time >= from_s:
                 yield time, frame
         if count == 0 and origin is None:
-            raise VideoError(BROKEN)
+            raise VideoError(_BROKEN)
         if count == 1 and origin is None and self._stream.frames <= 1:
-            raise VideoError(SOUND_ONLY if self._container.streams.audio else STILL)
+            raise VideoError(_SOUND_ONLY if self._container.streams.audio else _STILL)
 
     def sounds(self, from_s: float) -> Iterator[tuple[float, av.AudioFrame]]:
         """The soundtrack, from a little before that time, on the clock of `frames`."""
@@ -150,14 +192,14 @@ class Source:
         )
 
     def _skipping(self, packets: Iterable[_Packet], origin: float | None) -> Iterator[_Packet]:
-        """Has the decoder pass over spare B-frames on which no other frame depends."""
-        spares, latest = Spares(self.step_s), -math.inf
+        """Make the decoder skip the dropped B-frames on which no other frame depends."""
+        dropper, latest = FrameDropper(self.step_s), -math.inf
         for packet in packets:
             stamp, needless = _seconds(packet.pts, self._stream), False
             if stamp is not None and not packet.is_discard:
                 origin = stamp if origin is None else origin
                 # Only a file that shows a frame before an earlier packet's has true timestamps.
-                needless = spares.is_spare(stamp - origin) and stamp < latest
+                needless = dropper.drops(stamp - origin) and stamp < latest
                 latest = max(latest, stamp)
             self._codec.skip_frame = "NONREF" if needless else "DEFAULT"
             yield packet
@@ -183,7 +225,9 @@ class Source:
 
     def _first(self, packets: Iterable[_Packet]) -> float | None:
         """The timestamp of the first frame that decodes."""
-        return next(in_order(self._decoded(islice(packets, _OPENING_PACKETS))), (None, None))[0]
+        return next(
+            sort_timestamps(self._decoded(islice(packets, _OPENING_PACKETS))), (None, None)
+        )[0]
 
     def _read_through(
         self, packets: Iterator[_Packet], target_s: float, first: float
@@ -209,12 +253,12 @@ class Source:
 
     def _timed_packets(self, packets: Iterable[_Packet]) -> Iterator[tuple[float, _Packet]]:
         shown = (p for p in packets if p.stream_index == self._stream.index and not p.is_discard)
-        return self._timed(in_order((self._stamp(packet), packet) for packet in shown))
+        return self._timed(sort_timestamps((self._stamp(packet), packet) for packet in shown))
 
     def _timed(
         self, stamped: Iterable[tuple[float | None, T]], origin: float | None = None
     ) -> Iterator[tuple[float, T]]:
-        return rising(stamped, self.step_s, self._max_gap_s, origin)
+        return monotonic_times(stamped, self.step_s, self._max_gap_s, origin)
 
     def _decoded(self, packets: Iterable[_Packet]) -> Iterator[tuple[float | None, av.VideoFrame]]:
         for packet in packets:
@@ -269,3 +313,71 @@ def _ending_at_damage() -> Iterator[None]:
 
 def _seconds(ticks: int | None, stream: Stream) -> float | None:
     return None if ticks is None or stream.time_base is None else float(ticks * stream.time_base)
+
+
+@contextmanager
+def open_container(path: Path, limits: Limits) -> Iterator[InputContainer]:
+    """Open a file with FFmpeg by its content alone, so that it can reach no other file."""
+    with _open_file(path, limits) as file:
+        try:
+            if (start := file.read(16)).startswith(_PLAYLIST_STARTS):
+                raise VideoError("The file is a playlist of other files, not a video.")
+            if start.startswith(_ARCHIVE_STARTS):
+                raise VideoError("The file is an archive, such as a zip. Unpack it first.")
+            file.seek(0)
+            # FFmpeg would read a protocol, a numbered sequence or a format into the real name.
+            file.name = "video"
+            container = av.open(
+                file,
+                "r",
+                # No protocol is called "none", so no format can open a file or an address.
+                container_options={"protocol_whitelist": "none"},
+                options=_DECODER_OPTIONS,
+                metadata_errors="replace",
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise VideoError(_BROKEN) from error
+        with container:
+            yield container
+
+
+def _open_file(path: Path, limits: Limits) -> FileIO:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise VideoError("That is a folder, not a video file.")
+        if not stat.S_ISREG(status.st_mode):
+            raise VideoError("That is a device or a pipe, not a video file.")
+        if status.st_size == 0:
+            raise VideoError("The file is empty.")
+        limits.check_file(status.st_size)
+        return FileIO(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise VideoError("The file does not exist.") from error
+    except OSError as error:
+        raise VideoError(f"The file cannot be opened ({error.strerror}).") from error
+
+
+def main_stream(container: InputContainer) -> av.VideoStream:
+    """Pick the stream that is the video, and not its cover art."""
+    if container.format.name.endswith("_pipe"):  # FFmpeg's readers of image files.
+        raise VideoError(_STILL)
+    streams = [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
+    if not streams:
+        heard = any(
+            s.codec_context and s.codec_context.sample_rate for s in container.streams.audio
+        )
+        raise VideoError(_SOUND_ONLY if heard else _BROKEN)
+    streams = [stream for stream in streams if stream.codec_context is not None]
+    if not streams:
+        raise VideoError("The video uses a codec that cannot be decoded.")
+    # Cover art is not always flagged, and is often larger than the video.
+    return max(
+        streams,
+        key=lambda stream: (
+            stream.frames != 1,
+            stream.codec_context.name not in _IMAGE_CODECS,
+            bool(stream.disposition & Disposition.default),
+            stream.codec_context.width * stream.codec_context.height,
+        ),
+    )

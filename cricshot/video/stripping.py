@@ -1,7 +1,7 @@
 """Copies a video's pictures, and nothing that says who or where: no sound, tag or other track."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from itertools import zip_longest
@@ -13,12 +13,9 @@ from av.bitstream import BitStreamFilterContext
 
 from cricshot.errors import VideoError
 from cricshot.files import naming_a_full_disk
-from cricshot.video.container import main_stream, open_container
-from cricshot.video.frames import iter_pictures
 from cricshot.video.limits import SCAN_LIMITS
-from cricshot.video.picture import Picture
 from cricshot.video.reader import read_start_s
-from cricshot.video.source import open_source
+from cricshot.video.source import main_stream, open_container, open_source, read_pictures
 from cricshot.video.writer import open_writer
 
 _START_CODE = b"\0\0\1"
@@ -41,7 +38,7 @@ _FILTER_OF_CODEC = {
 def write_stripped(source: Path, target: Path) -> Path:
     """Write the pictures alone, at their own times, and return `target` with a fitting suffix.
 
-    The compressed frames are copied if their codec's notes can be taken out, and if the copy then
+    The compressed frames are copied if their codec's metadata can be removed, and if the copy then
     decodes to the very same pictures. Any other video is encoded again, as upright H.264.
     """
     start_s = read_start_s(source)
@@ -69,7 +66,7 @@ def _remux(source: Path, target: Path, kind: str, start_s: float) -> None:
         codec, copy = stream.codec.canonical_name, out.add_stream_from_template(stream, opaque=True)
         bitstream = BitStreamFilterContext(_FILTER_OF_CODEC.get(codec, "null"), stream, copy)
         header, keeps = copy.codec_context.extradata or b"", _KEEPS_UNIT.get(codec)
-        copy.codec_context.extradata = _without_notes(header, keeps) if keeps else None
+        copy.codec_context.extradata = _filter_units(header, keeps) if keeps else None
         copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio or Fraction(0)
         if kind == "mp4":
             # Zeros let FFmpeg choose, and Apple's players do not know its choice for HEVC.
@@ -81,7 +78,7 @@ def _remux(source: Path, target: Path, kind: str, start_s: float) -> None:
         for whole in container.demux(stream):
             for packet in bitstream.filter(whole) if whole.size else ():
                 # A new packet has none of the old one's side data.
-                bare = av.Packet(_without_notes(bytes(packet), keeps) if keeps else bytes(packet))
+                bare = av.Packet(_filter_units(bytes(packet), keeps) if keeps else bytes(packet))
                 bare.pts, bare.dts = (
                     None if ticks is None else ticks + shift for ticks in (packet.pts, packet.dts)
                 )
@@ -90,15 +87,15 @@ def _remux(source: Path, target: Path, kind: str, start_s: float) -> None:
                 out.mux(bare)
 
 
-def _without_notes(content: bytes, keeps: Callable[[bytes], bool]) -> bytes:
-    """Of units that each follow a start code, those that `keeps` allows."""
+def _filter_units(content: bytes, keeps: Callable[[bytes], bool]) -> bytes:
+    """Keep those units of a bitstream, each after a start code, that `keeps` allows."""
     lead, *units = content.split(_START_CODE)
     kept = [unit for unit in units if unit and keeps(unit)]
     return _START_CODE.join([lead * (lead == b"\0"), *kept])
 
 
 def _is_h264_picture(unit: bytes) -> bool:
-    """Slices, parameter sets, delimiters, and SEI that says how to show them."""
+    """Tell whether a unit is a slice, parameter set, delimiter or SEI on how to show them."""
     kind = unit[0] & 0x1F
     return _is_picture_sei(unit[1:]) if kind == 6 else 1 <= kind <= 11
 
@@ -109,7 +106,10 @@ def _is_hevc_picture(unit: bytes) -> bool:
 
 
 def _is_picture_sei(payload: bytes) -> bool:
-    """One message alone, as a second could hold anything: its type, size, body and a stop bit."""
+    """Tell whether SEI is one display message alone, as a second could hold anything.
+
+    A message is its type, size and body, and a stop bit ends the unit.
+    """
     plain = payload.rstrip(b"\0").replace(b"\0\0\3", b"\0\0")
     return len(plain) > 2 and plain[0] in _PICTURE_SEI and len(plain) == plain[1] + 3
 
@@ -126,7 +126,7 @@ _KEEPS_UNIT = {
 
 
 def _same_pictures(one: Path, other: Path) -> bool:
-    for ours, theirs in zip_longest(_pictures(one), _pictures(other)):
+    for ours, theirs in zip_longest(*(read_pictures(path, every=True) for path in (one, other))):
         if not (ours and theirs) or abs(ours[0] - theirs[0]) > _SAME_TIME_S:
             return False
         a, b = ours[1], theirs[1]
@@ -135,14 +135,9 @@ def _same_pictures(one: Path, other: Path) -> bool:
     return True
 
 
-def _pictures(path: Path) -> Iterator[tuple[float, Picture]]:
-    with open_source(path) as source:
-        yield from iter_pictures(source, every=True)
-
-
 def _encode(source: Path, target: Path, start_s: float) -> None:
     with open_source(source) as opened:
-        size, step_s = next(iter_pictures(opened))[1].size, opened.step_s
-    with open_writer(target, size, step_s) as writer:
-        for time_s, picture in _pictures(source):
-            writer.show(picture.rgb(), start_s + time_s)
+        step_s = opened.step_s
+    with open_writer(target, next(read_pictures(source))[1].size, step_s) as writer:
+        for time_s, picture in read_pictures(source, every=True):
+            writer.write_frame(picture.rgb(), start_s + time_s)

@@ -1,4 +1,4 @@
-"""Makes rising times out of whatever timestamps a file has, and thins fast video."""
+"""Makes rising times out of whatever timestamps a file has, and downsamples fast video."""
 
 import math
 from collections import deque
@@ -20,7 +20,7 @@ _RATE_WINDOW = 6
 _REORDER_DEPTH = 4
 
 
-def in_order(stamped: Iterable[tuple[float | None, T]]) -> Iterator[tuple[float | None, T]]:
+def sort_timestamps(stamped: Iterable[tuple[float | None, T]]) -> Iterator[tuple[float | None, T]]:
     """Sort the timestamps (seconds) of neighbouring items, leaving the items in their order.
 
     AVI, and files copied from it, stamp B-frames in the order of decoding and not of showing.
@@ -44,7 +44,7 @@ def in_order(stamped: Iterable[tuple[float | None, T]]) -> Iterator[tuple[float 
     yield from zip(stamps, items, strict=True)
 
 
-def rising(
+def monotonic_times(
     stamped: Iterable[tuple[float | None, T]],
     step_s: float,
     max_gap_s: float,
@@ -69,8 +69,10 @@ def rising(
         yield time, item
 
 
-def in_phase(timed: Iterable[tuple[float, T]], step_s: float) -> Iterator[tuple[float, T]]:
-    """From the first item of a steady video that thinning it from 0 s would keep."""
+def align_to_downsampling(
+    timed: Iterable[tuple[float, T]], step_s: float
+) -> Iterator[tuple[float, T]]:
+    """Skip to the first item of a steady video that `downsample` would keep, starting at 0 s."""
     every = _every(step_s)
     return dropwhile(lambda item: round(item[0] / step_s) % every, timed)
 
@@ -79,10 +81,10 @@ def _every(step_s: float) -> int:
     return math.ceil(_MIN_GAP_S / step_s)
 
 
-class Spares:
-    """Tells which frames of a steady, fast video `thinned` has no use for, in any order of asking.
+class FrameDropper:
+    """Tells which frames of a steady, fast video `downsample` would drop, asked in any order.
 
-    A frame is spare only once the one that is kept in its place has been seen.
+    A frame is dropped only once the one that is kept in its place has been seen.
     """
 
     def __init__(self, step_s: float) -> None:
@@ -90,7 +92,7 @@ class Spares:
         self._every = _every(step_s) if step_s * _NEARLY_MAX_FPS < 1 else 1
         self._kept: deque[int] = deque(maxlen=_RATE_WINDOW)
 
-    def is_spare(self, time_s: float) -> bool:
+    def drops(self, time_s: float) -> bool:
         number = round(time_s / self._step_s)
         if abs(time_s / self._step_s - number) > 0.25:
             return False
@@ -100,7 +102,7 @@ class Spares:
         return False
 
 
-def thinned(timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:
+def downsample(timed: Iterable[tuple[float, T]]) -> Iterator[tuple[float, T]]:
     """Keep at most about `MAX_FPS` items a second, evenly: 60 becomes 30, and 50 becomes 25."""
     recent: deque[float] = deque(maxlen=_RATE_WINDOW)
     kept = float("-inf")

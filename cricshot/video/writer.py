@@ -12,7 +12,9 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 from numpy.typing import NDArray
 
-from cricshot.video.source import StrPath
+from cricshot.arrays import Floats, Image, Ints
+from cricshot.video.reader import MAX_CLIP_SHORT_SIDE
+from cricshot.video.source import StrPath, open_source, read_pictures
 from cricshot.video.timing import DEFAULT_STEP_S
 
 SAMPLES_PER_S = 48_000
@@ -21,6 +23,9 @@ _TIME_BASE = Fraction(1, _TICKS_PER_S)
 _BT709_MATRIX = 1  # FFmpeg's AVCOL_SPC_BT709, for which PyAV has no name.
 # Somebody is waiting for the file. Without B-frames it also starts at 0 with no edit list.
 _X264_OPTIONS = {"preset": "superfast", "crf": "21", "bf": "0", "g": "30"}
+
+_USUAL_RATES = np.array([24000 / 1001, 24, 25, 30000 / 1001, 30, 50, 60000 / 1001, 60])
+_SLOWEST, _FASTEST = 5.0, 60.0
 
 
 def write_video(
@@ -47,14 +52,14 @@ def write_video(
     step_s = float(np.median(np.diff(seconds))) if len(seconds) > 1 else DEFAULT_STEP_S
     with open_writer(path, (first.shape[1], first.shape[0]), step_s) as writer:
         for rgb, time in zip(chain([first], pictures), seconds - seconds[0], strict=True):
-            writer.show(rgb, time)
+            writer.write_frame(rgb, time)
 
 
 @contextmanager
 def open_writer(
     path: StrPath, size: tuple[int, int], step_s: float, with_sound: bool = False
-) -> Iterator["Writer"]:
-    """For frames of that width and height, mostly `step_s` apart. A failure leaves no file."""
+) -> Iterator["VideoWriter"]:
+    """Open an MP4 file for frames of that size, mostly `step_s` apart. A failure leaves no file."""
     target = Path(path)
     target.touch()  # Raises a plain OSError now, rather than FFmpeg's after the first frames.
     try:
@@ -62,7 +67,7 @@ def open_writer(
         with av.open(
             f"file:{target}", "w", "mp4", container_options={"movflags": "+faststart"}
         ) as container:
-            writer = Writer(container, size, step_s, with_sound)
+            writer = VideoWriter(container, size, step_s, with_sound)
             yield writer
             writer.flush()
     except BaseException:
@@ -71,7 +76,9 @@ def open_writer(
         raise
 
 
-class Writer:
+class VideoWriter:
+    """Encodes frames, and sound if asked, into an open MP4 file."""
+
     def __init__(
         self, container: OutputContainer, size: tuple[int, int], step_s: float, with_sound: bool
     ) -> None:
@@ -91,7 +98,7 @@ class Writer:
         codec.color_trc = ColorTrc.BT709
         self._sound = container.add_stream("aac", SAMPLES_PER_S) if with_sound else None
 
-    def show(self, rgb: NDArray[np.uint8], time_s: float) -> None:
+    def write_frame(self, rgb: NDArray[np.uint8], time_s: float) -> None:
         width, height = self._size
         if rgb.shape != (height, width, 3) or rgb.dtype != np.uint8:
             raise ValueError("A video's frames must be uint8 arrays of one shape, (H, W, 3).")
@@ -108,8 +115,8 @@ class Writer:
         frame.duration = self._step
         self._container.mux(self._pictures.encode(frame))
 
-    def play(self, samples: NDArray[np.float32]) -> None:
-        """(2, N) of stereo, to follow whatever sound has been written."""
+    def write_sound(self, samples: NDArray[np.float32]) -> None:
+        """Append (2, N) stereo samples to whatever sound has been written."""
         assert self._sound
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
         frame.sample_rate, frame.time_base = SAMPLES_PER_S, Fraction(1, SAMPLES_PER_S)
@@ -121,3 +128,35 @@ class Writer:
         self._container.mux(self._pictures.encode())
         if self._sound:
             self._container.mux(self._sound.encode())
+
+
+def write_playable(source: StrPath, target: StrPath) -> float:
+    """Write a copy for players that count frames, and return its constant frame rate.
+
+    It is upright H.264 of up to 720p that starts at 0. Frame `n`, from 0, shows what the source
+    shows `n / rate` seconds after its first frame.
+    """
+    with open_source(source) as opened:
+        times = np.array([time for time, _ in opened.frames()])
+    rate = _steady_rate(times)
+    ticks = np.arange(round(times[-1] * rate) + 1) / rate
+    nearest = np.searchsorted((times[:-1] + times[1:]) / 2, ticks)
+    write_video(target, _repeated(source, np.bincount(nearest, minlength=len(times))), ticks)
+    return rate
+
+
+def _steady_rate(times: Floats) -> float:
+    """The rate that most frames keep to. Containers round times, so a usual rate is preferred."""
+    gaps = np.diff(times)
+    if not gaps.size:
+        return _SLOWEST
+    typical = np.sort(gaps)[len(gaps) // 2]
+    rate = 1 / gaps[np.abs(gaps / typical - 1) < 0.25].mean()
+    usual = _USUAL_RATES[np.abs(_USUAL_RATES - rate).argmin()]
+    return float(np.clip(usual if abs(usual / rate - 1) < 0.01 else rate, _SLOWEST, _FASTEST))
+
+
+def _repeated(source: StrPath, counts: Ints) -> Iterator[Image]:
+    for (_, picture), count in zip(read_pictures(source, every=True), counts, strict=True):
+        if count:
+            yield from [picture.within(MAX_CLIP_SHORT_SIDE).rgb()] * int(count)

@@ -116,7 +116,7 @@ CASES = [
     fast(50, ".mp4", 25),
     fast(60, ".mkv", 30),
     fast(240, ".mkv", 30),
-    # Colour
+    # ColourSpace
     Case("bt601.mp4", how={"matrix": "bt601"}),
     Case("bt709.mp4", how={"matrix": "bt709"}),
     Case("bt709_full.mp4", how={"matrix": "bt709", "full_range": True}),

@@ -1,5 +1,3 @@
-"""Going to a time, and cutting with sound."""
-
 import errno
 from io import FileIO
 
@@ -8,8 +6,9 @@ import numpy as np
 import pytest
 
 from cricshot.errors import VideoError
-from cricshot.video.excerpts import Span, read_excerpt, write_excerpts
+from cricshot.video.excerpts import Span, find_jumps, pictures_in, read_excerpt, write_excerpts
 from cricshot.video.source import open_source
+from tests import videos
 from tests.videos import beeps, distinct, encode, flashes, joined, number_shown, numbered, with_bars
 
 FRAMES = numbered(200)
@@ -69,7 +68,7 @@ def test_a_failing_disk_is_not_taken_for_the_end(tmp_path, monkeypatch):
                 raise OSError(errno.EIO, "Input/output error")
             return super().read(size)
 
-    monkeypatch.setattr("cricshot.video.container.FileIO", Failing)
+    monkeypatch.setattr("cricshot.video.source.FileIO", Failing)
     with open_source(distinct(tmp_path / "a.mp4", 0, count=400)) as source:
         Failing.broken = True
         with pytest.raises(VideoError, match="could not be read to its end"):
@@ -105,3 +104,18 @@ def test_a_silent_video_is_cut_without_a_soundtrack(tmp_path):
     assert [number for _, number in shown(part)] == list(range(188, 200))
     with av.open(part) as container:
         assert not container.streams.audio
+
+
+@pytest.mark.parametrize(
+    ("moments_s", "jumps"),
+    [
+        (np.arange(30) / 100, []),
+        (np.arange(30) // 4 / 25, []),
+        (np.zeros(30), []),
+        (np.r_[0:12, 30:45] / 100, [12]),
+    ],
+    ids=["steady", "repeated frames", "still", "jump"],
+)
+def test_a_jump_is_told_from_movement(moments_s, jumps, tmp_path):
+    path = videos.encode(tmp_path / "a.mp4", [videos.picture(time) for time in moments_s])
+    assert find_jumps([picture for _, picture in pictures_in(path, Span(0, 9))]).tolist() == jumps

@@ -6,10 +6,9 @@ import pytest
 
 from cricshot.errors import VideoError
 from cricshot.video import reader
-from cricshot.video.frames import iter_pictures
 from cricshot.video.limits import CLIP_LIMITS, SCAN_LIMITS, TooLongError
 from cricshot.video.reader import read_clip
-from cricshot.video.source import Source, open_source
+from cricshot.video.source import Source, open_source, read_pictures
 from tests.videos import encode, scene
 
 HEADERS = {"a.mp4": {}, "a.ts": {}, "no_duration.mkv": {"container_options": {"live": "1"}}}
@@ -31,8 +30,8 @@ def test_a_video_of_exactly_the_limit_is_read(tmp_path):
 
 
 def test_a_long_video_can_be_streamed(tmp_path):
-    with open_source(encode(tmp_path / "a.mp4", scene(90, 32, 32), fps=1)) as source:
-        assert [round(time) for time, _ in iter_pictures(source)] == list(range(90))
+    path = encode(tmp_path / "a.mp4", scene(90, 32, 32), fps=1)
+    assert [round(time) for time, _ in read_pictures(path)] == list(range(90))
 
 
 def test_a_picture_beyond_8k_is_refused(tmp_path, no_decoding):

@@ -10,12 +10,10 @@ from hypothesis import strategies as st
 
 from cricshot.errors import VideoError
 from cricshot.video.clip import Clip
-from cricshot.video.colour import Colour
-from cricshot.video.frames import iter_pictures
-from cricshot.video.picture import Picture
+from cricshot.video.picture import ColourSpace, Picture
 from cricshot.video.reader import read_clip
-from cricshot.video.source import Source, open_source
-from cricshot.video.timing import Spares
+from cricshot.video.source import Source, read_pictures
+from cricshot.video.timing import FrameDropper
 from cricshot.vision.pixels import crop, crop_frame
 from tests.video.damage import DAMAGES, FORMS
 from tests.videos import encode, picture, scene
@@ -74,13 +72,12 @@ def test_each_frame_comes_back_at_its_time(folder, name, halves, gaps, start_s):
     st.integers(1, 4),
     st.sampled_from([0, 1.3]),
 )
-def test_passing_over_spare_frames_changes_no_picture(folder, name, fps, b_frames, from_s):
+def test_skipping_dropped_frames_changes_no_picture(folder, name, fps, b_frames, from_s):
     options = {"bf": str(b_frames), "b_strategy": "0", "g": "40"}
     path = encode(folder / name, scene(int(1.6 * fps), 48, 32, fps), fps=fps, options=options)
 
     def read():
-        with open_source(path) as source:
-            return [(t, p.y.tobytes()) for t, p in iter_pictures(source, from_s=from_s)]
+        return [(t, p.y.tobytes()) for t, p in read_pictures(path, from_s=from_s)]
 
     quick = read()
     with pytest.MonkeyPatch.context() as patch:
@@ -88,21 +85,20 @@ def test_passing_over_spare_frames_changes_no_picture(folder, name, fps, b_frame
         assert quick == read() != []
 
 
-def test_spare_frames_are_not_decoded(folder, monkeypatch):
+def test_dropped_frames_are_not_decoded(folder, monkeypatch):
     options = {"bf": "1", "b_strategy": "0", "sc_threshold": "0"}
     path = encode(folder / "a.mp4", scene(61, 48, 32, 60), fps=60, options=options)
     decoded = []
     monkeypatch.setattr("cricshot.video.source.check_size", lambda *size: decoded.append(size))
-    with open_source(path) as source:
-        decoded.clear()
-        assert len(list(iter_pictures(source))) == len(decoded) == 31
+    # The size is checked once in the header, and then in each frame that is decoded.
+    assert len(list(read_pictures(path))) == len(decoded) - 1 == 31
 
 
 @seeded(100)
 @given(st.sampled_from([50, 60, 120, 240]), st.lists(st.integers(1, 5), max_size=60))
-def test_a_spare_frame_is_never_far_from_a_kept_one(fps, gaps):
-    spares, times = Spares(1 / fps), np.cumsum([0, *gaps]) / fps
-    kept = [time for time in times if not spares.is_spare(time)]
+def test_a_dropped_frame_is_never_far_from_a_kept_one(fps, gaps):
+    dropper, times = FrameDropper(1 / fps), np.cumsum([0, *gaps]) / fps
+    kept = [time for time in times if not dropper.drops(time)]
     for before, after in pairwise([*kept, np.inf]):
         assert times[times < after].max() - before < 1 / 30
 
@@ -112,7 +108,7 @@ def test_a_spare_frame_is_never_far_from_a_kept_one(fps, gaps):
 def test_a_crop_is_the_same_without_converting_the_whole_frame(width, height, left, top, side):
     rng, half = np.random.default_rng(0), ((height + 1) // 2, (width + 1) // 2)
     planes = (rng.integers(256, size=s, dtype=np.uint8) for s in ((height, width), half, half))
-    frame, square = Picture(*planes, Colour()), np.array([left, top, left + side, top + side])
+    frame, square = Picture(*planes, ColourSpace()), np.array([left, top, left + side, top + side])
     whole = crop(frame.rgb(), square, 16)
     assert np.array_equal(crop_frame(frame, square, 16), whole)
     assert np.array_equal(crop_frame(Clip.from_frames([frame.rgb()], [0])[0], square, 16), whole)

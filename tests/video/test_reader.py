@@ -1,5 +1,3 @@
-"""Refusals, damage and real files. For what a good read gives, see the contract test."""
-
 import os
 import random
 import socket
@@ -14,7 +12,9 @@ from cricshot.video import reader
 from cricshot.video.picture import Picture
 from cricshot.video.reader import read_clip
 from cricshot.video.source import Source
-from tests.videos import FPS, encode, encode_sound, picture, scene, with_bars
+from tests.videos import FPS, HEIGHT, WIDTH, encode, encode_sound, picture, scene, with_bars
+
+Y, X = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
 
 
 def holding(data):
@@ -72,7 +72,7 @@ def test_refusal_is_one_sentence_naming_the_cause(name, tmp_path):
 @pytest.mark.parametrize("name", ["list.mp4", "list.m3u8", "list.ffconcat"])
 def test_playlist_opens_no_other_file_or_address(name, recognised, tmp_path, monkeypatch):
     if not recognised:
-        monkeypatch.setattr("cricshot.video.container._PLAYLIST_STARTS", ())
+        monkeypatch.setattr("cricshot.video.source._PLAYLIST_STARTS", ())
     monkeypatch.chdir(tmp_path)
     other = encode(tmp_path / "other.ts", scene())
     hls = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"
@@ -171,3 +171,28 @@ def test_every_public_test_video_is_read(data_dir):
     assert shapes["discard_first_keyframe.mp4"] == (25, 64, 64)
     assert shapes["testsrc2_odd_height_and_width_vp9.mp4"] == (25, 321, 241)
     assert shapes["video_sample.ogg"] == shapes["video_sample.avi"] == (150, 480, 270)
+
+
+def lit(*masks):
+    """The scene under lighting from 0 to 1: one (H, W) mask for all frames, or one for each."""
+    lighting = np.broadcast_to(np.array(masks, float), (12, HEIGHT, WIDTH))[..., None]
+    return list((np.array(scene()) * lighting).astype(np.uint8))
+
+
+DARK = {
+    "all black": lit(0 * X),
+    "dim": lit(0 * X + 0.05),
+    "fade in": lit(*(0 * X + i / 11 for i in range(12))),
+    "night sky": lit(Y > -0.4),
+    "spotlight": lit(np.hypot(X, Y) < 0.8),
+    "light falling off": lit(np.clip(1 - 1.5 * abs(Y), 0, 1)),
+    "dark grey surround": lit(np.where(abs(Y) < 0.6, 1, 0.06)),
+    "square crossing black": lit(*((abs(X - x) < 0.2) & (abs(Y) < 0.3) for x in np.r_[-1:1:12j])),
+    "bars that go away": with_bars(scene(6, height=HEIGHT - 40), rows=20) + scene(6),
+}
+
+
+@pytest.mark.parametrize("name", DARK)
+def test_dark_scene_is_left_whole(name, tmp_path):
+    clip = read_clip(encode(tmp_path / "a.mp4", DARK[name]))
+    assert (len(clip), clip.width, clip.height) == (12, WIDTH, HEIGHT)

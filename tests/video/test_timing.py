@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cricshot.video.timing import in_order, rising, thinned
+from cricshot.video.timing import downsample, monotonic_times, sort_timestamps
 
 
 def repaired(stamps):
-    return list(rising(in_order((stamp, i) for i, stamp in enumerate(stamps)), 1.0, 10.0))
+    return list(
+        monotonic_times(sort_timestamps((stamp, i) for i, stamp in enumerate(stamps)), 1.0, 10.0)
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,10 +40,10 @@ def test_any_timestamps_rise_from_zero_and_lose_no_frame(stamps):
 )
 @pytest.mark.parametrize("decimals", [3, 9])
 def test_thinning_is_even_whatever_the_rounding(fps, stride, decimals):
-    kept = [i for _, i in thinned((round(i / fps, decimals), i) for i in range(500))]
+    kept = [i for _, i in downsample((round(i / fps, decimals), i) for i in range(500))]
     assert kept == list(range(0, 500, stride))
 
 
 def test_jittery_30_fps_is_not_thinned():
     times = np.arange(90) / 30 + np.random.default_rng(0).uniform(-0.006, 0.006, 90)
-    assert len(list(thinned((t, None) for t in times))) >= 89
+    assert len(list(downsample((t, None) for t in times))) >= 89
