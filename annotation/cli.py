@@ -75,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _up(options: Namespace) -> int:
     """Install and start Label Studio if need be, create the project, and push the first clips."""
     from annotation import local_server
-    from annotation.studio import open_project, team_server
+    from annotation.label_studio import open_project, team_server
     from annotation.sync import sync
 
     store, is_local = _store(), team_server() is None
@@ -124,8 +124,7 @@ def _sync(options: Namespace) -> int:
 def _watch(options: Namespace) -> int:
     """Keep syncing, fine-tune when enough labels are new, and serve the annotation page."""
     from annotation.page.server import serve_page
-    from annotation.watcher import Watcher
-    from annotation.webhook import HEADER, listen, webhook_secret
+    from annotation.watcher import HEADER, Watcher, listen, webhook_secret
 
     watcher = Watcher(_store(), options.every, options.hub_job, _say)
     if options.webhook:
@@ -146,7 +145,7 @@ def _status(options: Namespace) -> int:
 
     seen = overview(_store())
     job, synced = seen.job, seen.synced
-    missing = {supply.shot: supply.needed for supply in seen.supplies if not supply.known}
+    missing = {supply.shot: supply.needed for supply in seen.coverage if not supply.known}
     if options.json:
         fields = {
             "live_model": seen.live,
@@ -181,26 +180,26 @@ def _status(options: Namespace) -> int:
 
 def _settle(options: Namespace) -> int:
     """Rule on a clip's shot, to end a dispute or mend a wrong label."""
-    from annotation.rulings import settle
-    from cricshot.dataset.labels import Reading
+    from cricshot.dataset.feedback import settle
+    from cricshot.dataset.labels import Annotation
 
     store = _store()
     clip = store.find(options.clip)
-    shot = settle(store, clip, Reading(shot=options.shot), "the command line")
+    shot = settle(store, clip, Annotation(shot=options.shot), "the command line")
     _say(f"{clip} is settled as {shot}.")
     return 0
 
 
 def _unsettle(options: Namespace) -> int:
     """Take back the latest ruling on a clip."""
-    from annotation.rulings import unsettle
-    from cricshot.dataset.labels import verdict
+    from cricshot.dataset.feedback import unsettle
+    from cricshot.dataset.labels import find_consensus
 
     store = _store()
     clip = store.find(options.clip)
     unsettle(store, clip)
-    now = verdict(store.history(clip.id))
-    _say(f"The ruling is undone, and {clip} is {now.reading.shot or now.state}.")
+    now = find_consensus(store.history(clip.id))
+    _say(f"The ruling is undone, and {clip} is {now.annotation.shot or now.state}.")
     return 0
 
 
@@ -240,9 +239,9 @@ def _rollback(options: Namespace) -> int:
 
 def _use(options: Namespace) -> int:
     """Make a model live, unchecked. Later jobs build on it."""
-    from annotation.switching import use
+    from annotation.jobs import use_model
 
-    _say(f"{use(options.model)} is live.")
+    _say(f"{use_model(options.model)} is live.")
     return 0
 
 
@@ -267,3 +266,7 @@ def _store() -> "Store":
 def _place(text: str) -> tuple[str, int]:
     host, _, number = text.rpartition(":")
     return host or "127.0.0.1", port(number)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

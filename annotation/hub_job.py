@@ -18,7 +18,7 @@ from huggingface_hub import HfApi, JobInfo, get_token
 
 from annotation.jobs import CancelledError, UnfinishedError
 from cricshot.dataset.pseudonyms import Pseudonyms
-from cricshot.dataset.snapshot import Entry, Snapshot
+from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
@@ -49,7 +49,7 @@ python -m annotation.hub_job "$1" "$2"
 
 
 class _EndedBadlyError(ServiceError):
-    """Waiting longer will not bring a result."""
+    """QueuedTask longer will not bring a result."""
 
 
 class _SentSnapshot(Snapshot):
@@ -194,7 +194,7 @@ def _stripped_clips(
 ) -> dict[str, Path | bytes]:
     """Each clip's pictures, and the snapshot that lists them, by their paths in the repository."""
     files: dict[str, Path | bytes] = {}
-    entries: list[Entry] = []
+    entries: list[SnapshotEntry] = []
     for done, entry in enumerate(sent.entries):
         progress("Stripping the clips", done / len(sent.entries))
         try:

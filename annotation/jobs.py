@@ -5,6 +5,8 @@ and the watcher, the page and the commands can come and go.
 """
 
 import os
+import re
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -20,8 +22,9 @@ from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
-from cricshot.files import read_whole, write_whole
-from cricshot.models.history import live_model, models_folder, promote
+from cricshot.files import new_folder, read_whole, write_whole
+from cricshot.hub import CONFIG
+from cricshot.models.history import choose, live_model, models_folder, promote
 from cricshot.reports.candidate import Report, read_report
 from cricshot.shots import title
 from cricshot.workspace import workspace_folder
@@ -174,6 +177,40 @@ def approve(number: int | None = None) -> Job:
         job.state, job.message = state, message
         job.save()
         return job
+
+
+def use_model(source: str) -> str:
+    """Make a model live without the checks of a promotion, and return its name.
+
+    A folder or a Hub model is copied in, under a name of its own.
+    """
+    from cricshot.models.bundle import (
+        find_bundle,
+        free_name,
+        load_bundle,
+        named_models,
+        read_config,
+    )
+    from cricshot.models.memory import remembered_clips
+    from cricshot.reports.publish import BUNDLE_FILES
+    from cricshot.training.finetune import PARENT_FILES
+
+    if source in named_models():
+        read_config(find_bundle(source))
+        choose(source)
+        return source
+    folder = find_bundle(source, PARENT_FILES)
+    config = load_bundle(folder).config
+    remembered_clips(folder)
+    name = free_name(re.sub(r"[^\w-]+", "-", config.name).strip("-")[:60] or "model")
+    with new_folder(models_folder() / name) as copy:
+        for file in BUNDLE_FILES:
+            if (folder / file).is_file():
+                shutil.copyfile(folder / file, copy / file)
+        renamed = config.model_copy(update={"name": name})
+        (copy / CONFIG).write_text(renamed.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    choose(name)
+    return name
 
 
 def _latest(jobs: list[Job], number: int | None, states: tuple[State, ...], wanted: str) -> Job:

@@ -1,25 +1,132 @@
 """Where the loop stands, for the page and for `status`. It asks Label Studio nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import combinations, permutations
+from statistics import fmean, median
 
-from annotation.consensus import Agreement, agreement
 from annotation.jobs import Job, all_jobs, new_labels
-from annotation.sync import Synced, Waiting, last_sync
+from annotation.sync import QueuedTask, SyncResult, last_sync
 from cricshot.dataset.corpus import FEWEST_CLIPS
-from cricshot.dataset.labels import Kind, Label, Verdict, standing, verdict
+from cricshot.dataset.labels import (
+    Consensus,
+    Kind,
+    Label,
+    active_labels,
+    find_consensus,
+    latest_labels,
+)
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.models.bundle import find_bundle, read_config
 from cricshot.models.history import Event, events, live_model, previous_model
 from cricshot.models.memory import remembered_clips
 from cricshot.reports.candidate import Report
 from cricshot.shots import CANT_TELL, NO_SHOT
+from cricshot.wording import counted
 
 
 @dataclass(frozen=True)
-class Supply:
+class Annotator:
+    name: str
+    labels: int
+    skips: int
+    with_others: float | None
+    """The share of other people's labels, on the same clips, that match."""
+    with_model: float | None
+    """The share that match the pre-annotation. Near 1 may mean that it is waved through."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    shared_clips: int
+    """Those on which two or more people have named a shot."""
+    pairwise: float | None
+    alpha: float | None
+    """Krippendorff's: 1 is perfect, and 0 is chance."""
+    contact_gap_s: float | None
+    """The median, between two people's marks on one clip."""
+    confusions: list[tuple[str, str, int]]
+    annotators: list[Annotator]
+
+    def summary(self) -> str:
+        if self.pairwise is None:
+            return "No clip has been labelled by two people yet."
+        alpha = "" if self.alpha is None else f" Krippendorff's alpha is {self.alpha:.2f}."
+        gap_s = self.contact_gap_s
+        gap = "" if gap_s is None else f" Contact marks differ by a median of {gap_s:.2f} s."
+        clips = counted(self.shared_clips, "shared clip")
+        return f"{self.pairwise:.0%} of pairs agree, on {clips}.{alpha}{gap}"
+
+
+def agreement(histories: Iterable[Sequence[Label]]) -> Agreement:
+    """Of people's own labels, as they stood before any ruling. "Can't tell" abstains."""
+    histories = list(histories)
+    shared = [votes for history in histories if len(votes := _votes(history)) > 1]
+    pairs = [(a.annotation, b.annotation) for votes in shared for a, b in combinations(votes, 2)]
+    gaps = [
+        abs(a.contact_s - b.contact_s)
+        for a, b in pairs
+        if a.contact_s is not None and b.contact_s is not None
+    ]
+    confused = Counter(
+        tuple(sorted((str(a.shot), str(b.shot)))) for a, b in pairs if a.shot != b.shot
+    )
+    return Agreement(
+        len(shared),
+        _share([a.shot == b.shot for a, b in pairs]),
+        krippendorff_alpha([[str(vote.annotation.shot) for vote in votes] for votes in shared]),
+        median(gaps) if gaps else None,
+        [(first, second, count) for (first, second), count in confused.most_common()],
+        _annotators(histories),
+    )
+
+
+def krippendorff_alpha(units: Sequence[Sequence[str]]) -> float | None:
+    """For names with no order, and any number of them, above one, for each unit."""
+    totals = Counter(name for unit in units for name in unit)
+    count = totals.total()
+    expected = count**2 - sum(total**2 for total in totals.values())
+    observed = sum(
+        sum(a != b for a, b in permutations(unit, 2)) / (len(unit) - 1) for unit in units
+    )
+    return 1 - (count - 1) * observed / expected if expected else None
+
+
+def _votes(history: Sequence[Label]) -> list[Label]:
+    people = [label for label in active_labels(history) if label.kind == "person"]
+    return [label for label in people if label.annotation.shot != CANT_TELL]
+
+
+def _annotators(histories: Sequence[Sequence[Label]]) -> list[Annotator]:
+    actions: dict[str, Counter[str]] = defaultdict(Counter)
+    others: dict[str, list[bool]] = defaultdict(list)
+    model: dict[str, list[bool]] = defaultdict(list)
+    for history in histories:
+        for label in latest_labels(history):
+            if label.kind == "person":
+                actions[label.annotator][label.action] += 1
+        votes = _votes(history)
+        for vote, other in permutations(votes, 2):
+            others[vote.annotator].append(vote.annotation.shot == other.annotation.shot)
+        for vote in votes:
+            earlier = history[: history.index(vote)]
+            for guess in [label for label in earlier if label.kind == "model"][-1:]:
+                model[vote.annotator].append(vote.annotation.shot == guess.annotation.shot)
+    return [
+        Annotator(name, done["given"], done["skipped"], _share(others[name]), _share(model[name]))
+        for name, done in sorted(actions.items())
+    ]
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return fmean(flags) if flags else None
+
+
+@dataclass(frozen=True)
+class ShotCoverage:
     """How many clips there are of one shot."""
 
     shot: str
@@ -52,11 +159,11 @@ class Overview:
     previous: str | None
     answers: list[str]
     """All that a clip can be settled as."""
-    supplies: list[Supply]
-    verdicts: dict[StoredClip, Verdict]
+    coverage: list[ShotCoverage]
+    consensuses: dict[StoredClip, Consensus]
     histories: dict[str, list[Label]]
     agreement: Agreement
-    synced: Synced | None
+    synced: SyncResult | None
     new_labels: int
     jobs: list[Job]
     events: list[Event]
@@ -68,35 +175,37 @@ class Overview:
 
     @property
     def states(self) -> Counter[str]:
-        return Counter(verdict.state for verdict in self.verdicts.values())
+        return Counter(consensus.state for consensus in self.consensuses.values())
 
     @property
     def disputes(self) -> list[StoredClip]:
-        return [clip for clip, verdict in self.verdicts.items() if verdict.state == "disputed"]
+        return [
+            clip for clip, consensus in self.consensuses.items() if consensus.state == "disputed"
+        ]
 
     @cached_property
     def clips(self) -> dict[str, StoredClip]:
-        return {clip.id: clip for clip in self.verdicts}
+        return {clip.id: clip for clip in self.consensuses}
 
     @property
     def labelled(self) -> list[StoredClip]:
         """The clips on which a person has voted, the most recent first."""
         voted = {
             clip: max(v.at for v in found.votes)
-            for clip, found in self.verdicts.items()
+            for clip, found in self.consensuses.items()
             if found.votes
         }
         return sorted(voted, key=voted.__getitem__, reverse=True)
 
     @cached_property
-    def queue(self) -> list[tuple[Waiting, StoredClip]]:
+    def queue(self) -> list[tuple[QueuedTask, StoredClip]]:
         waiting = self.synced.queue if self.synced else []
         return [(task, self.clips[task.clip]) for task in waiting if task.clip in self.clips]
 
     def said(self, clip: StoredClip, kind: Kind) -> str | None:
         """The shot that the model, or a visitor, last gave a clip."""
-        labels = standing(self.histories[clip.id])
-        return next((x.reading.shot for x in reversed(labels) if x.kind == kind), None)
+        labels = latest_labels(self.histories[clip.id])
+        return next((x.annotation.shot for x in reversed(labels) if x.kind == kind), None)
 
     @cached_property
     def timeline(self) -> list[Step]:
@@ -122,9 +231,9 @@ class Overview:
 
 def overview(store: Store) -> Overview:
     clips, histories, live = store.clips(), store.histories(), live_model()
-    verdicts = {clip: verdict(histories[clip.id]) for clip in clips}
+    consensuses = {clip: find_consensus(histories[clip.id]) for clip in clips}
     folder, vocabulary = find_bundle(live), store.vocabulary()
-    labelled = {clip.id: v.reading.shot for clip, v in verdicts.items() if v.reading.shot}
+    labelled = {clip.id: v.annotation.shot for clip, v in consensuses.items() if v.annotation.shot}
     remembered = Counter(
         clip.label
         for clip in remembered_clips(folder)
@@ -138,8 +247,8 @@ def overview(store: Store) -> Overview:
         live,
         previous_model(),
         [*offered, NO_SHOT, CANT_TELL],
-        [Supply(shot, remembered[shot], counts[shot], shot in known) for shot in shots],
-        verdicts,
+        [ShotCoverage(shot, remembered[shot], counts[shot], shot in known) for shot in shots],
+        consensuses,
         histories,
         agreement(histories.values()),
         last_sync(),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from annotation.ordering import usefulness
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import VideoError
 from cricshot.models.bundle import find_bundle
@@ -21,10 +21,10 @@ from cricshot.vision.spotter import CLEAR_STROKE
 
 @dataclass(frozen=True)
 class Guess:
-    reading: Reading
+    annotation: Annotation
     usefulness: float = 0
     probability: float | None = None
-    """That of the reading's shot. None where no stroke is seen."""
+    """That of the annotation's shot. None where no stroke is seen."""
 
 
 class PreAnnotator:
@@ -36,7 +36,7 @@ class PreAnnotator:
         self, store: Store, clips: Sequence[StoredClip], progress: Progress
     ) -> dict[str, Guess]:
         """By clip id. Usefulness is among these clips, and low where no stroke is seen."""
-        guesses = {clip.id: Guess(Reading(shot=NO_SHOT)) for clip in clips}
+        guesses = {clip.id: Guess(Annotation(shot=NO_SHOT)) for clip in clips}
         seen: dict[str, Observation] = {}
         for done, clip in enumerate(clips):
             progress("Reading the clips", done / len(clips))
@@ -53,7 +53,7 @@ class PreAnnotator:
         with torch.no_grad():
             worth = usefulness(shares, batch, pipeline.bundle.shots, self._memory).tolist()
         for (clip_id, observation), share, useful in zip(seen.items(), shares, worth, strict=True):
-            reading = Reading(
+            annotation = Annotation(
                 shot=pipeline.labels[int(share.argmax())],
                 hand="left" if observation.window.mirrored else "right",
                 **{
@@ -62,5 +62,5 @@ class PreAnnotator:
             )
             # The model is most unsure of all where there is no stroke to name.
             stroke = observation.batting * min(1, observation.spot.score / CLEAR_STROKE)
-            guesses[clip_id] = Guess(reading, useful * stroke, float(share.max()))
+            guesses[clip_id] = Guess(annotation, useful * stroke, float(share.max()))
         return guesses

@@ -6,7 +6,7 @@ difference, so it can be killed anywhere, and a project that has gone is simply 
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,22 +14,20 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, Field
 
-from annotation.pull import adopt_shots, pull
-from annotation.studio import (
+from annotation.label_studio import (
     GUESS,
     MATCH,
     NAME,
-    LiveTask,
     Project,
+    ServerTask,
     UploadRefusedError,
     open_project,
 )
-from cricshot.dataset.labels import Label, Verdict, now
-from cricshot.dataset.placing import ALONE
-from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip
-from cricshot.dataset.studio_format import FPS, delete_uploads, to_results
-from cricshot.dataset.vocabulary import Vocabulary
-from cricshot.errors import CricShotError, VideoError
+from cricshot.dataset.folds import UNGROUPED
+from cricshot.dataset.label_studio import FPS, to_results
+from cricshot.dataset.labels import Annotation, Consensus, Label, Vocabulary, latest_labels, now
+from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip, delete_uploads
+from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.files import read_whole, write_whole
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent
@@ -46,7 +44,7 @@ ROUND = 50
 _SAME_SCORE = 0.02
 
 
-class Waiting(BaseModel):
+class QueuedTask(BaseModel):
     """A task in the annotators' queue."""
 
     task: int
@@ -54,7 +52,7 @@ class Waiting(BaseModel):
     score: float
 
 
-class Synced(BaseModel):
+class SyncResult(BaseModel):
     at: AwareDatetime = Field(default_factory=now)
     project: str | None = None
     pulled: int = 0
@@ -62,7 +60,7 @@ class Synced(BaseModel):
     rescored: int = 0
     left: int = 0
     """Clips for a later round."""
-    queue: list[Waiting] = []
+    queue: list[QueuedTask] = []
     problems: list[str] = []
     error: str | None = None
 
@@ -78,13 +76,13 @@ def folder() -> Path:
     return workspace_folder("annotation")
 
 
-def last_sync() -> Synced | None:
+def last_sync() -> SyncResult | None:
     """For the page and for `status`. A sync itself never reads it."""
     path = folder() / "last-sync.json"
-    return Synced.model_validate_json(read_whole(path)) if path.is_file() else None
+    return SyncResult.model_validate_json(read_whole(path)) if path.is_file() else None
 
 
-def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> Synced:
+def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> SyncResult:
     """One round. Call it again while anything is `left`.
 
     `annotators` changes how many people label each clip, once the labels so far have been pulled.
@@ -95,13 +93,13 @@ def sync(store: Store, progress: Progress = silent, annotators: int | None = Non
             with open_project(store) as project:
                 synced = _Round(store, project, progress).run(annotators)
         except CricShotError as error:
-            _keep((last_sync() or Synced()).model_copy(update={"error": str(error)}))
+            _keep((last_sync() or SyncResult()).model_copy(update={"error": str(error)}))
             raise
         _keep(synced)
         return synced
 
 
-def _keep(synced: Synced) -> None:
+def _keep(synced: SyncResult) -> None:
     write_whole(folder() / "last-sync.json", synced.model_dump_json())
 
 
@@ -117,9 +115,9 @@ class _Round:
     def __init__(self, store: Store, project: Project, progress: Progress) -> None:
         self._store, self._project, self._progress = store, project, progress
         self._model = live_model()
-        self._synced = Synced(project=project.address)
+        self._synced = SyncResult(project=project.address)
 
-    def run(self, annotators: int | None) -> Synced:
+    def run(self, annotators: int | None) -> SyncResult:
         store, project, synced = self._store, self._project, self._synced
         synced.problems += adopt_shots(store, project.shots())
         if not project.server.is_local:
@@ -133,45 +131,51 @@ class _Round:
             synced.pulled += pull(store, tasks, annotators)[0]
         project.update_screen()
 
-        verdicts = store.verdicts()
-        clips = {clip.id: clip for clip in verdicts}
+        consensuses = store.consensuses()
+        clips = {clip.id: clip for clip in consensuses}
         tasks = [
-            project.update_task(task, _described(clip), self._overlap(verdicts[clip], task.answers))
+            project.update_task(
+                task, _described(clip), self._overlap(consensuses[clip], task.answers)
+            )
             if (clip := clips.get(task.clip or ""))
             else task
             for task in tasks
         ]
         there = {task.clip for task in tasks}
-        wanted = [clip for clip, v in verdicts.items() if v.wants_labels and clip.id not in there]
+        wanted = [
+            clip for clip, v in consensuses.items() if v.needs_labels and clip.id not in there
+        ]
         wanted = [clip for clip in wanted if self._has_file(clip)]
         # Each round is then a fair sample, and a clip that is always refused blocks no other.
         random.shuffle(wanted)
-        wanted.sort(key=lambda clip: verdicts[clip].state == "unlabelled")
+        wanted.sort(key=lambda clip: consensuses[clip].state == "unlabelled")
         waiting = {clips[t.clip]: t for t in tasks if t.clip in clips and not t.is_labeled}
         if wanted or any(self._is_stale(task) for task in waiting.values()):
-            self._score(wanted[:ROUND], waiting, verdicts)
+            self._score(wanted[:ROUND], waiting, consensuses)
             synced.left = len(wanted) - synced.pushed if synced.pushed else 0
             tasks = project.tasks()
         ours = [task for task in tasks if task.clip in clips]
         if any(not self._is_stale(task) for task in ours):
             project.show_predictions_of(self._model)
         queue = [
-            Waiting(task=t.id, clip=t.clip or "", score=_score(t)) for t in ours if not t.is_labeled
+            QueuedTask(task=t.id, clip=t.clip or "", score=_score(t))
+            for t in ours
+            if not t.is_labeled
         ]
         synced.queue = sorted(queue, key=lambda entry: entry.score)
         return synced
 
-    def _overlap(self, verdict: Verdict, answers: int) -> int:
+    def _overlap(self, consensus: Consensus, answers: int) -> int:
         """How many answers a task takes: no more once its clip is settled, and one more if not."""
-        if not verdict.wants_labels:
+        if not consensus.needs_labels:
             return answers
         # Where one person labels each clip, Label Studio serves the tasks that take more first.
-        return max(self._project.quorum, answers + 1, 2 * (verdict.state == "disputed"))
+        return max(self._project.quorum, answers + 1, 2 * (consensus.state == "disputed"))
 
-    def _tidied(self, tasks: Sequence[LiveTask]) -> list[LiveTask]:
+    def _tidied(self, tasks: Sequence[ServerTask]) -> list[ServerTask]:
         """Deletes the task of a removed clip, and a clip's second if nobody has touched it."""
-        kept: list[LiveTask] = []
-        by_clip: dict[str | None, list[LiveTask]] = defaultdict(list)
+        kept: list[ServerTask] = []
+        by_clip: dict[str | None, list[ServerTask]] = defaultdict(list)
         with self._store.syncing_removals() as removed:
             for task in sorted(tasks, key=lambda task: (task.is_untouched, task.id)):
                 if task.clip in removed or (task.clip and task.is_untouched and by_clip[task.clip]):
@@ -193,7 +197,7 @@ class _Round:
             self._synced.problems.append(f"The file of {clip} is missing from the store.")
         return found
 
-    def _is_stale(self, task: LiveTask) -> bool:
+    def _is_stale(self, task: ServerTask) -> bool:
         """Whether its guess is missing, another model's, or of a shot since renamed or removed."""
         version = task.predictions[-1].model_version if task.predictions else None
         shot = str(task.data.get(GUESS)).partition(",")[0]
@@ -212,8 +216,8 @@ class _Round:
     def _score(
         self,
         new: Sequence[StoredClip],
-        waiting: dict[StoredClip, LiveTask],
-        verdicts: dict[StoredClip, Verdict],
+        waiting: dict[StoredClip, ServerTask],
+        consensuses: dict[StoredClip, Consensus],
     ) -> None:
         """Push the new clips, the most useful first, and bring the open tasks up to date."""
         clips = [*waiting, *new]
@@ -221,24 +225,24 @@ class _Round:
         # Label Studio serves the lowest score first. What people have begun goes before all.
         scores = {
             clip: round(1 - guesses[clip.id].usefulness, 3)
-            if verdicts[clip].state == "unlabelled"
+            if consensuses[clip].state == "unlabelled"
             else 0
             for clip in clips
         }
         for done, clip in enumerate(sorted(new, key=scores.__getitem__)):
             self._progress("Pushing", done / len(new))
-            self._push(clip, verdicts[clip], guesses[clip.id], scores[clip])
+            self._push(clip, consensuses[clip], guesses[clip.id], scores[clip])
         for clip, task in waiting.items():
             if self._is_stale(task) or abs(_score(task) - scores[clip]) > _SAME_SCORE:
                 self._pre_annotate(task, clip, guesses[clip.id], scores[clip])
                 self._synced.rescored += 1
 
-    def _push(self, clip: StoredClip, verdict: Verdict, guess: "Guess", score: float) -> None:
+    def _push(self, clip: StoredClip, consensus: Consensus, guess: "Guess", score: float) -> None:
         video = folder() / "upload.mp4"
         try:
             fps = write_playable(self._store.path(clip), video)
             data = _described(clip) | {GUESS: self._worded(guess), FPS: fps}
-            task = self._project.add_task(clip.id, video, data, self._overlap(verdict, 0))
+            task = self._project.add_task(clip.id, video, data, self._overlap(consensus, 0))
             self._pre_annotate(task, clip, guess, score)
             self._synced.pushed += 1
         except (VideoError, UploadRefusedError) as error:
@@ -246,21 +250,25 @@ class _Round:
         finally:
             video.unlink(missing_ok=True)
 
-    def _pre_annotate(self, task: LiveTask, clip: StoredClip, guess: "Guess", score: float) -> None:
+    def _pre_annotate(
+        self, task: ServerTask, clip: StoredClip, guess: "Guess", score: float
+    ) -> None:
         """The guess goes into the clip's history too, as a model's label, which never counts."""
-        label = Label(voice="model", annotator=self._model, kind="model", reading=guess.reading)
+        label = Label(
+            voter="model", annotator=self._model, kind="model", annotation=guess.annotation
+        )
         self._store.add_labels(clip.id, [label])
         vocabulary = self._vocabulary
         offered = {vocabulary.find(t): t for t in self._project.shots() if vocabulary.has(t)}
-        shot = offered.get(vocabulary.find(guess.reading.shot or ""))
-        results = to_results(guess.reading.model_copy(update={"shot": shot}), task.fps or 1)
+        shot = offered.get(vocabulary.find(guess.annotation.shot or ""))
+        results = to_results(guess.annotation.model_copy(update={"shot": shot}), task.fps or 1)
         self._project.update_task(task, {GUESS: self._worded(guess)})
         self._project.set_prediction(
             task, {"result": results, "score": score, "model_version": self._model}
         )
 
     def _worded(self, guess: "Guess") -> str:
-        name = self._shown(guess.reading.shot or "")
+        name = self._shown(guess.annotation.shot or "")
         return f"{name}, {percent(guess.probability)}" if name and guess.probability else name
 
 
@@ -270,8 +278,65 @@ def _described(clip: StoredClip) -> dict[str, Any]:
 
 def match_of(clip: StoredClip) -> str:
     """The name of its match or session; empty if nobody has given one."""
-    return "" if clip.group.startswith(ALONE) else clip.group
+    return "" if clip.group.startswith(UNGROUPED) else clip.group
 
 
-def _score(task: LiveTask) -> float:
+def _score(task: ServerTask) -> float:
     return task.predictions[-1].score or 0 if task.predictions else 1
+
+
+def adopt_shots(store: Store, offered: Iterable[str]) -> list[str]:
+    """Take in any shot that was added in Label Studio's own editor. Returns the problems."""
+    problems = []
+    for text in offered:
+        try:
+            vocabulary = store.vocabulary()
+            is_removed = vocabulary.find(text) in [shot.name for shot in vocabulary.removed]
+            if not vocabulary.has(text) and not is_removed:
+                store.add_shot(text, "")
+        except DataError as error:
+            problems.append(f"The choice {text!r} cannot be a shot. {error}")
+    return problems
+
+
+def pull(store: Store, tasks: Sequence[ServerTask], quorum: int) -> tuple[int, list[str]]:
+    """Returns how many labels were new, edited or withdrawn, and the problems.
+
+    Deleting an annotation withdraws it. Deleting its task or its project does not. The `quorum` is
+    the project's, as a task's own overlap only follows from what its clip still needs.
+    """
+    vocabulary, histories = store.vocabulary(), store.histories()
+    stored, changed, problems = {clip.id for clip in store.clips()}, 0, []
+    for task in tasks:
+        if task.clip is None or task.clip not in stored:
+            continue
+        try:
+            labels = [
+                vocabulary.normalise_label(label)
+                for label in task.model_copy(update={"overlap": quorum}).labels()
+            ]
+        except DataError as error:
+            problems.append(f"Task {task.id} was not read: {error}.")
+            continue
+        before = [
+            b for b in latest_labels(histories[task.clip]) if b.voter.startswith(task.voter_prefix)
+        ]
+        if entries := _changes(before, labels):
+            said = {label.voter: label for label in before}
+            changed += sum(
+                label.voter not in said or not label.same_answer_as(said[label.voter])
+                for label in store.add_labels(task.clip, entries)
+            )
+    return changed, problems
+
+
+def _changes(before: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
+    gone = {"action": "withdrawn", "annotation": Annotation(), "at": now()}
+    entries = {label.voter: label.model_copy(update=gone) for label in before}
+    entries |= {label.voter: label for label in labels}
+    for earlier in before:
+        entry = entries.pop(earlier.voter)
+        # What the server says now is the latest word, whatever its clock or its timestamps say.
+        if not entry.repeats(earlier):
+            entries[earlier.voter] = entry.model_copy(update={"at": max(entry.at, earlier.at)})
+    return list(entries.values())

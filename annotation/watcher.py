@@ -1,13 +1,17 @@
 """Keeps the loop turning: sync, and fine-tune once enough is new. It holds no state of its own."""
 
+import hmac
+import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from annotation import jobs
-from annotation.sync import sync
+from annotation.sync import folder, sync
 from cricshot.dataset.store import Store
-from cricshot.errors import CricShotError
+from cricshot.errors import CricShotError, ServiceError
 
 MOST_ATTEMPTS = 3
 """A job that keeps being killed, perhaps for memory, then waits for the user."""
@@ -65,3 +69,38 @@ class Watcher:
         if news and news != self._said.get(topic):
             self.say(news)
         self._said[topic] = news
+
+
+HEADER = "X-CricShot-Secret"
+
+
+def webhook_secret() -> str:
+    """Made once, so that the header that was typed into Label Studio outlasts a restart."""
+    path = folder() / "webhook-secret"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600)
+    if not path.read_text(encoding="utf-8"):
+        path.write_text(secrets.token_hex(20), encoding="utf-8")
+    return path.read_text(encoding="utf-8").strip()
+
+
+def listen(host: str, port: int, secret: str, wake: Callable[[], None]) -> ThreadingHTTPServer:
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 5
+
+        def do_POST(self) -> None:
+            allowed = hmac.compare_digest(self.headers.get(HEADER, "").encode(), secret.encode())
+            if allowed:
+                wake()
+            self.send_response(HTTPStatus.NO_CONTENT if allowed else HTTPStatus.FORBIDDEN)
+            self.end_headers()
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except (OSError, OverflowError) as error:
+        raise ServiceError(f"Cannot listen for webhooks on {host}:{port} ({error}).") from error
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server

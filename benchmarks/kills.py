@@ -20,11 +20,11 @@ import psutil
 from label_studio_sdk import LabelStudio
 
 from annotation import jobs, local_server
-from annotation.studio import open_project
+from annotation.label_studio import open_project
 from cricshot.dataset.corpus import load_corpus
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.label_studio import CLIP, to_results
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.store import Store
-from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.files import content_id
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import events, live_model
@@ -80,12 +80,12 @@ def kill_syncs(store, truths, client):
     def annotate():
         for task in client.tasks.list(project=project_id):
             clip, luck = task.data[CLIP], rng.random()
-            result = to_results(Reading(shot=truths[clip]), task.data["fps"])
+            result = to_results(Annotation(shot=truths[clip]), task.data["fps"])
             if task.annotations and luck < 0.05:
                 client.annotations.delete(task.annotations[0]["id"])
                 del answers[clip]
             elif task.annotations and luck < 0.1:
-                marked = to_results(Reading(shot=truths[clip], hand="right"), 25)
+                marked = to_results(Annotation(shot=truths[clip], hand="right"), 25)
                 client.annotations.update(task.annotations[0]["id"], result=marked)
             elif not task.annotations and luck < 0.3:
                 client.annotations.create(task.id, result=result)
@@ -96,16 +96,16 @@ def kill_syncs(store, truths, client):
         count, upload = labels(), store.folder.parent / "annotation/upload.mp4"
         upload.unlink(missing_ok=True)
         begun = upload.exists if number % 2 else lambda count=count: labels() > count
-        kills += kill_once(("annotation", "sync"), begun, 0.8 if number % 2 else 0.02)
+        kills += kill_once(("annotation.cli", "sync"), begun, 0.8 if number % 2 else 0.02)
         annotate()
-    subprocess.run(command("annotation", "sync"), check=True, stderr=subprocess.DEVNULL)
+    subprocess.run(command("annotation.cli", "sync"), check=True, stderr=subprocess.DEVNULL)
     tasks = list(client.tasks.list(project=project_id))
     pushed = store.clips()[:CLIPS_TO_PUSH]
     assert sorted(task.data[CLIP] for task in tasks) == sorted(clip.id for clip in pushed)
     assert {len(task.predictions) for task in tasks} == {1}
     assert len(client.files.list(project_id, all_=True)) == CLIPS_TO_PUSH
-    verdicts = store.verdicts()
-    assert {c.id: verdicts[c].reading.shot for c in pushed if verdicts[c].votes} == answers
+    consensuses = store.consensuses()
+    assert {c.id: consensuses[c].annotation.shot for c in pushed if consensuses[c].votes} == answers
     for clip in pushed:
         said = [label for label in store.history(clip.id) if label.kind == "person"]
         assert not any(a.says_the_same(b) for a, b in pairwise(said))

@@ -23,9 +23,10 @@ import numpy as np
 from label_studio_sdk import LabelStudio
 
 from annotation import local_server
-from annotation.sync import Synced
-from cricshot.dataset.corpus import FOLDS, load_corpus
-from cricshot.dataset.studio_format import SHOT
+from annotation.sync import SyncResult
+from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.folds import FOLDS
+from cricshot.dataset.label_studio import SHOT
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
@@ -70,25 +71,25 @@ def run_the_loop(scratch, examples, shot, url, token):
     for example in examples:
         (scratch / "clips" / example.group).mkdir(parents=True, exist_ok=True)
         shutil.copy(example.path, scratch / "clips" / example.group)
-    run("annotation", "use", scratch / "base").check_returncode()
+    run("annotation.cli", "use", scratch / "base").check_returncode()
 
     began = time.perf_counter()
     run("cricshot", "dataset", "import", scratch / "clips", "--unlabelled").check_returncode()
-    run("annotation", "sync").check_returncode()
+    run("annotation.cli", "sync").check_returncode()
     client = LabelStudio(base_url=url, api_key=token)
-    for waiting in Synced.model_validate_json(
+    for waiting in SyncResult.model_validate_json(
         (home / "annotation/last-sync.json").read_bytes()
     ).queue:
         task = client.tasks.get(waiting.task)
         result = task.predictions[0].result
         next(r for r in result if r["from_name"] == SHOT)["value"]["choices"] = [shot]
         client.annotations.create(task.id, result=result)
-    run("annotation", "sync").check_returncode()
-    job = run("annotation", "train")
+    run("annotation.cli", "sync").check_returncode()
+    job = run("annotation.cli", "train")
     seconds = time.perf_counter() - began
     client.projects.delete(task.project)
     print(job.stdout, file=sys.stderr)
-    refused = job.returncode and run("annotation", "approve").returncode
+    refused = job.returncode and run("annotation.cli", "approve").returncode
     return home / "models" / ("base" if refused else "tuned-1"), seconds
 
 

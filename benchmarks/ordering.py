@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from annotation.ordering import usefulness
-from cricshot.dataset.corpus import FOLDS
+from cricshot.dataset.folds import FOLDS
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import load_memory

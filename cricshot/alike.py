@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cricshot.arrays import Floats
-from cricshot.dataset.labels import Verdict
+from cricshot.dataset.labels import Consensus
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Entry, Filter
@@ -58,28 +58,30 @@ def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
 
 def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -> StoreSearch:
     wanted, own = _signature(pipeline, view, entry), entry.edits.sent
-    verdicts = {
-        clip: verdict
-        for clip, verdict in store.verdicts().items()
-        if verdict.reading.shot != NO_SHOT and not (own and own.clip_id == clip.id)
+    consensuses = {
+        clip: consensus
+        for clip, consensus in store.consensuses().items()
+        if consensus.annotation.shot != NO_SHOT and not (own and own.clip_id == clip.id)
     }
     shelf = Shelf("signatures", pipeline.id + code_digest("vision/*", "models/shot_model"))
     observer, deadline = Observer(pipeline), time.monotonic() + PATIENCE_S
     matches, skipped, searched = [], [], 0
-    for clip, verdict in verdicts.items():
-        key = digest(f"{clip.id} {verdict.reading.contact_s} {verdict.reading.hand}".encode())
+    for clip, consensus in consensuses.items():
+        key = digest(
+            f"{clip.id} {consensus.annotation.contact_s} {consensus.annotation.hand}".encode()
+        )
         if not shelf.has(key) and time.monotonic() < deadline:
-            shelf.put(key, _describe(observer, store, clip, verdict))
+            shelf.put(key, _describe(observer, store, clip, consensus))
         if (known := shelf.get(key)) is None:
             continue
         searched += 1
         if known["signature"].size:
             likeness, picture = float(known["signature"] @ wanted), known["picture"].tobytes()
-            matches.append(StoredMatch(clip, verdict.reading.shot, likeness, picture))
+            matches.append(StoredMatch(clip, consensus.annotation.shot, likeness, picture))
         else:
             skipped.append(clip)
     matches.sort(key=lambda match: -match.likeness)
-    return StoreSearch(matches[:SHOWN], searched, len(verdicts), skipped)
+    return StoreSearch(matches[:SHOWN], searched, len(consensuses), skipped)
 
 
 def _signature(pipeline: Pipeline, view: View, entry: Entry) -> Floats:
@@ -93,9 +95,9 @@ def _signature(pipeline: Pipeline, view: View, entry: Entry) -> Floats:
     return signature
 
 
-def _describe(observer: Observer, store: Store, clip: StoredClip, verdict: Verdict) -> Arrays:
+def _describe(observer: Observer, store: Store, clip: StoredClip, consensus: Consensus) -> Arrays:
     try:
-        seen = observer.observe(store.path(clip), verdict.reading)
+        seen = observer.observe(store.path(clip), consensus.annotation)
     except (VideoError, FileNotFoundError):
         seen = None
     if seen is None or seen.batting < BATTER_FROM:

@@ -1,12 +1,12 @@
-"""Filling a store, and reading it back, in a line."""
+"""Filling a store, and annotation it back, in a line."""
 
-from cricshot.dataset.intake import Options, import_source
-from cricshot.dataset.labels import Label, Reading
+from cricshot.dataset.ingest import ImportOptions, import_source
+from cricshot.dataset.labels import Annotation, Label
 from tests import videos
 
 
 def take(store, place, **options):
-    return import_source(store, str(place), Options(**options))
+    return import_source(store, str(place), ImportOptions(**options))
 
 
 def add_clips(store, folder, count, first=0, **options):
@@ -18,13 +18,13 @@ def add_clips(store, folder, count, first=0, **options):
 
 
 def vote(who, shot, kind="person", action="given", **marks):
-    reading = Reading(shot=shot, **marks)
-    return Label(voice=who, annotator=who, kind=kind, action=action, reading=reading)
+    annotation = Annotation(shot=shot, **marks)
+    return Label(voter=who, annotator=who, kind=kind, action=action, annotation=annotation)
 
 
 def shots(store):
     """Each clip's settled shot, or else its state."""
-    return {clip.name: v.reading.shot or v.state for clip, v in store.verdicts().items()}
+    return {clip.name: v.annotation.shot or v.state for clip, v in store.consensuses().items()}
 
 
 def everything(store):

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import parse
 import numpy as np
 import pytest
 
-from cricshot.dataset.from_innings import send_checked
+from cricshot.dataset.feedback import send_checked
 from cricshot.errors import DataError
 from cricshot.explain.overlay import key_frames, marked_frame, replay_moments
 from cricshot.innings.library import Library
@@ -166,5 +166,7 @@ def test_an_older_list_gets_the_players_clock_and_keeps_the_rest(found_again, tm
     assert [entry.find.contact_s for entry in view.entries] == [102, 110, 114, 118]
     assert (view.shots.entries(), view.state.scanned_s) == (entries, state.scanned_s)
     assert list(send_checked(store, view).strokes) == ["unchanged"]
-    [(clip, verdict)] = store.verdicts().items()
-    assert videos.flashes(store.path(clip)) == pytest.approx([verdict.reading.contact_s], abs=0.01)
+    [(clip, consensus)] = store.consensuses().items()
+    assert videos.flashes(store.path(clip)) == pytest.approx(
+        [consensus.annotation.contact_s], abs=0.01
+    )

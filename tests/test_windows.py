@@ -82,7 +82,7 @@ def test_a_hindi_name_does_not_end_a_redirected_batch(store, tmp_path):
 
 def test_the_annotation_command_prints_a_hindi_name_when_redirected(store, tmp_path):
     [clip] = add_clips(store, tmp_path / "clips", 1, label="pull")
-    assert HINDI in redirected("annotation", "settle", clip.id, HINDI)
+    assert HINDI in redirected("annotation.cli", "settle", clip.id, HINDI)
 
 
 def test_a_jobs_log_takes_a_hindi_name(tmp_path):

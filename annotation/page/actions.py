@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from annotation import jobs
-from annotation.rulings import revision, settle, unsettle
-from cricshot.dataset.labels import Reading, Seconds
+from cricshot.dataset.feedback import revision, settle, unsettle
+from cricshot.dataset.labels import Annotation, Seconds
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.models.history import return_to, roll_back
@@ -37,8 +37,8 @@ class _OnClip(BaseModel):
         if self.do == "unsettle":
             unsettle(store, clip)
             return f"The ruling on {clip.name} is undone."
-        reading = Reading(shot=self.shot, hand=self.hand, contact_s=self.contact_s)
-        return f"{clip.name} is settled: {title(settle(store, clip, reading, 'the page'))}."
+        annotation = Annotation(shot=self.shot, hand=self.hand, contact_s=self.contact_s)
+        return f"{clip.name} is settled: {title(settle(store, clip, annotation, 'the page'))}."
 
 
 class _OnJob(BaseModel):

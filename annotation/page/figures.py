@@ -5,7 +5,7 @@ from html import escape
 
 import plotly.graph_objects as go
 
-from annotation.overview import Supply
+from annotation.overview import ShotCoverage
 from cricshot.dataset.corpus import FEWEST_CLIPS
 from cricshot.reports.candidate import Curve
 from cricshot.shots import title
@@ -14,8 +14,8 @@ from cricshot.web.figures import GOLD, GREEN, GREY, styled
 _LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
-def supply_figure(supplies: Sequence[Supply]) -> go.Figure:
-    ordered = sorted(supplies, key=lambda supply: -supply.remembered - supply.labelled)
+def supply_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
+    ordered = sorted(coverage, key=lambda supply: -supply.remembered - supply.labelled)
     names = [escape(title(supply.shot)) for supply in ordered]
     figure = go.Figure()
     for name, colour, counts in (

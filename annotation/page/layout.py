@@ -112,20 +112,20 @@ class _Page:
             self.sync_line: render("sync_line", seen.synced),
             self.train: gr.update(interactive=not (job and job.state == "running")),
             self.job: render("job_card", job),
-            self.missing: render("missing", seen.supplies),
+            self.missing: render("missing", seen.coverage),
             self.queue: render("queue", seen),
             self.agreement: render("agreement", seen.agreement),
             self.scores: render("scores", report),
             self.log: render("log", "".join(log.splitlines(True)[-SHOWN_LOG_LINES:])),
             self.history: render("models", seen),
-            self.supply: seen.supplies,
+            self.supply: seen.coverage,
             self.curves: report.curves if report else {},
         } | self._clip_panels(seen, screen)
         now = {place: repr(value) for place, value in enumerate(values.values())}
         changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != screen.sent.get(i)}
         screen.sent = now
         if self.supply in changed:
-            changed[self.supply] = figures.supply_figure(seen.supplies)
+            changed[self.supply] = figures.supply_figure(seen.coverage)
         if self.curves in changed:
             curves = report and report.curves
             changed[self.curves] = figures.curve_figure(curves) if curves else None
@@ -153,7 +153,9 @@ def _matching(seen: Overview, search: str) -> list[StoredClip]:
     """The labelled clips that hold every word, in their label, name, match, source or id."""
     words, found = search.casefold().replace("_", " ").split(), []
     for clip in seen.labelled:
-        text = f"{outcome(seen.verdicts[clip])} {clip.name} {clip.group} {clip.source}".casefold()
+        text = (
+            f"{outcome(seen.consensuses[clip])} {clip.name} {clip.group} {clip.source}".casefold()
+        )
         if all(word in text or (word[5:] and clip.id.startswith(word)) for word in words):
             found.append(clip)
     return found

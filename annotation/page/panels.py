@@ -4,18 +4,18 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from annotation.rulings import last_ruling, revision
 from annotation.sync import match_of
-from cricshot.dataset.labels import Verdict, opinions
+from cricshot.dataset.feedback import last_ruling, revision
+from cricshot.dataset.labels import Consensus, active_labels
 from cricshot.shots import title
 from cricshot.wording import counted
 
 _STATES = {"incomplete": "Needs another label", "unclear": "Can't tell"}
 
 
-def outcome(verdict: Verdict) -> str:
+def outcome(consensus: Consensus) -> str:
     """A clip's settled shot, or why it has none."""
-    return _STATES.get(verdict.state) or title(verdict.reading.shot or verdict.state)
+    return _STATES.get(consensus.state) or title(consensus.annotation.shot or consensus.state)
 
 
 _TEMPLATES = Environment(
@@ -30,7 +30,7 @@ _TEMPLATES.filters |= {
     "last_ruling": last_ruling,
     "local": lambda at, form: f"{at.astimezone():{form}}",
     "match": match_of,
-    "opinions": opinions,
+    "active_labels": active_labels,
     "outcome": outcome,
     "revision": revision,
     "share": lambda share, digits=0: "" if share is None else f"{share:.{digits}%}",

@@ -12,7 +12,7 @@ from cricshot.progress import Printed
 from cricshot.wording import counted, percent, printable
 
 if TYPE_CHECKING:
-    from cricshot.dataset.intake import Summary
+    from cricshot.dataset.ingest import ImportSummary
     from cricshot.dataset.store import Store
 
 _UNKNOWN_LABELS = (
@@ -81,9 +81,9 @@ def run(options: Namespace) -> int:
 
 def _import(store: "Store", options: Namespace) -> int:
     """Add clips and labels. Importing twice adds nothing."""
-    from cricshot.dataset.intake import Options, import_source
+    from cricshot.dataset.ingest import ImportOptions, import_source
 
-    chosen = Options(
+    chosen = ImportOptions(
         options.source,
         options.group,
         options.label,
@@ -105,7 +105,7 @@ def _import(store: "Store", options: Namespace) -> int:
     return int(failed)
 
 
-def _print_summary(source: str, summary: "Summary") -> None:
+def _print_summary(source: str, summary: "ImportSummary") -> None:
     from cricshot.video.files import listed
 
     labels = ", ".join(f"{count} {shot}" for shot, count in summary.new_labels.most_common())
@@ -155,7 +155,7 @@ def _stats(store: "Store", options: Namespace) -> None:
 
 def _audit(store: "Store", options: Namespace) -> None:
     """Find near-duplicates, leaks across folds and likely wrong labels."""
-    from cricshot.dataset.audit import find_duplicates
+    from cricshot.dataset.duplicates import find_duplicates
     from cricshot.training.suspects import find_suspects
 
     duplicates, suspects = find_duplicates(store, Printed()), find_suspects(store, Printed())
@@ -185,13 +185,13 @@ def _audit(store: "Store", options: Namespace) -> None:
 def _history(store: "Store", options: Namespace) -> None:
     """Show where a clip came from, and every label that it has had."""
     from cricshot.dataset.export import shifted
-    from cricshot.dataset.labels import verdict
+    from cricshot.dataset.labels import find_consensus
     from cricshot.video.reader import read_start_s
 
     clip = store.find(options.clip)
     history = store.history(clip.id)
-    settled = verdict(history)
-    print(f"{clip}: {settled.reading.shot or settled.state}")
+    settled = find_consensus(history)
+    print(f"{clip}: {settled.annotation.shot or settled.state}")
     print(f"from {clip.source}, group {clip.group}, fold {clip.fold}, at {store.path(clip)}")
     try:
         start_s = read_start_s(store.path(clip))
@@ -199,7 +199,7 @@ def _history(store: "Store", options: Namespace) -> None:
         start_s = 0
         print(f"{error} Times are from the clip's first frame.")
     for label in history:
-        said = shifted(label.reading, start_s).model_dump_json(exclude_defaults=True)
+        said = shifted(label.annotation, start_s).model_dump_json(exclude_defaults=True)
         what = said if label.action == "given" else label.action
         print(f"  {label.at:%Y-%m-%d %H:%M} UTC  {label.annotator} ({label.kind}): {what}")
 

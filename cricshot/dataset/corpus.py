@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from cricshot.arrays import Floats
-from cricshot.dataset.importers.table import read_sheet
+from cricshot.dataset.folds import FOLDS
+from cricshot.dataset.importers.tables import read_sheet
 from cricshot.errors import DataError
 from cricshot.shots import SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 
 MARKS = Path(__file__).parent / "marks"
-FOLDS = range(5)
 FEWEST_CLIPS = 10
 """A shot with fewer clips than this is left out of the model."""
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from tqdm import tqdm
 
-from cricshot.dataset.labels import Label, Reading, verdict
+from cricshot.dataset.labels import Annotation, Label, find_consensus
 from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
@@ -68,7 +68,9 @@ def export(
     """
     clips, histories = store.clips(), store.histories()
     if not originals:
-        waiting = [clip for clip in clips if verdict(histories[clip.id]).state == "suggested"]
+        waiting = [
+            clip for clip in clips if find_consensus(histories[clip.id]).state == "suggested"
+        ]
         clips = [clip for clip in clips if clip not in waiting]
         if waiting and tell:
             count = counted(len(waiting), "clip")
@@ -97,34 +99,34 @@ def export(
     return len(rows)
 
 
-def shifted(reading: Reading, by_s: float) -> Reading:
-    """The reading with its marks that much later, and none before 0."""
-    marks = {name: time_s for name in MARKS if (time_s := getattr(reading, name)) is not None}
+def shifted(annotation: Annotation, by_s: float) -> Annotation:
+    """The annotation with its marks that much later, and none before 0."""
+    marks = {name: time_s for name in MARKS if (time_s := getattr(annotation, name)) is not None}
     moved = {name: max(0.0, round(time_s + by_s, 6)) for name, time_s in marks.items()}
-    return reading.model_copy(update=moved) if by_s else reading
+    return annotation.model_copy(update=moved) if by_s else annotation
 
 
 def _write_clip(
     store: Store, clip: StoredClip, history: list[Label], file: Path, names: Pseudonyms | None
 ) -> dict[str, Any]:
     """Write the clip's video, and return its line of metadata."""
-    settled = verdict(history)
+    settled = find_consensus(history)
     if names:
         file, history = write_stripped(store.path(clip), file), list(map(names.label, history))
         source, group = names.of(clip.source), names.of(clip.group)
         clip = replace(clip, name=file.name, source=source, group=group)
     else:
         shutil.copyfile(store.path(clip), file)
-    reading = shifted(settled.reading, read_start_s(file)).model_dump(mode="json")
+    annotation = shifted(settled.annotation, read_start_s(file)).model_dump(mode="json")
     return {
         "file_name": file.relative_to(file.parents[2]).as_posix(),
-        "label": reading.pop("shot"),
+        "label": annotation.pop("shot"),
         "state": settled.state,
         "name": clip.name,
         "source": clip.source,
         "group": clip.group,
         "fold": clip.fold,
-        **reading,
+        **annotation,
         FILE_ID: content_id(file),
         CLIP_ID: clip.id,
         "history": json.dumps([label.model_dump(mode="json") for label in history]),

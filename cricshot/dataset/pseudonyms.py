@@ -25,7 +25,7 @@ class Pseudonyms:
         self._key = store.lasting_setting("pseudonym_key", secrets.token_hex(32)).encode()
 
     def of(self, name: str) -> str:
-        """The pseudonym of a source, a group or a voice, which is the same in every export."""
+        """The pseudonym of a source, a group or a voter, which is the same in every export."""
         if _NAMELESS.fullmatch(name):
             return name
         start = _MEANINGFUL_START.match(name)
@@ -33,7 +33,7 @@ class Pseudonyms:
 
     def label(self, label: Label) -> Label:
         who = label.annotator if is_pseudonym(label.annotator) else self._digest(label.annotator)
-        return label.model_copy(update={"voice": self.of(label.voice), "annotator": who})
+        return label.model_copy(update={"voter": self.of(label.voter), "annotator": who})
 
     def _digest(self, name: str) -> str:
         return f"anon-{hmac.new(self._key, name.encode(), 'sha256').hexdigest()[:16]}"
@@ -43,25 +43,25 @@ def is_pseudonym(name: str) -> bool:
     return bool(re.fullmatch(_PSEUDONYM, name))
 
 
-def recognised(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
+def match_pseudonyms(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
     """The labels, under the names that a clip's history has for the same people.
 
-    A name and a pseudonym are one voice if they gave the same answer at the same instant. That
+    A name and a pseudonym are one voter if they gave the same answer at the same instant. That
     needs no secret, so it also holds in a store that was restored from a backup.
     """
-    shared = {label.voice for label in labels} & {entry.voice for entry in history}
-    voices, annotators = {voice: voice for voice in shared}, dict[str, str]()
+    shared = {label.voter for label in labels} & {entry.voter for entry in history}
+    voters, annotators = {voter: voter for voter in shared}, dict[str, str]()
     for label, entry in product(labels, history):
         is_masked = is_pseudonym(label.annotator) or is_pseudonym(entry.annotator)
-        if is_masked and label.at == entry.at and label.says_the_same(entry):
-            if entry.voice not in voices.values():
-                voices.setdefault(label.voice, entry.voice)
-            if voices.get(label.voice) == entry.voice:
+        if is_masked and label.at == entry.at and label.same_answer_as(entry):
+            if entry.voter not in voters.values():
+                voters.setdefault(label.voter, entry.voter)
+            if voters.get(label.voter) == entry.voter:
                 annotators.setdefault(label.annotator, entry.annotator)
     return [
         label.model_copy(
             update={
-                "voice": voices.get(label.voice, label.voice),
+                "voter": voters.get(label.voter, label.voter),
                 "annotator": annotators.get(label.annotator, label.annotator),
             }
         )

@@ -5,15 +5,14 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.labels import StoredAnnotation, Vocabulary
 from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store
-from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.shots import NO_SHOT
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class SnapshotEntry(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     clip: str
     file: str
@@ -22,14 +21,14 @@ class Entry(BaseModel):
     group: str
     """A pseudonym, as the source is, since both reach bundles that may be published."""
     fold: int
-    reading: Reading
+    annotation: StoredAnnotation
 
 
 class Snapshot(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     store: str
-    entries: tuple[Entry, ...]
+    entries: tuple[SnapshotEntry, ...]
 
     @cached_property
     def id(self) -> str:
@@ -38,7 +37,7 @@ class Snapshot(BaseModel):
     def new_since(self, earlier: "Snapshot | None", vocabulary: Vocabulary) -> int:
         """How many clips have gained or changed their shot. A loss or a renaming is not new."""
         before, after = (
-            {(entry.clip, vocabulary.find(entry.reading.shot or "")) for entry in entries}
+            {(entry.clip, vocabulary.find(entry.annotation.shot or "")) for entry in entries}
             for entries in (earlier.entries if earlier else (), self.entries)
         )
         return len(after - before)
@@ -47,16 +46,16 @@ class Snapshot(BaseModel):
 def current_snapshot(store: Store) -> Snapshot:
     names = Pseudonyms(store)
     entries = [
-        Entry(
+        SnapshotEntry(
             clip=clip.id,
             file=store.path(clip).relative_to(store.folder).as_posix(),
             source=names.of(clip.source),
             group=names.of(clip.group),
             fold=clip.fold,
-            reading=verdict.reading,
+            annotation=consensus.annotation,
         )
-        for clip, verdict in store.verdicts().items()
-        if verdict.state == "settled" and verdict.reading.shot != NO_SHOT
+        for clip, consensus in store.consensuses().items()
+        if consensus.state == "settled" and consensus.annotation.shot != NO_SHOT
     ]
     return Snapshot(store=store.id, entries=tuple(sorted(entries, key=lambda entry: entry.clip)))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import get_args
 
-from cricshot.dataset.corpus import FOLDS
+from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.labels import State
 from cricshot.dataset.store import Store
 from cricshot.shots import NO_SHOT
@@ -27,16 +27,18 @@ class Stats:
 
 
 def count_store(store: Store) -> Stats:
-    verdicts = store.verdicts()
-    states = Counter(verdict.state for verdict in verdicts.values())
+    consensuses = store.consensuses()
+    states = Counter(consensus.state for consensus in consensuses.values())
     shots = {}
     for name in (*(shot.name for shot in store.vocabulary().shots), NO_SHOT):
-        clips = [clip for clip, verdict in verdicts.items() if verdict.reading.shot == name]
+        clips = [
+            clip for clip, consensus in consensuses.items() if consensus.annotation.shot == name
+        ]
         by_fold = tuple(sum(clip.fold == fold for clip in clips) for fold in FOLDS)
         shots[name] = ShotCount(len(clips), len({clip.group for clip in clips}), by_fold)
     return Stats(
-        len(verdicts),
+        len(consensuses),
         {state: states[state] for state in get_args(State)},
-        dict(Counter(clip.source for clip in verdicts)),
+        dict(Counter(clip.source for clip in consensuses)),
         shots,
     )

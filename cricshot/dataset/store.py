@@ -10,9 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cricshot.database import Database
-from cricshot.dataset.labels import Label, Verdict, now, standing, verdict
-from cricshot.dataset.studio_format import delete_uploads, upload_name
-from cricshot.dataset.vocabulary import Vocabulary, as_name
+from cricshot.dataset.labels import (
+    Consensus,
+    Label,
+    Vocabulary,
+    as_name,
+    find_consensus,
+    latest_labels,
+    now,
+)
 from cricshot.errors import DataError
 from cricshot.files import replacing
 from cricshot.shots import Shot
@@ -158,33 +164,33 @@ class Store:
             histories[clip_id].append(_label(fields, renames))
         return histories
 
-    def verdicts(self) -> dict[StoredClip, Verdict]:
+    def consensuses(self) -> dict[StoredClip, Consensus]:
         clips, histories = self.clips(), self.histories()
-        return {clip: verdict(histories[clip.id]) for clip in clips}
+        return {clip: find_consensus(histories[clip.id]) for clip in clips}
 
     def add_labels(self, clip_id: str, labels: Iterable[Label]) -> list[Label]:
-        """Append those that change what their voice says or lower its quorum, and return them.
+        """Append those that change what their voter says or lower its quorum, and return them.
 
-        One that is older than its voice's latest entry is stale, as in an old export. A shot
+        One that is older than its voter's latest entry is stale, as in an old export. A shot
         that was removed comes back if the clip now needs it.
         """
         added = []
         with self._database.writing() as database:
-            latest = {label.voice: label for label in standing(_history(database, clip_id))}
+            latest = {label.voter: label for label in latest_labels(_history(database, clip_id))}
             for label in labels:
-                before = latest.get(label.voice)
-                if before and (label.adds_nothing_to(before) or label.at < before.at):
+                before = latest.get(label.voter)
+                if before and (label.repeats(before) or label.at < before.at):
                     continue
                 fields = label.model_dump(mode="json") | {"clip": clip_id}
                 database.execute(
                     f"INSERT INTO labels (clip, {_LABEL}) VALUES "
                     "(:clip, :voice, :annotator, :kind, :action, :reading, :quorum, :at)",
-                    fields | {"reading": label.reading.model_dump_json(exclude_defaults=True)},
+                    fields | {"reading": label.annotation.model_dump_json(exclude_defaults=True)},
                 )
-                latest[label.voice] = label
+                latest[label.voter] = label
                 added.append(label)
             if added:
-                needed = verdict(_history(database, clip_id)).shots
+                needed = find_consensus(_history(database, clip_id)).shots
                 restore = "UPDATE own_shots SET removed = 0 WHERE name = ? AND removed"
                 database.executemany(restore, zip(needed))
         return added
@@ -224,7 +230,7 @@ class Store:
         """Stop offering a shot of the user's own, if no label that counts names it."""
         with self._database.writing() as database:
             name = _vocabulary(database).own_shot(text).name
-            if using := [str(clip) for clip, v in self.verdicts().items() if name in v.shots]:
+            if using := [str(clip) for clip, v in self.consensuses().items() if name in v.shots]:
                 raise DataError(
                     f"{name} is the label of {counted(len(using), 'clip')}: {', '.join(using)}. "
                     "Correct those on the annotation page, or remove them, and try again."
@@ -266,6 +272,19 @@ class Store:
             shutil.copyfile(file, partial)
 
 
+def upload_name(clip_id: str) -> str:
+    """What a clip's video is uploaded as. The server puts a random prefix before it."""
+    return f"cricshot-{clip_id[:16]}.mp4"
+
+
+def delete_uploads(clip_ids: Iterable[str], home: Path | None = None) -> None:
+    """Delete these clips' videos from the local server's disk, where it leaves them for good."""
+    names = set(map(upload_name, clip_ids))
+    for file in workspace_folder("label-studio", home).glob("data/media/upload/*/*.mp4"):
+        if file.name.partition("-")[2] in names:
+            file.unlink(missing_ok=True)
+
+
 _LABEL = "voice, annotator, kind, action, reading, quorum, at"
 
 
@@ -277,10 +296,10 @@ def _history(database: sqlite3.Connection, clip_id: str) -> list[Label]:
 
 def _label(row: Iterable[str], renames: Mapping[str, str]) -> Label:
     fields = dict(zip(_LABEL.split(", "), row, strict=True))
-    reading = json.loads(fields["reading"])
-    if reading.get("shot") in renames:
-        reading["shot"] = renames[reading["shot"]]
-    return Label.model_validate(fields | {"reading": reading})
+    annotation = json.loads(fields["reading"])
+    if annotation.get("shot") in renames:
+        annotation["shot"] = renames[annotation["shot"]]
+    return Label.model_validate(fields | {"reading": annotation})
 
 
 def _renames(database: sqlite3.Connection) -> dict[str, str]:

@@ -10,9 +10,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES, Example, load_corpus
+from cricshot.dataset.corpus import DELIVERIES, NOT_BATTING, SINGLES, Example, load_corpus
+from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
+from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.importers.labelled import Labelled, read_labelled
-from cricshot.dataset.twins import Fingerprint, TwinFinder
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
 from cricshot.training.cache import Shelf, code_digest, digest
@@ -123,16 +124,16 @@ def _placed(found: Sequence[Labelled], source: str, notes: list[str]) -> list[Ex
 
 def _groups(found: Sequence[Labelled]) -> list[str]:
     names = [clip.group or f"alone-{number}" for number, clip in enumerate(found)]
-    joined, finder, unread = DisjointSet(names), TwinFinder(), []
-    shelf = Shelf("fingerprints", code_digest("video/*", "dataset/twins"))
+    joined, finder, unread = DisjointSet(names), DuplicateIndex(), []
+    shelf = Shelf("fingerprints", code_digest("video/*", "dataset/duplicates"))
     for number, clip in enumerate(tqdm(found, "looking for copies", mininterval=10)):
         try:
             fingerprint = _fingerprint(clip.path, shelf)
         except VideoError as error:
             unread.append(f"{printable(str(clip.path))}: {error}")
             continue
-        for twin in finder.twins_of(fingerprint):
-            joined.merge(names[int(twin.clip)], names[number])
+        for duplicate in finder.find(fingerprint):
+            joined.merge(names[int(duplicate.clip)], names[number])
         finder.add(str(number), fingerprint)
     if unread:
         first = "\n  ".join(unread[:_MOST_NAMED])

@@ -15,7 +15,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cricshot.arrays import Floats, Ints
-from cricshot.dataset.corpus import FOLDS, MARKS, load_corpus
+from cricshot.dataset.corpus import MARKS, load_corpus
+from cricshot.dataset.folds import FOLDS
 from cricshot.technique import bat
 from cricshot.training.senses import bat_senses
 from cricshot.video.reader import read_clip

@@ -48,7 +48,7 @@ def gather(
         progress("Reading the clips", done / len(snapshot.entries))
         path = media / entry.file
         try:
-            seen = pretrained.observe(path, entry.reading)
+            seen = pretrained.observe(path, entry.annotation)
         except (VideoError, OSError) as error:
             raise DataError(
                 f"The file of the clip {short_ids([entry.clip])} is missing or damaged. Import it "
@@ -56,7 +56,7 @@ def gather(
             ) from error
         if seen:
             if not row.guess and row.group not in matches:
-                row = row.model_copy(update={"guess": live.guess(path, entry.reading)})
+                row = row.model_copy(update={"guess": live.guess(path, entry.annotation)})
             rows.append(row)
             batches.append(seen.batch)
             windows[entry.clip] = path, seen.window

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.labels import Annotation
 from cricshot.models.shot_model import Batch, probabilities
 from cricshot.pipeline import Pipeline
 from cricshot.training.senses import view_shelf
@@ -32,9 +32,9 @@ class Observer:
         self._tracer = Tracer(bundle.finder)
         self._shelf = view_shelf(config.backbone, config.preprocessing, with_pose, bundle.tuned)
 
-    def observe(self, path: Path, marks: Reading | None = None) -> Observation | None:
+    def observe(self, path: Path, marks: Annotation | None = None) -> Observation | None:
         """A marked contact or hand overrules the spotter's. None if no batter is found there."""
-        bundle, marks = self.pipeline.bundle, marks or Reading()
+        bundle, marks = self.pipeline.bundle, marks or Annotation()
         tracks, contact_s = self._tracer.trace(path), marks.contact_s
         traces = tracks.traces if contact_s is None else [tracks.holding(contact_s)]
         spot = bundle.spotter.spot([trace for trace in traces if trace])
@@ -55,6 +55,6 @@ class Observer:
         bundle = self.pipeline.bundle
         return probabilities(bundle.shots.logits(batch), batch, bundle.config.calibration)
 
-    def guess(self, path: Path, marks: Reading | None = None) -> str | None:
+    def guess(self, path: Path, marks: Annotation | None = None) -> str | None:
         seen = self.observe(path, marks)
         return self.pipeline.labels[int(self.shares(seen.batch).argmax())] if seen else None

@@ -6,7 +6,7 @@ from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError
 
-from cricshot.dataset.importers.table import read_text
+from cricshot.dataset.importers.tables import read_text
 from cricshot.errors import DataError, ModelError
 from cricshot.models.config import Section
 from cricshot.models.papers.bundle import PaperConfig

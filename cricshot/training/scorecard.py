@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cricshot.dataset.corpus import DELIVERIES, FOLDS, NOT_BATTING, SINGLES
+from cricshot.dataset.corpus import DELIVERIES, NOT_BATTING, SINGLES
+from cricshot.dataset.folds import FOLDS
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.recipe import Recipe
 from cricshot.pipeline import load_pipeline

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
-from cricshot.dataset.corpus import FOLDS, Example
+from cricshot.dataset.corpus import Example
+from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.reports.results import SplitName
 from cricshot.training.clips import Clips

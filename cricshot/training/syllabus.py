@@ -30,11 +30,11 @@ def store_rows(snapshot: Snapshot, remembered: Clips) -> list[Remembered]:
         rows.append(
             Remembered(
                 id=entry.clip,
-                label=entry.reading.shot or "",
+                label=entry.annotation.shot or "",
                 source=placed.source if placed else source,
                 fold=placed.fold if placed else entry.fold,
                 group=None if placed else group,
-                marks=(entry.reading.contact_s, entry.reading.hand),
+                marks=(entry.annotation.contact_s, entry.annotation.hand),
                 store=snapshot.store,
                 guess=before.guess if before else None,
             )

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import FOLDS, Example, load_corpus, shots_to_learn
+from cricshot.dataset.corpus import Example, load_corpus, shots_to_learn
+from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.files import check_unused, new_folder
 from cricshot.models.bundle import (

@@ -8,7 +8,7 @@ import gradio as gr
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.vocabulary import Vocabulary
+from cricshot.dataset.labels import Vocabulary
 from cricshot.explain.overlay import contact_index, key_indices
 from cricshot.shots import describe, missing_from, title
 from cricshot.vision.pixels import data_address, jpeg

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import gradio as gr
 
+from cricshot.dataset.feedback import QueueFullError, suggest
 from cricshot.dataset.store import Store
-from cricshot.dataset.suggestions import QueueFullError, suggest
 from cricshot.errors import CricShotError
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.web.events import Updates, Values

@@ -5,10 +5,10 @@ import pytest
 from label_studio_sdk import LabelStudio
 
 from annotation import local_server
-from annotation.studio import open_project
-from annotation.switching import use
-from cricshot.dataset.labels import Reading
-from cricshot.dataset.studio_format import CLIP, FPS, to_results
+from annotation.jobs import use_model
+from annotation.label_studio import open_project
+from cricshot.dataset.label_studio import CLIP, FPS, to_results
+from cricshot.dataset.labels import Annotation
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +51,7 @@ class Annotators:
 
     def label(self, name, shot, user=None):
         task = self.task(name)
-        result = to_results(Reading(shot=shot), task.data[FPS])
+        result = to_results(Annotation(shot=shot), task.data[FPS])
         by = {"completed_by": user} if user else {}
         return self.client.annotations.create(task.id, result=result, **by).id
 
@@ -68,7 +68,7 @@ def annotators(label_studio, store, small_bundle, monkeypatch):
     url, login = label_studio
     monkeypatch.setenv("LABEL_STUDIO_URL", url)
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", login.token)
-    use(str(small_bundle))
+    use_model(str(small_bundle))
     return Annotators(store, url, login.token)
 
 

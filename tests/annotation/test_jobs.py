@@ -6,9 +6,8 @@ import pytest
 
 from annotation import jobs
 from annotation.cli import main
-from annotation.switching import use
-from annotation.watcher import Watcher
-from annotation.webhook import HEADER, listen, webhook_secret
+from annotation.jobs import use_model
+from annotation.watcher import HEADER, Watcher, listen, webhook_secret
 from cricshot.errors import CricShotError
 from cricshot.models.history import events, live_model
 from tests.disks import contents
@@ -17,7 +16,7 @@ from tests.stores import take
 
 @pytest.fixture
 def labelled(store, small_bundle, clips_of, pose_model):
-    use(str(small_bundle))
+    use_model(str(small_bundle))
     for path in clips_of("cover_drive", 2):
         take(store, path, label="cover_drive")
     return store

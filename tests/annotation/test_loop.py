@@ -14,7 +14,7 @@ from annotation import jobs
 from annotation.cli import main
 from annotation.sync import sync
 from annotation.watcher import Watcher
-from cricshot.dataset.studio_format import CLIP
+from cricshot.dataset.label_studio import CLIP
 from cricshot.pipeline import LivePipeline
 from cricshot.web.server import build_page, launch
 from tests import videos
@@ -61,10 +61,12 @@ def test_an_annotator_teaches_a_shot_and_the_running_app_learns_it(
         logged_in.keyboard.press(key)
     submit(logged_in)
     watcher.turn()
-    [(clip, verdict)] = [item for item in store.verdicts().items() if item[1].state == "settled"]
+    [(clip, consensus)] = [
+        item for item in store.consensuses().items() if item[1].state == "settled"
+    ]
     assert clip.id in [waiting.clip for waiting in (first, *middle) if waiting.score == first.score]
-    assert (verdict.reading.shot, verdict.reading.faults) == ("sweep", ("late_foot",))
-    assert verdict.reading.contact_s is not None
+    assert (consensus.annotation.shot, consensus.annotation.faults) == ("sweep", ("late_foot",))
+    assert consensus.annotation.contact_s is not None
     assert jobs.latest_job() is None
     assert answer()[0] == "small"
 
@@ -120,9 +122,9 @@ def test_a_contact_frame_comes_back_at_every_rate(annotators, store, logged_in, 
         logged_in.keyboard.press("7")
         submit(logged_in)
     sync(store)
-    for clip, verdict in store.verdicts().items():
-        assert verdict.reading.shot == "pull"
-        assert verdict.reading.contact_s * rates[clip.name] == pytest.approx(
+    for clip, consensus in store.consensuses().items():
+        assert consensus.annotation.shot == "pull"
+        assert consensus.annotation.contact_s * rates[clip.name] == pytest.approx(
             seen[clip.name], abs=0.1
         )
 

@@ -11,10 +11,10 @@ from playwright.sync_api import expect
 import app
 from annotation import jobs
 from annotation.cli import main
+from annotation.jobs import use_model
 from annotation.page.server import serve_page
-from annotation.switching import use
 from annotation.worker import work
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.snapshot import record_snapshot
 from cricshot.models.history import events, live_model, models_folder
 from cricshot.reports.candidate import REPORT, Report
@@ -98,13 +98,15 @@ def test_a_labelled_clip_is_found_watched_and_corrected(store, url, open_page, t
     page.locator("#clip").get_by_label("Hand").select_option("left")
     page.get_by_role("button", name="Settle").click()
     expect(page.locator("#clip .outcome")).to_have_text("Hook")
-    assert store.verdicts()[clip].reading == Reading(shot="hook", hand="left", contact_s=0.2)
+    assert store.consensuses()[clip].annotation == Annotation(
+        shot="hook", hand="left", contact_s=0.2
+    )
 
 
 def test_a_double_click_rolls_back_one_model_and_there_is_a_way_forward(
     store, url, open_page, small_bundle
 ):
-    first, second = use(str(small_bundle)), use(str(small_bundle))
+    first, second = use_model(str(small_bundle)), use_model(str(small_bundle))
     page = open_page(url)
     page.get_by_role("tab", name="Models").click()
     page.get_by_role("button", name="Roll back").click(click_count=2, delay=300)
@@ -135,7 +137,7 @@ def test_a_model_in_doubt_goes_live_only_when_approved(store, url, open_page, sm
 def test_the_buttons_fine_tune_and_roll_back(
     store, url, open_page, small_bundle, clips_of, pose_model
 ):
-    use(str(small_bundle))
+    use_model(str(small_bundle))
     page = open_page(url)
     page.get_by_role("button", name="Fine-tune now").click()
     expect(page.get_by_text("no settled labels")).to_be_visible()

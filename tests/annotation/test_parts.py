@@ -3,11 +3,11 @@ from xml.etree.ElementTree import fromstring
 import pytest
 import torch
 
-from annotation.consensus import agreement, krippendorff_alpha
+from annotation.label_config import labelling_screen, shots_on, updated_screen
+from annotation.label_studio import team_server
 from annotation.ordering import usefulness
-from annotation.screen import labelling_screen, shots_on, updated_screen
-from annotation.studio import team_server
-from cricshot.dataset.vocabulary import Vocabulary
+from annotation.overview import agreement, krippendorff_alpha
+from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.memory import load_memory

@@ -8,9 +8,9 @@ import pytest
 from annotation import jobs
 from annotation.cli import main
 from annotation.sync import sync
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.label_studio import CLIP, FPS, to_results
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.snapshot import record_snapshot
-from cricshot.dataset.studio_format import CLIP, FPS, to_results
 from cricshot.models.history import live_model, models_folder, promote, roll_back
 from tests.stores import add_clips
 
@@ -80,12 +80,12 @@ class Team:
         return self.random.choice(list(self.tasks))
 
     def _result(self, clip):
-        reading = Reading(
+        annotation = Annotation(
             shot=self.random.choice(SHOTS),
             hand=self.random.choice(("left", "right")),
             contact_s=self.random.choice((0.08, 0.2)),
         )
-        return to_results(reading, self.tasks[clip].data[FPS])
+        return to_results(annotation, self.tasks[clip].data[FPS])
 
     def _synced(self):
         acted_on, self.unsynced = self.unsynced, set()
@@ -97,7 +97,9 @@ RULES |= {"promote": 1, "roll_back": 1}
 
 
 def settled(store):
-    return {clip.id: v.reading for clip, v in store.verdicts().items() if v.state == "settled"}
+    return {
+        clip.id: v.annotation for clip, v in store.consensuses().items() if v.state == "settled"
+    }
 
 
 @pytest.mark.parametrize("seed", [1])
@@ -119,6 +121,6 @@ def test_no_settled_label_changes_unless_somebody_acts_on_its_clip(
         assert jobs.new_labels(store) <= new_before + len(gained), done
         if rule in ("sync", "change_quorum"):
             served = {task.data[CLIP] for task in annotators.tasks() if not task.is_labeled}
-            assert served == {c.id for c, v in store.verdicts().items() if v.wants_labels}, done
+            assert served == {c.id for c, v in store.consensuses().items() if v.needs_labels}, done
     assert {*done} == RULES.keys()
     assert kept >= 10

@@ -3,15 +3,16 @@ from pathlib import Path
 import httpx
 import pytest
 
-from annotation import jobs, local_server, studio
+from annotation import jobs, local_server
 from annotation.cli import main
+from annotation.label_config import shots_on
+from annotation.label_studio import PAGE
 from annotation.preannotate import Guess, PreAnnotator
-from annotation.screen import shots_on
 from annotation.sync import last_sync, sync
 from annotation.watcher import Watcher
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.label_studio import CLIP, to_results
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.snapshot import record_snapshot
-from cricshot.dataset.studio_format import CLIP, to_results
 from cricshot.errors import ServiceError
 from tests.stores import add_clips, shots, take, vote
 
@@ -36,7 +37,7 @@ def test_up_starts_a_closed_server_once_and_says_where_to_log_in(label_studio, c
 
 
 def test_more_than_a_page_is_pushed_once(annotators, store, tmp_path):
-    count = studio.PAGE + 3
+    count = PAGE + 3
     clips = add_clips(store, tmp_path / "in", count)
     assert main(["sync"]) == 0
     annotators.label(f"{count - 1}.mp4", "pull")
@@ -59,7 +60,7 @@ def test_edits_deletions_skips_drafts_and_disputes(annotators, store, tmp_path):
     annotators.label("4.mp4", "sweep")
     draft = httpx.post(
         f"{annotators.url}/api/tasks/{annotators.task('5.mp4').id}/drafts",
-        json={"result": to_results(Reading(shot="pull"), 25)},
+        json={"result": to_results(Annotation(shot="pull"), 25)},
         headers=client.get_auth_headers(),
     )
     assert draft.is_success
@@ -67,12 +68,12 @@ def test_edits_deletions_skips_drafts_and_disputes(annotators, store, tmp_path):
     expected = ["pull", "pull", "unlabelled", "disputed", "sweep", "unlabelled"]
     assert list(shots(store).values()) == expected
 
-    client.annotations.update(edited, result=to_results(Reading(shot="flick"), 25))
+    client.annotations.update(edited, result=to_results(Annotation(shot="flick"), 25))
     client.annotations.delete(deleted)
     client.tasks.delete(annotators.task("4.mp4").id)
     assert [sync(store).pulled, sync(store).pulled] == [2, 0]
     assert list(shots(store).values()) == ["flick", "unlabelled", *expected[2:]]
-    history = [(x.kind, x.action, x.reading.shot) for x in store.history(store.find("1.mp4").id)]
+    history = [(x.kind, x.action, x.annotation.shot) for x in store.history(store.find("1.mp4").id)]
     assert history[1:] == [("person", "given", "pull"), ("person", "withdrawn", None)]
 
 
@@ -248,7 +249,7 @@ def test_a_guess_follows_its_shot_when_that_is_renamed_or_removed(
 ):
     [clip] = add_clips(store, tmp_path / "in", 1)
     store.add_shot("paddle", "")
-    guesses = {clip.id: Guess(Reading(shot="paddle"), probability=0.46)}
+    guesses = {clip.id: Guess(Annotation(shot="paddle"), probability=0.46)}
     monkeypatch.setattr(PreAnnotator, "guess", lambda *_: guesses)
 
     def shown():

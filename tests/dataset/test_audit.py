@@ -7,9 +7,9 @@ from unittest.mock import Mock
 import cv2
 import pytest
 
-from annotation.switching import use
+from annotation.jobs import use_model
 from cricshot.cli.main import main
-from cricshot.dataset.audit import find_duplicates
+from cricshot.dataset.duplicates import find_duplicates
 from cricshot.progress import silent
 from cricshot.training import rehearse
 from cricshot.training.suspects import find_suspects
@@ -56,7 +56,7 @@ def test_a_copy_in_another_group_is_a_leak(store, deliveries, tmp_path):
 
 
 def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_path, capsys):
-    use(str(small_bundle))
+    use_model(str(small_bundle))
     wrong, *drives = clips_of("cover_drive", 3)
     for shot, paths in {"cover": drives, "pull": [wrong, *clips_of("pull", 2)]}.items():
         (tmp_path / "in" / shot).mkdir(parents=True)
@@ -78,7 +78,7 @@ def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_p
 def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
     store, small_bundle, clips_of, pose_model, tmp_path, monkeypatch, caplog
 ):
-    use(str(small_bundle))
+    use_model(str(small_bundle))
     take(store, *clips_of("pull", 1), label="pull")
     [empty] = add_clips(store, tmp_path / "in", 1, label="pull")
     fit, steps = Mock(wraps=rehearse.fit_memory), []

@@ -8,9 +8,9 @@ import pytest
 
 from cricshot.cli.main import main
 from cricshot.dataset.export import export
-from cricshot.dataset.labels import Label, Reading, now
+from cricshot.dataset.feedback import suggest
+from cricshot.dataset.labels import Annotation, Label, now
 from cricshot.dataset.store import Store
-from cricshot.dataset.suggestions import suggest
 from cricshot.errors import DataError
 from cricshot.files import content_id
 from tests import videos
@@ -31,11 +31,15 @@ def club(store, tmp_path):
     alike = [vote(who, "flick").model_copy(update={"at": at}) for who in ("Asha", "Bilal")]
     store.add_labels(first, [*alike, vote("Asha", "hook"), vote("Devika", "hook")])
     twice = [
-        Label(voice=f"{TASK}/{task}/1", annotator="annotator 1 of Eden", reading=Reading(shot=shot))
+        Label(
+            voter=f"{TASK}/{task}/1",
+            annotator="annotator 1 of Eden",
+            annotation=Annotation(shot=shot),
+        )
         for task, shot in ((1, "pull"), (2, "hook"))
     ]
     store.add_labels(second, twice)
-    ruling = vote("Devika", "sweep", "ruling").model_copy(update={"voice": "ruling/Devika"})
+    ruling = vote("Devika", "sweep", "ruling").model_copy(update={"voter": "ruling/Devika"})
     store.add_labels(third, [vote("named/Asha", "flick"), ruling])
     store.add_labels(fourth, [vote("Asha's model", "hook", "model")])
     return store
@@ -55,10 +59,10 @@ def outline(store):
     return [
         (
             (clip.id, clip.fold, groups.index(clip.group)),
-            (found.state, found.reading, len(found.votes)),
-            [(label.at, label.kind, label.reading) for label in store.history(clip.id)],
+            (found.state, found.annotation, len(found.votes)),
+            [(label.at, label.kind, label.annotation) for label in store.history(clip.id)],
         )
-        for clip, found in store.verdicts().items()
+        for clip, found in store.consensuses().items()
     ]
 
 
@@ -124,7 +128,7 @@ def test_work_goes_to_and_fro_between_two_stores(club, tmp_path):
 def test_each_model_of_one_voice_keeps_its_own_name(store, tmp_path):
     [clip], other = add_clips(store, tmp_path / "in", 1), Store(tmp_path / "other")
     for model, shot in (("first", "pull"), ("second", "hook")):
-        guess = vote(model, shot, "model").model_copy(update={"voice": "model"})
+        guess = vote(model, shot, "model").model_copy(update={"voter": "model"})
         store.add_labels(clip.id, [guess])
         export(store, tmp_path / model)
         take(other, tmp_path / model)

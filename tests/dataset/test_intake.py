@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cricshot.cli.main import main
-from cricshot.dataset.audit import find_duplicates
+from cricshot.dataset.duplicates import find_duplicates
 from cricshot.dataset.export import export
+from cricshot.dataset.importers import ImportBatch, ImportRecord
 from cricshot.dataset.importers.labelled import read_labelled
-from cricshot.dataset.importers.offer import Found, Offer
-from cricshot.dataset.intake import Intake, Options
+from cricshot.dataset.ingest import ImportOptions, Ingester
 from cricshot.dataset.store import TEAM_SERVER, Store
 from cricshot.errors import CricShotError, DataError
 from tests import videos
@@ -69,7 +69,10 @@ def test_a_source_corrects_itself_but_only_disputes_another(store, tmp_path):
     take(store, root)
     (root / "pull").rename(root / "hook")
     take(store, root)
-    assert [label.reading.shot for label in store.history(store.clips()[0].id)] == ["pull", "hook"]
+    assert [label.annotation.shot for label in store.history(store.clips()[0].id)] == [
+        "pull",
+        "hook",
+    ]
     assert shots(store) == {"a.mp4": "hook"}
     take(store, root, source="a friend", label="flick")
     assert shots(store) == {"a.mp4": "disputed"}
@@ -206,12 +209,12 @@ def test_a_killed_import_loses_and_duplicates_nothing(store, tmp_path):
 
 
 def test_a_copy_that_another_import_adds_meanwhile_is_seen(store, tmp_path):
-    ours, theirs = (Intake(Store(), Options()) for _ in range(2))
+    ours, theirs = (Ingester(Store(), ImportOptions()) for _ in range(2))
     for number in range(4):
         first, second = (ours, theirs) if number % 2 else (theirs, ours)
         for intake, crf in ((first, "8"), (second, "20")):
             file = videos.distinct(tmp_path / f"{number}-{crf}.mp4", number, options={"crf": crf})
-            intake.take(Found("nets", [Offer(file.name, file)]))
+            intake.ingest(ImportBatch("nets", [ImportRecord(file.name, file)]))
     places = [(clip.group, clip.fold) for clip in store.clips()]
     assert places[::2] == places[1::2]
     assert len({fold for _, fold in places}) == 4

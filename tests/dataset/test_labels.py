@@ -1,6 +1,6 @@
 import pytest
 
-from cricshot.dataset.labels import Reading, verdict
+from cricshot.dataset.labels import Annotation, find_consensus
 from tests.stores import vote
 
 PULL, HOOK = vote("a", "pull"), vote("b", "hook")
@@ -8,8 +8,8 @@ RULING = vote("chair", "hook", "ruling")
 
 
 def in_task(number, label, quorum=1):
-    voice = f"label-studio/{number}/{label.annotator}"
-    return label.model_copy(update={"voice": voice, "quorum": quorum})
+    voter = f"label-studio/{number}/{label.annotator}"
+    return label.model_copy(update={"voter": voter, "quorum": quorum})
 
 
 @pytest.mark.parametrize(
@@ -46,8 +46,8 @@ def in_task(number, label, quorum=1):
     ],
 )
 def test_what_the_labels_add_up_to(history, expected):
-    found = verdict(history)
-    assert (found.reading.shot or found.state) == expected
+    found = find_consensus(history)
+    assert (found.annotation.shot or found.state) == expected
 
 
 def test_marks_come_from_those_who_agree_on_the_shot():
@@ -57,20 +57,20 @@ def test_marks_come_from_those_who_agree_on_the_shot():
         vote("c", "pull", contact_s=0.9, faults=("late_foot", "low_elbow")),
         vote("d", "hook", contact_s=0.1, hand="right"),
     ]
-    assert verdict(history).reading == Reading(
+    assert find_consensus(history).annotation == Annotation(
         shot="pull", hand="left", start_s=0.5, contact_s=1.0, faults=("late_foot",)
     )
 
 
 def test_a_ruling_keeps_the_marks_of_those_whom_it_upholds():
     history = [vote("a", "pull", contact_s=2), vote("b", "hook", contact_s=1), RULING]
-    assert verdict(history).reading.contact_s == 1
+    assert find_consensus(history).annotation.contact_s == 1
 
 
 def test_a_ruling_for_a_third_shot_keeps_the_hand_and_the_contact():
     marks = {"hand": "left", "contact_s": 1.5, "faults": ("late_foot",)}
     history = [vote("a", "pull", **marks), vote("b", "flick", **marks), RULING]
-    assert verdict(history).reading == Reading(shot="hook", **marks)
+    assert find_consensus(history).annotation == Annotation(shot="hook", **marks)
 
 
 def test_a_rulings_own_marks_outlast_a_later_ruling_on_the_shot():
@@ -79,11 +79,13 @@ def test_a_rulings_own_marks_outlast_a_later_ruling_on_the_shot():
         vote("first", "pull", "ruling", contact_s=2),
         RULING,
     ]
-    assert verdict(history).reading == Reading(shot="hook", hand="left", contact_s=2)
+    assert find_consensus(history).annotation == Annotation(shot="hook", hand="left", contact_s=2)
 
 
 @pytest.mark.parametrize(("contact_s", "bounds"), [(1.1, (0.2, 1.8)), (5, (None, None))])
 def test_a_corrected_contact_keeps_the_bounds_of_its_own_stroke(contact_s, bounds):
     marked = vote("a", "pull", start_s=0.2, contact_s=1, end_s=1.8)
-    reading = verdict([marked, vote("chair", "pull", "ruling", contact_s=contact_s)]).reading
-    assert (reading.contact_s, (reading.start_s, reading.end_s)) == (contact_s, bounds)
+    annotation = find_consensus(
+        [marked, vote("chair", "pull", "ruling", contact_s=contact_s)]
+    ).annotation
+    assert (annotation.contact_s, (annotation.start_s, annotation.end_s)) == (contact_s, bounds)

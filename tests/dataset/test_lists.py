@@ -5,8 +5,8 @@ import json
 import pytest
 
 from cricshot.cli.main import main
-from cricshot.dataset.labels import Reading
-from cricshot.dataset.studio_format import to_results
+from cricshot.dataset.label_studio import to_results
+from cricshot.dataset.labels import Annotation
 from cricshot.errors import DataError
 from tests import videos
 from tests.stores import shots, take
@@ -48,9 +48,9 @@ def imported(store, tmp_path):
 def test_a_list_as_people_save_it_reads_as_a_clean_one(imported, store, text):
     summary = imported(text)
     assert (summary.problems, summary.unknown) == ([], {})
-    assert {clip.name: v.reading for clip, v in store.verdicts().items()} == {
-        "é.mp4": Reading(shot="pull", hand="left", contact_s=0.2),
-        "b.mp4": Reading(shot="cover_drive"),
+    assert {clip.name: v.annotation for clip, v in store.consensuses().items()} == {
+        "é.mp4": Annotation(shot="pull", hand="left", contact_s=0.2),
+        "b.mp4": Annotation(shot="cover_drive"),
     }
 
 
@@ -106,18 +106,18 @@ def test_typed_times_are_the_players(imported, store, late, capsys):
     for new_labels in (1, 0):
         summary = imported("file,label,start,contact\nlate.mp4,pull,0,0:02.95\n")
         assert (summary.problems, summary.new_labels.total()) == ([], new_labels)
-    [verdict] = store.verdicts().values()
-    assert verdict.reading == Reading(shot="pull", start_s=0, contact_s=0.95)
+    [consensus] = store.consensuses().values()
+    assert consensus.annotation == Annotation(shot="pull", start_s=0, contact_s=0.95)
     assert main(["dataset", "history", "late.mp4"]) == 0
     assert '"contact_s":2.95' in capsys.readouterr().out
 
 
 def test_another_label_studios_frames_are_the_players(imported, store, late):
-    at, result = "2026-01-01T10:00:00Z", to_results(Reading(shot="pull", contact_s=2.96), 25)
+    at, result = "2026-01-01T10:00:00Z", to_results(Annotation(shot="pull", contact_s=2.96), 25)
     task = {"id": 1, "created_at": at, "data": {"video": late.name, "fps": 25}}
     task["annotations"] = [{"completed_by": 1, "updated_at": at, "result": result}]
     assert imported(json.dumps([task]), "export.json").problems == []
-    assert [verdict.reading.contact_s for verdict in store.verdicts().values()] == [0.96]
+    assert [consensus.annotation.contact_s for consensus in store.consensuses().values()] == [0.96]
 
 
 def test_two_peoples_lists_of_one_name_are_two_opinions(imported, store, tmp_path):
@@ -135,7 +135,9 @@ def test_named_annotators_each_have_a_vote(imported, store):
 
 def test_one_label_for_a_list_keeps_its_marks(imported, store):
     imported("file,contact\nb.mp4,0.2\n", label="pull")
-    assert [v.reading for v in store.verdicts().values()] == [Reading(shot="pull", contact_s=0.2)]
+    assert [v.annotation for v in store.consensuses().values()] == [
+        Annotation(shot="pull", contact_s=0.2)
+    ]
 
 
 def test_a_namesake_in_another_shots_folder_is_not_taken(imported, store, tmp_path):
@@ -176,9 +178,13 @@ def test_a_real_export(imported, store, sample):
         "task 13.mp4": "cover_drive",
         "task 14.mp4": "square_cut",
     }
-    readings = {clip.name: verdict.reading for clip, verdict in store.verdicts().items()}
-    assert readings["task 12.mp4"] == Reading(shot="pull", start_s=0.36, contact_s=1.56, end_s=3.16)
-    assert readings["up0.mp4"] == Reading(shot="pull")
+    annotations = {
+        clip.name: consensus.annotation for clip, consensus in store.consensuses().items()
+    }
+    assert annotations["task 12.mp4"] == Annotation(
+        shot="pull", start_s=0.36, contact_s=1.56, end_s=3.16
+    )
+    assert annotations["up0.mp4"] == Annotation(shot="pull")
     assert "no fps" in summary.notes[0]
 
 

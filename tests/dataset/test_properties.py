@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cricshot.dataset.export import export
-from cricshot.dataset.labels import Label, Reading
+from cricshot.dataset.label_studio import to_results
+from cricshot.dataset.labels import Annotation, Label
 from cricshot.dataset.store import Store
-from cricshot.dataset.studio_format import to_results
 from cricshot.errors import DataError
 from cricshot.shots import SHOTS, TECHNIQUE_FAULTS
 from cricshot.wording import printable
@@ -27,7 +27,7 @@ FPS, AT, HUGE = 25, "2026-01-01T10:00:00Z", 10**400
 SHOT_NAMES = st.sampled_from([shot.name for shot in SHOTS])
 MARKS = st.none() | st.integers(0, 3).map(lambda frame: frame / FPS)
 READINGS = st.builds(
-    Reading,
+    Annotation,
     shot=SHOT_NAMES,
     hand=st.sampled_from([None, "right", "left"]),
     contact_s=MARKS,
@@ -59,8 +59,8 @@ def bench(tmp_path_factory):
 
 
 def only(store):
-    [(clip, verdict)] = store.verdicts().items()
-    return clip, verdict.reading
+    [(clip, consensus)] = store.consensuses().items()
+    return clip, consensus.annotation
 
 
 def spellings(shot):
@@ -76,15 +76,15 @@ def test_a_folder_gives_its_shot_and_its_match(bench, shot, match, name, data):
         (folder / "unlabelled").mkdir()
         (folder / "unlabelled/other.mp4").touch()
         take(store, folder)
-        clip, reading = only(store)
+        clip, annotation = only(store)
     assert (clip.name, clip.group) == (printable(f"{name}.mp4"), printable(f"{match}1"))
-    assert reading.shot == shot
+    assert annotation.shot == shot
 
 
 @seeded(30)
 @given(
     name=file_names().filter(lambda name: "\udce9" not in name),
-    reading=READINGS,
+    annotation=READINGS,
     remark=texts(),
     delimiter=st.sampled_from(",;\t|"),
     ending=st.sampled_from(["\n", "\r\n"]),
@@ -92,10 +92,14 @@ def test_a_folder_gives_its_shot_and_its_match(bench, shot, match, name, data):
     data=st.data(),
 )
 def test_a_csv_file_is_read_as_written(
-    bench, name, reading, remark, delimiter, ending, encoding, data
+    bench, name, annotation, remark, delimiter, ending, encoding, data
 ):
-    row = {"file": f"{name}.mp4", "Shot": data.draw(spellings(reading.shot)), "remark": remark}
-    row |= {"hand": reading.hand, "contact": reading.contact_s, "faults": ";".join(reading.faults)}
+    row = {"file": f"{name}.mp4", "Shot": data.draw(spellings(annotation.shot)), "remark": remark}
+    row |= {
+        "hand": annotation.hand,
+        "contact": annotation.contact_s,
+        "faults": ";".join(annotation.faults),
+    }
     with bench(f"{name}.mp4") as (store, folder):
         with (folder / "list.csv").open("w", encoding=encoding, newline="") as file:
             columns = data.draw(st.permutations(list(row)))
@@ -103,11 +107,11 @@ def test_a_csv_file_is_read_as_written(
             writer.writeheader()
             writer.writerow(row)
         assert take(store, folder / "list.csv").problems == []
-        assert only(store)[1] == reading
+        assert only(store)[1] == annotation
 
 
-def task_of(address, reading):
-    annotation = {"completed_by": 1, "updated_at": AT, "result": to_results(reading, FPS)}
+def task_of(address, annotation):
+    annotation = {"completed_by": 1, "updated_at": AT, "result": to_results(annotation, FPS)}
     data = {"video": address, "fps": FPS}
     return {"id": 1, "created_at": AT, "overlap": 1, "data": data, "annotations": [annotation]}
 
@@ -115,15 +119,15 @@ def task_of(address, reading):
 @seeded(20)
 @given(
     name=file_names().filter(lambda name: "\udce9" not in name),
-    reading=READINGS,
+    annotation=READINGS,
     start=st.sampled_from(["/data/local-files/?d=clips/", "/data/upload/3/0a1b2c3d-", "s3://b/"]),
 )
-def test_a_label_studio_export_is_read_as_written(bench, name, reading, start):
+def test_a_label_studio_export_is_read_as_written(bench, name, annotation, start):
     with bench(f"{name}.mp4") as (store, folder):
-        tasks = [task_of(start + quote(f"{name}.mp4"), reading)]
+        tasks = [task_of(start + quote(f"{name}.mp4"), annotation)]
         (folder / "tasks.json").write_text(json.dumps(tasks))
         assert take(store, folder / "tasks.json").problems == []
-        assert only(store)[1] == reading
+        assert only(store)[1] == annotation
 
 
 @seeded(12)
@@ -137,10 +141,12 @@ def test_a_label_studio_export_is_read_as_written(bench, name, reading, start):
 def test_an_export_imports_again_whole(bench, names, source, group, own, votes):
     with bench(*(f"{name}.mp4" for name in names)) as (store, folder):
         take(store, folder, source=source, group=group, unlabelled=True)
-        labels = [Label(voice=who, annotator=who, reading=reading) for who, reading in votes]
+        labels = [
+            Label(voter=who, annotator=who, annotation=annotation) for who, annotation in votes
+        ]
         with suppress(DataError):
-            ours = Reading(shot=store.add_shot(*own))
-            labels.append(Label(voice="coach", annotator="coach", reading=ours))
+            ours = Annotation(shot=store.add_shot(*own))
+            labels.append(Label(voter="coach", annotator="coach", annotation=ours))
         store.add_labels(store.clips()[0].id, labels)
         export(store, folder / "out", originals=True)
         again = Store(folder / "again")
@@ -167,8 +173,8 @@ def changed(value, path, new):
     return copy
 
 
-_READING = Reading(shot="pull", hand="left", contact_s=0.04)
-_LABEL = Label(voice="a", annotator="a", reading=_READING, at=AT).model_dump(mode="json")
+_READING = Annotation(shot="pull", hand="left", contact_s=0.04)
+_LABEL = Label(voter="a", annotator="a", annotation=_READING, at=AT).model_dump(mode="json")
 _ROW = {"file_name": "a.mp4", "label": "pull", "name": "a", "source": "b", "group": "c", "fold": 1}
 DOCUMENTS = {
     "tasks.json": task_of("a.mp4", _READING),

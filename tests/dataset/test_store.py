@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import pytest
 
-from cricshot.dataset import suggestions
+from cricshot.dataset import feedback
 from cricshot.dataset.export import export
 from cricshot.dataset.snapshot import load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
@@ -109,16 +109,16 @@ def test_an_ambiguous_name_lists_the_ids(store, tmp_path):
 
 
 def test_visitors_cannot_fill_the_disk(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(suggestions, "MOST_WAITING", 1)
-    suggestions.suggest(store, videos.distinct(tmp_path / "a.mp4", 1), "pull")
-    with pytest.raises(suggestions.QueueFullError):
-        suggestions.suggest(store, videos.distinct(tmp_path / "b.mp4", 2), "pull")
+    monkeypatch.setattr(feedback, "MOST_WAITING", 1)
+    feedback.suggest(store, videos.distinct(tmp_path / "a.mp4", 1), "pull")
+    with pytest.raises(feedback.QueueFullError):
+        feedback.suggest(store, videos.distinct(tmp_path / "b.mp4", 2), "pull")
     assert len(store.clips()) == 1
 
 
 def test_only_a_visitors_pictures_are_kept(store, tmp_path):
     upload = videos.encode(tmp_path / "me.mp4", videos.scene(), sound_s=0.4)
-    suggestions.suggest(store, upload, "pull")
+    feedback.suggest(store, upload, "pull")
     with av.open(store.path(store.clips()[0])) as kept:
         assert [stream.type for stream in kept.streams] == ["video"]
     assert export(store, tmp_path / "out") == 0
@@ -129,7 +129,7 @@ def test_a_store_of_version_1_opens_whole(tmp_path):
     store = Store(tmp_path)
     assert shots(store) == {"0.mp4": "paddle_sweep", "1.mp4": "disputed"}
     assert [clip.fold for clip in store.clips()] == [0, 1]
-    assert record_snapshot(store).entries[0].reading.contact_s == 0.2
+    assert record_snapshot(store).entries[0].annotation.contact_s == 0.2
     store.rename_shot("paddle sweep", "lap")
     assert shots(Store(tmp_path))["0.mp4"] == "lap"
 

@@ -6,7 +6,7 @@ import pytest
 from kloppy import sportscode
 
 from cricshot.alike import alike_in_innings
-from cricshot.dataset.from_innings import send_checked, send_unsure
+from cricshot.dataset.feedback import send_checked, send_unsure
 from cricshot.errors import DataError
 from cricshot.innings.entries import Filter
 from cricshot.innings.view import View
@@ -203,14 +203,17 @@ def outcomes(delivery):
 def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list, store):
     def sent():
         send_checked(store, View.of(shot_list))
-        return [(verdict.state, verdict.reading.shot) for verdict in store.verdicts().values()]
+        return [
+            (consensus.state, consensus.annotation.shot)
+            for consensus in store.consensuses().values()
+        ]
 
     first, _, _, unsure, _ = shot_list.entries()
     assert outcomes(send_unsure(store, View.of(shot_list))) == {"queued": [14]}
     shot_list.edit([first.id], shot="hook")
     assert sent() == [("unlabelled", None), ("settled", "hook")]
-    clip, verdict = list(store.verdicts().items())[1]
-    assert flashes(store.path(clip)) == pytest.approx([verdict.reading.contact_s], abs=0.01)
+    clip, consensus = list(store.consensuses().items())[1]
+    assert flashes(store.path(clip)) == pytest.approx([consensus.annotation.contact_s], abs=0.01)
     assert len({clip.group for clip in store.clips()}) == 1
 
     shot_list.edit([unsure.id], shot="scoop")
@@ -225,7 +228,7 @@ def test_sending_obeys_the_filter_and_says_what_became_of_each_stroke(shot_list,
         return outcomes(how(store, View.of(shot_list, Filter(**chosen))))
 
     def labels():
-        return [verdict.reading.shot for verdict in store.verdicts().values()]
+        return [consensus.annotation.shot for consensus in store.consensuses().values()]
 
     first, _, drive, sweep, last = (entry.id for entry in shot_list.entries())
     shot_list.edit([first, drive, last], shot="hook")

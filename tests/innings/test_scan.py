@@ -8,7 +8,7 @@ import pytest
 
 from cricshot.alike import alike_in_store
 from cricshot.cli.main import main
-from cricshot.dataset.intake import Options, import_source
+from cricshot.dataset.ingest import ImportOptions, import_source
 from cricshot.errors import DataError
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
@@ -105,7 +105,7 @@ def test_a_missed_stroke_is_added_at_its_contact(reel, pipeline, tmp_path):
 
 def test_the_store_is_searched_for_like_strokes(scanned, pipeline, store, pull_clip, clips_of):
     for path in (*clips_of("cover_drive", 1), pull_clip):
-        import_source(store, str(path), Options(unlabelled=True))
+        import_source(store, str(path), ImportOptions(unlabelled=True))
     view = View.of(scanned)
     search = alike_in_store(store, pipeline, view, view.entries[0])
     assert (search.searched, search.total) == (2, 2)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from annotation.switching import use
+from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.models.bundle import find_bundle, load_bundle
 
@@ -23,7 +23,7 @@ def test_a_model_is_published_in_private_and_can_be_built_on(hub, store, folder)
         "memory.safetensors",
         "model.safetensors",
     ]
-    assert [use("club/ours"), use("club/ours")] == ["small", "small.2"]
+    assert [use_model("club/ours"), use_model("club/ours")] == ["small", "small.2"]
     assert load_bundle(find_bundle(None)).config.name == "small.2"
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from cricshot.cli.main import main
-from cricshot.dataset.labels import Reading
+from cricshot.dataset.labels import Annotation
 from cricshot.dataset.snapshot import record_snapshot
 from cricshot.errors import DataError, ModelError
 from cricshot.models.bundle import save_bundle
@@ -30,7 +30,7 @@ def test_a_marked_contact_and_hand_overrule_the_spotter(pipeline, pull_clip):
     observer = Observer(pipeline)
     spotted = observer.observe(pull_clip)
     earlier = spotted.spot.stroke.contact_s - 0.16
-    marked = observer.observe(pull_clip, Reading(contact_s=earlier, hand="left"))
+    marked = observer.observe(pull_clip, Annotation(contact_s=earlier, hand="left"))
     assert (spotted.window.mirrored, marked.window.mirrored) == (False, True)
     assert (
         marked.window.frames[marked.window.slots == 3]

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import cricshot
-from annotation.switching import use
+from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.errors import ModelError
 from cricshot.models.bundle import find_bundle
@@ -47,7 +47,7 @@ def test_a_trained_model_is_listed_explains_and_is_published(command, tmp_path, 
     assert (tmp_path / "new/overlay.mp4").is_file()
     assert len(json.loads((tmp_path / "new/analysis.json").read_text())["importance"]) == 6
     with pytest.raises(ModelError, match="cannot be fine-tuned or made live"):
-        use("kumar-lrcn.2")
+        use_model("kumar-lrcn.2")
 
 
 def test_what_is_scored_from_the_cache_is_what_a_user_gets(command, sport, monkeypatch):

@@ -115,7 +115,7 @@ def test_a_double_press_sends_one_suggestion_and_no_warning(page, store, tmp_pat
     assert "Nothing was sent" not in said(page)
     [stored] = store.clips()
     [label] = store.history(stored.id)
-    assert (label.reading.shot, label.reading.contact_s) == ("hook", None)
+    assert (label.annotation.shot, label.annotation.contact_s) == ("hook", None)
 
 
 def test_a_failed_example_gets_a_sentence_and_can_be_asked_for_again(page):

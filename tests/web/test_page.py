@@ -223,7 +223,7 @@ def test_a_suggestion_needs_consent_and_only_joins_the_queue(page, store, tmp_pa
     page.get_by_label("I may share this clip").check()
     page.get_by_role("button", name="Send for review").click()
     expect(page.get_by_text("An annotator will look at it")).to_be_visible()
-    [(clip, verdict)] = store.verdicts().items()
-    assert (clip.name, verdict.state) == ("visitor's clip", "suggested")
-    assert store.history(clip.id)[0].reading.shot == "reverse_sweep"
+    [(clip, consensus)] = store.consensuses().items()
+    assert (clip.name, consensus.state) == ("visitor's clip", "suggested")
+    assert store.history(clip.id)[0].annotation.shot == "reverse_sweep"
     assert current_snapshot(store).entries == ()

@@ -1,19 +1,28 @@
-"""Picks the reader for what the user named."""
+"""Picks the reader for what the user named, and unpacks a zip file for it."""
 
+import lzma
 import os
+import shutil
+import stat
+import zlib
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from cricshot.dataset.importers.csv_list import read_table
-from cricshot.dataset.importers.folder import read_folder
-from cricshot.dataset.importers.label_studio import read_export
-from cricshot.dataset.importers.locate import Locator
-from cricshot.dataset.importers.offer import Found, Offer, match_in_name
-from cricshot.dataset.importers.video_folder import metadata_files, read_lines, read_video_folder
-from cricshot.dataset.importers.zip_file import unpack
+from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
+from cricshot.dataset.importers.folders import (
+    metadata_files,
+    read_folder,
+    read_lines,
+    read_video_folder,
+)
+from cricshot.dataset.importers.tables import VideoLocator, read_csv_list
+from cricshot.dataset.label_studio import read_export
+from cricshot.dataset.labels import Vocabulary
 from cricshot.dataset.store import Store
-from cricshot.dataset.vocabulary import Vocabulary
-from cricshot.errors import DataError
+from cricshot.errors import DataError, DiskFullError
+from cricshot.files import naming_a_full_disk
 from cricshot.hub import fetch_data_set, is_hub_id
 from cricshot.wording import printable
 
@@ -25,35 +34,37 @@ def read_source(
     clips: Path | None,
     labelled: bool,
     scratch: Path,
-) -> Found:
+) -> ImportBatch:
     """`clips` is where a list's videos are, if not beside it. A zip is unpacked into `scratch`."""
     path = Path(source).expanduser()
     if not os.path.exists(path):  # noqa: PTH110
         if not is_hub_id(source):
             raise DataError(f"{source} is not a file, a folder or a Hub data set.")
-        return replace(_read_folder(fetch_data_set(source), vocabulary, labelled), source=source)
+        return replace(
+            _read_any_folder(fetch_data_set(source), vocabulary, labelled), source=source
+        )
     if path.is_dir():
-        return _read_folder(path, vocabulary, labelled)
+        return _read_any_folder(path, vocabulary, labelled)
     folder = clips or path.parent
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
-            return read_table(path, Locator(folder, anywhere=True))
+            return read_csv_list(path, VideoLocator(folder, anywhere=True))
         case ".jsonl":
-            return read_lines(path, Locator(folder, anywhere=False))
+            return read_lines(path, VideoLocator(folder, anywhere=False))
         case ".json":
             stored = {clip.id for clip in store.clips()}
-            return read_export(path, Locator(folder, anywhere=False), stored)
+            return read_export(path, VideoLocator(folder, anywhere=False), stored)
         case ".zip":
             return _read_zip(path, scratch, vocabulary, labelled)
         case ".xlsx" | ".xls" | ".ods" | ".numbers":
             raise DataError(
                 f'{path} is a workbook. Save the sheet as "CSV UTF-8", and import that.'
             )
-    offer = Offer(path.name, path, group=match_in_name(path))
-    return Found(path.resolve().parent.name, [offer], restores=True)
+    record = ImportRecord(path.name, path, group=match_in_name(path))
+    return ImportBatch(path.resolve().parent.name, [record], restores=True)
 
 
-def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
+def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
     """As the folder that it was made of: the one at its top, or else one of its own name."""
     (top := scratch / (path.stem.strip(". ") or "zip")).mkdir()
     problems = unpack(path, top)
@@ -64,7 +75,7 @@ def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool)
         return text.replace(str(top), str(path))
 
     try:
-        found = _read_folder(shown[0] if wrapped else top, vocabulary, labelled)
+        found = _read_any_folder(shown[0] if wrapped else top, vocabulary, labelled)
     except DataError as error:
         left_out = [f"Left out {problem.rstrip('.')}." for problem in problems]
         raise DataError(printable(" ".join([in_zip(str(error)), *left_out]))) from error
@@ -72,8 +83,81 @@ def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool)
     return replace(found, source=path.stem, notes=list(map(in_zip, found.notes)))
 
 
-def _read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> Found:
+def _read_any_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
     lists = metadata_files(root)
     if not lists and any(root.glob("**/metadata.parquet")):
         raise DataError("Its labels are in metadata.parquet, and only CSV and JSON Lines are read.")
     return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)
+
+
+MOST_MEMBERS = 200_000
+LARGEST_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
+"""Video barely shrinks in a zip, so one that grows more than this holds something else."""
+_ENCRYPTED, _UTF8 = 0x1, 0x800
+_UNIX = 3
+_UNPACK_IT = "Unpack it yourself, and import the folder."
+_DAMAGE = (BadZipFile, EOFError, OSError, ValueError, lzma.LZMAError, zlib.error)
+
+
+def unpack(path: Path, folder: Path) -> list[str]:
+    """Unpack into an empty folder, and return what is wrong with each member that is left out."""
+    try:
+        archive = ZipFile(path)
+    except (*_DAMAGE, NotImplementedError) as error:
+        raise DataError(f"{path} is damaged or is not a zip file ({error}).") from error
+    with archive:
+        members = archive.infolist()
+        _check_size(path, members, folder)
+        problems = []
+        for member in members:
+            member.filename = _name(member)
+            if not member.is_dir() and (cause := _extract(archive, member, folder)):
+                problems.append(f"{member.filename}: {cause}")
+        return problems
+
+
+def _check_size(path: Path, members: list[ZipInfo], folder: Path) -> None:
+    """A member is never unpacked beyond the size that it states."""
+    size = sum(member.file_size for member in members)
+    if len(members) > MOST_MEMBERS:
+        raise DataError(f"{path} holds more than the limit of {MOST_MEMBERS:,} files. {_UNPACK_IT}")
+    if size > max(ANY_GROWTH_BYTES, LARGEST_GROWTH * path.stat().st_size):
+        raise DataError(f"{path} would grow to over {LARGEST_GROWTH} times its size. {_UNPACK_IT}")
+    if size > shutil.disk_usage(folder).free:
+        raise DataError(
+            f"{path} needs {size / 1e9:,.1f} GB in the temporary folder, which has less free. "
+            f"{_UNPACK_IT}"
+        )
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise DataError(f"{path} needs a password. {_UNPACK_IT}")
+
+
+def _name(member: ZipInfo) -> str:
+    """macOS writes UTF-8 and does not flag it, and PowerShell writes backslashes."""
+    name = member.filename
+    if member.create_system == _UNIX and not member.flag_bits & _UTF8:
+        name = member.orig_filename.encode("cp437").decode(errors="replace")
+    return name.replace("\\", "/") or "."
+
+
+def _extract(archive: ZipFile, member: ZipInfo, folder: Path) -> str | None:
+    """Returns the cause, if the member is left out."""
+    name, target = PureWindowsPath(member.filename), folder / member.filename
+    if name.anchor or ".." in name.parts:
+        return "its name leads out of the zip"
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return "it is a link, not a file"
+    try:
+        if target.exists():
+            return "the zip has another file of that name"
+        with naming_a_full_disk(folder):
+            archive.extract(member, folder)
+    except NotImplementedError:
+        return f"it is packed in a way that cannot be read. {_UNPACK_IT}"
+    except DiskFullError:
+        raise
+    except _DAMAGE as error:
+        with suppress(OSError, ValueError):
+            target.unlink()  # What there is of it might pass for a shorter video.
+        return f"it cannot be unpacked ({getattr(error, 'strerror', None) or error})"
+    return None

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import gradio as gr
 
-from cricshot.dataset.from_innings import Delivery, Outcome, send_checked, send_unsure
+from cricshot.dataset.feedback import Outcome, SendResult, send_checked, send_unsure
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from cricshot.innings.view import View
@@ -71,7 +71,7 @@ class Sending:
 
     def _send(
         self,
-        send: Callable[[Store, View, Progress], Delivery],
+        send: Callable[[Store, View, Progress], SendResult],
         desk: Desk,
         given: Given,
         nothing: str,

@@ -16,15 +16,15 @@ from label_studio_sdk.core.api_error import ApiError
 from pydantic import BaseModel
 
 from annotation import local_server
-from annotation.screen import (
+from annotation.label_config import (
     INSTRUCTIONS,
     has_our_style,
     labelling_screen,
     shots_on,
     updated_screen,
 )
-from cricshot.dataset.store import Store
-from cricshot.dataset.studio_format import CLIP, FPS, VIDEO, Task, parsed, upload_name
+from cricshot.dataset.label_studio import CLIP, FPS, VIDEO, Task, parsed
+from cricshot.dataset.store import Store, upload_name
 from cricshot.errors import ServiceError
 from cricshot.hub import hidden
 
@@ -79,7 +79,7 @@ class Prediction(BaseModel):
     score: float | None = None
 
 
-class LiveTask(Task):
+class ServerTask(Task):
     is_labeled: bool = False
     drafts: tuple[object, ...] = ()
     predictions: tuple[Prediction, ...] = ()
@@ -191,15 +191,15 @@ class Project:
         if self._project.model_version != model:
             self._update(model_version=model)
 
-    def tasks(self) -> list[LiveTask]:
+    def tasks(self) -> list[ServerTask]:
         """All of them, or an error: a task that was missed would be pushed again."""
         pages: Any = self._client.tasks.list(project=self.id, page_size=PAGE)
-        tasks = {t.id: parsed(LiveTask, t.model_dump(warnings=False)) for t in pages}
+        tasks = {t.id: parsed(ServerTask, t.model_dump(warnings=False)) for t in pages}
         if len(tasks) != pages.response.total:
             raise ServiceError("The project's tasks changed while they were read. Sync again.")
         return list(tasks.values())
 
-    def add_task(self, clip_id: str, video: Path, data: dict[str, Any], overlap: int) -> LiveTask:
+    def add_task(self, clip_id: str, video: Path, data: dict[str, Any], overlap: int) -> ServerTask:
         """Upload a clip, and make its task. An upload that is left over is tidied later."""
         # The SDK has no call that uploads a file.
         response = self._http.post(
@@ -221,12 +221,12 @@ class Project:
         # Not by an import, whose task might appear only after the next sync had made another.
         task = self._client.tasks.create(project=self.id, data=data, overlap=overlap)
         return parsed(
-            LiveTask, {"annotations": []} | task.model_dump(exclude_none=True, warnings=False)
+            ServerTask, {"annotations": []} | task.model_dump(exclude_none=True, warnings=False)
         )
 
     def update_task(
-        self, task: LiveTask, data: dict[str, Any], overlap: int | None = None
-    ) -> LiveTask:
+        self, task: ServerTask, data: dict[str, Any], overlap: int | None = None
+    ) -> ServerTask:
         """Add to a task's data, and set how many answers it takes, if either would be a change."""
         changes: dict[str, Any] = {"data": task.data | data}
         if overlap is not None:
@@ -235,17 +235,17 @@ class Project:
             self._client.tasks.update(str(task.id), **changes)
         return task.model_copy(update=changes)
 
-    def set_prediction(self, task: LiveTask, prediction: dict[str, Any]) -> None:
+    def set_prediction(self, task: ServerTask, prediction: dict[str, Any]) -> None:
         """In place of the task's last one, since Label Studio would keep both."""
         if task.predictions:
             self._client.predictions.update(task.predictions[-1].id, task=task.id, **prediction)
         else:
             self._client.predictions.create(task=task.id, **prediction)
 
-    def delete_task(self, task: LiveTask) -> None:
+    def delete_task(self, task: ServerTask) -> None:
         self._client.tasks.delete(str(task.id))
 
-    def delete_unused_uploads(self, tasks: list[LiveTask]) -> None:
+    def delete_unused_uploads(self, tasks: list[ServerTask]) -> None:
         used = {str(task.data.get(VIDEO)).rpartition("/")[2] for task in tasks}
         for upload in self._client.files.list(self.id, all_=True):
             if _OUR_UPLOAD.search(upload.file) and upload.file.rpartition("/")[2] not in used:

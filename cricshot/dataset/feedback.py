@@ -1,4 +1,4 @@
-"""Sends a shot list's strokes to the store: the checked with their labels, the unsure without."""
+"""Labels that reach the store from the pages: an analyst's, a visitor's, and rulings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,15 +6,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from cricshot.dataset.importers.offer import Found, Offer
-from cricshot.dataset.intake import Intake, Options
-from cricshot.dataset.labels import Label, Reading, standing, verdict
-from cricshot.dataset.store import Store
+from cricshot.dataset.importers import ImportBatch, ImportRecord
+from cricshot.dataset.ingest import ImportOptions, Ingester
+from cricshot.dataset.labels import (
+    Annotation,
+    Label,
+    active_labels,
+    find_consensus,
+    latest_labels,
+    now,
+)
+from cricshot.dataset.store import Store, StoredClip
+from cricshot.errors import DataError
 from cricshot.files import content_id
 from cricshot.innings.entries import Entry, Sent
 from cricshot.innings.view import View
 from cricshot.progress import Progress, silent
 from cricshot.video.excerpts import write_excerpts
+from cricshot.video.reader import read_clip
+from cricshot.video.writer import write_playable
 from cricshot.wording import clock
 
 SOURCE, ANALYST = "innings", "the analyst"
@@ -32,7 +42,7 @@ Outcome = Literal[
 
 
 @dataclass
-class Delivery:
+class SendResult:
     """What became of each stroke in one sending."""
 
     strokes: dict[Outcome, list[Entry]] = field(default_factory=dict)
@@ -43,7 +53,7 @@ class Delivery:
         self.strokes.setdefault(outcome, []).append(entry)
 
 
-def send_checked(store: Store, view: View, progress: Progress = silent) -> Delivery:
+def send_checked(store: Store, view: View, progress: Progress = silent) -> SendResult:
     """Send the strokes that pass the filter and whose shot a person has named.
 
     Sending again brings their labels up to date. A stroke that has since been deleted, marked as a
@@ -65,14 +75,14 @@ def send_checked(store: Store, view: View, progress: Progress = silent) -> Deliv
     return sender.delivery
 
 
-def send_unsure(store: Store, view: View, progress: Progress = silent) -> Delivery:
+def send_unsure(store: Store, view: View, progress: Progress = silent) -> SendResult:
     """Send the unsure strokes that pass the filter, unlabelled, for the annotators' next sync."""
     sender = _Sender(store, view)
     for entry in _in_turn(view.unsure, progress):
         was_there = entry.edits.sent and store.clip(entry.edits.sent.clip_id)
         is_new = sender.withdraw(entry) or not was_there
         if sent := sender.send(entry):
-            if verdict(store.history(sent.clip_id)).wants_labels:
+            if find_consensus(store.history(sent.clip_id)).needs_labels:
                 sender.delivery.note("queued" if is_new else "waiting", entry)
             else:
                 sender.delivery.note("answered", entry)
@@ -84,14 +94,14 @@ class _Sender:
 
     def __init__(self, store: Store, view: View) -> None:
         self._store, self._view, self._removed = store, view, store.removed()
-        self._voice = f"{SOURCE}/{view.shots.id[:12]}"
-        self._intake = Intake(store, Options(group=f"{SOURCE}-{view.shots.id[:12]}"))
-        self.delivery = Delivery()
+        self._voter = f"{SOURCE}/{view.shots.id[:12]}"
+        self._ingester = Ingester(store, ImportOptions(group=f"{SOURCE}-{view.shots.id[:12]}"))
+        self.delivery = SendResult()
 
-    def label(self, sent: Sent | None) -> Reading | None:
+    def label(self, sent: Sent | None) -> Annotation | None:
         """What the store holds as this list's word on a stroke."""
-        labels = standing(self._store.history(sent.clip_id)) if sent else []
-        given = (x.reading for x in labels if x.voice == self._voice and x.action == "given")
+        labels = latest_labels(self._store.history(sent.clip_id)) if sent else []
+        given = (x.annotation for x in labels if x.voter == self._voter and x.action == "given")
         return next(given, None)
 
     def is_outdated(self, entry: Entry) -> bool:
@@ -106,7 +116,7 @@ class _Sender:
         """Take back the stroke's label, and say whether it had one."""
         if not ((sent := entry.edits.sent) and self.label(sent)):
             return False
-        withdrawal = Label(voice=self._voice, annotator=ANALYST, action="withdrawn")
+        withdrawal = Label(voter=self._voter, annotator=ANALYST, action="withdrawn")
         self._store.add_labels(sent.clip_id, [withdrawal])
         self.delivery.note("withdrawn", entry)
         return True
@@ -124,8 +134,10 @@ class _Sender:
             if sent.clip_id in self._removed:
                 self.delivery.note("removed", entry)
                 return None
-            offer = Offer(where, file, sent.clip_id, where, history=self._labels(entry, sent))
-            summary = self._intake.take(Found(SOURCE, [offer]))
+            record = ImportRecord(
+                where, file, sent.clip_id, where, history=self._labels(entry, sent)
+            )
+            summary = self._ingester.ingest(ImportBatch(SOURCE, [record]))
         # The summary runs on from one stroke to the next.
         refusals = [*(f"{where}: {cause}" for cause in summary.unknown), *summary.problems]
         summary.unknown.clear()
@@ -138,8 +150,8 @@ class _Sender:
             return ()
         start_s = self._view.state.player_time(sent.start_s)
         contact_s = round(max(0, entry.find.contact_s - start_s), 3)
-        reading = Reading(shot=entry.shot, hand=entry.edits.hand, contact_s=contact_s)
-        return (Label(voice=self._voice, annotator=ANALYST, reading=reading),)
+        annotation = Annotation(shot=entry.shot, hand=entry.edits.hand, contact_s=contact_s)
+        return (Label(voter=self._voter, annotator=ANALYST, annotation=annotation),)
 
 
 def _is_checked(entry: Entry) -> bool:
@@ -150,3 +162,66 @@ def _in_turn(entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:
     for done, entry in enumerate(entries):
         progress("Sending", done / len(entries))
         yield entry
+
+
+VISITORS = "visitors"
+MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30
+"""So that a public demo cannot fill the disk."""
+
+
+class QueueFullError(DataError):
+    """Too many visitors' clips wait for an annotator."""
+
+
+def suggest(store: Store, file: Path, shot: str) -> None:
+    waiting = [
+        clip for clip, consensus in store.consensuses().items() if consensus.state == "suggested"
+    ]
+    size = file.stat().st_size + sum(clip.bytes for clip in waiting)
+    if len(waiting) >= MOST_WAITING or size > MOST_WAITING_BYTES:
+        raise QueueFullError(
+            "The review queue is full, so the clip was not kept. Try again another day."
+        )
+    read_clip(file)  # For its limits.
+    label = Label(
+        voter=VISITORS, annotator="a visitor", kind="visitor", annotation=Annotation(shot=shot)
+    )
+    # Only the pictures are kept: a file's name, sound and tags could say who and where they are.
+    with TemporaryDirectory() as folder:
+        write_playable(file, copy := Path(folder, "clip.mp4"))
+        record = ImportRecord("The clip", copy, name="visitor's clip", history=(label,))
+        summary = Ingester(store, ImportOptions()).ingest(ImportBatch(VISITORS, [record]))
+    for problem in (*summary.unknown, *summary.problems):
+        raise DataError(problem)
+
+
+def settle(store: Store, clip: StoredClip, annotation: Annotation, by: str) -> str:
+    """Rule on a clip, and return the shot's name. Marks that are not given stay as they were."""
+    if (annotation.contact_s or 0) > clip.duration_s:
+        raise DataError(f"Contact cannot lie beyond the clip's {clip.duration_s:.2f} s.")
+    # Each ruling has its own voter, so that the same one again overrules later dissent.
+    ruling = Label(
+        voter=f"ruling/{now().isoformat()}", annotator=by, kind="ruling", annotation=annotation
+    )
+    ruling = store.vocabulary().normalise_label(ruling)
+    store.add_labels(clip.id, [ruling])
+    return str(ruling.annotation.shot)
+
+
+def unsettle(store: Store, clip: StoredClip) -> None:
+    """Withdraw the latest ruling on a clip, so that the labels before it count again."""
+    if not (ruling := last_ruling(store.history(clip.id))):
+        raise DataError(f"Nobody has ruled on {clip}.")
+    gone = {"action": "withdrawn", "annotation": Annotation(), "at": max(now(), ruling.at)}
+    store.add_labels(clip.id, [ruling.model_copy(update=gone)])
+
+
+def last_ruling(history: Sequence[Label]) -> Label | None:
+    return next(
+        (label for label in reversed(active_labels(history)) if label.kind == "ruling"), None
+    )
+
+
+def revision(history: Sequence[Label]) -> int:
+    """A number that grows whenever a person says anything of the clip."""
+    return sum(label.kind != "model" for label in history)

@@ -2,27 +2,27 @@
 
 from collections import Counter
 
-from cricshot.dataset.corpus import FOLDS
+from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
 from cricshot.dataset.pseudonyms import is_pseudonym
 from cricshot.dataset.store import Store, StoredClip
-from cricshot.dataset.twins import Fingerprint, TwinFinder
 
-ALONE = "alone-"
+FOLDS = range(5)
+UNGROUPED = "alone-"
 """How a group's name starts when nobody has said which match its clip is of."""
 
 
-class Placer:
+class FoldAssigner:
     """Its caller keeps other writers out, from each answer until the clip is in the store."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._twins = store, TwinFinder()
+        self._store, self._twins = store, DuplicateIndex()
         self._counts: Counter[tuple[int, str | None]] = Counter()
         self._seen: set[str] = set()
         self._known_as: dict[str, str] = {}
         """The store's own name for a group that came under a pseudonym."""
         self.notes: dict[str, None] = {}
 
-    def place(
+    def assign(
         self,
         clip_id: str,
         fingerprint: Fingerprint,
@@ -32,9 +32,9 @@ class Placer:
     ) -> tuple[str, int]:
         """For a new clip. Where its group or fold is open, it goes with any copy of its footage."""
         self._catch_up()
-        twins = (self._store.clip(twin.clip) for twin in self._twins.twins_of(fingerprint))
+        twins = (self._store.clip(twin.clip) for twin in self._twins.find(fingerprint))
         twin = next(filter(None, twins), None)
-        group = group or (twin.group if twin else f"{ALONE}{clip_id[:12]}")
+        group = group or (twin.group if twin else f"{UNGROUPED}{clip_id[:12]}")
         group = self._known_as.get(group, group)
         fold = self._fold(group, fold, twin.fold if twin else self._scarcest(shot))
         if twin and twin.fold != fold:
@@ -46,9 +46,9 @@ class Placer:
 
     def regroup(self, clip: StoredClip, group: str | None, fold: int | None) -> None:
         """A clip that stood alone joins its match once that is named. No other changes fold."""
-        if not group or group == clip.group or group.startswith(ALONE):
+        if not group or group == clip.group or group.startswith(UNGROUPED):
             return
-        if clip.group.startswith(ALONE):
+        if clip.group.startswith(UNGROUPED):
             group = self._known_as.get(group, group)
             self._store.regroup(clip.group, group, self._fold(group, fold, clip.fold))
         elif is_pseudonym(group):
@@ -64,8 +64,10 @@ class Placer:
             for clip_id, content in self._store.fingerprints_of(unseen).items():
                 self._twins.add(clip_id, Fingerprint.from_bytes(content))
             self._seen |= unseen
-            verdicts = self._store.verdicts()
-            self._counts = Counter((clip.fold, v.reading.shot) for clip, v in verdicts.items())
+            consensuses = self._store.consensuses()
+            self._counts = Counter(
+                (clip.fold, v.annotation.shot) for clip, v in consensuses.items()
+            )
 
     def _fold(self, group: str, listed: int | None, otherwise: int) -> int:
         fold = self._store.folds().get(group, otherwise if listed is None else listed)

@@ -1,35 +1,28 @@
 """Label Studio's tasks and results, in and out. Its export and its API share this form."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Container
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from cricshot.dataset.labels import LABEL_STUDIO, Count, Label, Reading
+from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
+from cricshot.dataset.importers.tables import VideoLocator, read_text
+from cricshot.dataset.labels import LABEL_STUDIO, Annotation, Count, Label
 from cricshot.errors import DataError
-from cricshot.workspace import workspace_folder
+from cricshot.video.files import SUFFIXES, listed
+from cricshot.wording import counted
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
-MARKS = ("start", "contact", "end")
+TIMELINE_MARKS = ("start", "contact", "end")
 CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 9999))
 Form = TypeVar("Form", bound=BaseModel)
-
-
-def upload_name(clip_id: str) -> str:
-    """What a clip's video is uploaded as. The server puts a random prefix before it."""
-    return f"cricshot-{clip_id[:16]}.mp4"
-
-
-def delete_uploads(clip_ids: Iterable[str], home: Path | None = None) -> None:
-    """Delete these clips' videos from the local server's disk, where it leaves them for good."""
-    names = set(map(upload_name, clip_ids))
-    for file in workspace_folder("label-studio", home).glob("data/media/upload/*/*.mp4"):
-        if file.name.partition("-")[2] in names:
-            file.unlink(missing_ok=True)
 
 
 class _Range(BaseModel):
@@ -52,7 +45,7 @@ class _User(BaseModel):
     id: int
 
 
-class Annotation(BaseModel):
+class _StudioAnnotation(BaseModel):
     completed_by: int | _User | None = None
     result: list[_Result] | None = None
     was_cancelled: bool = False
@@ -70,7 +63,7 @@ class Task(BaseModel):
     overlap: Count = 1
 
     @property
-    def voice_prefix(self) -> str:
+    def voter_prefix(self) -> str:
         """A new server or project uses the same ids again, but not at the same microsecond."""
         return f"{LABEL_STUDIO}{self.created_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}/{self.id}/"
 
@@ -84,7 +77,7 @@ class Task(BaseModel):
     def marks(self) -> set[str]:
         """The names on its timelines."""
         results = (
-            r for fields in self.annotations for r in parsed(Annotation, fields).result or ()
+            r for fields in self.annotations for r in parsed(_StudioAnnotation, fields).result or ()
         )
         return {name.casefold() for result in results for name in result.value.timelinelabels}
 
@@ -94,20 +87,20 @@ class Task(BaseModel):
         `team` tells another server's annotators from ours, as both count their users from 1.
         """
         latest: dict[str, Label] = {}
-        annotations = [parsed(Annotation, fields) for fields in self.annotations]
-        for annotation in sorted(annotations, key=lambda a: (not a.was_cancelled, a.updated_at)):
-            user = annotation.completed_by
+        annotations = [parsed(_StudioAnnotation, fields) for fields in self.annotations]
+        for given in sorted(annotations, key=lambda a: (not a.was_cancelled, a.updated_at)):
+            user = given.completed_by
             number = user.id if isinstance(user, _User) else user
-            results = None if annotation.was_cancelled else annotation.result
+            results = None if given.was_cancelled else given.result
             label = Label(
-                voice=f"{self.voice_prefix}{number}",
+                voter=f"{self.voter_prefix}{number}",
                 annotator=f"annotator {number}{f' of {team}' if team else ''}",
                 action="given" if results else "skipped",
-                reading=_reading(results, self.fps) if results else Reading(),
+                annotation=_annotation(results, self.fps) if results else Annotation(),
                 quorum=self.overlap,
-                at=annotation.updated_at,
+                at=given.updated_at,
             )
-            latest[label.voice] = label
+            latest[label.voter] = label
         return list(latest.values())
 
 
@@ -120,12 +113,12 @@ def parsed(form: type[Form], fields: object) -> Form:
         raise DataError(f"{place} is not as Label Studio writes it ({fault['msg']})") from error
 
 
-def to_results(reading: Reading, fps: float) -> list[dict[str, Any]]:
+def to_results(annotation: Annotation, fps: float) -> list[dict[str, Any]]:
     """Timeline frames count from 1, and a range includes its end."""
     chosen: dict[str, list[Any]] = {
-        SHOT: [reading.shot],
-        HAND: [reading.hand],
-        FAULTS: list(reading.faults),
+        SHOT: [annotation.shot],
+        HAND: [annotation.hand],
+        FAULTS: list(annotation.faults),
     }
     results = [
         _result(name, name, "choices", {"choices": choices})
@@ -133,7 +126,7 @@ def to_results(reading: Reading, fps: float) -> list[dict[str, Any]]:
         if any(choices)
     ]
     for name, time_s in zip(
-        MARKS, (reading.start_s, reading.contact_s, reading.end_s), strict=True
+        TIMELINE_MARKS, (annotation.start_s, annotation.contact_s, annotation.end_s), strict=True
     ):
         if time_s is not None:
             frame = round(time_s * fps) + 1
@@ -146,7 +139,7 @@ def _result(result_id: str, control: str, kind: str, value: dict[str, Any]) -> d
     return {"id": result_id, "from_name": control, "to_name": VIDEO, "type": kind, "value": value}
 
 
-def _reading(results: list[_Result], fps: float | None) -> Reading:
+def _annotation(results: list[_Result], fps: float | None) -> Annotation:
     choices = {r.from_name: r.value.choices for r in results if r.value.choices}
     # Another team's project may call its one question something else.
     others = [names for control, names in choices.items() if control not in (HAND, FAULTS)]
@@ -167,7 +160,7 @@ def _reading(results: list[_Result], fps: float | None) -> Reading:
         "end_s": (span := ranges.get("end")) and span.end,
     }
     times = {name: round(max(n - 1, 0) / fps, 4) for name, n in frames.items() if n and fps}
-    return Reading.model_validate(
+    return Annotation.model_validate(
         {
             "shot": shots[0],
             "hand": next((side for side in ("right", "left") if hand.startswith(side)), None),
@@ -175,3 +168,59 @@ def _reading(results: list[_Result], fps: float | None) -> Reading:
             **times,
         }
     )
+
+
+_UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
+
+
+def read_export(path: Path, locator: VideoLocator, stored: Container[str]) -> ImportBatch:
+    try:
+        tasks = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is not valid JSON ({error}).") from error
+    tasks = tasks if isinstance(tasks, list) else [tasks]
+    if not any(isinstance(task, dict) and "annotations" in task for task in tasks):
+        raise DataError(f"{path} is not a Label Studio export. Export as JSON, not as JSON-MIN.")
+    found, without_rate, unread = ImportBatch(path.stem), [], set[str]()
+    for place, fields in enumerate(tasks, 1):
+        where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
+        try:
+            task = parsed(Task, fields)
+            found.records.append(_task_record(where, task, locator, stored, path.stem))
+        except DataError as error:
+            found.problems.append(f"{where}: {error}")
+            continue
+        if task.marks() and not task.fps:
+            without_rate.append(where)
+        unread |= task.marks() - {*TIMELINE_MARKS}
+    if unread:
+        names = ", ".join(map(repr, sorted(unread)))
+        found.notes.append(f"Marks not read: {names}. Only {', '.join(TIMELINE_MARKS)} are.")
+    if without_rate:
+        count = counted(len(without_rate), "task")
+        found.notes.append(
+            f"Timeline marks were left out of {count} with no fps: {listed(without_rate)}."
+        )
+    return found
+
+
+def _task_record(
+    where: str, task: Task, locator: VideoLocator, stored: Container[str], team: str
+) -> ImportRecord:
+    if (clip_id := str(task.data.get(CLIP))) in stored:
+        return ImportRecord(where, None, clip_id, history=tuple(task.labels()))
+    file = locator.find(_file_name(task))
+    history = tuple(task.labels(team))
+    return ImportRecord(where, file, group=match_in_name(file), history=history, player_clock=True)
+
+
+def _file_name(task: Task) -> str:
+    for value in (task.data.get(VIDEO), *task.data.values()):
+        try:
+            address = urlsplit(str(value))
+        except ValueError:
+            continue
+        name = parse_qs(address.query).get("d", [unquote(address.path)])[0]
+        if Path(name).suffix.lower() in SUFFIXES:
+            return _UPLOAD.sub("", name)
+    raise DataError("it names no video")

@@ -5,8 +5,8 @@ from html import escape
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
-from cricshot.dataset.studio_format import FAULTS, HAND, PHASE, SHOT, VIDEO
-from cricshot.dataset.vocabulary import Vocabulary
+from cricshot.dataset.label_studio import FAULTS, HAND, PHASE, SHOT, VIDEO
+from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.shots import CANT_TELL, NO_SHOT, TECHNIQUE_FAULTS, Shot, title
 
@@ -18,7 +18,7 @@ _NON_ANSWERS = (
 )
 _HANDS = (("right", "k"), ("left", "l"))
 _PHASES = (("start", "z", "#64748b"), ("contact", "c", "#f59e0b"), ("end", "v", "#10b981"))
-_STYLE = Path(__file__).with_name("screen.css").read_text(encoding="utf-8")
+_STYLE = Path(__file__).with_name("label_config.css").read_text(encoding="utf-8")
 _STYLE_MARK = "Kept up to date by CricShot"
 _REMOVED = '<span class="removed"></span>'
 

@@ -12,6 +12,8 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from cricshot.arrays import Floats, Image
+from cricshot.dataset.store import Store, StoredClip
+from cricshot.progress import Progress, silent
 from cricshot.video.clip import Clip
 
 _SIDE, _COARSE_SIDE = 24, 12
@@ -59,20 +61,20 @@ class Fingerprint:
 
 
 @dataclass(frozen=True)
-class Twin:
+class NearDuplicate:
     clip: str
     likeness: float
     mirrored: bool
 
 
-class TwinFinder:
+class DuplicateIndex:
     def __init__(self) -> None:
         self._known: dict[str, tuple[Fingerprint, Floats]] = {}
 
     def add(self, clip_id: str, fingerprint: Fingerprint) -> None:
         self._known[clip_id] = fingerprint, fingerprint.looks()
 
-    def twins_of(self, fingerprint: Fingerprint) -> list[Twin]:
+    def find(self, fingerprint: Fingerprint) -> list[NearDuplicate]:
         """Among the clips added so far, the likest first."""
         forms = [(form, form.looks()) for form in (fingerprint, fingerprint.mirrored())]
         looks = np.concatenate([every[::_PROBE_EVERY] for _, every in forms])
@@ -82,7 +84,7 @@ class TwinFinder:
             if likeness[name] >= _LIKE_FRAMES:
                 other, theirs = self._known[name]
                 scores = [_same_changes(form, other, ours @ theirs.T) for form, ours in forms]
-                twins.append(Twin(name, max(scores), scores[1] > scores[0]))
+                twins.append(NearDuplicate(name, max(scores), scores[1] > scores[0]))
         twins.sort(key=lambda twin: -twin.likeness)
         return [twin for twin in twins if twin.likeness >= _LIKE_CHANGES]
 
@@ -119,3 +121,34 @@ def _unit(pictures: Floats) -> Floats:
     centred = flat - flat.mean(axis=1, keepdims=True)
     unit: Floats = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-3)
     return unit
+
+
+@dataclass(frozen=True)
+class DuplicatePair:
+    first: StoredClip
+    second: StoredClip
+    mirrored: bool
+    shots: tuple[str | None, str | None]
+
+    @property
+    def leaks(self) -> bool:
+        return self.first.fold != self.second.fold
+
+    @property
+    def conflicts(self) -> bool:
+        return all(self.shots) and self.shots[0] != self.shots[1]
+
+
+def find_duplicates(store: Store, progress: Progress = silent) -> list[DuplicatePair]:
+    consensuses, fingerprints, finder = store.consensuses(), store.fingerprints(), DuplicateIndex()
+    clips = {clip.id: clip for clip in consensuses}
+    duplicates = []
+    for done, clip in enumerate(consensuses):
+        progress("Looking for near-duplicates", done / len(consensuses))
+        fingerprint = Fingerprint.from_bytes(fingerprints[clip.id])
+        for twin in finder.find(fingerprint):
+            first = clips[twin.clip]
+            shots = consensuses[first].annotation.shot, consensuses[clip].annotation.shot
+            duplicates.append(DuplicatePair(first, clip, twin.mirrored, shots))
+        finder.add(clip.id, fingerprint)
+    return duplicates

@@ -1,4 +1,4 @@
-"""Takes what the importers offer into the store. Doing so twice adds nothing."""
+"""Takes what the importers record into the store. Doing so twice adds nothing."""
 
 import hashlib
 import os
@@ -14,15 +14,14 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from tqdm import tqdm
 
+from cricshot.dataset.duplicates import Fingerprint
 from cricshot.dataset.export import MARKS, SHORT_ID, shifted
-from cricshot.dataset.importers.offer import Found, Offer
+from cricshot.dataset.folds import FoldAssigner
+from cricshot.dataset.importers import ImportBatch, ImportRecord
 from cricshot.dataset.importers.source import read_source
-from cricshot.dataset.labels import Label, Reading, standing
-from cricshot.dataset.placing import Placer
-from cricshot.dataset.pseudonyms import recognised
+from cricshot.dataset.labels import Annotation, Label, Vocabulary, latest_labels
+from cricshot.dataset.pseudonyms import match_pseudonyms
 from cricshot.dataset.store import Store, StoredClip
-from cricshot.dataset.twins import Fingerprint
-from cricshot.dataset.vocabulary import Vocabulary
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
 from cricshot.shots import CRICSHOT10K_SHOTS, Shot
@@ -35,7 +34,7 @@ _MARK_SLACK_S = 0.1
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     source: str | None = None
     group: str | None = None
     """One group for every clip that comes without its own."""
@@ -48,7 +47,7 @@ class Options:
 
 
 @dataclass
-class Summary:
+class ImportSummary:
     new_clips: int = 0
     known_clips: int = 0
     groups: set[str] = field(default_factory=set)
@@ -60,7 +59,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
 
 
-def import_source(store: Store, source: str, options: Options) -> Summary:
+def import_source(store: Store, source: str, options: ImportOptions) -> ImportSummary:
     """What is wrong with one clip or row is reported, and does not stop the rest."""
     vocabulary = store.vocabulary().with_renames(options.renames)
     if options.label:
@@ -69,7 +68,7 @@ def import_source(store: Store, source: str, options: Options) -> Summary:
     with TemporaryDirectory(prefix="cricshot-") as scratch:
         found = read_source(source, store, vocabulary, options.clips, labelled, Path(scratch))
         found.place = str(Path(source).resolve()) if os.path.lexists(source) else source
-        return Intake(store, options).take(found)
+        return Ingester(store, options).ingest(found)
 
 
 @dataclass(frozen=True)
@@ -92,16 +91,16 @@ class _Video:
         return self.decoded[0].is_same_video(fingerprint)
 
 
-class Intake:
+class Ingester:
     """Any number may write to one store at once. They take turns, a clip at a time."""
 
-    def __init__(self, store: Store, options: Options) -> None:
+    def __init__(self, store: Store, options: ImportOptions) -> None:
         self._store, self._options = store, options
-        self._summary, self._placer = Summary(), Placer(store)
+        self._summary, self._folds = ImportSummary(), FoldAssigner(store)
         self._turn = FileLock(store.folder / "intake.lock")
         self._video = cache(_Video)
 
-    def take(self, found: Found) -> Summary:
+    def ingest(self, found: ImportBatch) -> ImportSummary:
         self._video.cache_clear()
         self._summary.problems += found.problems
         self._summary.notes += found.notes
@@ -111,15 +110,15 @@ class Intake:
         # Known clips come first, as they tell which group a pseudonym stands for.
         stored = self._store.clip_ids()
         in_turn = sorted(by_clip.items(), key=lambda item: item[0] not in stored)
-        for clip_id, offers in tqdm(in_turn, "clips", delay=2, disable=None, leave=False):
+        for clip_id, records in tqdm(in_turn, "clips", delay=2, disable=None, leave=False):
             try:
-                self._take_clip(clip_id, offers)
+                self._take_clip(clip_id, records)
             except (DataError, VideoError) as error:
-                self._summary.problems.append(f"{_named_place(offers[0])}: {error}")
+                self._summary.problems.append(f"{_named_place(records[0])}: {error}")
         for shot in retired:
             with suppress(DataError):  # Here it may be a clip's label after all.
                 self._store.remove_shot(shot.name)
-        self._summary.notes += self._placer.notes
+        self._summary.notes += self._folds.notes
         return self._summary
 
     def _lacks(self, shot: str) -> bool:
@@ -141,22 +140,22 @@ class Intake:
                 self._store.add_shot(shot.name, shot.description, shot.aliases)
         return renames
 
-    def _by_clip(self, found: Found, vocabulary: Vocabulary) -> dict[str, list[Offer]]:
-        """The offers of each clip, without those that are unsound or were removed."""
-        by_clip: dict[str, list[Offer]] = defaultdict(list)
+    def _by_clip(self, found: ImportBatch, vocabulary: Vocabulary) -> dict[str, list[ImportRecord]]:
+        """The records of each clip, without those that are unsound or were removed."""
+        by_clip: dict[str, list[ImportRecord]] = defaultdict(list)
         short_ids = {clip_id[:SHORT_ID]: clip_id for clip_id in self._store.clip_ids()}
-        for offer in found.offers:
+        for record in found.records:
             try:
-                timed, clip_id = _from_first_frame(offer), self._clip_id(offer, short_ids)
+                timed, clip_id = _from_first_frame(record), self._clip_id(record, short_ids)
             except (DataError, OSError, VideoError) as error:
                 cause = getattr(error, "strerror", error)
-                self._summary.problems.append(f"{_named_place(offer)}: {cause}")
+                self._summary.problems.append(f"{_named_place(record)}: {cause}")
                 continue
             try:
                 named = self._named(timed, found, vocabulary)
                 by_clip[clip_id].append(named)
             except DataError as error:
-                self._summary.unknown.setdefault(str(error), []).append(_named_place(offer))
+                self._summary.unknown.setdefault(str(error), []).append(_named_place(record))
         if repeated := [" = ".join(o.where for o in same) for same in by_clip.values() if same[1:]]:
             count = counted(len(repeated), "clip")
             self._summary.notes.append(
@@ -170,37 +169,39 @@ class Intake:
             )
         return by_clip
 
-    def _clip_id(self, offer: Offer, short_ids: Mapping[str, str]) -> str:
+    def _clip_id(self, record: ImportRecord, short_ids: Mapping[str, str]) -> str:
         """An exported video is known by its name too, so that any list of them adds no clip."""
-        if offer.clip_id:
-            return offer.clip_id
-        assert offer.file
-        video, namesake = self._video(offer.file), short_ids.get(offer.file.stem)
+        if record.clip_id:
+            return record.clip_id
+        assert record.file
+        video, namesake = self._video(record.file), short_ids.get(record.file.stem)
         if namesake and namesake != video.content_id and video.shows(self._fingerprint(namesake)):
             return namesake
         return video.content_id
 
-    def _named(self, offer: Offer, found: Found, vocabulary: Vocabulary) -> Offer:
+    def _named(
+        self, record: ImportRecord, found: ImportBatch, vocabulary: Vocabulary
+    ) -> ImportRecord:
         """With the options applied, every label in its history, and every shot by its own name."""
         options = self._options
-        source = printable(options.source or offer.source or found.source)
-        reading, labels = offer.reading or Reading(), list(offer.history)
-        if shot := options.label or reading.shot:
-            annotator = printable(offer.annotator or source)
+        source = printable(options.source or record.source or found.source)
+        annotation, labels = record.annotation or Annotation(), list(record.history)
+        if shot := options.label or annotation.shot:
+            annotator = printable(record.annotator or source)
             # Two people's files may both be called labels.csv, so the place tells them apart.
             place = hashlib.sha256(os.fsencode(found.place)).hexdigest()[:8]
-            voice = f"named/{annotator}" if offer.annotator else f"{_IMPORTED}{source}/{place}"
-            reading = reading.model_copy(update={"shot": shot})
-            labels.append(Label(voice=voice, annotator=annotator, reading=reading))
+            voter = f"named/{annotator}" if record.annotator else f"{_IMPORTED}{source}/{place}"
+            annotation = annotation.model_copy(update={"shot": shot})
+            labels.append(Label(voter=voter, annotator=annotator, annotation=annotation))
         if options.model_labelled:
             labels = [label.model_copy(update={"kind": "model"}) for label in labels]
-        history = () if options.unlabelled else tuple(map(vocabulary.respelt, labels))
-        group = printable(offer.group or options.group or "") or None
-        return replace(offer, source=source, group=group, history=history)
+        history = () if options.unlabelled else tuple(map(vocabulary.normalise_label, labels))
+        group = printable(record.group or options.group or "") or None
+        return replace(record, source=source, group=group, history=history)
 
-    def _take_clip(self, clip_id: str, offers: Sequence[Offer]) -> None:
-        labels, offer = _labels_of(offers), offers[0]
-        videos = [self._video(each.file) for each in offers if each.file]
+    def _take_clip(self, clip_id: str, records: Sequence[ImportRecord]) -> None:
+        labels, record = _labels_of(records), records[0]
+        videos = [self._video(each.file) for each in records if each.file]
         videos.sort(key=lambda video: video.content_id != clip_id)
         # Decoding is slow, so it is done before the other writers are kept waiting.
         is_new = not self._store.clip(clip_id)
@@ -211,19 +212,21 @@ class Intake:
             if clip := self._store.clip(clip_id):
                 _check_marks(labels, clip.duration_s)
                 if videos:
-                    self._keep_best_file(clip, videos, offer.name)
-                self._placer.regroup(clip, offer.group, offer.fold)
+                    self._keep_best_file(clip, videos, record.name)
+                self._folds.regroup(clip, record.group, record.fold)
                 self._summary.known_clips += 1
             elif videos:
-                self._add(clip_id, offer, videos[0], labels)
+                self._add(clip_id, record, videos[0], labels)
                 self._summary.new_clips += 1
             else:
                 raise DataError("its clip has been removed from the store")
-            used = {label.reading.shot for label in labels}
+            used = {label.annotation.shot for label in labels}
             self._adopt(shot for shot in CRICSHOT10K_SHOTS if shot.name in used)
             history = self._store.history(clip_id)
-            added = self._store.add_labels(clip_id, _new(recognised(labels, history), history))
-        self._summary.new_labels.update(a.reading.shot for a in added if a.reading.shot)
+            added = self._store.add_labels(
+                clip_id, _new(match_pseudonyms(labels, history), history)
+            )
+        self._summary.new_labels.update(a.annotation.shot for a in added if a.annotation.shot)
 
     def _keep_best_file(self, clip: StoredClip, videos: list[_Video], name: str | None) -> None:
         """An original takes its stripped copy's place, and any file that of a lost one.
@@ -247,18 +250,20 @@ class Intake:
             return Fingerprint.from_bytes(content)
         raise DataError("its clip has been removed from the store")
 
-    def _add(self, clip_id: str, offer: Offer, video: _Video, labels: Sequence[Label]) -> None:
-        assert offer.source
+    def _add(
+        self, clip_id: str, record: ImportRecord, video: _Video, labels: Sequence[Label]
+    ) -> None:
+        assert record.source
         fingerprint, duration_s = video.decoded
         _check_marks(labels, duration_s)
-        shot = next((label.reading.shot for label in reversed(labels)), None)
-        group, fold = self._placer.place(clip_id, fingerprint, offer.group, offer.fold, shot)
+        shot = next((label.annotation.shot for label in reversed(labels)), None)
+        group, fold = self._folds.assign(clip_id, fingerprint, record.group, record.fold, shot)
         suffix = video.path.suffix.lower()
         clip = StoredClip(
             clip_id,
             suffix if suffix in SUFFIXES else ".mp4",
-            printable(offer.name or video.path.name),
-            offer.source,
+            printable(record.name or video.path.name),
+            record.source,
             group,
             fold,
             duration_s,
@@ -268,64 +273,68 @@ class Intake:
         self._summary.groups.add(group)
 
 
-def _named_place(offer: Offer) -> str:
-    """Where an offer is, with its video's name if a line's or a task's number hides that."""
-    name = offer.name or (offer.file.name if offer.file else "")
-    is_numbered = re.search(r"(line|task) \S+$", offer.where) and not offer.where.endswith(name)
-    return f"{offer.where}: {name}" if is_numbered else offer.where
+def _named_place(record: ImportRecord) -> str:
+    """Where an record is, with its video's name if a line's or a task's number hides that."""
+    name = record.name or (record.file.name if record.file else "")
+    is_numbered = re.search(r"(line|task) \S+$", record.where) and not record.where.endswith(name)
+    return f"{record.where}: {name}" if is_numbered else record.where
 
 
-def _from_first_frame(offer: Offer) -> Offer:
-    """The offer, with every mark that was read off a player counted from the first frame."""
-    played = [label.reading for label in offer.history if offer.player_clock]
-    played += [offer.reading] if offer.reading else []
-    if not offer.file or all(getattr(r, mark) is None for r in played for mark in MARKS):
-        return offer
-    start_s = read_start_s(offer.file)
-    for time_s in (time_s for reading in played for time_s in (reading.contact_s, reading.end_s)):
+def _from_first_frame(record: ImportRecord) -> ImportRecord:
+    """The record, with every mark that was read off a player counted from the first frame."""
+    played = [label.annotation for label in record.history if record.player_clock]
+    played += [record.annotation] if record.annotation else []
+    if not record.file or all(getattr(r, mark) is None for r in played for mark in MARKS):
+        return record
+    start_s = read_start_s(record.file)
+    for time_s in (
+        time_s for annotation in played for time_s in (annotation.contact_s, annotation.end_s)
+    ):
         if time_s is not None and time_s < start_s - _MARK_SLACK_S:
             raise DataError(
                 f"a mark at {time_s:g} s lies before the picture starts, at {start_s:.2f} s; "
                 "give times as a player shows them"
             )
-    by_s = -start_s * offer.player_clock
-    history = (x.model_copy(update={"reading": shifted(x.reading, by_s)}) for x in offer.history)
-    reading = offer.reading and shifted(offer.reading, -start_s)
-    return replace(offer, reading=reading, history=tuple(history))
+    by_s = -start_s * record.player_clock
+    history = (
+        x.model_copy(update={"annotation": shifted(x.annotation, by_s)}) for x in record.history
+    )
+    annotation = record.annotation and shifted(record.annotation, -start_s)
+    return replace(record, annotation=annotation, history=tuple(history))
 
 
-def _labels_of(offers: Sequence[Offer]) -> list[Label]:
-    """Raises DataError where one voice says two things of one clip in one import."""
-    said: dict[str, tuple[Label, Offer]] = {}
-    for offer in offers:
-        for label in standing(offer.history):
-            earlier, other = said.setdefault(label.voice, (label, offer))
-            if not earlier.says_the_same(label):
+def _labels_of(records: Sequence[ImportRecord]) -> list[Label]:
+    """Raises DataError where one voter says two things of one clip in one import."""
+    said: dict[str, tuple[Label, ImportRecord]] = {}
+    for record in records:
+        for label in latest_labels(record.history):
+            earlier, other = said.setdefault(label.voter, (label, record))
+            if not earlier.same_answer_as(label):
                 raise DataError(
-                    f"{offer.where} is the same clip, labelled otherwise than {other.where}"
+                    f"{record.where} is the same clip, labelled otherwise than {other.where}"
                 )
-    return [label for offer in offers for label in offer.history]
+    return [label for record in records for label in record.history]
 
 
 def _new(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
     """A list that only repeats what another list said is not a second opinion."""
-    voices = {label.voice for label in history}
-    imported = [label for label in standing(history) if label.voice.startswith(_IMPORTED)]
+    voters = {label.voter for label in history}
+    imported = [label for label in latest_labels(history) if label.voter.startswith(_IMPORTED)]
     return [
         label
         for label in labels
         if label not in history
         and (
-            label.voice in voices
-            or not label.voice.startswith(_IMPORTED)
-            or not any(map(label.says_the_same, imported))
+            label.voter in voters
+            or not label.voter.startswith(_IMPORTED)
+            or not any(map(label.same_answer_as, imported))
         )
     ]
 
 
 def _check_marks(labels: Sequence[Label], duration_s: float) -> None:
-    for label in standing(labels):
-        reading = label.reading
-        latest = max(reading.start_s or 0, reading.contact_s or 0)
+    for label in latest_labels(labels):
+        annotation = label.annotation
+        latest = max(annotation.start_s or 0, annotation.contact_s or 0)
         if latest > duration_s + _MARK_SLACK_S:
             raise DataError(f"a mark lies {latest - duration_s:.2f} s beyond the clip's end")

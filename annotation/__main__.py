@@ -1,5 +1,0 @@
-import sys
-
-from annotation.cli import main
-
-sys.exit(main())

@@ -1,0 +1,242 @@
+"""Reads a CSV list of clips, as spreadsheets and people save it."""
+
+import csv
+import io
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from cricshot.dataset.folds import FOLDS
+from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
+from cricshot.dataset.labels import Annotation
+from cricshot.errors import DataError
+from cricshot.shots import TECHNIQUE_FAULTS, find_shot, spelling_key
+from cricshot.video.files import videos_under
+
+LARGEST_LIST_BYTES = 200 * 2**20
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 20
+
+Row = tuple[int, list[str]]
+"""Its line number, and its cells without the spaces round them."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > LARGEST_LIST_BYTES:
+            raise DataError(f"{path} is larger than the limit of {LARGEST_LIST_BYTES // 2**20} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DataError(f"{path} cannot be read ({error.strerror}).") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f'{path} is not UTF-8. Save it again as "CSV UTF-8" or UTF-8.') from error
+
+
+def read_sheet(path: Path, known_columns: Callable[[list[str]], int]) -> list[Row]:
+    """The header, and the rows under it that are not empty; nothing if no line is a header.
+
+    The header is the early line with most known columns, under whichever delimiter.
+    """
+    text = read_text(path)
+    try:
+        tried = [
+            (known_columns(cells), -place, delimiter)
+            for delimiter in _DELIMITERS
+            for place, (_, cells) in enumerate(islice(_rows(text, delimiter, False), _TITLE_ROWS))
+        ]
+        count, place, delimiter = max(tried, key=lambda found: found[:2], default=(0, 0, ""))
+        return list(islice(_rows(text, delimiter, strict=True), -place, None)) if count else []
+    except csv.Error as error:
+        raise DataError(f"{path} cannot be read as a CSV file ({error}).") from error
+
+
+def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
+    """`strict` refuses an unclosed quote."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            yield reader.line_num, cells
+
+
+class VideoLocator:
+    def __init__(self, folder: Path, anywhere: bool) -> None:
+        """Unless `anywhere`, no name leads out of the folder: the list may be a stranger's."""
+        self._folder, self._anywhere = folder, anywhere
+
+    def find(self, text: str) -> Path:
+        """As written, or else the one video under the folder whose path ends most like it."""
+        written = _from_windows(text)
+        inside = not written.anchor and ".." not in written.parts
+        # Path.is_file raises for a name that is too long.
+        if (inside or self._anywhere) and os.path.isfile(self._folder / written):  # noqa: PTH113
+            return self._folder / written
+        parts = _parts(written)
+        namesakes = self._by_name.get(parts[0], []) if parts else []
+        shared = {file: self._shared(parts, file) for file in namesakes}
+        best = [file for file, count in shared.items() if count and count == max(shared.values())]
+        if len(best) != 1:
+            cause = f"could be any of {len(best)} videos" if best else "is not"
+            raise DataError(f"{text!r} {cause} in {self._folder}")
+        return best[0]
+
+    def _shared(self, written: list[str], file: Path) -> int:
+        """0 where they disagree: ``hook/1.mp4`` does not stand for ``pull/1.mp4``."""
+        folders = list(zip(written[1:], _parts(file.relative_to(self._folder))[1:], strict=False))
+        shots = {find_shot(name) for name in (*written[1:2], file.absolute().parent.name)}
+        if len(shots - {None}) > 1:
+            return 0
+        return len(folders) + 1 if all(a == b for a, b in folders) else 0
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        """With and without the suffix."""
+        files = defaultdict(list)
+        for file in videos_under(self._folder, tell=None):
+            as_listed = _from_windows(file.name)
+            for name in {as_listed.name, as_listed.stem}:
+                files[_folded(name)].append(file)
+        return files
+
+
+def _from_windows(text: str) -> Path:
+    return Path(text.replace("\\", "/"))
+
+
+def _parts(path: Path) -> list[str]:
+    """A backslash in a real name is read as a list's is, so that the two still match."""
+    return [_folded(part) for part in reversed(_from_windows(str(path)).parts)]
+
+
+def _folded(text: str) -> str:
+    """Label Studio turns an upload's spaces into underscores, and reading changes line ends."""
+    return re.sub(r"\r\n|[\r\n ]", "_", unicodedata.normalize("NFC", text).casefold())
+
+
+# Where a list has several of a field's names, the first here is the one read.
+_COLUMNS = {
+    "file": ("file", "file_name", "video", "video_file", "video_name", "clip", "clip_name", "path",
+             "file_path", "video_path"),
+    "label": ("label", "shot", "shot_type", "shot_name", "class", "stroke", "category"),
+    "source": ("source",),
+    "group": ("group", "match", "match_id", "session"),
+    "fold": ("fold",),
+    "hand": ("hand", "batter_hand", "handedness"),
+    "start_s": ("start_s", "start"),
+    "contact_s": ("contact_s", "contact"),
+    "end_s": ("end_s", "end"),
+    "faults": ("faults", "fault"),
+    "annotator": ("annotator", "labelled_by", "labeled_by"),
+}  # fmt: skip
+_BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null"})
+_HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
+_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+_TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
+_LONGEST_TIME = 40
+"""In characters. Many more would overflow a float."""
+
+
+def columns_of(header: Sequence[str]) -> dict[str, int]:
+    """The place of each field that the header has."""
+    keys = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    places = {}
+    for name, spellings in _COLUMNS.items():
+        if key := next((k for s in spellings if (k := s.replace("_", "")) in keys), None):
+            if keys.count(key) > 1:
+                raise DataError(f"Two columns are called {header[keys.index(key)].strip()!r}.")
+            places[name] = keys.index(key)
+    return places
+
+
+def row_record(where: str, cells: Mapping[str, str], locator: VideoLocator) -> ImportRecord:
+    tidied = {name: " ".join(text.split()) for name, text in cells.items()}
+    row = {name: text for name, text in tidied.items() if text.casefold() not in _BLANKS}
+    if "file" not in row:
+        raise DataError("it names no file")
+    file = locator.find(cells["file"].strip())
+    return ImportRecord(
+        where,
+        file,
+        source=row.get("source"),
+        group=row.get("group") or match_in_name(file),
+        fold=_fold(row["fold"]) if "fold" in row else None,
+        annotation=_annotation(row),
+        annotator=row.get("annotator"),
+    )
+
+
+def _annotation(row: Mapping[str, str]) -> Annotation:
+    times = {name: _seconds(name, row[name]) for name in row if name.endswith("_s")}
+    hand = _hand(row["hand"]) if "hand" in row else None
+    faults = _faults(row.get("faults", ""))
+    return Annotation.model_validate(
+        {"shot": row.get("label"), "hand": hand, "faults": faults, **times}
+    )
+
+
+def _fold(text: str) -> int:
+    number = re.sub(r"[.,]0+$", "", text)
+    if number not in map(str, FOLDS):
+        raise DataError(f"the fold is {text!r}, and folds run from 0 to 4")
+    return int(number)
+
+
+def _seconds(name: str, text: str) -> float:
+    """No clip lasts 1,000 seconds, so a comma can only be a decimal one."""
+    if len(text) > _LONGEST_TIME or not (found := _TIME.fullmatch(text)):
+        raise DataError(f"{name} is {text!r}, and should be seconds, such as 1.24")
+    return 60 * int(found[1] or 0) + float(found[2].replace(",", "."))
+
+
+def _hand(text: str) -> str:
+    key = re.sub(r"hand(ed|er)?$", "", spelling_key(text))
+    if (hand := _HANDS.get(key, key)) not in ("right", "left"):
+        raise DataError(f"the hand is {text!r}, and should be right or left")
+    return hand
+
+
+def _faults(text: str) -> list[str]:
+    known = {spelling_key(fault): fault for fault in TECHNIQUE_FAULTS}
+    keys = {spelling_key(part) for part in re.split(r"[,;|]", text)} - {"", "good", "none"}
+    if not keys <= known.keys():
+        raise DataError(f"the faults are {text!r}, and should be of {', '.join(TECHNIQUE_FAULTS)}")
+    return sorted(known[key] for key in keys)
+
+
+def read_csv_list(path: Path, locator: VideoLocator) -> ImportBatch:
+    sheet = read_sheet(path, lambda cells: len(known := columns_of(cells)) * ("file" in known))
+    if not sheet:
+        raise DataError(f"{path} needs a header line with a column called file, and one for label.")
+    (_, header), *rows = sheet
+    found, columns = ImportBatch(path.stem), columns_of(header)
+    for line, cells in rows:
+        if cells != header:
+            _add_row(found, f"line {line}", cells, header, columns, locator)
+    if "label" not in columns:
+        found.notes.append(f"{path.name} has no column called label or shot, so it labels nothing.")
+    if unread := [name for i, name in enumerate(header) if name and i not in columns.values()]:
+        found.notes.append(f"Columns not read: {', '.join(unread)}.")
+    return found
+
+
+def _add_row(
+    found: ImportBatch,
+    where: str,
+    cells: list[str],
+    header: list[str],
+    columns: dict[str, int],
+    locator: VideoLocator,
+) -> None:
+    try:
+        if any(cells[max(i for i, name in enumerate(header) if name) + 1 :]):
+            raise DataError("it has more cells than the header; put quotes round any with a comma")
+        row = {name: cells[i] for name, i in columns.items() if i < len(cells)}
+        found.records.append(row_record(where, row, locator))
+    except DataError as error:
+        found.problems.append(f"{where}: {error}")
