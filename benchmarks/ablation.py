@@ -24,7 +24,6 @@ from cricshot.training.metrics import Answer, macro_f1, top1
 from cricshot.training.train import held_out
 
 CHANGES = {
-    "no time jitter": {"shifts": 1},
     "no attention: frames count alike": {"attention": False},
     "no class balancing": {"balance": 0},
     "no source offsets": {"source_offset": 0},
@@ -59,7 +58,7 @@ def main(data):
     for name in STREAMS:
         rows[f"{name} alone"] = scores(clips, labels, shipped, [name])
         rows[f"no {name}"] = scores(clips, labels, shipped, [s for s in STREAMS if s != name])
-    marked = [replace(clip, spotted=clip.marked[0]) if clip.marked else clip for clip in clips]
+    marked = [replace(clip, spotted=clip.marked) if clip.marked else clip for clip in clips]
     rows["given the marked contact and hand"] = scores(marked, labels, shipped)
     for name, change in CHANGES.items():
         models = {

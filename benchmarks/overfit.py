@@ -55,7 +55,7 @@ def ours(data, handful):
         clip for clip in viewed_corpus(data, find_bundle(OURS.name)) if clip.example in handful
     ]
     model = fit_shots(clips, LABELS, Recipe())
-    logits = sum(stream_logits(model, [clip.marked[0] for clip in clips]).values())
+    logits = sum(stream_logits(model, [clip.marked for clip in clips]).values())
     return logits, [clip.example for clip in clips], Recipe().steps, ""
 
 

@@ -11,7 +11,7 @@ from cricshot.models.config import Backbone, Calibration, Config, Fusion
 from cricshot.models.gate import summarise
 from cricshot.models.glimpse import Glimpse
 from cricshot.models.shot_model import stream_inputs
-from cricshot.training.views import SHIFTS_S, View, Viewed
+from cricshot.training.views import View, Viewed
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.finder_network import FinderNetwork
@@ -53,7 +53,7 @@ def viewed(count=45):
         seen = glimpse(label, rng)
         view = View(stream_inputs(seen, SLOTS), summarise(seen.tokens))
         example = Example(Path(f"{number}.mp4"), "nets", fold, f"group-{fold}", label)
-        clips.append(Viewed(example, [view] * len(SHIFTS_S), view))
+        clips.append(Viewed(example, view, view))
     return clips
 
 

@@ -17,7 +17,7 @@ from cricshot.progress import silent
 from cricshot.reports.explanation import write_explanation
 from cricshot.reports.innings.folder import export_names, write_exports
 from cricshot.training.cache import Shelf
-from cricshot.training.hooks import WholeFiles
+from cricshot.training.loop import AtomicCheckpointIO
 from tests import videos
 from tests.disks import contents, room_for
 from tests.innings_fakes import sighted
@@ -74,10 +74,12 @@ def test_an_explanation_is_whole_or_absent(tmp_path):
 
 
 def test_training_keeps_its_last_checkpoint(tmp_path):
-    WholeFiles().save_checkpoint({"epoch": 1}, tmp_path / "last.ckpt")
+    AtomicCheckpointIO().save_checkpoint({"epoch": 1}, tmp_path / "last.ckpt")
     before = contents(tmp_path)
     with pytest.raises(DiskFullError), room_for(10_000):
-        WholeFiles().save_checkpoint({"weights": torch.zeros(50_000)}, tmp_path / "last.ckpt")
+        AtomicCheckpointIO().save_checkpoint(
+            {"weights": torch.zeros(50_000)}, tmp_path / "last.ckpt"
+        )
     assert contents(tmp_path) == before
 
 

@@ -18,7 +18,7 @@ from cricshot.models.encoder import load_encoder, torch_engine
 from cricshot.models.memory import MEMORY, load_memory
 from cricshot.models.papers.bundle import load_paper_bundle
 from cricshot.models.registry import PUBLISHED
-from cricshot.training.loop import Course, fit, shuffled
+from cricshot.training.loop import fit, full_batch_loader
 from cricshot.training.run import Run
 
 CPU = torch.device("cpu")
@@ -109,6 +109,6 @@ def test_a_checkpoint_that_holds_code_is_refused(name, pickled, tmp_path):
     (tmp_path / name).write_bytes(pickled)
     model = torch.nn.Linear(1, 1)
     optimiser = torch.optim.SGD(model.parameters())
-    course = Course(shuffled(range(1), 1, 1, 0), lambda *_: model.bias.sum(), optimiser)
+    loader = full_batch_loader(torch.ones(1, 1), steps=1)
     with pytest.raises(pickle.UnpicklingError):
-        fit(model, course, Run(folder=tmp_path))
+        fit(model, loader, lambda _: model.bias.sum(), optimiser, run=Run(folder=tmp_path))

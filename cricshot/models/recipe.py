@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cricshot.models.config import Section, Share, StreamName
 from cricshot.vision.croppers import CropperName
@@ -19,8 +19,6 @@ class Recipe(Section):
     motion_decay: Decay = 5e-5
     pose_decay: Decay = 2e-4
     steps: int = Field(default=60, ge=2, le=10_000)
-    shifts: int = Field(default=3, ge=1, le=3)
-    """How many of the stroke's shifts in time are learnt from."""
     delivery_weight: Share = 0.7
     """What one of our own labels counts for, beside one from a source."""
     source_offset: Share = 0.5
@@ -29,6 +27,14 @@ class Recipe(Section):
     """From 0, where every clip counts alike, to 1, where every shot does."""
     attention: bool = True
     seed: Seed = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_shifts(cls, stored: object) -> object:
+        """Settings stored by 0.1.0 have `shifts`, for a time jitter that made no difference."""
+        if isinstance(stored, dict):
+            return {name: value for name, value in stored.items() if name != "shifts"}
+        return stored
 
     def decay(self, stream: StreamName) -> float:
         return float(getattr(self, f"{stream}_decay"))

@@ -13,11 +13,13 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 from cricshot.arrays import Floats, Ints
 from cricshot.dataset.corpus import MARKS, load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.technique import bat
+from cricshot.training.loop import fit
 from cricshot.training.senses import bat_senses
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop
@@ -69,15 +71,16 @@ def fit_net(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatNet:
     net = bat.BatNet()
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.1)
     steps = _EPOCHS * len(marks) // _BATCH
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps)
-    for _ in range(steps):
-        batch = torch.randint(len(marks), (_BATCH,))
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps)
+    dataset = TensorDataset(tokens, marks)
+    sampler = RandomSampler(dataset, replacement=True, num_samples=steps * _BATCH)
+
+    def loss(batch: list[Tensor]) -> Tensor:
         shift = torch.randint(-_FARTHEST_SHIFT, _FARTHEST_SHIFT + 1, (2,))
-        logits = net(tokens[batch].roll(shift.tolist(), dims=(2, 1)))
-        optimiser.zero_grad()
-        _loss(logits, marks[batch] + shift * 2 / bat.CELLS).backward()
-        optimiser.step()
-        schedule.step()
+        logits = net(batch[0].roll(shift.tolist(), dims=(2, 1)))
+        return _loss(logits, batch[1] + shift * 2 / bat.CELLS)
+
+    fit(net, DataLoader(dataset, _BATCH, sampler=sampler), loss, optimiser, scheduler=scheduler)
     return net.eval()
 
 

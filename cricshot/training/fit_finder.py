@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 from torchvision.ops import generalized_box_iou_loss
 
 from cricshot.arrays import Floats, Image
-from cricshot.training.loop import Course, Rows, fit, in_rounds
+from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.pictures import BoxedFrame
 from cricshot.training.run import ALONE, Run
 from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, cell_boxes
@@ -28,8 +29,8 @@ HELD_OUT_FOLD = 1
 def fit_finder(
     pictures: Sequence[BoxedFrame], run: Run = ALONE, steps: int = STEPS, seed: int = 0
 ) -> FinderNetwork:
+    """Train a finder from the pretrained stem, on random patches of the pictures."""
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
     finder = FinderNetwork(pretrained=True)
     # The first layers cost half of a step's time on a CPU and have little to learn.
     finder.train().stem.eval().requires_grad_(False)
@@ -38,19 +39,48 @@ def fit_finder(
     optimiser = torch.optim.AdamW(
         [p for p in finder.parameters() if p.requires_grad], weight_decay=0.03, fused=fused
     )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 2e-3, total_steps=steps, pct_start=0.08, cycle_momentum=False
     )
-    weights = np.array([picture.weight for picture in pictures])
-    draws = rng.choice(len(pictures), (steps, BATCH), p=weights / weights.sum())
+    epochs = epochs_for(steps)
+    sampler = WeightedRandomSampler([p.weight for p in pictures], steps // epochs * BATCH)
+    loader = DataLoader(_Patches(pictures), BATCH, sampler=sampler, collate_fn=_collate)
 
-    def loss(rows: Rows, device: torch.device) -> Tensor:
-        batch = [augment(pictures[i], rng) for i in rows]
-        return _loss(finder(to_batch([picture.image for picture in batch], device)).float(), batch)
+    def loss(batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        pixels, heats, boxes = batch
+        return _loss(finder(pixels).float(), heats, boxes)
 
-    course = Course(in_rounds(draws.tolist()), loss, optimiser, schedule, largest_gradient=5)
-    fit(finder, course, run)
+    fit(
+        finder,
+        loader,
+        loss,
+        optimiser,
+        epochs=epochs,
+        scheduler=scheduler,
+        max_grad_norm=5,
+        run=run,
+    )
     return finder.eval()
+
+
+class _Patches(Dataset[BoxedFrame]):
+    """A new random patch of a picture, each time that it is drawn."""
+
+    def __init__(self, pictures: Sequence[BoxedFrame]) -> None:
+        self._pictures = pictures
+
+    def __getitem__(self, index: int) -> BoxedFrame:
+        return augment(self._pictures[index], augmentation_rng())
+
+
+def _collate(patches: Sequence[BoxedFrame]) -> tuple[Tensor, Tensor, Tensor]:
+    """The pixels, then heat (2, B, h, w) and boxes (2, B, 4, h, w): the striker's, and anyone's."""
+    people = [p.striker for p in patches] + [np.vstack([p.striker, p.others]) for p in patches]
+    heats, boxes = (
+        torch.from_numpy(np.stack(part)).unflatten(0, (2, -1))
+        for part in zip(*map(_targets, people), strict=True)
+    )
+    return to_batch([patch.image for patch in patches], torch.device("cpu")), heats, boxes
 
 
 def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
@@ -110,16 +140,11 @@ def _targets(boxes: Floats) -> tuple[Floats, Floats]:
     return heat, wanted
 
 
-def _loss(maps: Tensor, batch: Sequence[BoxedFrame]) -> Tensor:
+def _loss(maps: Tensor, heats: Tensor, boxes: Tensor) -> Tensor:
     """A quality-weighted focal loss on the heat, and an overlap loss on boxes near each centre."""
     proposed = cell_boxes(maps)
     total = maps.new_zeros(())
-    for who, share in ((STRIKER, 1.0), (ANYONE, 0.3)):
-        boxes = [p.striker if who == STRIKER else np.vstack([p.striker, p.others]) for p in batch]
-        heat, wanted = (
-            torch.from_numpy(np.stack(part)).to(maps.device)
-            for part in zip(*map(_targets, boxes), strict=True)
-        )
+    for who, share, heat, wanted in zip((STRIKER, ANYONE), (1.0, 0.3), heats, boxes, strict=True):
         logits = maps[:, who, 0]
         focal = F.binary_cross_entropy_with_logits(logits, heat, reduction="none")
         focal = focal * (logits.sigmoid() - heat) ** 2

@@ -54,7 +54,7 @@ def find_bystanders(examples: Sequence[Example], senses: Senses) -> list[Bystand
 
 
 def fit_gate(clips: Sequence[Viewed], bystanders: Sequence[Bystanders]) -> Gate:
-    batters = torch.cat([clip.marked[0].summaries for clip in clips if clip.marked]).float()
+    batters = torch.cat([clip.marked.summaries for clip in clips if clip.marked]).float()
     mistaken = [c.spotted.summaries for c in clips if c.spotted and c.example.source == NOT_BATTING]
     others = torch.cat([*(found.summaries for found in bystanders), *mistaken]).float()
     fit = LogisticRegression(C=_STRENGTH, class_weight="balanced", max_iter=500).fit(

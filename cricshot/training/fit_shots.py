@@ -13,7 +13,7 @@ from cricshot.models.config import STREAMS, StreamName
 from cricshot.models.recipe import Recipe
 from cricshot.models.shot_model import COMPONENTS, Batch, ShotModel
 from cricshot.models.stream import Stream
-from cricshot.training.loop import Course, Rows, fit, in_rounds
+from cricshot.training.loop import epochs_for, fit, full_batch_loader
 from cricshot.training.run import ALONE, Run
 from cricshot.training.views import View, Viewed
 
@@ -36,29 +36,27 @@ def fit_shots(
 ) -> ShotModel:
     clips = [c for c in clips if c.marked and c.example.label in labels]
     clips = [c for c in clips if recipe.delivery_weight or not c.example.model_labelled]
-    tokens = torch.stack([clip.marked[0].inputs["appearance"][0] for clip in clips]).float()
-    present = torch.stack([clip.marked[0].inputs["appearance"][1] for clip in clips])
+    strokes = [clip.marked.inputs for clip in clips if clip.marked]
+    tokens = torch.stack([stroke["appearance"][0] for stroke in strokes]).float()
+    present = torch.stack([stroke["appearance"][1] for stroke in strokes])
     model = ShotModel(len(labels), slots=tokens.shape[1], width=tokens.shape[-1])
     model.components.copy_(_components(tokens[present]))
-    shifted = [model.batch([c.marked[i].inputs for c in clips]) for i in range(recipe.shifts)]
     lesson = Lesson.of([clip.example for clip in clips], labels, recipe)
-    return fit_streams(model, shifted, lesson, recipe, run=run)
+    return fit_streams(model, model.batch(strokes), lesson, recipe, run=run)
 
 
 def fit_streams(
     model: ShotModel,
-    shifted: Sequence[Batch],
+    batch: Batch,
     lesson: "Lesson",
     recipe: Recipe,
     watch: Watcher | None = None,
     run: Run = ALONE,
 ) -> ShotModel:
-    """`shifted` holds the same strokes, once for each shift in time."""
+    """Train each of the model's streams alone, in place."""
     torch.manual_seed(recipe.seed)
     for name in STREAMS:
-        features, masks = (torch.stack([batch[name][i] for batch in shifted]) for i in (0, 1))
-        stream = model.stream(name)
-        fit(stream, _course(stream, name, features, masks, lesson, recipe, watch), run.part(name))
+        _fit_stream(model.stream(name), name, *batch[name], lesson, recipe, watch, run.part(name))
     return model.eval()
 
 
@@ -98,7 +96,7 @@ def _components(tokens: Tensor) -> Tensor:
     return components
 
 
-def _course(
+def _fit_stream(
     stream: Stream,
     name: StreamName,
     features: Tensor,
@@ -106,11 +104,12 @@ def _course(
     lesson: Lesson,
     recipe: Recipe,
     watch: Watcher | None,
-) -> Course:
-    """`features` is (shifts, B, slots, size). Each step takes every clip."""
-    counts = present.sum(dim=(0, 1)).clamp(min=1)
-    stream.mean.copy_((features * present[..., None]).sum(dim=(0, 1)) / counts[:, None])
-    variance = (features[0] - stream.mean)[present[0]].square().mean(dim=0).nan_to_num()
+    run: Run,
+) -> None:
+    """`features` is (B, slots, size). Each step takes every clip."""
+    counts = present.sum(dim=0).clamp(min=1)
+    stream.mean.copy_((features * present[..., None]).sum(dim=0) / counts[:, None])
+    variance = (features - stream.mean)[present].square().mean(dim=0).nan_to_num()
     # Joints and bones are in different units; the other streams' own scales are worth keeping.
     stream.scale.copy_((variance if name == "pose" else variance.mean()).sqrt() + 1e-3)
     standard = stream.standardise(features)
@@ -119,25 +118,30 @@ def _course(
         [{"params": [stream.votes]}, {"params": [stream.bias, *attending]}], betas=(0.8, 0.95)
     )
     # A warm-up of exactly one step would divide by zero.
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, [0.15, 0.05], recipe.steps, pct_start=0.05 + 1e-9, cycle_momentum=False
     )
-    count, errors = len(lesson.targets), []
+    epochs, errors = epochs_for(recipe.steps), []
+    rows = (standard, present, lesson.targets, lesson.weights * len(standard), lesson.offsets)
+    loader = full_batch_loader(*rows, steps=recipe.steps // epochs)
 
-    def loss(rows: Rows, device: torch.device) -> Tensor:
-        shifts = torch.randint(len(standard), (len(rows),))
-        # Picking every row of the only shift would copy them all at each step.
-        frames = standard[0] if standard.shape[:2] == (1, len(rows)) else standard[shifts, rows]
-        kept = trimmed(present[shifts, rows]).to(device)
-        logits = stream(frames.to(device), kept)[0] + lesson.offsets[rows].to(device)
-        each = F.cross_entropy(logits, lesson.targets[rows].to(device), reduction="none")
-        error = (each * lesson.weights[rows].to(device)).sum() * (count / len(rows))
+    def loss(batch: tuple[Tensor, ...]) -> Tensor:
+        frames, seen, targets, weights, offsets = batch
+        logits = stream(frames, trimmed(seen.cpu()).to(seen.device))[0] + offsets
+        error = (F.cross_entropy(logits, targets, reduction="none") * weights).mean()
         errors.append(error.item())
         return error + penalty(stream, recipe.decay(name))
 
-    plan = in_rounds([list(range(count))] * recipe.steps)
-    tell = (lambda: watch(name, stream, errors[-1])) if watch else None
-    return Course(plan, loss, optimiser, schedule, after_step=tell)
+    fit(
+        stream,
+        loader,
+        loss,
+        optimiser,
+        epochs=epochs,
+        scheduler=scheduler,
+        after_step=(lambda: watch(name, stream, errors[-1])) if watch else None,
+        run=run,
+    )
 
 
 def penalty(stream: Stream, decay: float) -> Tensor:

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
 from cricshot.arrays import Floats
 from cricshot.dataset.corpus import NOT_BATTING
-from cricshot.training.loop import Course, Rows, fit, in_rounds
+from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
 from cricshot.training.traces import Traced, holds
 from cricshot.vision.spotter import FEATURES, StrokeSpotter, Trace
@@ -34,11 +35,20 @@ class _Lesson:
     weight: float
 
 
+@dataclass(frozen=True)
+class _Tracks(Dataset[_Lesson]):
+    """Whole tracks, which `_stretches` cuts and pads into a batch."""
+
+    lessons: Sequence[_Lesson]
+
+    def __getitem__(self, index: int) -> _Lesson:
+        return self.lessons[index]
+
+
 def fit_spotter(
     clips: Sequence[Traced], steps: int = STEPS, seed: int = 0, run: Run = ALONE
 ) -> StrokeSpotter:
     torch.manual_seed(seed)
-    rng = np.random.default_rng(seed)
     lessons = [
         _lesson(clip, trace)
         for clip in clips
@@ -50,18 +60,18 @@ def fit_spotter(
     spotter.mean.copy_(torch.from_numpy(everything.mean(axis=0)))
     spotter.scale.copy_(torch.from_numpy(everything.std(axis=0) + 1e-3))
     optimiser = torch.optim.AdamW(spotter.parameters(), weight_decay=0.3, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps, cycle_momentum=False)
-    weights = np.array([lesson.weight for lesson in lessons])
-    draws = rng.choice(len(lessons), (steps, BATCH), p=weights / weights.sum())
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps, cycle_momentum=False)
+    epochs = epochs_for(steps)
+    sampler = WeightedRandomSampler([lesson.weight for lesson in lessons], steps // epochs * BATCH)
+    loader = DataLoader(_Tracks(lessons), BATCH, sampler=sampler, collate_fn=_stretches)
 
-    def loss(rows: Rows, device: torch.device) -> Tensor:
-        batch = _batch([lessons[i] for i in rows], rng)
-        features, present, contact, hand = (part.to(device) for part in batch)
+    def loss(batch: tuple[Tensor, ...]) -> Tensor:
+        features, present, contact, hand = batch
         logits = spotter(features, present)
         timing = F.binary_cross_entropy_with_logits(logits[:, 0], contact, present)
         return timing + 0.5 * (F.softplus(-logits[:, 1] * hand) * hand.abs()).mean()
 
-    fit(spotter, Course(in_rounds(draws.tolist()), loss, optimiser, schedule), run)
+    fit(spotter, loader, loss, optimiser, epochs=epochs, scheduler=scheduler, run=run)
     return spotter.eval()
 
 
@@ -79,8 +89,9 @@ def _lesson(clip: Traced, trace: Trace) -> _Lesson:
     return _Lesson(trace.features, bumps.max(axis=0, initial=0), hand, weight)
 
 
-def _batch(lessons: Sequence[_Lesson], rng: np.random.Generator) -> tuple[Tensor, ...]:
+def _stretches(lessons: Sequence[_Lesson]) -> tuple[Tensor, ...]:
     """Stretches of random length, place and hand, so that where a clip starts says nothing."""
+    rng = augmentation_rng()
     features = np.zeros((len(lessons), _LONGEST, FEATURES), np.float32)
     present, contact, hand = np.zeros((3, len(lessons), _LONGEST), np.float32)
     for row, lesson in enumerate(lessons):

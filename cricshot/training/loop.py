@@ -1,33 +1,34 @@
 """The one training loop, on Lightning. Every network in CricShot is fitted by `fit`."""
 
 import logging
+import math
 import signal
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.data import DataLoader
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+from torch.utils.data import DataLoader, Sampler, TensorDataset
+from tqdm import tqdm
 
+from cricshot.errors import CricShotError
+from cricshot.files import replacing, write_whole
 from cricshot.runtime.device import hiding_gpus
-from cricshot.training.hooks import Bar, SharedFolder, WholeFiles
 from cricshot.training.run import ALONE, Run
-
-Row = TypeVar("Row")
-Rows = list[int]
-Plan = Sequence[Sequence[Rows]]
-"""For each epoch, for each step, the rows of the data that it learns from."""
 
 _LAST, _BEST, _DONE = "last.ckpt", "best.ckpt", "done.ckpt"
 _TIE_BREAK = 1e-4
@@ -37,29 +38,20 @@ for _name in ("lightning.pytorch", "lightning.fabric"):
 
 
 @dataclass(frozen=True)
-class Check:
-    """Rows that are held out, to keep the best epoch and to stop when none is better."""
+class Validation:
+    """Held-out data, which chooses the best epoch and stops training early."""
 
-    batches: Sequence[Rows]
-    answer: Callable[[Rows, torch.device], tuple[Tensor, Tensor]]
-    """Logits, and the right answers."""
+    loader: DataLoader[Any]
+    predict: Callable[[Any], tuple[Tensor, Tensor]]
+    """From a batch to its logits and its targets."""
     patience: int
-
-
-@dataclass(frozen=True)
-class Course:
-    plan: Plan
-    loss: Callable[[Rows, torch.device], Tensor]
-    """The mean over the rows."""
-    optimiser: torch.optim.Optimizer
-    schedule: torch.optim.lr_scheduler.LRScheduler | None = None
-    largest_gradient: float | None = None
-    check: Check | None = None
-    after_step: Callable[[], None] | None = None
+    """Training stops after this many epochs without a better one."""
 
 
 @dataclass(frozen=True)
 class Epoch:
+    """The figures of one pass through the training loader."""
+
     loss: float
     seconds: float
     held_out_loss: float = 0
@@ -71,27 +63,43 @@ class Epoch:
         return self.held_out_accuracy - _TIE_BREAK * self.held_out_loss
 
 
-def shuffled(rows: Sequence[int], batch: int, epochs: int, seed: int) -> Plan:
-    rng = np.random.default_rng(seed)
-    return [in_batches(rng.permutation(rows).tolist(), batch) for _ in range(epochs)]
+def epochs_for(steps: int) -> int:
+    """Divide a number of steps into up to 12 equal epochs, so that a checkpoint follows each."""
+    return math.gcd(steps, 12)
 
 
-def in_batches(rows: Sequence[Row], batch: int) -> list[list[Row]]:
-    return [list(rows[start : start + batch]) for start in range(0, len(rows), batch)]
+def augmentation_rng() -> np.random.Generator:
+    """A numpy generator seeded from torch's, whose state a checkpoint keeps."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
 
 
-def in_rounds(steps: Sequence[Rows]) -> Plan:
-    """Steps that form no epochs, in up to 12 equal rounds, so that a checkpoint follows each."""
-    length = len(steps) // int(np.gcd(len(steps), 12))
-    return [steps[start : start + length] for start in range(0, len(steps), length)]
+def full_batch_loader(*tensors: Tensor, steps: int) -> DataLoader[Any]:
+    """A loader that gives every row of the tensors at each of its steps, without copying them."""
+    dataset = _UncopiedRows(*tensors)
+    return DataLoader(dataset, batch_sampler=[list(range(len(dataset)))] * steps, collate_fn=tuple)
 
 
-def fit(model: nn.Module, course: Course, run: Run = ALONE) -> list[Epoch]:
+def fit(
+    model: nn.Module,
+    loader: DataLoader[Any],
+    loss: Callable[[Any], Tensor],
+    optimiser: Optimizer,
+    *,
+    epochs: int = 1,
+    scheduler: LRScheduler | None = None,
+    max_grad_norm: float | None = None,
+    validation: Validation | None = None,
+    after_step: Callable[[], None] | None = None,
+    run: Run = ALONE,
+) -> list[Epoch]:
     """Train in place, and leave the model on the CPU with its best weights, or else its last.
 
-    With a `run.folder`, work that was interrupted goes on from its last whole epoch.
+    `loss` gives the mean over a batch, whose tensors are already on the device. The scheduler
+    steps after every batch. Samplers and augmentation draw from torch's global generator, which the
+    caller seeds. With a `run.folder`, an interrupted fit goes on from its last whole epoch, to the
+    same result.
     """
-    task = _Task(model, course)
+    task = _Task(model, loader, loss, optimiser, scheduler, validation, after_step)
     if run.folder and (run.folder / _DONE).is_file():
         task.restore(run.folder / _DONE)
         return task.epochs
@@ -99,10 +107,10 @@ def fit(model: nn.Module, course: Course, run: Run = ALONE) -> list[Epoch]:
     with TemporaryDirectory() as scratch, warnings.catch_warnings(), gpus:
         # Its advice is about loaders and folders, which users do not choose.
         warnings.filterwarnings("ignore", module="lightning")
-        trainer = _trainer(course, run, run.folder or Path(scratch))
+        trainer = _trainer(run, run.folder or Path(scratch), epochs, max_grad_norm, validation)
         last = run.folder / _LAST if run.folder and (run.folder / _LAST).is_file() else None
         _fit_or_exit(trainer, task, last)
-        if course.check:
+        if validation:
             best = torch.load((run.folder or Path(scratch)) / _BEST, "cpu", weights_only=True)
             task.load_state_dict(best["state_dict"])
     trainer.strategy.barrier()
@@ -113,19 +121,22 @@ def fit(model: nn.Module, course: Course, run: Run = ALONE) -> list[Epoch]:
     return task.epochs
 
 
-def _trainer(course: Course, run: Run, folder: Path) -> Trainer:
-    def keeper(name: str, **options: Any) -> Callback:
+def _trainer(
+    run: Run, folder: Path, epochs: int, max_grad_norm: float | None, validation: Validation | None
+) -> Trainer:
+    def checkpoint(name: str, **options: Any) -> Callback:
         options |= {"save_on_train_epoch_end": True, "enable_version_counter": False}
         return ModelCheckpoint(folder, Path(name).stem, **options)
 
-    callbacks: list[Callback] = [Bar(run.title)] if run.title and run.leads else []
-    callbacks += [SharedFolder(folder, run.leads)] if run.nodes > 1 else []
-    if check := course.check:
+    callbacks: list[Callback] = [_ProgressBar(run.title)] if run.title and run.leads else []
+    callbacks += [_SharedFolderCheck(folder, run.leads)] if run.nodes > 1 else []
+    if validation:
+        patience = validation.patience
         callbacks += [
-            EarlyStopping("score", 0, check.patience, mode="max", check_on_train_epoch_end=True),
-            keeper(_BEST, monitor="score", mode="max", save_weights_only=True),
+            EarlyStopping("score", 0, patience, mode="max", check_on_train_epoch_end=True),
+            checkpoint(_BEST, monitor="score", mode="max", save_weights_only=True),
         ]
-    callbacks += [keeper(_LAST)] if run.folder else []
+    callbacks += [checkpoint(_LAST)] if run.folder else []
     # Inside a cluster's job, one process would otherwise take itself for a rank of that job.
     alone = [LightningEnvironment()] if run.processes == 1 else []
     return Trainer(
@@ -136,12 +147,12 @@ def _trainer(course: Course, run: Run, folder: Path) -> Trainer:
         devices=run.devices,
         num_nodes=run.nodes,
         precision=run.precision,
-        max_epochs=len(course.plan),
-        gradient_clip_val=course.largest_gradient,
+        max_epochs=epochs,
+        gradient_clip_val=max_grad_norm,
         callbacks=callbacks,
-        plugins=[WholeFiles(), *alone],
-        enable_checkpointing=bool(check or run.folder),
-        limit_val_batches=None if check else 0,
+        plugins=[AtomicCheckpointIO(), *alone],
+        enable_checkpointing=bool(validation or run.folder),
+        limit_val_batches=None if validation else 0,
         num_sanity_val_steps=0,
         use_distributed_sampler=False,
         logger=False,
@@ -161,43 +172,97 @@ def _fit_or_exit(trainer: Trainer, task: "_Task", checkpoint: Path | None) -> No
         raise SystemExit(128 + signal.SIGTERM)
 
 
+class _UncopiedRows(TensorDataset):
+    """Serves a batch in one piece, and a batch of every row as the tensors themselves."""
+
+    def __getitems__(self, rows: list[int]) -> tuple[Tensor, ...]:
+        return self.tensors if len(rows) == len(self) else tuple(t[rows] for t in self.tensors)
+
+
+class _ShardedBatchSampler(Sampler[list[int]]):
+    """This process's share of each batch, so that the number of processes changes no gradient.
+
+    Each epoch is drawn from a seed of its own, which every process and a resumed run agree on.
+    """
+
+    def __init__(self, batches: Any, task: "_Task") -> None:
+        self._batches, self._task, self._seed = batches, task, torch.initial_seed()
+        self.weights: list[float] = []
+        """For each step so far in the epoch, what this process's mean loss counts for."""
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(hash((self._seed, len(self._task.epochs))))
+            batches = list(self._batches)
+        rank, processes = self._task.global_rank, self._task.trainer.world_size
+        self.weights = []
+        for rows in batches:
+            own = rows[rank::processes]
+            self.weights.append(len(own) * processes / len(rows))
+            yield own or rows[:1]
+
+
+def _with_batches(loader: DataLoader[Any], batches: Any) -> DataLoader[Any]:
+    """Copy a loader, with its own generator, so that opening it draws nothing from torch's."""
+    return DataLoader(
+        loader.dataset,
+        batch_sampler=batches,
+        collate_fn=loader.collate_fn,
+        generator=torch.Generator(),
+    )
+
+
 class _Task(LightningModule):
-    def __init__(self, model: nn.Module, course: Course) -> None:
+    """The arguments of `fit`, as Lightning takes them."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        loader: DataLoader[Any],
+        loss: Callable[[Any], Tensor],
+        optimiser: Optimizer,
+        scheduler: LRScheduler | None,
+        validation: Validation | None,
+        after_step: Callable[[], None] | None,
+    ) -> None:
         super().__init__()
-        self.model, self._course = model, course
+        self.model, self._loader, self._loss = model, loader, loss
+        self._optimiser, self._scheduler = optimiser, scheduler
+        self._validation, self._after_step = validation, after_step
+        self._shards = _ShardedBatchSampler(loader.batch_sampler, self)
         self.epochs: list[Epoch] = []
 
     def configure_optimizers(self) -> Any:
-        optimiser, schedule = self._course.optimiser, self._course.schedule
-        return [optimiser], [{"scheduler": schedule, "interval": "step"}] if schedule else []
+        each_step = {"scheduler": self._scheduler, "interval": "step"}
+        return [self._optimiser], [each_step] if self._scheduler else []
 
     def train_dataloader(self) -> DataLoader[Any]:
-        return _counter(len(self._course.plan[0]))
+        return _with_batches(self._loader, self._shards)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return _counter(len(self._course.check.batches) if self._course.check else 0)
+        assert self._validation
+        return _with_batches(self._validation.loader, self._validation.loader.batch_sampler)
 
     def on_train_epoch_start(self) -> None:
         self._started = time.monotonic()
         self._losses: list[Tensor] = []
         self._answers: list[tuple[Tensor, Tensor]] = []
 
-    def training_step(self, step: int) -> Tensor:
-        """The processes share out a step's rows, so their number does not change the gradient."""
-        rows, processes = self._course.plan[self.current_epoch][step], self.trainer.world_size
-        own = rows[self.global_rank :: processes]
-        loss = self._course.loss(own or rows[:1], self.device)
+    def training_step(self, batch: Any, step: int) -> Tensor:
+        loss = self._loss(batch)
         self._losses.append(loss.detach())
-        return loss * (len(own) * processes / len(rows))
+        return loss * self._shards.weights[step]
 
     def on_train_batch_end(self, *_: Any) -> None:
-        if self._course.after_step:
-            self._course.after_step()
+        if self._after_step:
+            self._after_step()
 
-    def validation_step(self, step: int) -> None:
-        check = self._course.check
-        assert check
-        self._answers.append(check.answer(check.batches[step], self.device))
+    def validation_step(self, batch: Any) -> None:
+        assert self._validation
+        self._answers.append(self._validation.predict(batch))
 
     def on_train_epoch_end(self) -> None:
         figures = [torch.stack(self._losses).mean().item(), time.monotonic() - self._started]
@@ -221,7 +286,7 @@ class _Task(LightningModule):
     def save(self, path: Path) -> None:
         checkpoint = {"state_dict": self.state_dict()}
         self.on_save_checkpoint(checkpoint)
-        WholeFiles().save_checkpoint(checkpoint, path)
+        AtomicCheckpointIO().save_checkpoint(checkpoint, path)
 
     def restore(self, path: Path) -> None:
         checkpoint = torch.load(path, "cpu", weights_only=True)
@@ -229,7 +294,49 @@ class _Task(LightningModule):
         self.on_load_checkpoint(checkpoint)
 
 
-def _counter(steps: int) -> DataLoader[Any]:
-    """With a generator of its own, so that it draws nothing from the seeded one."""
-    numbers: Any = range(steps)
-    return DataLoader(numbers, batch_size=None, generator=torch.Generator())
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Writes a checkpoint whole or not at all, so that a full disk keeps the last one."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        with replacing(Path(path)) as partial, partial.open("wb") as file:
+            torch.save(checkpoint, file)
+
+
+class _SharedFolderCheck(Callback):
+    """Only the leader writes checkpoints, and every process reads them."""
+
+    def __init__(self, folder: Path, leads: bool) -> None:
+        self._marker, self._leads = folder / "leader", leads
+
+    def on_fit_start(self, trainer: Trainer, task: LightningModule) -> None:
+        if self._leads:
+            write_whole(self._marker, "")
+        trainer.strategy.barrier()
+        if not trainer.strategy.reduce_boolean_decision(self._marker.is_file()):
+            raise CricShotError("Every node needs the same CRICSHOT_HOME, on a shared disk.")
+
+
+class _ProgressBar(Callback):
+    """One bar for the whole fit, on standard error. Lightning's own writes to standard output."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+
+    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        total, done = trainer.estimated_stepping_batches, trainer.global_step
+        title = self._title + " (resumed)" * bool(done)
+        self._bar = tqdm(desc=title, total=total, initial=done, mininterval=5)
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        self._bar.update()
+
+    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
+        if task.epochs:
+            best = max(epoch.held_out_accuracy for epoch in task.epochs)
+            checked = f", best {best:.0%} in validation" if trainer.enable_validation else ""
+            last = f"epoch {len(task.epochs)}, loss {task.epochs[-1].loss:.3f}"
+            self._bar.set_postfix_str(last + checked, refresh=False)
+
+    def on_train_end(self, trainer: Trainer, task: LightningModule) -> None:
+        self.on_train_epoch_start(trainer, task)
+        self._bar.close()

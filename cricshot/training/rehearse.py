@@ -21,7 +21,7 @@ from cricshot.training.fit_shots import Lesson, Watcher, fit_streams
 from cricshot.training.rare import with_borrowed_variety
 from cricshot.training.views import Viewed
 
-RECIPE = Recipe(shifts=1)
+RECIPE = Recipe()
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ def fit_memory(
     model = ShotModel(len(labels), memory.batch["appearance"][0].shape[1], len(components))
     model.components.copy_(components)
     memory = with_borrowed_variety(memory)
-    return fit_streams(
-        model, [memory.batch], Lesson.of(memory.clips, labels, RECIPE), RECIPE, watch
-    )
+    return fit_streams(model, memory.batch, Lesson.of(memory.clips, labels, RECIPE), RECIPE, watch)
 
 
 def hold_out(
@@ -94,7 +92,7 @@ def apart(memory: Memory, labels: Sequence[str]) -> tuple[Memory, Memory]:
 
 def first_memory(clips: Sequence[Viewed], bundle: Bundle) -> Memory:
     """The memory of a bundle that was trained on these clips."""
-    marked = [(clip.example, clip.marked[0]) for clip in clips if clip.marked]
+    marked = [(clip.example, clip.marked) for clip in clips if clip.marked]
     rows = tuple(
         Remembered(
             id=content_id(example.path),

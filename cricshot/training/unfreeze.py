@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
 from cricshot.arrays import Image
@@ -24,7 +25,7 @@ from cricshot.models.shot_model import COMPONENTS, ShotModel, pool_tokens
 from cricshot.progress import Progress
 from cricshot.runtime.device import gpu_has_bf16
 from cricshot.training.fit_shots import trimmed
-from cricshot.training.loop import Course, Rows, fit
+from cricshot.training.loop import fit
 from cricshot.training.rehearse import HeldOut, fit_memory, split, targets
 from cricshot.training.run import Precision, Run
 from cricshot.video.reader import read_clip
@@ -55,8 +56,6 @@ class Unfreezer:
         }
         self.rows = list(self._crops)
         """Those of the memory's clips that have pixels."""
-        # Never a mirror, which would swap off and leg.
-        self._jitter = v2.RandomResizedCrop(size, scale=(0.85, 1), ratio=(0.95, 1.05))
         on_gpu = device.type == "cuda"
         old_gpu = on_gpu and not gpu_has_bf16()
         mixed: Precision = "16-mixed" if old_gpu else "bf16-mixed"
@@ -92,28 +91,27 @@ class Unfreezer:
         present, truths = self._memory.batch["appearance"][1], targets(self._memory, self._labels)
         steps = min(MOST_STEPS, -(-EPOCHS * len(rows) // BATCH))
         optimiser = torch.optim.AdamW(blocks.parameters(), _LEARNING_RATE, weight_decay=0)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-        draws = [[rows[i] for i in torch.randperm(len(rows))[:BATCH]] for _ in range(steps)]
+        scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+        draws = [torch.randperm(len(rows))[:BATCH].tolist() for _ in range(steps)]
+        dataset = _Strokes([self._crops[row] for row in rows], present[rows], truths[rows])
+        loader = DataLoader(dataset, batch_sampler=draws, collate_fn=_collate)
 
-        def loss(chosen: Rows, device: torch.device) -> Tensor:
-            pixels = torch.cat([self._jitter(self._pixels(row)) for row in chosen])
+        def loss(batch: tuple[Tensor, ...]) -> Tensor:
+            pixels, seen, wanted = batch
             tokens, anchors = _tokens(network, pixels), _tokens(self._pretrained, pixels)
-            features = self._features(tokens, head, chosen)
-            logits = stream.logits(features, trimmed(present[chosen]).to(device))
+            features = self._features(tokens, head, seen)
+            logits = stream.logits(features, trimmed(seen.cpu()).to(seen.device))
             # On whole tokens, since the gate reads them too.
             drift = F.mse_loss(tokens, anchors) / anchors.var()
-            return F.cross_entropy(logits, truths[chosen].to(device)) + _ANCHOR * drift
+            return F.cross_entropy(logits, wanted) + _ANCHOR * drift
 
-        fit(network, Course([draws], loss, optimiser, schedule), self._run)
+        fit(network, loader, loss, optimiser, scheduler=scheduler, run=self._run)
         return network.to(self._device)
 
-    def _pixels(self, row: int) -> Tensor:
-        return to_batch(self._crops[row], self._device)
-
-    def _features(self, tokens: Tensor, head: ShotModel, rows: Sequence[int]) -> Tensor:
+    def _features(self, tokens: Tensor, head: ShotModel, present: Tensor) -> Tensor:
         """(rows, slots, size), as the appearance stream takes them."""
         frames = (pool_tokens(tokens) @ head.components.to(self._device)).flatten(-2)
-        present = self._memory.batch["appearance"][1][rows].to(self._device)
+        present = present.to(self._device)
         return frames.new_zeros(*present.shape, frames.shape[-1]).index_put((present,), frames)
 
     @torch.no_grad()
@@ -122,11 +120,31 @@ class Unfreezer:
         before, present = self._memory.batch["appearance"]
         seen = before.clone()
         for row in self.rows:
-            seen[row] = self._features(_tokens(network, self._pixels(row)), head, [row])[0].cpu()
+            tokens = _tokens(network, to_batch(self._crops[row], self._device))
+            seen[row] = self._features(tokens, head, present[[row]])[0].cpu()
         pairs = (features[fitted_on][present[fitted_on]] for features in (before, seen))
         after = drifted(before, *pairs) * present[..., None]
         after[self.rows] = seen[self.rows]
         return Memory(self._memory.clips, self._memory.batch | {"appearance": (after, present)})
+
+
+class _Strokes(Dataset[tuple[Tensor, ...]]):
+    """Each stroke's (N, 3, size, size) crops, cut a little at random, its slot mask and target."""
+
+    def __init__(self, crops: Sequence[Image], present: Tensor, targets: Tensor) -> None:
+        self._crops, self._present, self._targets = crops, present, targets
+        # Never a mirror, which would swap off and leg.
+        self._jitter = v2.RandomResizedCrop(crops[0].shape[1], scale=(0.85, 1), ratio=(0.95, 1.05))
+
+    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
+        pixels = self._jitter(to_batch(self._crops[index], torch.device("cpu")))
+        return pixels, self._present[index], self._targets[index]
+
+
+def _collate(strokes: Sequence[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    """Strokes have different numbers of crops, so the crops are joined end to end."""
+    pixels, present, wanted = zip(*strokes, strict=True)
+    return torch.cat(pixels), torch.stack(present), torch.stack(wanted)
 
 
 def drifted(features: Tensor, before: Tensor, after: Tensor) -> Tensor:

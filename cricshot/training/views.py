@@ -21,9 +21,6 @@ from cricshot.video.reader import read_clip
 from cricshot.vision.spotter import Spot, StrokeSpotter
 from cricshot.vision.stroke import Stroke, Window
 
-SHIFTS_S = (0.0, -0.04, 0.04)
-"""Training sees each stroke this far early and late, as the spotter will be."""
-
 
 @dataclass(frozen=True)
 class View:
@@ -35,8 +32,8 @@ class View:
 @dataclass(frozen=True)
 class Viewed:
     example: Example
-    marked: list[View]
-    """One for each shift, or none if the clip has no label or no marked stroke."""
+    marked: View | None
+    """At the marked contact. None if the clip has no label or no marked stroke."""
     spotted: View | None
     """What a spotter that never saw this clip's fold picks."""
 
@@ -53,24 +50,23 @@ def view_all(
     wanted = [c for c in clips if c.example.label or c.example.source == NOT_BATTING]
     for clip in tqdm(wanted, "strokes", mininterval=10):
         spotter = spotters[clip.example.fold]
-        spot, marked = spotter.spot(clip.traces), _marked_spots(clip, spotter)
-        spots = [*marked, spot] if spot else marked
+        spot, marked = spotter.spot(clip.traces), _marked_spot(clip, spotter)
+        spots = [found for found in (marked, spot) if found]
         views = look(clip, windows_of(clip, spots, offsets_s), senses, len(offsets_s), shelf)
-        viewed.append(Viewed(clip.example, views[: len(marked)], views[-1] if spot else None))
+        viewed.append(
+            Viewed(clip.example, views[0] if marked else None, views[-1] if spot else None)
+        )
     return viewed
 
 
-def _marked_spots(clip: Traced, spotter: StrokeSpotter) -> list[Spot]:
+def _marked_spot(clip: Traced, spotter: StrokeSpotter) -> Spot | None:
     trace, marks = clip.stroke_trace, clip.example.marks
     if not (trace and marks and clip.example.label):
-        return []
+        return None
     spot = spotter.spot([trace])
     assert spot
-    contacts = clip.contacts_s[0] + np.array(SHIFTS_S) * spot.slowdown
-    return [
-        replace(spot, stroke=Stroke(time, time, time), left_handed=float(marks.left_handed))
-        for time in contacts
-    ]
+    time = clip.contacts_s[0]
+    return replace(spot, stroke=Stroke(time, time, time), left_handed=float(marks.left_handed))
 
 
 def windows_of(tracks: Tracks, spots: Sequence[Spot], offsets_s: Sequence[float]) -> list[Window]:

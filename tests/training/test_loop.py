@@ -5,9 +5,10 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.data import DataLoader, TensorDataset
 
 from cricshot.errors import CricShotError
-from cricshot.training.loop import Check, Course, fit, shuffled
+from cricshot.training.loop import Validation, augmentation_rng, fit, full_batch_loader
 from cricshot.training.run import Run, resumable
 
 
@@ -18,18 +19,24 @@ def learn(run=None, epochs=6, held_out=None, before_step=lambda: None):
     truths = (points[:, 0] > 0).long()
     model = nn.Sequential(nn.Linear(2, 8), nn.Dropout(0.3), nn.Linear(8, 2))
 
-    def loss(rows, device):
+    def loss(batch):
         before_step()
-        return F.cross_entropy(model(points[rows]), truths[rows])
+        return F.cross_entropy(model(batch[0] * augmentation_rng().uniform(0.9, 1.1)), batch[1])
 
-    def answer(rows, device):
-        return model(points[rows]), held_out(truths[rows])
+    def predict(batch):
+        return model(batch[0]), held_out(batch[1])
 
-    optimiser = torch.optim.Adam(model.parameters(), 0.05)
-    schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.9)
-    check = Check([list(range(16))], answer, patience=2) if held_out else None
-    course = Course(shuffled(range(16), 4, epochs, 0), loss, optimiser, schedule, check=check)
-    return model, fit(model, course, run or Run())
+    dataset, optimiser = TensorDataset(points, truths), torch.optim.Adam(model.parameters(), 0.05)
+    return model, fit(
+        model,
+        DataLoader(dataset, 4, shuffle=True),
+        loss,
+        optimiser,
+        epochs=epochs,
+        scheduler=torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.9),
+        validation=Validation(DataLoader(dataset, 8), predict, patience=2) if held_out else None,
+        run=run or Run(),
+    )
 
 
 def at_step(number, action):
@@ -66,6 +73,31 @@ def test_an_interrupted_run_ends_as_a_whole_one_does(tmp_path, held_out):
         torch.testing.assert_close(model.state_dict(), whole.state_dict(), atol=0, rtol=0)
         assert [epoch.loss for epoch in resumed] == [epoch.loss for epoch in epochs]
         assert len(counter.steps) == 4 * (len(epochs) - 2)
+
+
+def test_each_epoch_takes_every_row_in_a_new_order():
+    model, seen = nn.Linear(1, 1), []
+
+    def loss(batch):
+        seen.append(batch.tolist())
+        return model.bias.sum()
+
+    torch.manual_seed(0)
+    loader = DataLoader(range(12), 12, shuffle=True)
+    fit(model, loader, loss, torch.optim.SGD(model.parameters()), epochs=3)
+    assert [sorted(rows) for rows in seen] == [list(range(12))] * 3
+    assert len({tuple(rows) for rows in seen}) == 3
+
+
+def test_a_full_batch_is_not_copied():
+    model, rows, places = nn.Linear(1, 1), torch.ones(5, 1), []
+
+    def loss(batch):
+        places.append(batch[0].data_ptr())
+        return model(batch[0]).mean()
+
+    fit(model, full_batch_loader(rows, steps=3), loss, torch.optim.SGD(model.parameters()))
+    assert places == [rows.data_ptr()] * 3
 
 
 def test_being_told_to_end_is_not_a_success():

@@ -18,7 +18,7 @@ from cricshot.models.glimpse import Reader
 from cricshot.video.clip import Clip
 from cricshot.vision import pose
 from cricshot.vision.croppers import Cropper
-from cricshot.vision.pixels import crop, resize, to_batch
+from cricshot.vision.pixels import MEAN, SPREAD, crop, resize
 from cricshot.vision.tracking import CROP_MARGIN
 
 _PITCH = np.array([360 / 1280, 120 / 720, 920 / 1280, 600 / 720])
@@ -48,16 +48,15 @@ class Sampling(Section):
             return np.sort(np.random.default_rng(count).choice(count, self.frames, replace=False))
         return np.linspace(0, count - 1, self.frames).round().astype(int)
 
-    def tensor(self, values: NDArray[Any], device: torch.device) -> Tensor:
+    def tensor(self, values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
         """Pixels, (..., H, W, C), become (..., C, H, W). Anything else is only made float32."""
-        if values.dtype != np.uint8:
-            return torch.from_numpy(values).to(device).float()
-        pictures = values.reshape(-1, *values.shape[-3:])
-        if self.colours == "imagenet":
-            scaled = to_batch(pictures, device)
-        else:
-            scaled = (torch.from_numpy(pictures).to(device) / 255).permute(0, 3, 1, 2)
-        return torch.unflatten(scaled, 0, values.shape[:-3])
+        given = torch.as_tensor(values, device=device)
+        if given.dtype != torch.uint8:
+            return given.float()
+        if self.colours != "imagenet":
+            return (given / 255).movedim(-1, -3)
+        mean, spread = (torch.as_tensor(values, device=device) for values in (MEAN, SPREAD))
+        return ((given - mean) / spread).movedim(-1, -3)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
+from torch.utils.data import Dataset
 from tqdm import tqdm
 
 from cricshot.dataset.corpus import Example
@@ -17,7 +18,7 @@ from cricshot.hub import WEIGHTS
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers.bundle import PaperConfig
-from cricshot.models.papers.network import UNKNOWN, Truths
+from cricshot.models.papers.network import UNKNOWN, Inputs, Truths
 from cricshot.models.papers.sampling import Sample, Sampler
 from cricshot.runtime.device import best_device
 from cricshot.shots import SOUND, TECHNIQUE_FAULTS
@@ -30,7 +31,7 @@ _FRAMES_AT_ONCE = 8
 
 
 class Feed:
-    """Batches are read from the cache, so memory does not grow with the number of clips."""
+    """Reads clips into the cache and serves them from it, so memory does not grow with them."""
 
     def __init__(self, config: PaperConfig) -> None:
         self._config, self._device = config, best_device()
@@ -61,19 +62,18 @@ class Feed:
             )
             tqdm.write(f"Nobody was found in {missed} of {len(new)} clips.{advice}", sys.stderr)
 
-    def inputs(
-        self, examples: Sequence[Example], device: torch.device, frame: int | None = None
-    ) -> dict[str, Tensor]:
-        """Of every frame, or of one."""
-        kept = slice(None) if frame is None else slice(frame, frame + 1)
-        clips = [self._shelf.get(self._keys[example.path]) or {} for example in examples]
-        stacks = {name: np.stack([clip[name][kept] for clip in clips]) for name in clips[0]}
-        return {name: self._config.preprocessing.tensor(v, device) for name, v in stacks.items()}
+    def arrays(self, example: Example) -> Arrays:
+        """A prepared clip's inputs as they are cached, each (T, ...)."""
+        return self._shelf.get(self._keys[example.path]) or {}
 
-    def truths(self, examples: Sequence[Example], device: torch.device) -> Truths:
+    def inputs(self, batch: Inputs) -> Inputs:
+        """Scale a collated batch of `arrays` for the network, on the device that it is on."""
+        return {name: self._config.preprocessing.tensor(v, v.device) for name, v in batch.items()}
+
+    def truths(self, examples: Sequence[Example]) -> Truths:
         labels = [self._config.labels.index(example.label) for example in examples]
         faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
-        return Truths(torch.tensor(labels, device=device), torch.tensor(faults, device=device))
+        return Truths(torch.tensor(labels), torch.tensor(faults))
 
     def _sample(self, path: Path) -> Sample:
         try:
@@ -96,3 +96,24 @@ class Feed:
     @cached_property
     def _stem(self) -> nn.Sequential:
         return self._config.stem(self._device).to(memory_format=torch.channels_last)
+
+
+@dataclass(frozen=True)
+class ClipDataset(Dataset[tuple[Arrays, Truths]]):
+    """Clips that a `Feed` has prepared, each as its cached inputs and its targets."""
+
+    feed: Feed
+    examples: Sequence[Example]
+    one_frame: bool = False
+    """Whether each clip gives one frame at random, for a 2D network."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: int) -> tuple[Arrays, Truths]:
+        example = self.examples[index]
+        arrays, (labels, faults) = self.feed.arrays(example), self.feed.truths([example])
+        if self.one_frame:
+            frame = int(torch.randint(min(map(len, arrays.values())), ()))
+            arrays = {name: values[frame : frame + 1] for name, values in arrays.items()}
+        return arrays, Truths(labels[0], faults[0])

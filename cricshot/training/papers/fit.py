@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from cricshot.dataset.corpus import Example
 from cricshot.errors import DivergedError
 from cricshot.models.bundle import as_stored
 from cricshot.models.papers.bundle import PaperBundle, PaperConfig
 from cricshot.models.papers.dual_3d import Dual
-from cricshot.models.papers.network import Inputs, Network
+from cricshot.models.papers.network import Inputs, Network, Truths
 from cricshot.models.recipe import PaperRecipe
 from cricshot.training.calibrate import threshold
-from cricshot.training.loop import Check, Course, Epoch, Rows, fit, in_batches, shuffled
-from cricshot.training.papers.feed import Feed
+from cricshot.training.loop import Epoch, Validation, fit
+from cricshot.training.papers.feed import ClipDataset, Feed
 from cricshot.training.papers.svm import fit_svm
 from cricshot.training.run import Run
 from cricshot.training.splits import Split
@@ -46,7 +47,7 @@ def fit_paper(config: PaperConfig, split: Split, feed: Feed, run: Run) -> Traine
     feed.prepare([*training, *split.validation])
     fitter = _Fitter(config, feed)
     network, epochs = fitter.fit(training, split.validation, recipe.epochs, run)
-    truths = feed.truths(split.validation, torch.device("cpu")).labels
+    truths = feed.truths(split.validation).labels
     shares = outputs(network, feed, split.validation, run).softmax(dim=1)
     right = shares.argmax(dim=1) == truths
     sure_from = threshold(shares.amax(dim=1).numpy(), right.numpy())
@@ -68,8 +69,9 @@ def outputs(
     """A row for each clip, in 32 bits as in use: its logits, or what `through` gives."""
     device = torch.device(run.accelerator)
     network.to(device).eval()
-    batches = in_batches(examples, _CLIPS_AT_ONCE)
-    rows = torch.cat([(through or network)(feed.inputs(batch, device)).cpu() for batch in batches])
+    loader = DataLoader(ClipDataset(feed, examples), _CLIPS_AT_ONCE)
+    batches = ({name: v.to(device) for name, v in batch.items()} for batch, _ in loader)
+    rows = torch.cat([(through or network)(feed.inputs(batch)).cpu() for batch in batches])
     network.cpu()
     if not rows.isfinite().all():
         raise DivergedError("Its training diverged. Try a lower learning_rate.")
@@ -104,7 +106,7 @@ class _Fitter:
         history = self._learn(network, training, validation, epochs, run)
         if isinstance(network, Dual):
             fused = outputs(as_stored(network), self._feed, training, run, network.fused)
-            fit_svm(network.svm, fused, self._feed.truths(training, fused.device).labels)
+            fit_svm(network.svm, fused, self._feed.truths(training).labels)
         return as_stored(network).eval(), history
 
     def _learn(
@@ -117,23 +119,24 @@ class _Fitter:
         single: bool = False,
     ) -> list[Epoch]:
         """With `single`, each step sees one frame of its clips."""
-        feed, recipe, frames = self._feed, self._recipe, self._config.preprocessing.frames
+        feed, recipe = self._feed, self._recipe
 
-        def loss(rows: Rows, device: torch.device) -> Tensor:
-            batch = [training[row] for row in rows]
-            frame = int(torch.randint(frames, ())) if single else None
-            return network.loss(feed.inputs(batch, device, frame), feed.truths(batch, device))
+        def loss(batch: tuple[Inputs, Truths]) -> Tensor:
+            return network.loss(feed.inputs(batch[0]), batch[1])
 
-        def answer(rows: Rows, device: torch.device) -> tuple[Tensor, Tensor]:
-            batch = [validation[row] for row in rows]
-            return network(feed.inputs(batch, device)), feed.truths(batch, device).labels
+        def predict(batch: tuple[Inputs, Truths]) -> tuple[Tensor, Tensor]:
+            return network(feed.inputs(batch[0])), batch[1].labels
 
-        check = Check(in_batches(range(len(validation)), _CLIPS_AT_ONCE), answer, recipe.patience)
-        plan = shuffled(range(len(training)), recipe.batch, epochs, recipe.seed)
-        course = Course(
-            plan, loss, _optimiser(network, recipe), check=check if validation else None
+        held_out = DataLoader(ClipDataset(feed, validation), _CLIPS_AT_ONCE)
+        history = fit(
+            network.train(),
+            DataLoader(ClipDataset(feed, training, single), recipe.batch, shuffle=True),
+            loss,
+            _optimiser(network, recipe),
+            epochs=epochs,
+            validation=Validation(held_out, predict, recipe.patience) if validation else None,
+            run=run,
         )
-        history = fit(network.train(), course, run)
         self.seconds += sum(epoch.seconds for epoch in history)
         return history
 

@@ -90,8 +90,7 @@ def _side_tasks(
     """For each task, (N, 2): whether the model is right, and whether training's commonest is."""
     state = outputs(network, feed, test, run, network.state)
     taught, asked = (
-        network.side_tasks(state, feed.truths(examples, state.device).faults)
-        for examples in (training, test)
+        network.side_tasks(state, feed.truths(examples).faults) for examples in (training, test)
     )
     marks = []
     for task, (logits, truths) in asked.items():
