@@ -1,6 +1,7 @@
 """Holds the shipped model to the answers that it gave at release 0.1.0, through public calls only.
 
-After a deliberate change of answers, record them anew:
+The picture of `0dd3195490` starts at 0.05 s. That release counted from the first frame, so 0.05 s
+was added to its saved times. After a deliberate change of answers, record them anew:
 
     python tests/test_released_answers.py DATA_FOLDER
 """
@@ -75,7 +76,7 @@ def near(saved, key=""):
     if key == "probabilities":
         return pytest.approx(saved, abs=PROBABILITY)
     if key == "measures":
-        return pytest.approx(saved, rel=MEASURE, abs=0.11)
+        return {n: v if v is None else pytest.approx(v, MEASURE, 0.11) for n, v in saved.items()}
     if isinstance(saved, dict):
         return {name: near(value, name) for name, value in saved.items()}
     return pytest.approx(saved, abs=SECONDS) if isinstance(saved, float) else saved
