@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cricshot.errors import DataError, DiskFullError, ModelError, ServiceError
 from cricshot.files import naming_a_full_disk
-from cricshot.video.files import SUFFIXES
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi
@@ -30,14 +29,18 @@ PINNED_REVISIONS = {
     "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
 }
 """Each pretrained model's commit. A bundle that names none was trained on this, so it stays."""
-PATIENCE_S = 90.0
-"""For each answer of the Hub's. A large commit may take it a minute."""
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+TIMEOUT_S = 90.0
+"""How long to wait for each answer of the Hub's. A large commit may take it a minute."""
+_HUB_ID = re.compile(r"(?P<owner>\w[\w.-]*)/(?P<name>\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?")
+_COMMIT = re.compile("[0-9a-f]{40}")
 _TELEMETRY_OFF = "HF_HUB_DISABLE_TELEMETRY"
 
 
 def turn_off_telemetry() -> None:
-    """Unless the user has chosen. timm, transformers and Xet go by the client's setting."""
+    """Turn the Hub client's telemetry off, unless the user has set it.
+
+    timm, transformers and Xet go by the same setting.
+    """
     if _TELEMETRY_OFF not in os.environ:
         os.environ[_TELEMETRY_OFF] = "1"
         # The client reads the variable once, and may have been imported before us.
@@ -46,60 +49,82 @@ def turn_off_telemetry() -> None:
 
 
 def is_hub_id(text: str) -> bool:
-    """``runs/typo`` is a mistyped folder if runs/ is there, and its name stays on this machine."""
-    return bool(_HUB_ID.fullmatch(text)) and not Path(text).parent.is_dir()
+    """Whether the text is ``owner/name`` or ``owner/name@revision``.
+
+    ``runs/typo`` is a mistyped folder if runs/ is there, and its name stays on this machine.
+    """
+    found = _HUB_ID.fullmatch(text)
+    return found is not None and not Path(found["owner"]).is_dir()
 
 
 def cached_first(repository: str, subject: str, revision: str | None = None) -> Path:
     """The folder of a pretrained model. With a copy at hand, the network is not touched."""
     files, revision = (CONFIG, WEIGHTS), revision or PINNED_REVISIONS.get(repository)
-    return _cached(repository, files, revision) or fetch_model(repository, subject, files, revision)
+    source = f"{repository}@{revision}" if revision else repository
+    folder = _cached_commit(source, files) or _cached(repository, files, revision)
+    return folder or fetch_model(source, subject, files)
 
 
-def fetch_model(
-    repository: str,
-    subject: str,
-    files: tuple[str, ...] = (CONFIG, WEIGHTS),
-    revision: str | None = None,
-) -> Path:
-    """The folder of a commit's files: by default the newest, or the last fetched when offline."""
-    from huggingface_hub import constants
-    from huggingface_hub.errors import (
-        HFValidationError,
-        RemoteEntryNotFoundError,
-        RepositoryNotFoundError,
-        RevisionNotFoundError,
-    )
+def fetch_model(source: str, subject: str, files: tuple[str, ...] = (CONFIG, WEIGHTS)) -> Path:
+    """The folder that holds the `files` of ``id`` or ``id@revision``. `subject` starts any error.
+
+    A branch, by default main, gives its newest commit, or the last one fetched when offline.
+    """
+    if folder := _cached_commit(source, files):
+        return folder
+    from huggingface_hub import errors
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
+    repository, revision = _split(source)
     try:
-        with naming_a_full_disk(Path(constants.HF_HUB_CACHE)):
+        with naming_a_full_disk(_cache_folder()):
             return _download(repository, files, revision)
     except DiskFullError:
         raise
-    except RemoteEntryNotFoundError as error:
+    except errors.RemoteEntryNotFoundError as error:
         raise ModelError(f"{subject} lacks {' or '.join(files)} on the Hub.") from error
-    except RevisionNotFoundError as error:
+    except errors.RevisionNotFoundError as error:
         raise ModelError(f"{subject} has no revision {revision or 'main'} on the Hub.") from error
     except (OSError, RuntimeError, ValueError, httpx.HTTPError) as error:
         if folder := _cached(repository, files, revision):
             return folder
-        if isinstance(error, RepositoryNotFoundError | HFValidationError):
-            said = f" ({_answer(error)})" if isinstance(error, RepositoryNotFoundError) else ""
+        if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+            said = f" ({_answer(error)})" if isinstance(error, errors.HfHubHTTPError) else ""
             raise ModelError(f"{subject} was not found on the Hub, or is private{said}.") from None
         raise ModelError(f"{subject} is not cached, and {_cause(error)}.") from None
 
 
+def _split(source: str) -> tuple[str, str | None]:
+    repository, _, revision = source.partition("@")
+    return repository, revision or None
+
+
 def _download(repository: str, files: tuple[str, ...], revision: str | None) -> Path:
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     # Asked once: left to itself, the client would try a Hub that stalls for six minutes a file.
-    address = hf_hub_url(repository, files[0], revision=revision)
-    commit = get_hf_file_metadata(address, timeout=constants.HF_HUB_ETAG_TIMEOUT).commit_hash
+    commit = get_hf_file_metadata(hf_hub_url(repository, files[0], revision=revision)).commit_hash
     paths = [Path(hf_hub_download(repository, name, revision=commit)) for name in files]
     # This makes the commit the cache's latest. Any sooner, a failure would hide the last whole one.
     hf_hub_download(repository, files[0], revision=revision)
     return paths[0].parent
+
+
+def _cached_commit(source: str, files: tuple[str, ...]) -> Path | None:
+    """Find ``id@commit`` by the cache's documented layout, as the client is slow to import."""
+    if not (found := _HUB_ID.fullmatch(source)) or not _COMMIT.fullmatch(found["revision"] or ""):
+        return None
+    repository = _cache_folder() / f"models--{found['owner']}--{found['name']}"
+    folder = repository / "snapshots" / found["revision"]
+    return folder if all(os.path.isfile(folder / name) for name in files) else None  # noqa: PTH113
+
+
+def _cache_folder() -> Path:
+    """The Hub client's cache, by its documented environment variables."""
+    home = os.environ.get("HF_HOME", f"{os.environ.get('XDG_CACHE_HOME', '~/.cache')}/huggingface")
+    folder = os.environ.get("HF_HUB_CACHE", f"{home}/hub")
+    # Path.expanduser raises for a container's user who has no home.
+    return Path(os.path.expandvars(os.path.expanduser(folder)))  # noqa: PTH111
 
 
 def _cached(repository: str, files: tuple[str, ...], revision: str | None) -> Path | None:
@@ -112,17 +137,21 @@ def _cached(repository: str, files: tuple[str, ...], revision: str | None) -> Pa
     return None
 
 
-def fetch_data_set(repository: str) -> Path:
-    """The folder of a data set's videos and lists."""
+def fetch_data_set(source: str) -> Path:
+    """The folder that holds the videos and lists of the data set ``id`` or ``id@revision``."""
     from huggingface_hub import snapshot_download
 
+    from cricshot.video.files import SUFFIXES
+
     videos = [f"*{spelling}" for suffix in SUFFIXES for spelling in (suffix, suffix.upper())]
-    wanted = [*videos, "*metadata.*", "own_shots.json"]
-    with reaching_hub(f"The data set {repository} could not be fetched"):
-        folder = Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted))
-    if not any(folder.rglob("*")):
-        raise DataError(f"{repository} holds no video files. Archives and Parquet are not read.")
-    return folder
+    wanted, (repository, revision) = [*videos, "*metadata.*", "own_shots.json"], _split(source)
+    with reaching_hub(f"The data set {source} could not be fetched"):
+        folder = snapshot_download(
+            repository, repo_type="dataset", revision=revision, allow_patterns=wanted
+        )
+    if not any(Path(folder).rglob("*")):
+        raise DataError(f"{source} holds no video files. Archives and Parquet are not read.")
+    return Path(folder)
 
 
 def upload(
@@ -158,7 +187,7 @@ def reaching_hub(failure: str) -> Iterator[None]:
     """Turns the client's errors into one sentence, and lets no request wait for ever."""
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-    _limit_waiting()
+    _set_timeouts()
     try:
         with naming_a_full_disk():
             yield
@@ -208,23 +237,20 @@ def _one_line(text: str) -> str:
 
 
 def hidden(text: str, token: str | None) -> str:
-    """A server's or a library's words, fit for a log."""
+    """Replace the token in a server's or a library's words, so that they may be logged."""
     return text.replace(token, "[token]") if token else text
 
 
 @cache
-def _limit_waiting() -> None:
+def _set_timeouts() -> None:
     """The client has no time limit but on downloads, and some of its calls ask for none."""
-    from huggingface_hub import set_client_factory
-    from huggingface_hub.utils._http import default_client_factory
+    from huggingface_hub import get_session, set_client_factory
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-    def limit(request: Any) -> None:
+    def limit(request: httpx.Request) -> None:
         limits = request.extensions["timeout"]
-        request.extensions["timeout"] = {step: s or PATIENCE_S for step, s in limits.items()}
+        request.extensions["timeout"] = {step: s or TIMEOUT_S for step, s in limits.items()}
 
-    def client() -> Any:
-        made = default_client_factory()
-        made.event_hooks["request"].append(limit)
-        return made
-
-    set_client_factory(client)
+    # The client makes a new session after a failed connection, so a hook on this one would be lost.
+    hooks = {"request": [*get_session().event_hooks["request"], limit]}
+    set_client_factory(lambda: httpx.Client(event_hooks=hooks, follow_redirects=True, timeout=None))

@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import traceback
+from functools import partial
 
 import pytest
-from huggingface_hub import HfApi, constants
+from huggingface_hub import HfApi, constants, get_hf_file_metadata
 
 from cricshot.cli.main import main
 from cricshot.errors import DiskFullError, ModelError, ServiceError
-from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, reaching_hub, upload
+from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, is_hub_id, reaching_hub, upload
 from tests.disks import room_for
 
 
@@ -30,8 +31,9 @@ def lose_hub(request, hub, monkeypatch):
             hub.close()
             return "the Hub cannot be reached"
         hub.stalls_on = "."
-        monkeypatch.setattr("cricshot.hub.PATIENCE_S", 0.05)
-        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.05)
+        monkeypatch.setattr("cricshot.hub.TIMEOUT_S", 0.05)
+        impatient = partial(get_hf_file_metadata, timeout=0.05)
+        monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", impatient)
         return "the Hub did not answer in time"
 
     return lose
@@ -60,6 +62,42 @@ def test_a_download_asks_for_its_files_alone_and_tells_nothing_of_the_machine(hu
     agents = {headers["User-Agent"] for _, headers in hub.requests}
     assert agents
     assert not any("torch" in agent or "agent/" in agent for agent in agents)
+
+
+def test_an_id_may_name_a_revision(hub, toy):
+    first = hub.commit_of("models/club/toy")
+    hub.earlier["models/club/toy", first] = dict(toy)
+    toy[WEIGHTS] = b"second"
+    assert (fetch_model(f"club/toy@{first}", "It") / WEIGHTS).read_bytes() == b"first"
+    assert (fetch_model("club/toy@main", "It") / WEIGHTS).read_bytes() == b"second"
+    with pytest.raises(ModelError, match="It has no revision v9"):
+        fetch_model("club/toy@v9", "It")
+
+
+def test_a_mistyped_folder_is_no_hub_id_with_or_without_a_revision(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    assert all(map(is_hub_id, ["club/toy", "club/toy@v1.2", "club/toy@refs/pr/1"]))
+    assert not any(map(is_hub_id, ["runs/toy", "runs/toy@refs/pr/1", "club/toy@", "toy@main"]))
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [("HF_HUB_CACHE", "."), ("HF_HOME", "hub"), ("XDG_CACHE_HOME", "huggingface/hub")],
+)
+def test_a_cached_commit_is_found_without_importing_the_client(
+    hub, toy, tmp_path, monkeypatch, variable, below
+):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache" / below))
+    folder = fetch_model("club/toy", "It")
+    for name in ("HF_HUB_CACHE", "HF_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv(variable, str(tmp_path / "cache"))
+    script = (
+        "import sys; sys.modules['huggingface_hub'] = None; from cricshot import hub;"
+        f"print(hub.cached_first('club/toy', 'It', '{folder.name}'))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{folder}\n"
 
 
 def test_without_the_hub_the_cached_model_serves_and_another_is_named(toy, lose_hub):
