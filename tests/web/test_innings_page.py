@@ -62,7 +62,10 @@ def open_earlier(open_tab, earlier):
 
 def choose(page, menu, option):
     """A menu's choices come from the server, perhaps after it has been opened."""
-    box, wanted = page.locator(f"{menu} input"), page.get_by_role("option", name=option).first
+    box, wanted = (
+        page.locator(f"{menu} input"),
+        page.locator("[role=option]", has_text=option).first,
+    )
     for _ in range(30):
         box.click()
         with suppress(PlaywrightTimeout):
@@ -169,6 +172,11 @@ def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
     expect(page.locator("#missed-at input, #missed-at textarea")).to_have_value("0:08.0")
     choose(page, "#missed-shot", "Scoop")
     press(page, "Add it")
+    expect(page.locator("#innings-done")).to_contain_text("Added scoop at 0:08.0.")
+    expect(column(page, 3)).to_have_count(4)
+    press(page, "Undo")
+    expect(column(page, 3)).to_have_text(["Pull", "Not sure (sweep?)", "Pull"])
+    press(page, "Add it")
     expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Not sure (sweep?)", "Pull"])
     press(page, "Send the checked strokes to the data set")
     expect(page.get_by_text("Added to the data set: 1 stroke (0:08.0).")).to_be_in_viewport()
@@ -226,7 +234,7 @@ def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, mon
 
 
 def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):
-    earlier.edit([earlier.entries()[0].id], batter="Joe Root")
+    earlier.edit([earlier.entries()[0].id], batter="Joe Root", hand="left")
     page = open_earlier()
     pick(page, "0:10.0")
     page.locator("#batter").press_sequentially("Joe")
@@ -234,6 +242,7 @@ def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):
     expect(page.locator("#strokes bdi").nth(1)).not_to_be_empty()
     assert stored(earlier, "batter") == ["Joe Root", None, "Joe", None, None]
     assert stored(earlier, "shot") == [None] * 5
+    expect(page.locator("#batter")).to_be_focused()
 
     # What was chosen for one stroke and not saved does not follow to the next.
     page.locator("#right-shot").select_option("Scoop")
@@ -241,7 +250,10 @@ def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):
     save(page, "Nothing was changed")
     page.locator("#right-shot").select_option("Hook")
     page.locator("#batter").fill("Ana")
-    save(page, "Saved hook at 0:14.0; Ana at 0:14.0.")
+    # A second click on its row keeps the fields, and a save locks them until its reply.
+    pick(page, "0:14.0")
+    assert page.locator("#editor").evaluate("f => (f.requestSubmit(), !!f.closest('[inert]'))")
+    expect(page.locator("#innings-done")).to_contain_text("Saved hook at 0:14.0; Ana at 0:14.0.")
     pick(page, "0:18.0")
     page.get_by_label("Pull is right").check()
     save(page, "Saved pull at 0:18.0.")
@@ -251,11 +263,28 @@ def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):
     choose(page, "#shot-filter", "Pull")
     expect(column(page, 2)).to_have_count(2)
     page.locator("#batter").fill("Sam")
-    page.locator("#batter-scope").select_option("All shown")
+    page.get_by_label("Name for").select_option("All shown")
+    page.get_by_label("Hand for").select_option("All shown")
     save(page, "Saved Sam for 2 strokes.")
+    assert stored(earlier, "hand") == ["left", None, None, None, None]
     assert stored(earlier, "batter") == ["Sam", None, "Joe", "Ana", "Sam"]
     press(page, "Undo")
     expect(page.locator("#strokes bdi")).to_have_text(["Joe Root", ""])
+
+    # A refused save unlocks the form, and the filter follows a name that is respelt.
+    choose(page, "#batter-filter", "Joe Root")
+    expect(column(page, 2)).to_have_count(1)
+    pick(page, "0:02.0")
+    page.get_by_label("Name for").select_option("All shown")
+    page.locator("#batter").fill("")
+    press(page, "Save")
+    expect(page.get_by_text("Type the batter's name")).to_be_visible()
+    page.locator("#chosen:not([inert]) #batter").fill("J. Root")
+    save(page, "Saved J. Root")
+    expect(page.locator("#batter-filter .token")).to_have_text(["J. Root"])
+    expect(page.locator("#strokes bdi")).to_have_text(["J. Root"])
+    press(page, "Undo")
+    expect(page.locator("#strokes bdi")).to_have_text(["Joe Root"])
 
 
 def test_a_download_is_withdrawn_once_it_is_out_of_date(open_earlier):
@@ -287,12 +316,16 @@ def test_no_correction_is_lost_to_a_second_page_or_to_deleting_the_scan(open_ear
     expect(column(page, 2)).to_have_count(3)
 
     earlier.edit([first], standing="stroke")
+    page.get_by_label("A missed stroke at").fill("0:08")
+    choose(page, "#missed-shot", "Scoop")
     page.get_by_text("Delete this scan").click()
     page.get_by_role("button", name="Delete its corrections").dblclick()
     expect(page.get_by_role("button", name="Bring it back")).to_be_in_viewport()
     assert Library().lists() == {}
     press(page, "Bring it back")
     expect(page.locator("#strokes bdi")).to_have_text(["Ana", "", "", ""])
+    expect(page.get_by_label("A missed stroke at")).to_have_value("")
+    expect(page.locator("#missed-shot input")).to_have_value("")
 
 
 def test_a_public_page_shows_and_keeps_nothing_of_this_machine(open_tab, earlier, tmp_path):

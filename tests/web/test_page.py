@@ -178,7 +178,11 @@ def test_a_long_video_is_carried_to_the_innings_tab(page, store, examples, tab):
         page.get_by_role("tab", name=tab).click()
         choose(page, page.locator("#stroke-a").get_by_label("Or an example"), "nets.mp4")
     expect(page.locator(".verdict.error")).to_contain_text("60 seconds")
-    page.get_by_role("button", name="Find its strokes in the Innings tab").click()
+    carry = page.get_by_role("button", name="Find its strokes in the Innings tab")
+    # The second click of a double one would send the video again, as it is being taken in.
+    second = "b => b.dispatchEvent(new MouseEvent('click', { detail: 2, cancelable: true }))"
+    assert not carry.evaluate(second), "The second click was let through."
+    carry.click()
     expect(page.locator("#scan-status")).to_be_visible()
     expect(page.locator("#scan-status")).to_contain_text("nets.mp4")
     expect(page.locator("#review")).to_be_visible()

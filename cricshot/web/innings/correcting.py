@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cricshot.errors import DataError
-from cricshot.innings.entries import Change, Entry, batter_name
+from cricshot.innings.entries import UNNAMED, Change, Entry, batter_name
 from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import View
 from cricshot.shots import title
@@ -24,6 +24,7 @@ class Correcting:
 
     def save(self, desk: Desk, given: Given, form: Form) -> Given:
         """Save the fields that were changed, so that no other page's correction is written over."""
+        desk.ticket = form.ticket
         view = View.of(desk.opened(form.list_id))
         entry, shot = view.entry(form.stroke), form.shot or form.confirmed or None
         if shot not in (*known_shots(view, self._live), *[None] * bool(entry.find.shot)):
@@ -33,7 +34,9 @@ class Correcting:
         name = batter_name(form.batter, (e.batter for e in view.everything if e not in named))
         if name is None and form.batter_scope != "this":
             raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
-        handed = _in_scope(view, entry, form.hand_scope, form.shown)
+        # "As found" clears other strokes' hands only if it was chosen, and not just left.
+        hand_scope = form.hand_scope if form.hand or form.seen_hand else "this"
+        handed = _in_scope(view, entry, hand_scope, form.shown)
         changes = [
             *_changes([entry], entry, "shot", form.seen_shot, shot),
             *_changes(named, entry, "batter", form.seen_batter, name),
@@ -44,7 +47,8 @@ class Correcting:
         if not changes:
             return self._tell(desk, _NOTHING)
         made = view.shots.apply(changes)
-        return self._record(desk, f"Saved {'; '.join(_in_words(view, made))}.", made)
+        text = f"Saved {'; '.join(_in_words(view, made))}."
+        return self._record(desk, text, made) | self._follow_names(desk, given, made)
 
     def set_standing(self, desk: Desk, given: Given, asked: NewStanding) -> Given:
         view = View.of(desk.opened(asked.list_id))
@@ -58,13 +62,22 @@ class Correcting:
             return {}
         shots, done = desk.opened(), desk.history[-1]
         try:
-            shots.apply(change.undone() for change in done.changes)
+            made = shots.apply(change.undone() for change in done.changes)
         except ConflictError as error:
-            text = str(error)
+            text, made = str(error), []
         else:
             text = f"Undid “{done.text}”"
         desk.history.pop()
-        return self._tell(desk, text)
+        return self._tell(desk, text) | self._follow_names(desk, given, made)
+
+    def _follow_names(self, desk: Desk, given: Given, made: list[Change]) -> Given:
+        """The filter follows a batter whose shown strokes have all been given another name."""
+        chosen = self._parts.filter(given)
+        left = {entry.batter for entry in desk.view(chosen).entries}
+        renamed = {c.before: c.after or UNNAMED for c in made if c.field == "batter"}
+        names = [name if name in left else renamed.get(name, name) for name in chosen.batters]
+        changed = names != list(chosen.batters)
+        return {self._parts.batters: list(dict.fromkeys(names))} if changed else {}
 
     def _record(self, desk: Desk, text: str, made: list[Change]) -> Given:
         """A second press makes no change, and so leaves the first one's undo in place."""

@@ -41,6 +41,8 @@ class NewStanding(OnStroke):
 class Form(OnStroke):
     """The fields of a stroke's card, and what they held when it was drawn. Empty is unset."""
 
+    ticket: int
+    """Numbered with the clicks, so that the card stays locked until the reply."""
     shot: str
     confirmed: str = ""
     """The model's guess, if it was ticked as right."""

@@ -3,12 +3,12 @@
 const card = () => document.querySelector("#chosen");
 const idsOf = (node) => ({ ...node.closest("[data-list-id]")?.dataset, ...node.dataset });
 
-// From a click on a stroke until its card comes, the card on screen is another stroke's.
-const choose = (what) => {
+// The card is locked from a click on a stroke, or a save, until the reply has redrawn it.
+const sendLocked = (name, what) => {
   const ticket = Number(card().dataset.wanted ?? 0) + 1;
   card().dataset.wanted = ticket;
   card().inert = true;
-  trigger("click", { ...what, ticket });
+  trigger(name, { ...what, ticket });
 };
 
 element.addEventListener("click", (event) => {
@@ -19,18 +19,21 @@ element.addEventListener("click", (event) => {
   } else if (target.matches(".innings-line")) {
     const { left, width } = target.getBoundingClientRect();
     const share = Math.min(1, Math.max(0, (event.clientX - left) / width));
-    choose({ ...idsOf(target), time: Number(target.dataset.first) + share * target.dataset.length });
+    const time = Number(target.dataset.first) + share * target.dataset.length;
+    sendLocked("click", { ...idsOf(target), time });
   } else {
-    choose(idsOf(target));
+    sendLocked("click", idsOf(target));
   }
 });
 
+let focused;
 element.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
   if (form.closest("[inert]")) return;
   const shown = [...document.querySelectorAll("#strokes [data-entry]")].map((row) => row.dataset.entry);
-  trigger("submit", { ...idsOf(form), ...Object.fromEntries(new FormData(form)), shown });
+  focused = document.activeElement;
+  sendLocked("submit", { ...idsOf(form), ...Object.fromEntries(new FormData(form)), shown });
 });
 
 // A shot is either chosen or confirmed.
@@ -46,7 +49,11 @@ if (element.closest("#chosen")) {
   watch("value", () => {
     const { ticket, serial } = element.querySelector("[data-ticket]")?.dataset ?? {};
     card().inert = Number(ticket) < Number(card().dataset.wanted);
-    if (serial === last || card().inert) return;
+    if (card().inert) return;
+    // Locking took the focus away.
+    if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
+    focused = undefined;
+    if (serial === last) return;
     last = serial;
     // Gradio patches the old form, whose fields would keep what was typed for another stroke.
     element.querySelector("form")?.reset();

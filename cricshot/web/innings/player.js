@@ -2,7 +2,7 @@
 document.addEventListener(
   "click",
   (event) => {
-    const button = event.target.closest?.(":is(#review, #scan-buttons, #innings-notice) button");
+    const button = event.target.closest?.(":is(#review, #scan-buttons, #innings-notice) button, [data-press]");
     if (event.detail < 2 || !button || button.closest("#player, #filters")) return;
     event.preventDefault();
     event.stopPropagation();

@@ -8,6 +8,7 @@ from cricshot.alike import alike_in_innings, alike_in_store
 from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
+from cricshot.innings.entries import Change, Edits
 from cricshot.innings.scanner import add_stroke
 from cricshot.innings.summary import by_batter
 from cricshot.innings.view import View
@@ -15,7 +16,7 @@ from cricshot.shots import SHOTS, title
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.web.choices import Live
 from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given, edition
+from cricshot.web.innings.desk import Desk, Done, Given, edition
 from cricshot.web.innings.messages import Click, OnStroke
 from cricshot.web.innings.parts import Parts, panel
 from cricshot.web.serving.scratch import scratch
@@ -30,14 +31,17 @@ class Review:
     def __init__(self, parts: Parts, live: Live, private: bool) -> None:
         self._parts, self._live, self._private = parts, live, private
 
-    def draw(self, desk: Desk, given: Given) -> Given:
-        parts, chosen = self._parts, self._parts.filter(given)
+    def draw(self, desk: Desk, given: Given, renamed: list[str] | None = None) -> Given:
+        """Draw the list. `renamed` takes the place of the batters in the filter."""
+        parts = self._parts
+        chosen = parts.filter(given | {parts.batters: renamed} if renamed else given)
         if not desk.is_open():
             gone = {parts.status: panel("gone")} if desk.shots else {}
             return gone | {parts.timeline: "", parts.table: "", parts.summaries: ""}
         view = desk.view(chosen)
         shots = sorted({*(entry.shot for entry in view.everything), *chosen.shots})
-        batters = dict.fromkeys([*by_batter(view.everything), *chosen.batters])
+        # An event that is on its way may name a batter who has just been renamed.
+        batters = dict.fromkeys([*by_batter(view.everything), *(given[parts.batters] or ())])
         updates: Given = {
             parts.timeline: panel("timeline", view),
             parts.table: panel("table", view),
@@ -45,7 +49,8 @@ class Review:
             parts.summaries: panel("summaries", view),
             parts.forget: panel("forget", view),
             parts.shots: gr.update(choices=_titled(shots)),
-            parts.batters: gr.update(choices=list(batters)),
+            parts.batters: gr.update(choices=list(batters))
+            | ({"value": renamed} if renamed else {}),
             parts.missed: gr.update(choices=_titled(known_shots(view, self._live))),
         }
         if desk.offered and desk.offered != edition(view):
@@ -58,7 +63,9 @@ class Review:
         desk.ticket = on.ticket
         view = View.of(desk.opened(on.list_id), self._parts.filter(given))
         if on.entry is not None:
-            desk.choose(view.entry(on.entry).id)
+            # The card of the stroke that is chosen already keeps what was typed into it.
+            if desk.chosen != view.entry(on.entry).id:
+                desk.choose(on.entry)
         elif on.clip and self._private:
             if (clip := Store().clip(on.clip)) is None:
                 raise DataError("That clip is no longer in the store. Search again.")
@@ -91,11 +98,21 @@ class Review:
         time_s, shot = read_clock(given[self._parts.time]), given[self._parts.missed]
         if not shot:
             raise DataError("Choose which shot it was.")
-        added = add_stroke(shots := desk.opened(), stroke_finder(self._live()), time_s, shot)
+        shots = desk.opened()
+        earlier = {entry.id: entry.edits for entry in shots.entries()}
+        added = add_stroke(shots, stroke_finder(self._live()), time_s, shot)
         if desk.shots is not shots:
             return {}
         desk.choose(added)
-        return {self._parts.player: None}
+        # Undoing deletes a new stroke, and puts a replay or a deleted one back as it was.
+        before = earlier.get(added, Edits(shot=shot, standing="deleted"))
+        changes = [
+            Change(added, "shot", before.shot, shot),
+            Change(added, "standing", before.standing, "stroke"),
+        ]
+        text = f"Added {title(shot).lower()} at {clock(desk.view().entry(added).find.contact_s)}."
+        desk.history.append(done := Done(next(desk.serials), text, changes))
+        return {self._parts.player: None, self._parts.done: panel("done", text, done)}
 
     def find_alike(self, desk: Desk, given: Given, on: OnStroke) -> Updates:
         view, alike = View.of(desk.opened(on.list_id)), self._parts.alike

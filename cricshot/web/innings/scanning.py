@@ -132,10 +132,9 @@ class Scanning:
         desk.stop.set()
         desk.take_up(desk.library.get(list_id))
         parts = self._parts
-        cleared = {
-            parts.player: None,
-            parts.file: None,
-        } | dict.fromkeys([parts.alike, parts.chosen, parts.done, parts.outcome], "")
+        cleared: Given = dict.fromkeys([parts.player, parts.file, parts.missed])
+        texts = [parts.alike, parts.chosen, parts.done, parts.outcome, parts.time]
+        cleared |= dict.fromkeys(texts, "")
         unfiltered = {
             parts.shots: [],
             parts.batters: [],

@@ -87,7 +87,8 @@ def add_innings_tab(tab: gr.Tab, live: Live, private: bool, turns: Turns) -> Non
         """The list is drawn in the same step, so the news of a change never comes before it."""
 
         def drawn(desk: Desk, given: Given, sent: BaseModel) -> Given:
-            return handler(desk, given, sent) | review.draw(desk, given)
+            updates = handler(desk, given, sent)
+            return updates | review.draw(desk, given, updates.get(parts.batters))
 
         listen(**step(drawn, *parts.filters, message=message, **_IN_ORDER)).failure(**draw)
 
