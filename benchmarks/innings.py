@@ -41,7 +41,7 @@ def matched(truth, entries):
     """Each true stroke with its find or None, and the finds that are left over."""
     left, pairs = list(entries), []
     for stroke in truth:
-        gaps = {entry.id: abs(entry.find.contact_s - stroke["time_s"]) for entry in left}
+        gaps = {entry.id: abs(entry.contact_s - stroke["time_s"]) for entry in left}
         best = min(left, key=lambda entry: gaps[entry.id], default=None)
         if best and gaps[best.id] <= MATCH_S * stroke["slowdown"]:
             left.remove(best)
@@ -58,16 +58,16 @@ def alone(pipeline, path):
 
 def tally(pairs, false, pipeline):
     """A stroke that is flagged as a replay is missed, and a replay that is counted is false."""
-    counts = {"all": Counter(counted=sum(entry.standing == "stroke" for entry in false))}
+    counts = {"all": Counter(counted=sum(entry.kind == "stroke" for entry in false))}
     for stroke, entry in pairs:
-        is_counted = bool(entry and entry.standing == "stroke")
+        is_counted = bool(entry and entry.kind == "stroke")
         if stroke["kind"] == "replay":
             counts["all"].update(replays=1, counted=is_counted, doubled=is_counted)
             counts["all"].update(flagged=bool(entry) and not is_counted)
             continue
         seen = Counter(strokes=1, found=is_counted, counted=is_counted)
         seen.update(misflagged=bool(entry) and not is_counted)
-        seen.update(on_time=is_counted and abs(entry.find.contact_s - stroke["time_s"]) <= 0.1201)
+        seen.update(on_time=is_counted and abs(entry.contact_s - stroke["time_s"]) <= 0.1201)
         if stroke["label"] in pipeline.labels and not stroke["again"]:
             right_alone = alone(pipeline, Path(stroke["path"])) == stroke["label"]
             seen.update(labelled=1, right=is_counted and entry.shot == stroke["label"])

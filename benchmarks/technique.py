@@ -16,9 +16,8 @@ from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
 from cricshot.technique.body import Body
-from cricshot.technique.gauges import GAUGES
 from cricshot.technique.geometry import view_of
-from cricshot.technique.measures import take_measures
+from cricshot.technique.measures import METRICS, take_measures
 from cricshot.technique.reading import read_stroke
 from cricshot.training.fit_bat import bat_marks
 from cricshot.training.fit_reference import cached_readers, measure_strokes
@@ -81,22 +80,22 @@ def read_copies(examples):
 
 def values_of(body):
     if body is None:
-        return np.full(len(GAUGES), np.nan)
+        return np.full(len(METRICS), np.nan)
     return np.array([m.value for m in take_measures(body, view_of(body.skeleton))], float)
 
 
 def agreement(copies):
     values = np.array([[values_of(body) for body in clip] for clip in copies])
     gaps = np.abs(values[:, 1:] - values[:, :1])
-    paired, within = np.isfinite(gaps), gaps <= [gauge.tolerance for gauge in GAUGES]
+    paired, within = np.isfinite(gaps), gaps <= [metric.tolerance for metric in METRICS]
     rows = []
-    for i, gauge in enumerate(GAUGES):
+    for i, metric in enumerate(METRICS):
         cells = [
             f"{within[:, c, i].sum()} of {paired[:, c, i].sum()} ({np.nanmedian(gap):.1f})"
             for c, gap in enumerate(gaps[..., i].T)
             if paired[..., i].any(axis=0).all()
         ]
-        rows += [(f"`{gauge.name}`", gauge.show(gauge.tolerance), *cells)] if cells else []
+        rows += [(f"`{metric.name}`", metric.format(metric.tolerance), *cells)] if cells else []
     hits, pairs = within.sum(axis=(0, 2)), paired.sum(axis=(0, 2))
     rows.append(
         ("all", "", *(f"{h} of {n}: {h / n:.1%}" for h, n in zip(hits, pairs, strict=True)))
@@ -133,7 +132,7 @@ def separation(strokes):
     print(markdown_table(header, (row(*expected) for expected in EXPECTED)))
     own = row(*EXPECTED[0], keep=lambda example: not example.model_labelled)
     print("\nWith the sources' own labels alone:", ", ".join(own))
-    shares = (f"{g.name} {len(values(g.name)) / len(strokes):.0%}" for g in GAUGES)
+    shares = (f"{g.name} {len(values(g.name)) / len(strokes):.0%}" for g in METRICS)
     print(f"\nOf {len(strokes)} strokes, those with a value:", ", ".join(shares))
     hands_against_marks(strokes)
 

@@ -11,7 +11,7 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.scanner import look_at, portrait
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.shots import NO_SHOT
 from cricshot.training.cache import Arrays, Shelf, code_digest, digest
@@ -42,7 +42,7 @@ class StoreSearch:
     """Those that could not be read, or in which the model saw no batter."""
 
 
-def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
+def alike_in_innings(view: ShotListView, entry: Entry) -> list[tuple[Entry, float]]:
     """Among all the counted strokes, the likest first, each with its likeness from -1 to 1."""
     if not (wanted := view.shots.signature(entry)).size:
         raise DataError(_NO_BATTER)
@@ -50,13 +50,15 @@ def alike_in_innings(view: View, entry: Entry) -> list[tuple[Entry, float]]:
         (other, float(signature @ wanted))
         for other in Filter()(view.everything)
         if other.id != entry.id
-        and other.find.model_id == entry.find.model_id
+        and other.prediction.model_id == entry.prediction.model_id
         and (signature := view.shots.signature(other)).size
     ]
     return sorted(pairs, key=lambda pair: -pair[1])[:SHOWN]
 
 
-def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -> StoreSearch:
+def alike_in_store(
+    store: Store, pipeline: Pipeline, view: ShotListView, entry: Entry
+) -> StoreSearch:
     wanted, own = _signature(pipeline, view, entry), entry.edits.sent
     consensuses = {
         clip: consensus
@@ -84,12 +86,12 @@ def alike_in_store(store: Store, pipeline: Pipeline, view: View, entry: Entry) -
     return StoreSearch(matches[:SHOWN], searched, len(consensuses), skipped)
 
 
-def _signature(pipeline: Pipeline, view: View, entry: Entry) -> Floats:
+def _signature(pipeline: Pipeline, view: ShotListView, entry: Entry) -> Floats:
     """By this model, since two models' signatures cannot be compared."""
-    if entry.find.model_id == pipeline.id:
+    if entry.prediction.model_id == pipeline.id:
         signature = view.shots.signature(entry)
     else:
-        signature = look_at(view.shots, pipeline, entry.find.contact_s).signature
+        signature = look_at(view.shots, pipeline, entry.contact_s).signature
     if not signature.size:
         raise DataError(_NO_BATTER)
     return signature

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cricshot.innings.entries import Find
+from cricshot.innings.entries import Prediction
 from cricshot.innings.library import Library
-from cricshot.innings.shot_list import Sighted
+from cricshot.innings.shot_list import StrokeRecord
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import jpeg, resize
 from tests import videos
@@ -17,10 +17,10 @@ AWKWARD_NAMES = (
 )
 
 
-def sighted(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one", **facts):
+def fake_record(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one", **facts):
     other = "hook" if shot == "pull" else "pull"
     fields = {"hand": "right", "sure": share >= 0.7} | facts
-    find = Find(
+    prediction = Prediction(
         model_id=model_id,
         start_s=round(contact_s - 0.4, 3),
         contact_s=contact_s,
@@ -28,7 +28,9 @@ def sighted(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one",
         probabilities={shot: share, other: round(1 - share, 5)},
         **fields,
     )
-    return Sighted(find, jpeg(videos.picture(contact_s)), np.array(signature, np.float32))
+    return StrokeRecord(
+        prediction, jpeg(videos.picture(contact_s)), np.array(signature, np.float32)
+    )
 
 
 def made_up_list(folder, start_s=0):
@@ -47,11 +49,11 @@ def made_up_list(folder, start_s=0):
     video = videos.encode(folder / "nets.mp4", frames, times, beeps_s=beeps_s, options={"g": "25"})
     shots = Library(folder / "scans").open(video)
     finds = [
-        sighted(2.0, signature=(1, 0)),
-        sighted(6.0, replay_of_s=2.0, signature=(1, 0)),
-        sighted(10.0, "cover_drive", signature=(0, 1), hand="left"),
-        sighted(14.0, "sweep", 0.55, signature=(0.6, 0.8)),
-        sighted(18.0, "pull", 0.75, signature=(0.8, 0.6)),
+        fake_record(2.0, signature=(1, 0)),
+        fake_record(6.0, replay_of_s=2.0, signature=(1, 0)),
+        fake_record(10.0, "cover_drive", signature=(0, 1), hand="left"),
+        fake_record(14.0, "sweep", 0.55, signature=(0.6, 0.8)),
+        fake_record(18.0, "pull", 0.75, signature=(0.8, 0.6)),
     ]
     shots.record(finds, model="toy", model_id="one", finished=True, scanned_s=20)
     return shots

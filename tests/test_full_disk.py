@@ -10,17 +10,17 @@ from annotation.worker import work
 from cricshot.cli.main import main
 from cricshot.downloads import fetch
 from cricshot.errors import DataError, DiskFullError, DownloadError
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.models.bundle import SHIPPED
 from cricshot.models.history import choose, live_model
 from cricshot.progress import silent
 from cricshot.reports.explanation import write_explanation
-from cricshot.reports.innings.folder import export_names, write_exports
+from cricshot.reports.export_folder import export_names, write_exports
 from cricshot.training.cache import Shelf
 from cricshot.training.loop import AtomicCheckpointIO
 from tests import videos
 from tests.disks import contents, room_for
-from tests.innings_fakes import sighted
+from tests.innings_fakes import fake_record
 from tests.stores import add_clips, everything
 
 
@@ -51,7 +51,7 @@ def test_an_export_leaves_no_folder(store, tmp_path, capsys):
 
 def test_a_shot_list_keeps_its_strokes(shot_list):
     before = shot_list.state(), shot_list.entries()
-    finds = [sighted(30.0 + n) for n in range(200)]
+    finds = [fake_record(30.0 + n) for n in range(200)]
     with pytest.raises(DataError, match="disk may be full"), room_for(100_000):
         shot_list.record(finds, scanned_s=300)
     assert (shot_list.state(), shot_list.entries()) == before
@@ -59,7 +59,7 @@ def test_a_shot_list_keeps_its_strokes(shot_list):
 
 @pytest.mark.parametrize("room", [100, 60_000], ids=["in a list", "in the reel"])
 def test_a_scans_earlier_exports_stay(shot_list, tmp_path, room):
-    out, view = tmp_path / "out", View.of(shot_list)
+    out, view = tmp_path / "out", ShotListView.of(shot_list)
     write_exports(out, export_names(clips=False, reel=False), view, silent)
     before = contents(out)
     with pytest.raises(DiskFullError, match=r"no room to write in .*out"), room_for(room):

@@ -15,10 +15,10 @@ from cricshot.explain.overlay import key_frames, marked_frame, replay_moments
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
 from cricshot.innings.shot_list import DATABASE, ShotList
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
 from cricshot.reports.explanation import draw_explanation
-from cricshot.reports.innings.folder import export_names, write_exports
+from cricshot.reports.export_folder import export_names, write_exports
 from cricshot.technique.study import study
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
@@ -105,8 +105,8 @@ def test_an_analysis_is_on_the_players_clock_and_draws_the_same_frames(pipeline,
 def test_a_scan_and_an_added_stroke_are_on_the_players_clock(pipeline, late_picture, tmp_path):
     shots = Library(tmp_path).open(late_picture)
     list(scan(shots, pipeline))
-    [entry] = View.of(shots).entries
-    assert entry.find.contact_s == pytest.approx(2.95, abs=0.05)
+    [entry] = ShotListView.of(shots).entries
+    assert entry.contact_s == pytest.approx(2.95, abs=0.05)
     with pytest.raises(DataError, match=r"has a stroke at 0:02\.9 already"):
         add_stroke(shots, pipeline, 3, "pull")
     with pytest.raises(DataError, match=r"runs from 0:02\.0 to 0:03\.4"):
@@ -120,7 +120,7 @@ def test_a_late_start_is_not_taken_for_a_missing_end(pipeline, tmp_path):
 
 
 def test_every_export_has_the_players_times_and_cuts_the_right_frames(tmp_path):
-    out, view = tmp_path / "out", View.of(made_up_list(tmp_path, start_s=100))
+    out, view = tmp_path / "out", ShotListView.of(made_up_list(tmp_path, start_s=100))
     write_exports(out, export_names(clips=True, reel=True), view, silent)
     with (out / "shots.csv").open(encoding="utf-8-sig") as file:
         row = next(csv.DictReader(file))
@@ -150,20 +150,20 @@ def test_an_older_list_gets_the_players_clock_and_keeps_the_rest(found_again, tm
     shots = made_up_list(tmp_path, start_s=100)
     shots.edit([shots.entries()[0].id], shot="hook", batter="Ana")
     shots.update(finished=False, scanned_s=10.24)
-    send_checked(store, View.of(shots))
+    send_checked(store, ShotListView.of(shots))
     entries, state, video = shots.entries(), shots.state(), shots.video()
     as_version_1(shots)
     if found_again != "never lost":
         moved = video.rename(tmp_path / "moved.mp4")
-        lost = View.of(ShotList(shots.folder))
+        lost = ShotListView.of(ShotList(shots.folder))
         assert (lost.state.start_s, lost.everything) == (None, entries)
         if found_again == "elsewhere":
             Library(tmp_path / "scans").open(moved)
         else:
             moved.rename(video)
 
-    view = View.of(ShotList(shots.folder))
-    assert [entry.find.contact_s for entry in view.entries] == [102, 110, 114, 118]
+    view = ShotListView.of(ShotList(shots.folder))
+    assert [entry.contact_s for entry in view.entries] == [102, 110, 114, 118]
     assert (view.shots.entries(), view.state.scanned_s) == (entries, state.scanned_s)
     assert list(send_checked(store, view).strokes) == ["unchanged"]
     [(clip, consensus)] = store.consensuses().items()

@@ -18,14 +18,14 @@ from cricshot.archive.crew import Crew, SharedFile, Worker
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.innings.library import Identity, Library, identify
 from cricshot.innings.scanner import scan
-from cricshot.innings.shot_list import DATABASE, ShotList, Sighted, State, stamp_of
+from cricshot.innings.shot_list import DATABASE, ShotList, State, StrokeRecord, stamp_of
 from cricshot.pipeline import Pipeline
-from cricshot.reports.innings.folder import ExportFolder, is_export
+from cricshot.reports.export_folder import ExportFolder, is_export
 from cricshot.video.files import videos_under
 
 Watch = Callable[[State, float], AbstractContextManager[Callable[[State], None]]]
 """Given a list's state and the time that its scan starts from. What it yields is told of saves."""
-_Change = tuple[Sequence[Sighted] | None, dict[str, Any]]
+_Change = tuple[Sequence[StrokeRecord] | None, dict[str, Any]]
 """The arguments of `ShotList.record`, or with None those of `update`."""
 
 
@@ -93,11 +93,11 @@ def _opened(library: Library, video: Path, identity: Identity) -> ShotList:
 
 def _follow(shots: ShotList, changes: Generator[_Change], tell: Callable[[State], None]) -> None:
     with closing(changes):
-        for sightings, state in changes:
-            if sightings is None:
+        for records, state in changes:
+            if records is None:
                 shots.update(**state)
             else:
-                shots.record(sightings, **state)
+                shots.record(records, **state)
                 tell(shots.state())
 
 
@@ -123,9 +123,9 @@ class _ScratchList(ShotList):
         super().update(**changes)
         self.changes.append((None, changes))
 
-    def record(self, sightings: Sequence[Sighted], **changes: Any) -> None:
-        super().record(sightings, **changes)
-        self.changes.append((sightings, changes))
+    def record(self, records: Sequence[StrokeRecord], **changes: Any) -> None:
+        super().record(records, **changes)
+        self.changes.append((records, changes))
 
 
 def _scan_copy(

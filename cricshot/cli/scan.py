@@ -15,7 +15,7 @@ from cricshot.wording import clock, counted, printable
 
 if TYPE_CHECKING:
     from cricshot.innings.shot_list import State
-    from cricshot.innings.view import View
+    from cricshot.innings.view import ShotListView
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -40,9 +40,9 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from cricshot.archive.scanning import export_folders, scan_all
     from cricshot.innings.entries import Filter
-    from cricshot.innings.view import View
-    from cricshot.reports.innings.folder import CSV, ExportFolder, export_names, write_exports
-    from cricshot.reports.innings.tables import write_csv
+    from cricshot.innings.view import ShotListView
+    from cricshot.reports.export_folder import CSV, ExportFolder, export_names, write_exports
+    from cricshot.reports.innings import write_csv
 
     videos, views = export_folders(options.videos, options.out), []
     together = None if options.out in videos else ExportFolder(options.out, [CSV])
@@ -51,7 +51,7 @@ def run(options: Namespace) -> int:
         chosen = Filter(
             [shot_named(text, crew.facts.labels) for text in options.shot],
             least_confidence=options.min_confidence,
-            standings=("stroke", "replay") if options.replays else ("stroke",),
+            kinds=("stroke", "replay") if options.replays else ("stroke",),
         )
         watch = partial(_watch, alone=not (options.workers or options.ray))
         scanned = scan_all(crew, videos, names, watch)
@@ -59,7 +59,7 @@ def run(options: Namespace) -> int:
             try:
                 if isinstance(shots, CricShotError):
                     raise shots
-                view = View.of(shots, chosen)
+                view = ShotListView.of(shots, chosen)
                 write_exports(folder, names, view, Printed())
             except CricShotError as error:
                 print(printable(f"cricshot: {video}: {error}"), file=sys.stderr)
@@ -107,7 +107,7 @@ def _watch(state: "State", from_s: float, alone: bool) -> Iterator[Callable[["St
         raise
 
 
-def _totals(view: "View") -> str:
+def _totals(view: "ShotListView") -> str:
     split = f"{len(view.named)} sure, " * bool(view.unsure) + f"{len(view.unsure)} not sure"
     whole = f" of {len(view.numbers)}" * (len(view.counted) < len(view.numbers))
     replays = f", and {counted(len(view.replays), 'likely replay')}" * bool(view.replays)

@@ -45,7 +45,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from cricshot.classifier import load_classifier, stroke_finder
     from cricshot.reports.technique import as_text
-    from cricshot.technique.comparison import Comparison
+    from cricshot.technique.result import Comparison
     from cricshot.technique.study import Known
 
     if options.strip and options.strip.suffix.lower() != ".png":
@@ -78,9 +78,8 @@ def _study(
 ) -> tuple["Technique", "Image | None"]:
     """With its key frames, so that only one decoded clip is held at a time."""
     from cricshot.analysis import Analysis
-    from cricshot.technique.comparison import Comparison
     from cricshot.technique.drawing import strip
-    from cricshot.technique.result import Technique
+    from cricshot.technique.result import Comparison, Technique
     from cricshot.technique.study import study
     from cricshot.video.reader import read_clip
 
@@ -90,7 +89,7 @@ def _study(
         return Technique.unmeasured(Analysis.failure(file, pipeline.name, error)), None
     technique = study(pipeline, clip, file, known)
     mirrored = beside is not None and Comparison(beside, technique).mirrors_second
-    return technique, strip(clip, technique, mirrored) if technique.stills else None
+    return technique, strip(clip, technique, mirrored) if technique.frames else None
 
 
 def _save(strips: "list[Image]", path: Path) -> None:

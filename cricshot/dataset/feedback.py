@@ -19,8 +19,8 @@ from cricshot.dataset.labels import (
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
 from cricshot.files import content_id
-from cricshot.innings.entries import Entry, Sent
-from cricshot.innings.view import View
+from cricshot.innings.entries import Entry, SentClip
+from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress, silent
 from cricshot.video.excerpts import write_excerpts
 from cricshot.video.reader import read_clip
@@ -53,14 +53,14 @@ class SendResult:
         self.strokes.setdefault(outcome, []).append(entry)
 
 
-def send_checked(store: Store, view: View, progress: Progress = silent) -> SendResult:
+def send_checked(store: Store, view: ShotListView, progress: Progress = silent) -> SendResult:
     """Send the strokes that pass the filter and whose shot a person has named.
 
     Sending again brings their labels up to date. A stroke that has since been deleted, marked as a
     replay or given back to the model has its label withdrawn, if it would pass the filter.
     """
     sender = _Sender(store, view)
-    reached = replace(view.filter, standings=("stroke", "replay", "deleted"))(view.everything)
+    reached = replace(view.filter, kinds=("stroke", "replay", "deleted"))(view.everything)
     checked = [entry for entry in view.counted if _is_checked(entry)]
     for entry in view.everything:
         if entry in reached and not _is_checked(entry):
@@ -75,7 +75,7 @@ def send_checked(store: Store, view: View, progress: Progress = silent) -> SendR
     return sender.delivery
 
 
-def send_unsure(store: Store, view: View, progress: Progress = silent) -> SendResult:
+def send_unsure(store: Store, view: ShotListView, progress: Progress = silent) -> SendResult:
     """Send the unsure strokes that pass the filter, unlabelled, for the annotators' next sync."""
     sender = _Sender(store, view)
     for entry in _in_turn(view.unsure, progress):
@@ -92,13 +92,13 @@ def send_unsure(store: Store, view: View, progress: Progress = silent) -> SendRe
 class _Sender:
     """One video's way into the store. Its strokes share a group, and so a fold."""
 
-    def __init__(self, store: Store, view: View) -> None:
+    def __init__(self, store: Store, view: ShotListView) -> None:
         self._store, self._view, self._removed = store, view, store.removed()
         self._voter = f"{SOURCE}/{view.shots.id[:12]}"
         self._ingester = Ingester(store, ImportOptions(group=f"{SOURCE}-{view.shots.id[:12]}"))
         self.delivery = SendResult()
 
-    def label(self, sent: Sent | None) -> Annotation | None:
+    def label(self, sent: SentClip | None) -> Annotation | None:
         """What the store holds as this list's word on a stroke."""
         labels = latest_labels(self._store.history(sent.clip_id)) if sent else []
         given = (x.annotation for x in labels if x.voter == self._voter and x.action == "given")
@@ -121,15 +121,15 @@ class _Sender:
         self.delivery.note("withdrawn", entry)
         return True
 
-    def send(self, entry: Entry) -> Sent | None:
+    def send(self, entry: Entry) -> SentClip | None:
         """Put a stroke in the store, with its label if it is checked. None if that was refused."""
         view, sent, file = self._view, entry.edits.sent, None
-        where = f"{view.state.name} at {clock(entry.find.contact_s)}"
+        where = f"{view.state.name} at {clock(entry.contact_s)}"
         with TemporaryDirectory() as folder:
             if not (sent and (sent.clip_id in self._removed or self._store.clip(sent.clip_id))):
                 file, span = Path(folder, "clip.mp4"), view.cuts[entry.id]
                 [cut] = write_excerpts(view.shots.video(), [span], file, sound=False)
-                sent = Sent(clip_id=content_id(file), start_s=cut.start_s)
+                sent = SentClip(clip_id=content_id(file), start_s=cut.start_s)
                 view.shots.edit([entry.id], sent=sent)
             if sent.clip_id in self._removed:
                 self.delivery.note("removed", entry)
@@ -145,17 +145,17 @@ class _Sender:
         self.delivery.problems += refusals
         return None if refusals else sent
 
-    def _labels(self, entry: Entry, sent: Sent) -> tuple[Label, ...]:
+    def _labels(self, entry: Entry, sent: SentClip) -> tuple[Label, ...]:
         if entry.status != "checked":
             return ()
         start_s = self._view.state.player_time(sent.start_s)
-        contact_s = round(max(0, entry.find.contact_s - start_s), 3)
+        contact_s = round(max(0, entry.contact_s - start_s), 3)
         annotation = Annotation(shot=entry.shot, hand=entry.edits.hand, contact_s=contact_s)
         return (Label(voter=self._voter, annotator=ANALYST, annotation=annotation),)
 
 
 def _is_checked(entry: Entry) -> bool:
-    return entry.standing == "stroke" and entry.status == "checked"
+    return entry.kind == "stroke" and entry.status == "checked"
 
 
 def _in_turn(entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:

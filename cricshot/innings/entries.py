@@ -10,16 +10,16 @@ from pydantic import BaseModel, ConfigDict
 from cricshot.analysis import Hand
 from cricshot.errors import DataError
 
-Standing = Literal["stroke", "replay", "deleted"]
+EntryKind = Literal["stroke", "replay", "deleted"]
 Status = Literal["shot", "uncertain", "checked"]
 LONGEST_NAME = 60
 UNNAMED = "Not named"
 
 
-class Find(BaseModel):
+class Prediction(BaseModel):
     """What the model found of one stroke.
 
-    Its times are stored as seconds from the video's first frame. A `View` gives the player's.
+    Its times are stored as seconds from the video's first frame. A view gives the player's.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -46,12 +46,12 @@ class Find(BaseModel):
         return next(iter(self.probabilities), None)
 
     def later_by(self, seconds: float) -> Self:
-        """The same find, on a clock that reads this much more."""
+        """The same prediction, on a clock that reads this much more."""
         times = {name: time for name, time in self if name.endswith("_s") and time is not None}
         return self.model_copy(update={n: round(t + seconds, 3) for n, t in times.items()})
 
 
-class Sent(BaseModel):
+class SentClip(BaseModel):
     """A stroke's clip in the store, and where in the video that starts."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -69,9 +69,9 @@ class Edits(BaseModel):
     shot: str | None = None
     hand: Hand | None = None
     batter: str | None = None
-    standing: Standing | None = None
+    standing: EntryKind | None = None
     added: bool = False
-    sent: Sent | None = None
+    sent: SentClip | None = None
 
 
 class Change(NamedTuple):
@@ -90,27 +90,31 @@ class Change(NamedTuple):
 class Entry:
     id: int
     """It stays the same when others are added or deleted."""
-    find: Find
+    prediction: Prediction
     edits: Edits
 
     @property
+    def contact_s(self) -> float:
+        return self.prediction.contact_s
+
+    @property
     def shot(self) -> str:
-        shot = self.edits.shot or self.find.shot
+        shot = self.edits.shot or self.prediction.shot
         assert shot
         return shot
 
     @property
     def status(self) -> Status:
-        return "checked" if self.edits.shot else "shot" if self.find.sure else "uncertain"
+        return "checked" if self.edits.shot else "shot" if self.prediction.sure else "uncertain"
 
     @property
     def confidence(self) -> float:
         """1 where a person has named the shot."""
-        return 1.0 if self.edits.shot else self.find.probabilities[self.shot]
+        return 1.0 if self.edits.shot else self.prediction.probabilities[self.shot]
 
     @property
     def hand(self) -> Hand | None:
-        return self.edits.hand or self.find.hand
+        return self.edits.hand or self.prediction.hand
 
     @property
     def batter(self) -> str:
@@ -122,13 +126,13 @@ class Entry:
         return "unsure" if self.status == "uncertain" else self.shot
 
     @property
-    def standing(self) -> Standing:
+    def kind(self) -> EntryKind:
         """Only a ``stroke`` is counted."""
         if self.edits.standing:
             return self.edits.standing
-        if self.find.dropped:
+        if self.prediction.dropped:
             return "deleted"
-        return "stroke" if self.find.replay_of_s is None else "replay"
+        return "stroke" if self.prediction.replay_of_s is None else "replay"
 
 
 @dataclass(frozen=True)
@@ -138,14 +142,14 @@ class Filter:
     shots: Collection[str] = ()
     batters: Collection[str] = ()
     least_confidence: float = 0
-    standings: Sequence[Standing] = ("stroke",)
+    kinds: Sequence[EntryKind] = ("stroke",)
     unsure_only: bool = False
 
     def __call__(self, entries: Iterable[Entry]) -> list[Entry]:
         return [
             entry
             for entry in entries
-            if entry.standing in self.standings
+            if entry.kind in self.kinds
             and entry.confidence >= self.least_confidence
             and (not self.shots or entry.shot in self.shots)
             and (not self.batters or (entry.batter or UNNAMED) in self.batters)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from cricshot.innings.entries import Find
-from cricshot.innings.shot_list import Sighted
+from cricshot.innings.entries import Prediction
+from cricshot.innings.shot_list import StrokeRecord
 
 REMEMBERED_S = 90
 SAME_FOOTAGE = 0.72
@@ -12,22 +12,22 @@ _SLOW_FROM_S, _SLOW_WITHIN_S = 2, 45
 _SAME_SHOT = 0.3
 
 
-def replay_of(new: Sighted, earlier: Sequence[Sighted]) -> float | None:
+def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | None:
     """The contact of the first showing.
 
     A replay is the same pictures again, or the last stroke in slow motion. Either way it follows a
     change of camera, so a batter who drills one shot in the nets is never taken for one.
     """
-    if not earlier or new.find.camera_since_s <= earlier[-1].find.contact_s:
+    if not earlier or new.prediction.camera_since_s <= earlier[-1].prediction.contact_s:
         return None
     for other in earlier:
         if float(new.signature @ other.signature) >= SAME_FOOTAGE:
-            return _first_showing(other.find)
-    live = [other.find for other in earlier if other.find.replay_of_s is None]
-    return live[-1].contact_s if live and _slowed_from(new.find, live[-1]) else None
+            return _first_showing(other.prediction)
+    live = [other.prediction for other in earlier if other.prediction.replay_of_s is None]
+    return live[-1].contact_s if live and _slowed_from(new.prediction, live[-1]) else None
 
 
-def _slowed_from(new: Find, last: Find) -> bool:
+def _slowed_from(new: Prediction, last: Prediction) -> bool:
     overlap = sum(min(p, last.probabilities.get(shot, 0)) for shot, p in new.probabilities.items())
     return (
         new.seems_slow
@@ -38,5 +38,5 @@ def _slowed_from(new: Find, last: Find) -> bool:
     )
 
 
-def _first_showing(find: Find) -> float:
-    return find.contact_s if find.replay_of_s is None else find.replay_of_s
+def _first_showing(prediction: Prediction) -> float:
+    return prediction.contact_s if prediction.replay_of_s is None else prediction.replay_of_s

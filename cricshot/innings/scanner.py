@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from cricshot.errors import DataError
-from cricshot.innings.entries import Edits, Find
+from cricshot.innings.entries import Edits, Prediction
 from cricshot.innings.replays import REMEMBERED_S, replay_of
 from cricshot.innings.scout import MARGIN_S, Scout, Stretch
-from cricshot.innings.shot_list import ShotList, Sighted, entry_at
+from cricshot.innings.shot_list import ShotList, StrokeRecord, entry_at
 from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
@@ -62,18 +62,18 @@ class _Scanner:
         state = shots.state()
         self._camera_since_s = state.camera_since_s
         self._recent = [
-            Sighted(entry.find, b"", shots.signature(entry))
+            StrokeRecord(entry.prediction, b"", shots.signature(entry))
             for entry in shots.entries()
-            if entry.find.model_id == pipeline.id
+            if entry.prediction.model_id == pipeline.id
             and not entry.edits.added
-            and state.scanned_s - REMEMBERED_S < entry.find.contact_s < state.scanned_s
+            and state.scanned_s - REMEMBERED_S < entry.contact_s < state.scanned_s
         ]
 
     def take(self, stretch: Stretch) -> None:
         found = []
         for passage, spot in self._spots(stretch):
-            if sighted := _sight(self._pipeline, passage, spot, _BATTER_FROM):
-                found.append(self._placed(sighted, stretch))
+            if record := _sight(self._pipeline, passage, spot, _BATTER_FROM):
+                found.append(self._placed(record, stretch))
         end_s = stretch.span.end_s
         self._camera_since_s = self._camera_at(end_s, stretch)
         self._shots.record(found, scanned_s=end_s, camera_since_s=self._camera_since_s)
@@ -84,7 +84,7 @@ class _Scanner:
             clip, start_s = passage
             traces = pipeline.traces(clip, pipeline.survey(clip))
             for spot in pipeline.bundle.spotter.every_spot(traces):
-                known = (seen.find for seen in self._recent)
+                known = (seen.prediction for seen in self._recent)
                 if (
                     span.start_s - _OVERLAP_S <= start_s + spot.stroke.contact_s < span.end_s
                     and not any(spot.overlaps(f.contact_s - start_s, f.slowdown) for f in known)
@@ -92,13 +92,19 @@ class _Scanner:
                 ):
                     yield passage, spot
 
-    def _placed(self, sighted: Sighted, stretch: Stretch) -> Sighted:
+    def _placed(self, record: StrokeRecord, stretch: Stretch) -> StrokeRecord:
         """With what only the strokes and the cuts before it can tell."""
-        time = sighted.find.contact_s
-        self._recent = [seen for seen in self._recent if seen.find.contact_s > time - REMEMBERED_S]
-        find = sighted.find.model_copy(update={"camera_since_s": self._camera_at(time, stretch)})
-        original_s = replay_of(replace(sighted, find=find), self._recent)
-        placed = replace(sighted, find=find.model_copy(update={"replay_of_s": original_s}))
+        time = record.prediction.contact_s
+        self._recent = [
+            seen for seen in self._recent if seen.prediction.contact_s > time - REMEMBERED_S
+        ]
+        prediction = record.prediction.model_copy(
+            update={"camera_since_s": self._camera_at(time, stretch)}
+        )
+        original_s = replay_of(replace(record, prediction=prediction), self._recent)
+        placed = replace(
+            record, prediction=prediction.model_copy(update={"replay_of_s": original_s})
+        )
         self._recent.append(placed)
         return placed
 
@@ -111,40 +117,42 @@ def add_stroke(shots: ShotList, pipeline: Pipeline, time_s: float, shot: str) ->
 
     The time is the player's.
     """
-    sighted = look_at(shots, pipeline, time_s)
-    if same := entry_at(shots.entries(), sighted.find.contact_s):
-        if same.standing == "stroke":
-            there = clock(shots.state().player_time(same.find.contact_s))
+    record = look_at(shots, pipeline, time_s)
+    if same := entry_at(shots.entries(), record.prediction.contact_s):
+        if same.kind == "stroke":
+            there = clock(shots.state().player_time(same.contact_s))
             raise DataError(f"The list has a stroke at {there} already. Click on it to correct it.")
         shots.edit([same.id], shot=shot, standing="stroke")
         return same.id
-    return shots.add(sighted, Edits(shot=shot, standing="stroke", added=True))
+    return shots.add(record, Edits(shot=shot, standing="stroke", added=True))
 
 
-def look_at(shots: ShotList, pipeline: Pipeline, player_s: float) -> Sighted:
-    """What a model makes of one moment. Without a batter there, the find has only its times."""
+def look_at(shots: ShotList, pipeline: Pipeline, player_s: float) -> StrokeRecord:
+    """What a model makes of one moment. Without a batter there, it has only its times."""
     state = shots.state()
     time_s = state.stored_time(player_s)
     passage = read_excerpt(shots.video(), Span(max(0, time_s - MARGIN_S), time_s + MARGIN_S))
     clip, moment_s = passage.clip, time_s - passage.start_s
     traces = pipeline.traces(clip, pipeline.survey(clip))
     spot = pipeline.bundle.spotter.spot_near(traces, moment_s, _SNAP_S)
-    if sighted := spot and _sight(pipeline, passage, spot, BATTER_FROM):
-        return sighted
+    if record := spot and _sight(pipeline, passage, spot, BATTER_FROM):
+        return record
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
-    find = Find(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
+    prediction = Prediction(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
     middle = (np.array([clip.width, clip.height] * 2) + np.repeat([-1, 1], 2) * clip.height) / 2
     picture = crop_frame(clip[clip.index_at(moment_s)], middle, PICTURE_SIZE)
-    return Sighted(find, jpeg(picture), np.zeros(0))
+    return StrokeRecord(prediction, jpeg(picture), np.zeros(0))
 
 
-def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float) -> Sighted | None:
+def _sight(
+    pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float
+) -> StrokeRecord | None:
     clip, start_s = passage
     analysis = pipeline.judge(clip, spot, "", batter_from)
     if analysis.evidence is None or analysis.evidence.signature is None:
         return None
     times = {name: round(start_s + time, 3) for name, time in vars(spot.stroke).items()}
-    find = Find(
+    prediction = Prediction(
         model_id=pipeline.id,
         probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
         sure=analysis.status == "shot",
@@ -153,7 +161,7 @@ def _sight(pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float)
         seems_slow=spot.seems_slow,
         **times,
     )
-    return Sighted(find, portrait(clip, spot), analysis.evidence.signature)
+    return StrokeRecord(prediction, portrait(clip, spot), analysis.evidence.signature)
 
 
 def portrait(clip: Clip, spot: Spot) -> bytes:

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict
 from cricshot.arrays import Floats
 from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
-from cricshot.innings.entries import Change, Edits, Entry, Find
+from cricshot.innings.entries import Change, Edits, Entry, Prediction
 from cricshot.video.reader import read_start_s
 from cricshot.vision.spotter import SHORTEST_GAP_S
 from cricshot.wording import clock
@@ -71,10 +71,10 @@ class State(BaseModel):
 
 
 @dataclass(frozen=True)
-class Sighted:
+class StrokeRecord:
     """A find, with what is kept beside it."""
 
-    find: Find
+    prediction: Prediction
     picture: bytes
     signature: Floats
 
@@ -154,11 +154,11 @@ class ShotList:
                     made.append(change)
         return made
 
-    def add(self, sighted: Sighted, edits: Edits) -> int:
+    def add(self, record: StrokeRecord, edits: Edits) -> int:
         with self._database.writing() as database:
-            return _insert(database, sighted, edits)
+            return _insert(database, record, edits)
 
-    def record(self, sightings: Sequence[Sighted], **changes: Any) -> None:
+    def record(self, records: Sequence[StrokeRecord], **changes: Any) -> None:
         """A scan's latest finds, with the `State` that it has reached.
 
         They take over from another model's finds there. No correction is lost.
@@ -166,16 +166,16 @@ class ShotList:
         with self._database.writing() as database:
             state = _update(database, changes)
             entries = _entries(database.execute(_ENTRIES))
-            for sighted in sightings:
-                if same := entry_at(entries, sighted.find.contact_s):
+            for record in records:
+                if same := entry_at(entries, record.prediction.contact_s):
                     entries.remove(same)
                     query = "UPDATE strokes SET find = ?, picture = ?, signature = ? WHERE id = ?"
-                    database.execute(query, (*_columns(sighted), same.id))
+                    database.execute(query, (*_columns(record), same.id))
                 else:
-                    _insert(database, sighted, Edits())
+                    _insert(database, record, Edits())
             for entry in entries:
-                passed = state.finished or entry.find.contact_s < state.scanned_s - SHORTEST_GAP_S
-                if passed and entry.find.model_id != state.model_id:
+                passed = state.finished or entry.contact_s < state.scanned_s - SHORTEST_GAP_S
+                if passed and entry.prediction.model_id != state.model_id:
                     _drop(database, entry)
 
     def copy(self) -> bytes:
@@ -211,8 +211,8 @@ def stamp_of(video: Path) -> tuple[int, int]:
 
 
 def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
-    near = [entry for entry in entries if abs(entry.find.contact_s - contact_s) < SHORTEST_GAP_S]
-    return min(near, key=lambda entry: abs(entry.find.contact_s - contact_s), default=None)
+    near = [entry for entry in entries if abs(entry.contact_s - contact_s) < SHORTEST_GAP_S]
+    return min(near, key=lambda entry: abs(entry.contact_s - contact_s), default=None)
 
 
 def _add_unknown_start(database: sqlite3.Connection) -> None:
@@ -227,10 +227,10 @@ _ENTRY = f"{_ENTRIES} WHERE id = ?"
 
 def _entries(rows: Iterable[Any]) -> list[Entry]:
     entries = [
-        Entry(entry_id, Find.model_validate_json(find), Edits.model_validate_json(edits))
-        for entry_id, find, edits in rows
+        Entry(key, Prediction.model_validate_json(found), Edits.model_validate_json(edits))
+        for key, found, edits in rows
     ]
-    return sorted(entries, key=lambda entry: entry.find.contact_s)
+    return sorted(entries, key=lambda entry: entry.contact_s)
 
 
 def _update(database: sqlite3.Connection, changes: dict[str, Any]) -> State:
@@ -240,9 +240,9 @@ def _update(database: sqlite3.Connection, changes: dict[str, Any]) -> State:
     return state
 
 
-def _insert(database: sqlite3.Connection, sighted: Sighted, edits: Edits) -> int:
+def _insert(database: sqlite3.Connection, record: StrokeRecord, edits: Edits) -> int:
     query = "INSERT INTO strokes (find, picture, signature, edits) VALUES (?, ?, ?, ?)"
-    fields = (*_columns(sighted), edits.model_dump_json(exclude_defaults=True))
+    fields = (*_columns(record), edits.model_dump_json(exclude_defaults=True))
     return database.execute(query, fields).lastrowid or 0
 
 
@@ -255,11 +255,11 @@ def _drop(database: sqlite3.Connection, entry: Entry) -> None:
     """Naming its batter does not vouch for a stroke, since names are given to many at once."""
     if entry.edits == Edits():
         database.execute("DELETE FROM strokes WHERE id = ?", (entry.id,))
-    elif not (entry.edits.shot or entry.find.dropped):
-        find = entry.find.model_copy(update={"dropped": True}).model_dump_json()
-        database.execute("UPDATE strokes SET find = ? WHERE id = ?", (find, entry.id))
+    elif not (entry.edits.shot or entry.prediction.dropped):
+        dropped = entry.prediction.model_copy(update={"dropped": True}).model_dump_json()
+        database.execute("UPDATE strokes SET find = ? WHERE id = ?", (dropped, entry.id))
 
 
-def _columns(sighted: Sighted) -> tuple[str, bytes, bytes]:
-    signature = sighted.signature.astype("<f2").tobytes()
-    return sighted.find.model_dump_json(), sighted.picture, signature
+def _columns(record: StrokeRecord) -> tuple[str, bytes, bytes]:
+    signature = record.signature.astype("<f2").tobytes()
+    return record.prediction.model_dump_json(), record.picture, signature

@@ -1,24 +1,30 @@
-"""A shot list at one moment and through one filter: what the page shows and every export holds."""
+"""A shot list through a filter, with its totals and commentary: what pages and exports show."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
 from typing import Self
 
+from cricshot.analysis import Hand
 from cricshot.errors import DataError
-from cricshot.innings.commentary import commentary
-from cricshot.innings.entries import Entry, Filter
+from cricshot.innings.entries import UNNAMED, Entry, Filter
 from cricshot.innings.shot_list import ShotList, State
+from cricshot.shots import ZONES, shot_named, title
 from cricshot.video.excerpts import Span
 
 LEAD_S, TAIL_S = 1.5, 1.5
 """How much is played before a stroke starts and after it ends."""
 
+_PERIODS_S = (5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600)
+_MOST_PERIODS = 12
+
 
 @dataclass(frozen=True)
-class View:
+class ShotListView:
     """Its entries and spans are on the player's clock. Only `cuts` count from the first frame."""
 
     shots: ShotList
@@ -39,7 +45,9 @@ class View:
     @cached_property
     def everything(self) -> list[Entry]:
         first_s = self.extent.start_s
-        return [replace(entry, find=entry.find.later_by(first_s)) for entry in self._stored]
+        return [
+            replace(entry, prediction=entry.prediction.later_by(first_s)) for entry in self._stored
+        ]
 
     def entry(self, entry_id: int) -> Entry:
         for entry in self.everything:
@@ -68,7 +76,7 @@ class View:
 
     @cached_property
     def replays(self) -> list[Entry]:
-        return replace(self.filter, standings=["replay"])(self.everything)
+        return replace(self.filter, kinds=["replay"])(self.everything)
 
     @cached_property
     def left_out(self) -> dict[str, list[Entry]]:
@@ -77,7 +85,7 @@ class View:
         reasons: dict[str, list[Entry]] = {}
         for entry in self.everything:
             if entry.id not in listed:
-                reason = "Deleted" if entry.standing == "deleted" else "Hidden by the filter"
+                reason = "Deleted" if entry.kind == "deleted" else "Hidden by the filter"
                 reasons.setdefault(reason, []).append(entry)
         return reasons
 
@@ -99,14 +107,97 @@ class View:
     @cached_property
     def cuts(self) -> dict[int, Span]:
         """By id: the same parts in seconds from the first frame, as `write_excerpts` takes them."""
-        kept = [entry.find.contact_s for entry in self._stored if entry.standing != "deleted"]
+        kept = [entry.contact_s for entry in self._stored if entry.kind != "deleted"]
         halves = [-inf, *((one + other) / 2 for one, other in pairwise(kept)), inf]
         spans = {}
         for entry in self._stored:
-            find = entry.find
-            start_s, end_s = max(0, find.start_s - LEAD_S), find.end_s + TAIL_S
-            if entry.standing != "deleted":
-                start_s = max(start_s, halves[bisect_left(halves, find.contact_s) - 1])
-                end_s = min(end_s, halves[bisect_right(halves, find.contact_s)])
+            prediction = entry.prediction
+            start_s, end_s = max(0, prediction.start_s - LEAD_S), prediction.end_s + TAIL_S
+            if entry.kind != "deleted":
+                start_s = max(start_s, halves[bisect_left(halves, prediction.contact_s) - 1])
+                end_s = min(end_s, halves[bisect_right(halves, prediction.contact_s)])
             spans[entry.id] = Span(start_s, end_s)
         return spans
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    bearing: float
+    """Of its middle, in degrees clockwise from behind the keeper."""
+    strokes: float
+
+
+@dataclass(frozen=True)
+class FieldMap:
+    hand: Hand
+    zones: list[Zone]
+    strokes: int
+
+
+def shot_mix(entries: Sequence[Entry]) -> list[tuple[str, int]]:
+    """How many of each shot, the commonest first. Give it `ShotListView.named` for a total."""
+    counts = Counter(entry.shot for entry in entries)
+    return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+
+
+def by_batter(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """In the order in which they first played."""
+    batters = defaultdict(list)
+    for entry in entries:
+        batters[entry.batter or UNNAMED].append(entry)
+    return dict(batters)
+
+
+def over_time(entries: Sequence[Entry], extent: Span) -> dict[int, list[Entry]]:
+    """Equal periods of the video, each by the second at which it starts."""
+    end_s = max([extent.end_s, *(entry.contact_s for entry in entries)])
+    fitting = (s for s in _PERIODS_S if end_s - extent.start_s < s * _MOST_PERIODS)
+    length = next(fitting, _PERIODS_S[-1])
+    starts = range(int(extent.start_s // length) * length, int(end_s) + 1, length)
+    periods: dict[int, list[Entry]] = {start: [] for start in starts}
+    for entry in entries:
+        periods[int(entry.contact_s // length) * length].append(entry)
+    return periods
+
+
+def unplaced(entries: Sequence[Entry]) -> list[Entry]:
+    """The strokes that no field map holds: their shot goes nowhere, or their hand is unknown."""
+    return [entry for entry in entries if not entry.hand or not shot_named(entry.shot).zones]
+
+
+def field_maps(entries: Sequence[Entry]) -> list[FieldMap]:
+    """One for each hand that played. A stroke is shared among its shot's usual zones."""
+    maps = []
+    hands: tuple[Hand, ...] = ("right", "left")
+    for hand in hands:
+        placed = [usual for e in entries if e.hand == hand and (usual := shot_named(e.shot).zones)]
+        zones = [
+            Zone(
+                name,
+                (place + 0.5) * (45 if hand == "right" else -45) % 360,
+                sum(1 / len(names) for names in placed if name in names),
+            )
+            for place, name in enumerate(ZONES)
+        ]
+        if placed:
+            maps.append(FieldMap(hand, zones, len(placed)))
+    return maps
+
+
+def commentary(entries: Iterable[Entry]) -> dict[int, str]:
+    """By id. A shot's wordings take turns."""
+    played: Counter[str] = Counter()
+    lines = {}
+    for entry in entries:
+        who, shot = entry.batter or "The batter", title(entry.shot).lower()
+        if entry.kind == "replay":
+            line = f"Another look at the {shot_named(entry.shot).noun or shot}"
+        elif entry.status == "uncertain":
+            line = f"{who} plays a stroke that is hard to call; the best guess is {shot}"
+        else:
+            plays = shot_named(entry.shot).commentary or (f"plays the {shot}",)
+            line = f"{who} {plays[played[entry.shot] % len(plays)]}"
+            played[entry.shot] += 1
+        lines[entry.id] = f"{line}."
+    return lines

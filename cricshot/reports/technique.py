@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from cricshot.shots import title
-from cricshot.technique.comparison import Comparison, Difference
-from cricshot.technique.gauges import GAUGES, Gauge
-from cricshot.technique.measures import Measure
-from cricshot.technique.result import Technique
+from cricshot.technique.measures import METRICS, Measure, Metric
+from cricshot.technique.result import Comparison, Difference, Technique
 from cricshot.wording import not_sure, printable
 
 VIEWS = {
@@ -19,11 +17,11 @@ LEGEND = "% is of the batter's height. Where a measure says (hands), they stand 
 CUES_CAVEAT = "The training strokes are of mixed quality, so unusual is not always wrong."
 
 
-def label(gauge: Gauge) -> str:
-    return gauge.title + ("" if gauge.basis == "body" else f" ({gauge.basis})")
+def label(metric: Metric) -> str:
+    return metric.title + ("" if metric.basis == "body" else f" ({metric.basis})")
 
 
-_WIDTH = max(len(label(gauge)) for gauge in GAUGES) + 2
+_WIDTH = max(len(label(metric)) for metric in METRICS) + 2
 
 
 def as_text(result: Technique | Comparison) -> str:
@@ -50,9 +48,9 @@ def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
 
 
 def _measures(technique: Technique) -> Iterator[str]:
-    for aspect, measures in groupby(technique.measures, lambda measure: measure.gauge.aspect):
+    for aspect, measures in groupby(technique.measures, lambda measure: measure.metric.aspect):
         yield aspect
-        yield from (f"  {label(m.gauge):{_WIDTH}}{_finding(m)}" for m in measures)
+        yield from (f"  {label(m.metric):{_WIDTH}}{_finding(m)}" for m in measures)
     yield LEGEND
     if technique.reference_shot:
         shot = printable(title(technique.reference_shot).lower())
@@ -69,16 +67,16 @@ def _cues(technique: Technique, heading: str) -> Iterator[str]:
 def _finding(measure: Measure) -> str:
     if measure.value is None:
         return f"no value. {measure.reason}"
-    return f"{measure.shown:19}{measure.standing.shown}" if measure.standing else measure.shown
+    return f"{measure.text:19}{measure.rank.text}" if measure.rank else measure.text
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"  {'':{_WIDTH}}{'A':19}{'B':19}B less A"
-    for aspect, rows in groupby(comparison.differences, lambda row: row.first.gauge.aspect):
+    for aspect, rows in groupby(comparison.differences, lambda row: row.first.metric.aspect):
         yield aspect
         for row in rows:
-            values = "".join(f"{m.shown or '-':19}" for m in (row.first, row.second))
-            yield f"  {label(row.first.gauge):{_WIDTH}}{values}{_change(row)}"
+            values = "".join(f"{m.text or '-':19}" for m in (row.first, row.second))
+            yield f"  {label(row.first.metric):{_WIDTH}}{values}{_change(row)}"
     yield LEGEND
     yield from _cues(comparison.first, "Cues for A")
     yield from _cues(comparison.second, "Cues for B")
@@ -87,6 +85,6 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
 def _change(row: Difference) -> str:
     if row.value is None:
         return row.reason or ""
-    return row.first.gauge.show(row.value, signed=True) + (
+    return row.first.metric.format(row.value, signed=True) + (
         "" if row.clear else " (within tolerance)"
     )

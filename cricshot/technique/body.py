@@ -1,4 +1,7 @@
-"""From two raw readings of each frame to smooth skeletons."""
+"""Turns two raw pose readings of each frame into smooth skeletons.
+
+It first corrects MediaPipe's usual mistakes on a batter: the keeper, swapped limbs and stray arms.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,9 +9,8 @@ from typing import Self
 import numpy as np
 
 from cricshot.arrays import Flags, Floats
-from cricshot.technique.misreadings import fits_striker, hips_of, unswapped, without_stray_arms
+from cricshot.technique.geometry import FAINTEST_JOINT, JOINT, STEP_S, Skeleton
 from cricshot.technique.reading import Readings
-from cricshot.technique.skeleton import JOINT, STEP_S, Skeleton
 from cricshot.vision.pose import JOINTS, in_frame, mirror_poses
 
 ANKLE_TO_SHOULDER = 0.779
@@ -21,6 +23,18 @@ _HELD_S = 0.025
 _STRAY = 0.06
 """In heights: a joint this far from its neighbours in time counts half."""
 
+_SWAP_COST = 0.06
+"""In metres of movement a frame: how much smoother a swap of sides must make the limbs."""
+_FARTHEST_NOSE, _HEAD_STILL_S = 0.13, 0.1
+"""In heights of the striker's box: from the helmet, for this long on each side of contact."""
+_FARTHEST_HANDS = 0.25
+"""In heights, from each other."""
+_LIMBS = tuple(
+    [JOINT[f"front_{part}"] for part in parts]
+    for parts in (("elbow", "wrist", "index"), ("knee", "ankle", "toe"))
+)
+_ARMS = [joint + side for joint in _LIMBS[0] for side in (0, 1)]
+
 
 @dataclass(frozen=True, eq=False)
 class Body:
@@ -28,7 +42,7 @@ class Body:
 
     skeleton: Skeleton
     """From both readings. This is what is measured."""
-    opinions: tuple[Skeleton, Skeleton]
+    per_reading: tuple[Skeleton, Skeleton]
     """From each reading alone."""
     hips: Floats
     """(N, 2) in pixels of each frame that was read."""
@@ -40,11 +54,11 @@ class Body:
     def of(cls, readings: Readings) -> Self | None:
         """None if no pose fits the striker."""
         pixels = np.stack([in_frame(poses, readings.squares) for poses in readings.poses])
-        fits = fits_striker(pixels[..., :2], readings)
+        fits = _fits_striker(pixels[..., :2], readings)
         if not fits.any():
             return None
         inside = np.minimum(pixels[..., :2], readings.size - pixels[..., :2]).min(axis=-1) >= 0
-        hips = hips_of(pixels[..., :2])
+        hips = _hips_of(pixels[..., :2])
         poses = np.concatenate(
             [pixels[..., :2] - hips[..., None, :], pixels[..., 2:] * inside[..., None]], axis=-1
         )
@@ -55,7 +69,7 @@ class Body:
             poses = mirror_poses(poses) - np.eye(6)[0]
 
         times = readings.offsets_s
-        poses = np.stack([unswapped(reading) for reading in poses])
+        poses = np.stack([_unswap_limbs(reading) for reading in poses])
         stature_m = float(np.nanmedian(_stature(poses[..., 3:])))
         zoom = np.log(_pixels_a_metre(poses) * stature_m)
         heights = np.exp(
@@ -63,19 +77,19 @@ class Body:
         )
         poses[..., :2] *= np.array([1, -1]) / heights[:, None]
         poses[..., 3:] *= np.array([1, -1, 1]) / stature_m
-        poses = without_stray_arms(poses)
+        poses = _hide_stray_arms(poses)
         between = smooth(np.tile(times, 2), hips.reshape(-1, 2), fits.ravel(), times, _HIPS_S)
-        bats = (readings.bats - between[:, None]) * _way(readings) / heights[:, None]
+        bats = (readings.bats - between[:, None]) * _axis_signs(readings) / heights[:, None]
         first, second, both = (_smoothed(times, p, bats) for p in (poses[:1], poses[1:], poses))
         return cls(both, (first, second), between, heights[:, 0], readings)
 
     def in_pixels(self, places: Floats, read: int) -> Floats:
         """(..., 2) places of the skeleton, in the frame of the clip that was read `read`-th."""
-        pixels: Floats = self.hips[read] + places * _way(self.readings) * self.heights[read]
+        pixels: Floats = self.hips[read] + places * _axis_signs(self.readings) * self.heights[read]
         return pixels
 
 
-def _way(readings: Readings) -> Floats:
+def _axis_signs(readings: Readings) -> Floats:
     """The directions of a skeleton's axes among the clip's pixels."""
     return np.array([-1.0 if readings.left_handed else 1.0, -1.0])
 
@@ -140,3 +154,59 @@ def _pixels_a_metre(poses: Floats) -> Floats:
     )
     scale: Floats = in_picture / in_metres
     return scale
+
+
+def _hips_of(joints: Floats) -> Floats:
+    middle: Floats = joints[..., [JOINT["front_hip"], JOINT["back_hip"]], :].mean(axis=-2)
+    return middle
+
+
+def _fits_striker(joints: Floats, readings: Readings) -> Flags:
+    """(readings, N): whether a pose has its feet, hips and head where the striker has them.
+
+    Even with the rest of the picture blurred, MediaPipe may give the batter the keeper's head.
+    """
+    left, top, right, bottom = readings.boxes.T
+    height, across, nose = bottom - top, _hips_of(joints)[..., 0], joints[..., JOINT["nose"], :]
+    feet = np.column_stack([(left + right) / 2, bottom])
+    helmet = feet + readings.helmet - feet[readings.contact]
+    astray = np.linalg.norm(nose - helmet, axis=-1) > _FARTHEST_NOSE * height
+    fits: Flags = (
+        (np.abs(joints[..., 1].max(axis=-1) - bottom) < 0.2 * height)
+        & (top < nose[..., 1])
+        & (nose[..., 1] < top + 0.4 * height)
+        & (left < across)
+        & (across < right)
+        & ~(astray & (np.abs(readings.offsets_s) < _HEAD_STILL_S))
+    )
+    return fits
+
+
+def _hide_stray_arms(poses: Floats) -> Floats:
+    """(..., joints, 6) in heights. Hands too far apart to be on one handle hide both arms."""
+    front, back = (poses[..., JOINT[f"{side}_wrist"], :] for side in ("front", "back"))
+    apart = np.linalg.norm((front - back)[..., :2], axis=-1) > _FARTHEST_HANDS
+    stray = apart & (np.minimum(front[..., 2], back[..., 2]) >= FAINTEST_JOINT)
+    poses = poses.copy()
+    poses[..., _ARMS, 2] *= ~stray[..., None]
+    return poses
+
+
+def _unswap_limbs(poses: Floats) -> Floats:
+    """(N, joints, 6) with arms or legs changed back where MediaPipe swapped them for a moment."""
+    poses = poses.copy()
+    found = np.flatnonzero(np.isfinite(poses[:, 0, 0]))
+    for front in _LIMBS if found.size else ():
+        pair = np.array([front, np.add(front, 1)])
+        limbs = poses[found][:, pair]
+        ways = np.stack([limbs, limbs[:, ::-1]], axis=1)
+        moves = np.linalg.norm(ways[1:, :, None, ..., 3:] - ways[:-1, None, ..., 3:], axis=-1)
+        # Viterbi, over "as read" and "swapped".
+        doubt = np.array([0, _SWAP_COST])
+        costs, paths = doubt, np.array([[0], [1]])
+        for move in moves.mean(axis=(-1, -2)):
+            before = (costs + move).argmin(axis=1)
+            costs = (costs + move).min(axis=1) + doubt
+            paths = np.column_stack([paths[before], [0, 1]])
+        poses[found[:, None, None], pair] = ways[np.arange(len(found)), paths[costs.argmin()]]
+    return poses

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from cricshot.arrays import Floats, Image
-from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, STANCE
-from cricshot.technique.result import Still, Technique
-from cricshot.technique.skeleton import JOINT
+from cricshot.technique.geometry import JOINT
+from cricshot.technique.measures import BACKLIFT, CONTACT, FOLLOW_THROUGH, STANCE
+from cricshot.technique.result import PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.pixels import crop_frame
 from cricshot.vision.pose import BONES
@@ -20,11 +20,11 @@ _FRONT_JOINTS = {joint for name, joint in JOINT.items() if name.startswith("fron
 _SUBPIXEL_BITS = 4
 
 
-def picture(clip: Clip, still: Still, mirrored: bool = False) -> Image:
+def picture(clip: Clip, frame: PoseFrame, mirrored: bool = False) -> Image:
     """The striker's crop, with the front arm and leg in blue and any bat in gold."""
-    image = crop_frame(clip[still.frame], still.square, SIZE).copy()
-    zoom = SIZE / (still.square[2] - still.square[0])
-    joints, bat = ((places - still.square[:2]) * zoom for places in (still.joints, still.bat))
+    image = crop_frame(clip[frame.index], frame.square, SIZE).copy()
+    zoom = SIZE / (frame.square[2] - frame.square[0])
+    joints, bat = ((places - frame.square[:2]) * zoom for places in (frame.joints, frame.bat))
     for bone in sorted(BONES, key=_FRONT_JOINTS.issuperset):
         _line(image, joints[list(bone)], _FRONT if _FRONT_JOINTS.issuperset(bone) else _BACK)
     neck = joints[[JOINT["front_shoulder"], JOINT["back_shoulder"]]].mean(axis=0)
@@ -35,12 +35,12 @@ def picture(clip: Clip, still: Still, mirrored: bool = False) -> Image:
 
 def strip(clip: Clip, technique: Technique, mirrored: bool = False) -> Image:
     """The four key frames in a row. A phase that the clip lacks keeps its place."""
-    stills = {still.phase: still for still in technique.key_frames}
+    frames = {frame.phase: frame for frame in technique.key_frames}
     cells = []
     for phase in KEY_PHASES:
-        if still := stills.get(phase):
+        if frame := frames.get(phase):
             cells.append(
-                _captioned(picture(clip, still, mirrored), f"{phase}  {still.time_s:.2f} s")
+                _captioned(picture(clip, frame, mirrored), f"{phase}  {frame.time_s:.2f} s")
             )
         else:
             cells.append(_captioned(np.full((SIZE, SIZE, 3), _INK, np.uint8), f"{phase}: not seen"))

@@ -1,15 +1,22 @@
-"""What a skeleton shows at each of its T moments. Every curve is NaN while a joint is hidden.
+"""The batter's skeleton through a stroke, and the curves that are measured on it.
 
+Each curve has one value for each of the skeleton's T moments, and is NaN while a joint is hidden.
 Angles are in degrees and lengths in per cent of the batter's standing height. From the bowler's
 end a right-hander's off side is the picture's left, and sideways distances are positive that way.
 """
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from cricshot.arrays import Floats
-from cricshot.technique.skeleton import JOINT, STEP_S, Skeleton
+from cricshot.vision.pose import JOINTS
+
+STEP_S = 0.01
+JOINT = {n.replace("left", "front").replace("right", "back"): i for i, n in enumerate(JOINTS)}
+"""A right-hander's left side is to the front, and so is that of a left-hander in a mirror."""
+FAINTEST_JOINT = 0.3
 
 View = Literal["front", "side", "unclear"]
 """From the bowler's end, square of the wicket, or not known."""
@@ -29,15 +36,55 @@ _MIDDLE_OF_BLADE = 0.7
 """Of the way from the grip to the toe."""
 
 
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """T moments, `STEP_S` apart. Lengths are in standing heights, from between the hips."""
+
+    offsets_s: Floats
+    """(T,) from contact, in the batter's own time."""
+    points_2d: Floats
+    """(T, joints, 2) in the picture: right and up."""
+    points_3d: Floats
+    """(T, joints, 3) right, up and away from the camera, as MediaPipe infers them."""
+    visibility: Floats
+    """(T, joints) from 0 to 1."""
+    bat: Floats
+    """(T, 2, 2) grip and toe in the frame of contact, held for a moment; else NaN."""
+    toe_path: Floats
+    """(T, 2) the toe between two frames in a row that show it; else NaN."""
+
+    def joint(self, name: str, in_3d: bool = False) -> Floats:
+        """(T, 2 or 3) one joint, NaN while it is hidden."""
+        place = (self.points_3d if in_3d else self.points_2d)[:, JOINT[name]]
+        return np.where(self.visibility[:, JOINT[name], None] >= FAINTEST_JOINT, place, np.nan)
+
+    def middle(self, part: str) -> Floats:
+        """(T, 2) halfway between a pair of joints, of which one may be hidden behind the other."""
+        pair = [JOINT[f"front_{part}"], JOINT[f"back_{part}"]]
+        shown = self.visibility[:, pair].max(axis=1) >= FAINTEST_JOINT
+        return np.where(shown[:, None], self.points_2d[:, pair].mean(axis=1), np.nan)
+
+    @property
+    def hands(self) -> Floats:
+        """(T, 2) the grip. Both hands are on the handle, so the clearer one counts for more."""
+        joints = [JOINT[f"{s}_{part}"] for s in ("front", "back") for part in ("wrist", "index")]
+        weights = self.visibility[:, joints, None] + 1e-6
+        grip = (self.points_2d[:, joints] * weights).sum(axis=1) / weights.sum(axis=1)
+        return np.where(weights.max(axis=1) >= FAINTEST_JOINT, grip, np.nan)
+
+    def index_at(self, offset_s: float) -> int:
+        return int(np.abs(self.offsets_s - offset_s).argmin())
+
+
 def view_of(skeleton: Skeleton) -> View:
     """From how the batter stands before the swing. It is never ``side``, which a user must say.
 
     A batter who opens up to scoop looks, from the bowler's end, just as any batter does side-on.
     """
-    known = np.flatnonzero(np.isfinite(skeleton.flat[:, 0, 0]))
+    known = np.flatnonzero(np.isfinite(skeleton.points_2d[:, 0, 0]))
     times = skeleton.offsets_s[known]
     early = known[times <= max(_SET_BY_S, times[0] + 0.05)]
-    flat, solid = skeleton.flat[early].mean(axis=0), skeleton.solid[early].mean(axis=0)
+    flat, solid = skeleton.points_2d[early].mean(axis=0), skeleton.points_3d[early].mean(axis=0)
     across, _, away = sum(
         (
             solid[JOINT[f"front_{p}"]] - solid[JOINT[f"back_{p}"]]
@@ -65,7 +112,7 @@ def front_elbow_bend(skeleton: Skeleton) -> Floats:
 
 def _bend(skeleton: Skeleton, side: str, *parts: str) -> Floats:
     """At the middle one of three joints, in three dimensions: 0 for a straight limb."""
-    upper, lower = np.diff([skeleton.seen(f"{side}_{part}", solid=True) for part in parts], axis=0)
+    upper, lower = np.diff([skeleton.joint(f"{side}_{part}", in_3d=True) for part in parts], axis=0)
     sine, cosine = np.linalg.norm(np.cross(upper, lower), axis=-1), (upper * lower).sum(axis=-1)
     bend: Floats = np.degrees(np.arctan2(sine, cosine))
     return bend
@@ -87,29 +134,29 @@ def mass_forward(skeleton: Skeleton) -> Floats:
 
 
 def _centre_of_mass(skeleton: Skeleton) -> Floats:
-    head = (1 - 2 * sum(_MASSES.values())) * skeleton.seen("nose")
+    head = (1 - 2 * sum(_MASSES.values())) * skeleton.joint("nose")
     return sum((2 * mass * skeleton.middle(part) for part, mass in _MASSES.items()), head)
 
 
 def head_off_front_foot(skeleton: Skeleton) -> Floats:
-    return _offside(skeleton.seen("nose"), skeleton.seen("front_ankle"))
+    return _offside(skeleton.joint("nose"), skeleton.joint("front_ankle"))
 
 
 def head_past_front_knee(skeleton: Skeleton) -> Floats:
-    return _forward(skeleton, skeleton.seen("nose"), skeleton.seen("front_knee"))
+    return _forward(skeleton, skeleton.joint("nose"), skeleton.joint("front_knee"))
 
 
 def head_height(skeleton: Skeleton) -> Floats:
-    return _above(skeleton.seen("nose"), skeleton.middle("ankle"))
+    return _above(skeleton.joint("nose"), skeleton.middle("ankle"))
 
 
 def feet_apart(skeleton: Skeleton) -> Floats:
-    return _forward(skeleton, skeleton.seen("front_ankle"), skeleton.seen("back_ankle"))
+    return _forward(skeleton, skeleton.joint("front_ankle"), skeleton.joint("back_ankle"))
 
 
 def front_foot_across(skeleton: Skeleton) -> Floats:
     """From the back foot, since a camera that pans leaves nothing else fixed."""
-    return _offside(skeleton.seen("front_ankle"), skeleton.seen("back_ankle"))
+    return _offside(skeleton.joint("front_ankle"), skeleton.joint("back_ankle"))
 
 
 def hands_above_hips(skeleton: Skeleton) -> Floats:
@@ -136,7 +183,7 @@ def _speed(path: Floats) -> Floats:
 
 
 def elbow_above_shoulder(skeleton: Skeleton) -> Floats:
-    return _above(skeleton.seen("front_elbow"), skeleton.seen("front_shoulder"))
+    return _above(skeleton.joint("front_elbow"), skeleton.joint("front_shoulder"))
 
 
 def bat_angle(skeleton: Skeleton) -> Floats:
@@ -148,7 +195,7 @@ def bat_angle(skeleton: Skeleton) -> Floats:
 
 def bat_off_front_knee(skeleton: Skeleton) -> Floats:
     grip, toe = skeleton.bat[:, 0], skeleton.bat[:, 1]
-    return _offside(grip + _MIDDLE_OF_BLADE * (toe - grip), skeleton.seen("front_knee"))
+    return _offside(grip + _MIDDLE_OF_BLADE * (toe - grip), skeleton.joint("front_knee"))
 
 
 def _offside(place: Floats, origin: Floats) -> Floats:
@@ -161,5 +208,8 @@ def _above(place: Floats, origin: Floats) -> Floats:
 
 def _forward(skeleton: Skeleton, place: Floats, origin: Floats) -> Floats:
     """Towards the bowler, from either side of the wicket: the way that the front foot lies."""
-    feet = skeleton.flat[:, JOINT["front_ankle"], 0] - skeleton.flat[:, JOINT["back_ankle"], 0]
+    feet = (
+        skeleton.points_2d[:, JOINT["front_ankle"], 0]
+        - skeleton.points_2d[:, JOINT["back_ankle"], 0]
+    )
     return 100 * float(np.sign(np.nansum(feet))) * (place - origin)[:, 0]

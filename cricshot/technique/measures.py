@@ -1,23 +1,27 @@
-"""Read each gauge on a body, or say why the clip cannot show it."""
+"""Defines each metric of technique, and measures it on a body or says why the clip cannot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from cricshot.arrays import Floats
+from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.gauges import CONTACT, DOWNSWING, GAUGES, Gauge, Phase
-from cricshot.technique.geometry import View
-from cricshot.technique.reference import Standing
-from cricshot.technique.skeleton import STEP_S, Skeleton
+from cricshot.technique.geometry import STEP_S, Skeleton, View
+from cricshot.technique.reference import PercentileRank
+
+Basis = Literal["body", "hands", "bat"]
+"""What a measure rests on. With ``hands``, they stand in for the bat."""
+DEGREES, HEIGHT, SPEED = "degrees", "% of height", "heights/s"
 
 STRAIGHT_BELOW, CROSS_FROM = 30, 45
 """Degrees from the vertical. Between them the bat is angled. A typical pull or cut reads 55."""
 _RAISED_FROM = 135
 SMALLEST_BATTER = 60
 """Pixels of standing height."""
-DOUBT = 2
+_MOST_DISAGREEMENT = 2
 """In tolerances. Readings farther apart than this are not both within one of their mean."""
 _LEAST_SEEN = 0.6
 """The share of a phase through which the joints must be seen."""
@@ -34,17 +38,167 @@ _NEEDS = {
 
 
 @dataclass(frozen=True)
+class Phase:
+    """Seconds from contact, in the batter's own time."""
+
+    name: str
+    start_s: float
+    end_s: float
+
+
+STANCE = Phase("stance", -0.7, -0.5)
+BACKLIFT = Phase("backlift", -0.4, -0.12)
+DOWNSWING = Phase("downswing", -0.16, 0.06)
+CONTACT = Phase("contact", -0.02, 0.02)
+FOLLOW_THROUGH = Phase("follow-through", 0.14, 0.28)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    aspect: str
+    meaning: str
+    unit: str
+    tolerance: float
+    """How far two copies of one clip may differ. A smaller difference means nothing."""
+    curve: Callable[[Skeleton], Floats]
+    phase: Phase = CONTACT
+    peak: bool = False
+    """Whether the phase's highest value is taken, and not its mean."""
+    since: Phase | None = None
+    """If given, the measure is the change from this phase."""
+    view: View | None = None
+    """The only view that can show it."""
+    basis: Basis = "body"
+    inferred: bool = False
+    """Whether it rests on the depth that MediaPipe infers, and not on the picture alone."""
+
+    def format(self, value: float, signed: bool = False) -> str:
+        """For people, and no more exactly than it is known."""
+        decimals = 1 if self.unit == SPEED else 0
+        number = f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
+        return number + {DEGREES: "°", HEIGHT: "%", SPEED: " heights/s"}[self.unit]
+
+
+# fmt: off
+METRICS = (
+    Metric(
+        "stance_knee_bend", "Knee bend in the stance", "Stance",
+        "The mean of both knees; 0° is straight.",
+        DEGREES, 10, geometry.knee_bend, STANCE, inferred=True,
+    ),
+    Metric(
+        "stance_lean", "Lean in the stance", "Stance",
+        "The trunk from upright, towards the off side.",
+        DEGREES, 7, geometry.trunk_lean, STANCE, view="front",
+    ),
+    Metric(
+        "stance_width", "Width of the stance", "Stance",
+        "From ankle to ankle, along the pitch.",
+        HEIGHT, 6, geometry.feet_apart, STANCE, view="side",
+    ),
+    Metric(
+        "balance", "Weight to the off side", "Balance",
+        "The centre of mass from midway between the feet, at contact.",
+        HEIGHT, 3, geometry.mass_off_feet, view="front",
+    ),
+    Metric(
+        "finish_balance", "Weight to the off side at the finish", "Balance",
+        "The same in the follow-through.",
+        HEIGHT, 3, geometry.mass_off_feet, FOLLOW_THROUGH, view="front",
+    ),
+    Metric(
+        "weight_forward", "Weight forward", "Balance",
+        "The centre of mass from midway between the feet, towards the bowler, at contact.",
+        HEIGHT, 3, geometry.mass_forward, view="side",
+    ),
+    Metric(
+        "head_offset", "Head outside the front foot", "Head position",
+        "The nose from the front ankle, towards the off side, at contact.",
+        HEIGHT, 4, geometry.head_off_front_foot, view="front",
+    ),
+    Metric(
+        "head_rise", "Rise of the head", "Head position",
+        "Its height above the feet, from stance to contact; below 0 it dropped.",
+        HEIGHT, 10, geometry.head_height, since=STANCE,
+    ),
+    Metric(
+        "head_forward", "Head past the front knee", "Head position",
+        "The nose from the front knee, towards the bowler, at contact.",
+        HEIGHT, 4, geometry.head_past_front_knee, view="side",
+    ),
+    Metric(
+        "front_knee_bend", "Front knee bend", "Feet movement",
+        "At contact; 0° is straight.",
+        DEGREES, 10, geometry.front_knee_bend, inferred=True,
+    ),
+    Metric(
+        "front_foot_across", "Front foot across", "Feet movement",
+        "Its move towards the off side from stance to contact, against the back foot.",
+        HEIGHT, 10, geometry.front_foot_across, since=STANCE, view="front",
+    ),
+    Metric(
+        "stride", "Stride", "Feet movement",
+        "From ankle to ankle along the pitch, at contact.",
+        HEIGHT, 6, geometry.feet_apart, view="side",
+    ),
+    Metric(
+        "bat_from_body", "Bat from the front knee", "Bat close or away",
+        "The middle of the blade from the front knee, towards the off side, at contact.",
+        HEIGHT, 4, geometry.bat_off_front_knee, view="front", basis="bat",
+    ),
+    Metric(
+        "hands_from_body", "Hands from the body", "Bat close or away",
+        "The hands from the hips, towards the off side, at contact.",
+        HEIGHT, 4, geometry.hands_off_hips, view="front", basis="hands",
+    ),
+    Metric(
+        "bat_angle", "Bat angle", "Straight, angled or cross bat",
+        "At contact; 0° hangs straight down and 90° is level.",
+        DEGREES, 8, geometry.bat_angle, view="front", basis="bat",
+    ),
+    Metric(
+        "backlift_height", "Backlift", "Bat speed",
+        "The hands' highest point above the hips before the downswing.",
+        HEIGHT, 6, geometry.hands_above_hips, BACKLIFT, peak=True, basis="hands",
+    ),
+    Metric(
+        "bat_speed", "Bat speed", "Bat speed",
+        "The toe of the bat past the hips, at contact.",
+        SPEED, 1.5, geometry.toe_speed, view="side", basis="bat",
+    ),
+    Metric(
+        "hand_speed", "Hand speed", "Bat speed",
+        "The fastest in the downswing, across the picture: movement towards the camera is missed.",
+        SPEED, 0.5, geometry.hand_speed, DOWNSWING, peak=True, basis="hands",
+    ),
+    Metric(
+        "finish_height", "Follow-through", "Bat speed",
+        "The hands' height above the hips in the follow-through.",
+        HEIGHT, 4, geometry.hands_above_hips, FOLLOW_THROUGH, basis="hands",
+    ),
+    Metric(
+        "front_elbow_height", "Front elbow height", "High elbow",
+        "Above the front shoulder, at contact.",
+        HEIGHT, 3, geometry.elbow_above_shoulder,
+    ),
+)
+# fmt: on
+
+
+@dataclass(frozen=True)
 class Measure:
-    gauge: Gauge
+    metric: Metric
     value: float | None
     reason: str | None = None
     """Why there is no value."""
-    standing: Standing | None = None
+    rank: PercentileRank | None = None
     """Among training strokes of the same shot, if there are enough of them."""
 
     @property
     def name(self) -> str:
-        return self.gauge.name
+        return self.metric.name
 
     @property
     def reading(self) -> str | None:
@@ -55,32 +209,39 @@ class Measure:
         return kinds[(self.value >= STRAIGHT_BELOW) + (self.value >= CROSS_FROM)]
 
     @property
-    def shown(self) -> str:
+    def text(self) -> str:
         """The value as people read it."""
-        number = "" if self.value is None else self.gauge.show(self.value)
+        number = "" if self.value is None else self.metric.format(self.value)
         return f"{number}, {self.reading}" if self.reading else number
 
+    @property
+    def usual_range(self) -> str:
+        """The middle half of the training strokes' values, as people read it."""
+        assert self.rank
+        low, high = (self.metric.format(self.rank.distribution.at(p)) for p in (25, 75))
+        return f"{low.split()[0]} to {high}"
+
     def to_dict(self) -> dict[str, Any]:
-        gauge = self.gauge
+        metric = self.metric
         result = {
             "name": self.name,
             "value": None if self.value is None else round(self.value, 1) + 0.0,
-            "unit": gauge.unit,
-            "aspect": gauge.aspect.lower(),
-            "phase": gauge.phase.name,
-            "basis": gauge.basis,
-            "tolerance": gauge.tolerance,
+            "unit": metric.unit,
+            "aspect": metric.aspect.lower(),
+            "phase": metric.phase.name,
+            "basis": metric.basis,
+            "tolerance": metric.tolerance,
         }
         extras = {
             "reason": self.reason,
             "reading": self.reading,
-            "reference": self.standing and self.standing.to_dict(),
+            "reference": self.rank and self.rank.to_dict(),
         }
         return result | {name: extra for name, extra in extras.items() if extra}
 
 
 def withheld(reason: str) -> tuple[Measure, ...]:
-    return tuple(Measure(gauge, None, reason) for gauge in GAUGES)
+    return tuple(Measure(metric, None, reason) for metric in METRICS)
 
 
 def is_too_small(body: Body) -> bool:
@@ -90,68 +251,68 @@ def is_too_small(body: Body) -> bool:
 def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
     if is_too_small(body):
         return withheld("The batter is too small in the picture.")
-    return tuple(_take(gauge, body, view) for gauge in GAUGES)
+    return tuple(_measure(metric, body, view) for metric in METRICS)
 
 
-def _take(gauge: Gauge, body: Body, view: View) -> Measure:
-    if reason := _out_of_reach(gauge, body, view) or _against_bat(gauge, body):
-        return Measure(gauge, None, reason)
-    value = value_of(gauge, body.skeleton)
-    first, second = (value_of(gauge, opinion) for opinion in body.opinions)
+def _measure(metric: Metric, body: Body, view: View) -> Measure:
+    if reason := _why_unseen(metric, body, view) or _why_bat_contradicts(metric, body):
+        return Measure(metric, None, reason)
+    value = value_of(metric, body.skeleton)
+    first, second = (value_of(metric, skeleton) for skeleton in body.per_reading)
     if np.isnan([value, first, second]).any():
         return Measure(
-            gauge, None, "A part that it needs is hidden, misread or out of the picture."
+            metric, None, "A part that it needs is hidden, misread or out of the picture."
         )
-    if abs(first - second) > DOUBT * gauge.tolerance:
-        low, high = map(gauge.show, sorted((first, second)))
-        return Measure(gauge, None, f"Two readings of the pose disagree: {low} and {high}.")
-    return Measure(gauge, value)
+    if abs(first - second) > _MOST_DISAGREEMENT * metric.tolerance:
+        low, high = map(metric.format, sorted((first, second)))
+        return Measure(metric, None, f"Two readings of the pose disagree: {low} and {high}.")
+    return Measure(metric, value)
 
 
-def _out_of_reach(gauge: Gauge, body: Body, view: View) -> str | None:
+def _why_unseen(metric: Metric, body: Body, view: View) -> str | None:
     """Why the clip cannot show a measure, however well the pose was read."""
-    if gauge.view and gauge.view != view:
-        return _NEEDS[gauge.view]
-    for phase in filter(None, (gauge.since, gauge.phase)):
+    if metric.view and metric.view != view:
+        return _NEEDS[metric.view]
+    for phase in filter(None, (metric.since, metric.phase)):
         if _share(phase, _during(phase, body.skeleton.offsets_s, body.skeleton)) < _LEAST_SEEN:
             edge = "starts too late" if phase.start_s < 0 else "ends too soon"
             return f"The view of the batter {edge} to show the {phase.name}."
     offsets = body.readings.offsets_s
-    if gauge.phase in (DOWNSWING, CONTACT):
+    if metric.phase in (DOWNSWING, CONTACT):
         gaps = np.diff(offsets)[(offsets[1:] > -0.1) & (offsets[:-1] < 0.1)]
         if not gaps.size or np.median(gaps) > 1 / _FEWEST_FRAMES_A_SECOND:
-            return f"The clip has too few frames a second to catch the {gauge.phase.name}."
+            return f"The clip has too few frames a second to catch the {metric.phase.name}."
     return None
 
 
-def _against_bat(gauge: Gauge, body: Body) -> str | None:
+def _why_bat_contradicts(metric: Metric, body: Body) -> str | None:
     """What the bat at contact, or the lack of it, says against a measure."""
     skeleton = body.skeleton
     grip, toe = skeleton.bat[skeleton.index_at(0)]
     if np.isnan(grip).any():
-        return "The bat could not be made out at contact." if gauge.basis == "bat" else None
+        return "The bat could not be made out at contact." if metric.basis == "bat" else None
     short = np.linalg.norm(toe - grip) < _SHORTEST_STRAIGHT_BAT
-    if gauge.name == "bat_angle" and short and value_of(gauge, skeleton) < STRAIGHT_BELOW:
+    if metric.name == "bat_angle" and short and value_of(metric, skeleton) < STRAIGHT_BELOW:
         return "The bat points too much towards the camera to tell straight from cross."
-    if gauge.name == "bat_angle" and value_of(gauge, skeleton) > _RAISED_FROM:
+    if metric.name == "bat_angle" and value_of(metric, skeleton) > _RAISED_FROM:
         return "The bat points upwards, so this frame is before or after contact."
     hands = skeleton.hands[skeleton.index_at(body.readings.offsets_s[body.readings.contact])]
-    if gauge.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
+    if metric.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
         return "The arms were misread: the pose does not put the hands on the bat."
     return None
 
 
-def value_of(gauge: Gauge, skeleton: Skeleton) -> float:
+def value_of(metric: Metric, skeleton: Skeleton) -> float:
     """NaN where too little of a phase is seen."""
-    curve = gauge.curve(skeleton)
+    curve = metric.curve(skeleton)
 
     def over(phase: Phase) -> float:
         values = _during(phase, curve, skeleton)
         if _share(phase, values) < _LEAST_SEEN:
             return np.nan
-        return float(np.nanmax(values) if gauge.peak else np.nanmean(values))
+        return float(np.nanmax(values) if metric.peak else np.nanmean(values))
 
-    return over(gauge.phase) - (over(gauge.since) if gauge.since else 0)
+    return over(metric.phase) - (over(metric.since) if metric.since else 0)
 
 
 def _during(phase: Phase, curve: Floats, skeleton: Skeleton) -> Floats:

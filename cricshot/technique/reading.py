@@ -1,6 +1,6 @@
 """Read the striker's pose through a stroke, as filmed and in a mirror, and the bat at contact.
 
-MediaPipe is not mirror-symmetric, so the two readings are two opinions of one pose. Their mean
+MediaPipe is not mirror-symmetric, so the two readings are two per_reading of one pose. Their mean
 favours neither hand, and where they differ the picture does not settle the matter.
 """
 

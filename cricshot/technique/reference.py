@@ -11,12 +11,12 @@ import numpy as np
 
 FILE = Path(__file__).with_name("reference.json")
 FEWEST_STROKES = 12
-"""With fewer values of a measure than this, a shot has no spread for it."""
+"""With fewer values of a measure than this, a shot has no distribution for it."""
 PERCENTILES = tuple(range(0, 101, 5))
 
 
 @dataclass(frozen=True)
-class Spread:
+class Distribution:
     """Of one measure, over strokes of one shot."""
 
     strokes: int
@@ -30,33 +30,35 @@ class Spread:
     def at(self, percentile: float) -> float:
         return float(np.interp(percentile, PERCENTILES, self.values))
 
-    def place(self, value: float) -> "Standing":
-        return Standing(float(np.interp(value, self.values, PERCENTILES)), self)
+    def rank(self, value: float) -> "PercentileRank":
+        return PercentileRank(float(np.interp(value, self.values, PERCENTILES)), self)
 
 
 @dataclass(frozen=True)
-class Standing:
+class PercentileRank:
     percentile: float
-    spread: Spread
+    distribution: Distribution
 
     @property
-    def shown(self) -> str:
+    def text(self) -> str:
         """Such as ``23rd percentile of 61 strokes``."""
         if not 0 < self.percentile < 100:
-            return f"{'above' if self.percentile else 'below'} all {self.spread.strokes} strokes"
+            return (
+                f"{'above' if self.percentile else 'below'} all {self.distribution.strokes} strokes"
+            )
         rank = min(max(round(self.percentile), 1), 99)
         ending = "th" if 10 < rank < 14 else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
-        return f"{rank}{ending} percentile of {self.spread.strokes} strokes"
+        return f"{rank}{ending} percentile of {self.distribution.strokes} strokes"
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "percentile": round(self.percentile),
-            "strokes": self.spread.strokes,
-            "quartiles": [round(self.spread.at(p), 1) for p in (25, 50, 75)],
+            "strokes": self.distribution.strokes,
+            "quartiles": [round(self.distribution.at(p), 1) for p in (25, 50, 75)],
         }
 
 
-Reference = Mapping[str, Mapping[str, Spread]]
+Reference = Mapping[str, Mapping[str, Distribution]]
 """By shot, and then by measure."""
 
 
@@ -64,17 +66,20 @@ Reference = Mapping[str, Mapping[str, Spread]]
 def load_reference() -> Reference:
     shots = json.loads(FILE.read_text(encoding="utf-8"))
     return {
-        shot: {name: Spread(s["strokes"], tuple(s["values"])) for name, s in spreads.items()}
-        for shot, spreads in shots.items()
+        shot: {
+            name: Distribution(s["strokes"], tuple(s["values"]))
+            for name, s in distributions.items()
+        }
+        for shot, distributions in shots.items()
     }
 
 
 def reference_text(reference: Reference) -> str:
-    """The file's JSON, with a line for each spread so that a rebuild makes a readable diff."""
+    """The file's JSON, with a line for each distribution, so that a diff is readable."""
     shots = (
         f"{json.dumps(shot)}: {{\n"
-        + ",\n".join(f'  "{name}": {json.dumps(vars(s))}' for name, s in spreads.items())
+        + ",\n".join(f'  "{name}": {json.dumps(vars(s))}' for name, s in distributions.items())
         + "\n}"
-        for shot, spreads in sorted(reference.items())
+        for shot, distributions in sorted(reference.items())
     )
     return "{\n" + ",\n".join(shots) + "\n}\n"

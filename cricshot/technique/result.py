@@ -1,4 +1,4 @@
-"""What was measured of one stroke. Drawing and exporting read this and run no model."""
+"""The technique of one stroke, and the comparison of two. Drawing and exporting read these."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,10 +12,10 @@ from cricshot.technique.measures import Measure, withheld
 
 
 @dataclass(frozen=True, eq=False)
-class Still:
+class PoseFrame:
     """One frame of the stroke. Places are in pixels of the clip, and NaN where unknown."""
 
-    frame: int
+    index: int
     time_s: float
     """The time that a player shows at this frame."""
     offset_s: float
@@ -54,7 +54,7 @@ class Technique:
     reference_shot: str | None = None
     """The shot among whose training strokes the measures are placed."""
     notes: tuple[str, ...] = ()
-    stills: tuple[Still, ...] = field(default=(), repr=False, compare=False)
+    frames: tuple[PoseFrame, ...] = field(default=(), repr=False, compare=False)
     curves: Mapping[str, Curve] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
@@ -69,8 +69,8 @@ class Technique:
         return {measure.name: measure for measure in self.measures}[name]
 
     @property
-    def key_frames(self) -> tuple[Still, ...]:
-        return tuple(still for still in self.stills if still.phase)
+    def key_frames(self) -> tuple[PoseFrame, ...]:
+        return tuple(frame for frame in self.frames if frame.phase)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``technique --json`` prints."""
@@ -79,7 +79,59 @@ class Technique:
             "view": self.view,
             "slowdown": self.slowdown,
             "reference_shot": self.reference_shot,
-            "key_frames_s": {still.phase: round(still.time_s, 3) for still in self.key_frames},
+            "key_frames_s": {frame.phase: round(frame.time_s, 3) for frame in self.key_frames},
             "measures": [measure.to_dict() for measure in self.measures],
             "cues": [vars(cue) for cue in self.cues],
         }
+
+
+@dataclass(frozen=True)
+class Difference:
+    first: Measure
+    second: Measure
+    value: float | None
+    """The second less the first."""
+    reason: str | None = None
+
+    @property
+    def clear(self) -> bool:
+        """Whether it is more than two copies of one clip may show."""
+        return self.value is not None and abs(self.value) > self.first.metric.tolerance
+
+    def to_dict(self) -> dict[str, Any]:
+        value = None if self.value is None else round(self.value, 1) + 0.0
+        result = {"name": self.first.name, "value": value, "unit": self.first.metric.unit}
+        return result | ({"reason": self.reason} if value is None else {"clear": self.clear})
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: Technique
+    second: Technique
+
+    @property
+    def differences(self) -> tuple[Difference, ...]:
+        return tuple(map(self._difference, self.first.measures, self.second.measures))
+
+    @property
+    def mirrors_second(self) -> bool:
+        """Whether the second must be drawn in a mirror, for both to bat the same way round."""
+        hands = {self.first.analysis.hand, self.second.analysis.hand}
+        return hands == {"left", "right"}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``technique --against --json`` prints."""
+        differences = [difference.to_dict() for difference in self.differences]
+        return self.first.to_dict() | {"against": self.second.to_dict(), "differences": differences}
+
+    def _difference(self, first: Measure, second: Measure) -> Difference:
+        if first.value is None or second.value is None:
+            if first.reason == second.reason:
+                return Difference(first, second, None, first.reason)
+            reasons = (f"{n}: {m.reason}" for n, m in (("A", first), ("B", second)) if m.reason)
+            return Difference(first, second, None, " ".join(reasons))
+        if "unclear" in (self.first.view, self.second.view):
+            return Difference(first, second, None, "Say where each was filmed from.")
+        if self.first.view != self.second.view:
+            return Difference(first, second, None, "The two are not seen from the same side.")
+        return Difference(first, second, second.value - first.value)

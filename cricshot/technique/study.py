@@ -12,13 +12,20 @@ from cricshot.technique import geometry
 from cricshot.technique.bat import load_bat_finder
 from cricshot.technique.body import Body
 from cricshot.technique.cues import cues_for
-from cricshot.technique.gauges import BACKLIFT, CONTACT, FOLLOW_THROUGH, SPEED, STANCE
-from cricshot.technique.geometry import View
-from cricshot.technique.measures import Measure, is_too_small, take_measures
+from cricshot.technique.geometry import JOINT, View
+from cricshot.technique.measures import (
+    BACKLIFT,
+    CONTACT,
+    FOLLOW_THROUGH,
+    SPEED,
+    STANCE,
+    Measure,
+    is_too_small,
+    take_measures,
+)
 from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import Reference, load_reference
-from cricshot.technique.result import Curve, Still, Technique
-from cricshot.technique.skeleton import JOINT
+from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.spotter import FAINT_STROKE, Spot
 
@@ -88,32 +95,35 @@ def assess(
     """Take the measures, and set them among the training strokes. It runs no model."""
     view = known.view or geometry.view_of(body.skeleton)
     shot = known.shot or analysis.shot or ""
-    spreads = reference.get(shot, {}) if view == "front" else {}
+    distributions = reference.get(shot, {}) if view == "front" else {}
     guessed_pace = slowdown > 1 and not known.slowdown
     guessed_shot = analysis.status != "shot" and not known.shot
 
     def placed(measure: Measure) -> Measure:
-        if measure.value is not None and measure.gauge.unit == SPEED and guessed_pace:
-            return Measure(measure.gauge, None, "It needs the true pace: give the slowdown.")
+        if measure.value is not None and measure.metric.unit == SPEED and guessed_pace:
+            return Measure(measure.metric, None, "It needs the true pace: give the slowdown.")
         # The other phases lie at times from contact, which a wrong pace moves.
-        is_moved = guessed_pace and (measure.gauge.phase != CONTACT or measure.gauge.since)
-        if measure.value is None or measure.name not in spreads or is_moved:
+        is_moved = guessed_pace and (measure.metric.phase != CONTACT or measure.metric.since)
+        if measure.value is None or measure.name not in distributions or is_moved:
             return measure
-        return replace(measure, standing=spreads[measure.name].place(measure.value))
+        return replace(measure, rank=distributions[measure.name].rank(measure.value))
 
     measures = tuple(map(placed, take_measures(body, view)))
     cues, name = () if guessed_shot else cues_for(measures, shot), title(shot).lower()
     speed = next(measure.value for measure in measures if measure.name == "hand_speed")
     slow_hands = speed is not None and speed < _SLOW_HANDS and not known.slowdown
-    judged = not guessed_shot and any(measure.standing for measure in measures)
+    judged = not guessed_shot and any(measure.rank for measure in measures)
     notes = (
         (guessed_pace, f"It is taken for {slowdown:g} times slower than life, and may be more."),
         (view == "unclear", "If it was filmed side-on, or from the bowler's end, say which."),
         (view == "side", "No training strokes are shown, as they are seen from the bowler's end."),
-        (view == "front" and not spreads, f"Too few training strokes show the {name}."),
-        (spreads and guessed_shot, "There are no cues, as the shot is a guess: say which it is."),
+        (view == "front" and not distributions, f"Too few training strokes show the {name}."),
         (
-            spreads and not guessed_shot and not judged,
+            distributions and guessed_shot,
+            "There are no cues, as the shot is a guess: say which it is.",
+        ),
+        (
+            distributions and not guessed_shot and not judged,
             "Too few values or training strokes for cues.",
         ),
         (judged and not cues, "No measure is unusual enough for a cue."),
@@ -129,20 +139,20 @@ def assess(
         cues,
         view,
         slowdown,
-        shot if spreads else None,
+        shot if distributions else None,
         (*analysis.notes, *(note for holds, note in notes if holds)),
-        _stills(body, clip),
+        _pose_frames(body, clip),
         {} if is_too_small(body) else _curves(body, view),
     )
 
 
-def _stills(body: Body, clip: Clip) -> tuple[Still, ...]:
+def _pose_frames(body: Body, clip: Clip) -> tuple[PoseFrame, ...]:
     readings, skeleton = body.readings, body.skeleton
     moments = [skeleton.index_at(offset) for offset in readings.offsets_s]
-    joints = np.stack([skeleton.seen(name) for name in JOINT], axis=1)
+    joints = np.stack([skeleton.joint(name) for name in JOINT], axis=1)
     phases = _key_frames(body, moments)
     return tuple(
-        Still(
+        PoseFrame(
             int(frame),
             float(clip.player_times[frame]),
             float(readings.offsets_s[read]),
@@ -170,7 +180,7 @@ def _key_frames(body: Body, moments: list[int]) -> dict[int, str]:
 def _curves(body: Body, view: View) -> dict[str, Curve]:
     curves = {}
     for name, angle in CURVES.items():
-        readings = np.stack([angle(opinion) for opinion in body.opinions])
+        readings = np.stack([angle(skeleton) for skeleton in body.per_reading])
         agreed = np.abs(readings[0] - readings[1]) <= _WIDEST_BAND
         if agreed.any() and (view == "front" or angle is not geometry.trunk_lean):
             values = np.where(agreed, [angle(body.skeleton), *readings], np.nan)

@@ -1,4 +1,4 @@
-"""Measure the training strokes, and record each shot's spread of each measure.
+"""Measure the training strokes, and record each shot's distribution of each measure.
 
 python -m cricshot.training.fit_reference DATA
 """
@@ -21,7 +21,7 @@ from cricshot.technique.body import Body
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
 from cricshot.technique.reading import read_stroke
-from cricshot.technique.reference import FEWEST_STROKES, Reference, Spread
+from cricshot.technique.reference import FEWEST_STROKES, Distribution, Reference
 from cricshot.training.senses import bat_senses
 from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
@@ -72,11 +72,15 @@ def fit_reference(strokes: Iterable[Measured]) -> Reference:
         for measure in stroke.measures:
             if stroke.example.label and measure.value is not None:
                 values[stroke.example.label][measure.name].append(measure.value)
-    spreads = {
-        shot: {name: Spread.of(v) for name, v in sorted(lists.items()) if len(v) >= FEWEST_STROKES}
+    distributions = {
+        shot: {
+            name: Distribution.of(v)
+            for name, v in sorted(lists.items())
+            if len(v) >= FEWEST_STROKES
+        }
         for shot, lists in values.items()
     }
-    return {shot: found for shot, found in spreads.items() if found}
+    return {shot: found for shot, found in distributions.items() if found}
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from cricshot.classifier import load_classifier
 from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
 from cricshot.pipeline import LivePipeline
-from cricshot.reports.innings.report import CHARTS_STYLE
+from cricshot.reports.innings import CHARTS_STYLE
 from cricshot.web import cards
 from cricshot.web.choices import Choices, Live
 from cricshot.web.classify_tab import add_classify_tab

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 from cricshot.innings.entries import Edits, batter_name
 from cricshot.innings.shot_list import ShotList
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
-from cricshot.reports.innings.folder import export_names, write_exports
-from cricshot.reports.innings.footage import clip_name
+from cricshot.reports.export_folder import export_names, write_exports
+from cricshot.reports.innings import clip_name
 from cricshot.wording import printable
-from tests.innings_fakes import sighted
+from tests.innings_fakes import fake_record
 from tests.texts import file_names, seeded, texts
 
 # A model's labels are its folders' names, or whatever a stranger's config says.
@@ -46,15 +46,15 @@ def view_of(folder, video, model, strokes):
     length = {"duration_s": max(contacts, default=0) + 1, "finished": True}
     shots.update(name=printable(video), address="", stamp=(0, 0), model=model, **length)
     for contact_s, stroke in zip(contacts, strokes, strict=True):
-        shots.add(sighted(contact_s, stroke["shot"], stroke["share"]), stroke["edits"])
-    return View.of(shots)
+        shots.add(fake_record(contact_s, stroke["shot"], stroke["share"]), stroke["edits"])
+    return ShotListView.of(shots)
 
 
 def check_csv(path, view):
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file, strict=True))
     for row, entry in zip(rows, view.entries, strict=True):
-        assert float(row["contact_s"]) == entry.find.contact_s
+        assert float(row["contact_s"]) == entry.contact_s
         for name, text in (("shot", entry.shot), ("batter", entry.batter)):
             assert row[name] in (text, f"'{text}")
         assert row["video"] == view.state.name
@@ -66,7 +66,7 @@ def check_json(path, view):
     assert (document["video"], document["model"]) == (view.state.name, view.state.model)
     for part, entries in (("strokes", view.entries), ("replays", view.replays)):
         assert [(s["shot"], s["batter"], s["contact_s"]) for s in document[part]] == [
-            (entry.shot, entry.edits.batter, entry.find.contact_s) for entry in entries
+            (entry.shot, entry.edits.batter, entry.contact_s) for entry in entries
         ]
 
 
@@ -81,7 +81,7 @@ def check_sportscode(path, view):
             code = labels["Best guess"]
         assert code == re.sub("[\ufffe\uffff]", "?", printable(entry.shot))
         start_s, end_s = (float(instance.findtext(name)) for name in ("start", "end"))
-        assert 0 <= start_s < entry.find.contact_s < end_s <= view.state.duration_s + 0.001
+        assert 0 <= start_s < entry.contact_s < end_s <= view.state.duration_s + 0.001
     assert {x.text for x in root.iterfind("ROWS/row/code")} == {
         x.text for x in root.iterfind("*/instance/code")
     }
@@ -98,7 +98,7 @@ def check_captions(path, view):
         assert unescape(line) == printable(view.lines[entry.id])
         stamps = re.findall(r"(\d\d+):([0-5]\d):([0-5]\d\.\d{3})", timing)
         start_s, end_s = (3600 * int(h) + 60 * int(m) + float(s) for h, m, s in stamps)
-        assert start_s < entry.find.contact_s < end_s
+        assert start_s < entry.contact_s < end_s
         spans.append((start_s, end_s))
     assert all(one[1] <= other[0] for one, other in pairwise(spans))
 

@@ -9,9 +9,9 @@ from cricshot.alike import alike_in_innings
 from cricshot.dataset.feedback import send_checked, send_unsure
 from cricshot.errors import DataError
 from cricshot.innings.entries import Filter
-from cricshot.innings.view import View
-from cricshot.reports.innings.folder import LISTS, ExportFolder, is_export
-from cricshot.reports.innings.footage import write_clips, write_reel
+from cricshot.innings.view import ShotListView
+from cricshot.reports.export_folder import LISTS, ExportFolder, is_export
+from cricshot.reports.innings import write_clips, write_reel
 from tests.innings_fakes import AWKWARD_NAMES
 from tests.videos import beeps, flashes
 
@@ -21,11 +21,11 @@ SHOTS = ["pull", "cover_drive", "slog_sweep", "pull"]
 @pytest.fixture
 def view(shot_list):
     """With one shot corrected, and an awkward name for each batter."""
-    entries = View.of(shot_list).entries
+    entries = ShotListView.of(shot_list).entries
     shot_list.edit([entries[2].id], shot="slog_sweep")
     for entry, name in zip(entries, AWKWARD_NAMES, strict=True):
         shot_list.edit([entry.id], batter=name)
-    return View.of(shot_list)
+    return ShotListView.of(shot_list)
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_kloppy_reads_each_stroke_with_its_lead_in(export):
 
 
 def test_every_list_can_be_empty(export, shot_list):
-    nothing = View.of(shot_list, Filter(shots=["hook"]))
+    nothing = ShotListView.of(shot_list, Filter(shots=["hook"]))
     written = {name: export(name, nothing).read_text("utf-8-sig") for name in LISTS}
     assert (len(written["shots.csv"].splitlines()), written["shots.vtt"]) == (1, "WEBVTT\n")
     assert "0 strokes" in written["report.html"]
@@ -96,7 +96,7 @@ def test_a_guess_is_in_no_total_of_a_shot(export, shot_list, open_page):
     first, _, _, sweep, last = shot_list.entries()
     shot_list.edit([sweep.id], shot=None)
     shot_list.edit([last.id], standing="deleted")
-    view = View.of(shot_list, Filter(shots=["pull", "sweep"]))
+    view = ShotListView.of(shot_list, Filter(shots=["pull", "sweep"]))
     page = open_page(export("report.html", view).as_uri())
     rows = [" ".join(text.split()) for text in page.locator(".mix .bar").all_inner_texts()]
     assert rows == ["Pull 1 · 100%", "Not sure 1"]
@@ -153,7 +153,7 @@ WATCH_AND_LISTEN = """async () => {
 
 def test_the_reel_of_a_filter_plays_in_chromium_with_sound_in_step(view, file_server, open_page):
     folder, url = file_server
-    write_reel(folder / "reel.mp4", View.of(view.shots, Filter(batters=AWKWARD_NAMES[1:3])))
+    write_reel(folder / "reel.mp4", ShotListView.of(view.shots, Filter(batters=AWKWARD_NAMES[1:3])))
     # A blob can be sought in, which this server's files cannot.
     (folder / "index.html").write_text(
         '<video><track default src="reel.vtt"></video><script type="module">document.querySelector'
@@ -192,24 +192,24 @@ def test_an_export_replaces_only_untouched_exports(tmp_path):
 
 def test_the_likest_strokes_come_first(view):
     found = alike_in_innings(view, view.entries[0])
-    assert [entry.find.contact_s for entry, _ in found] == [18, 14, 10]
+    assert [entry.contact_s for entry, _ in found] == [18, 14, 10]
     assert [likeness for _, likeness in found] == pytest.approx([0.8, 0.6, 0], abs=0.01)
 
 
 def outcomes(delivery):
-    return {name: [e.find.contact_s for e in found] for name, found in delivery.strokes.items()}
+    return {name: [e.contact_s for e in found] for name, found in delivery.strokes.items()}
 
 
 def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list, store):
     def sent():
-        send_checked(store, View.of(shot_list))
+        send_checked(store, ShotListView.of(shot_list))
         return [
             (consensus.state, consensus.annotation.shot)
             for consensus in store.consensuses().values()
         ]
 
     first, _, _, unsure, _ = shot_list.entries()
-    assert outcomes(send_unsure(store, View.of(shot_list))) == {"queued": [14]}
+    assert outcomes(send_unsure(store, ShotListView.of(shot_list))) == {"queued": [14]}
     shot_list.edit([first.id], shot="hook")
     assert sent() == [("unlabelled", None), ("settled", "hook")]
     clip, consensus = list(store.consensuses().items())[1]
@@ -225,7 +225,7 @@ def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list,
 
 def test_sending_obeys_the_filter_and_says_what_became_of_each_stroke(shot_list, store):
     def send(how, **chosen):
-        return outcomes(how(store, View.of(shot_list, Filter(**chosen))))
+        return outcomes(how(store, ShotListView.of(shot_list, Filter(**chosen))))
 
     def labels():
         return [consensus.annotation.shot for consensus in store.consensuses().values()]
@@ -247,7 +247,7 @@ def test_sending_obeys_the_filter_and_says_what_became_of_each_stroke(shot_list,
     assert labels() == ["flick", None]
 
     shot_list.edit([sweep], shot="no_such_shot")
-    delivery = send_checked(store, View.of(shot_list))
+    delivery = send_checked(store, ShotListView.of(shot_list))
     assert outcomes(delivery) == {"unchanged": [2], "removed": [10]}
     assert [problem.split(": ")[0] for problem in delivery.problems] == ["nets.mp4 at 0:14.0"]
     shot_list.edit([sweep], shot="sweep")

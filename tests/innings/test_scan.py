@@ -13,7 +13,7 @@ from cricshot.errors import DataError
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
 from cricshot.innings.scout import STRETCH_S, Scout
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span, pictures_in
 from cricshot.video.reader import read_clip
 from tests import videos
@@ -35,10 +35,15 @@ def scanned(reel, pipeline):
 
 def test_each_stroke_is_found_once_and_the_replay_is_flagged(scanned, reel):
     entries = scanned.entries()
-    assert [e.find.contact_s for e in entries] == pytest.approx(reel.contacts_s, abs=0.15)
+    assert [e.contact_s for e in entries] == pytest.approx(reel.contacts_s, abs=0.15)
     assert [e.shot for e in entries] == reel.shots
-    assert [e.find.replay_of_s for e in entries] == [None, None, None, entries[0].find.contact_s]
-    assert all(e.find.start_s < e.find.contact_s < e.find.end_s for e in entries)
+    assert [e.prediction.replay_of_s for e in entries] == [
+        None,
+        None,
+        None,
+        entries[0].contact_s,
+    ]
+    assert all(e.prediction.start_s < e.contact_s < e.prediction.end_s for e in entries)
 
 
 def test_a_still_batter_and_other_footage_are_passed_over(pipeline, pull_clip, tmp_path):
@@ -89,24 +94,24 @@ def test_the_command_goes_on_past_a_bad_file(scanned, reel, tmp_path, capsys):
 def test_a_missed_stroke_is_added_at_its_contact(reel, pipeline, tmp_path):
     def add(time_s, shot):
         added_id = add_stroke(shots, pipeline, time_s, shot)
-        return View.of(shots).entry(added_id)
+        return ShotListView.of(shots).entry(added_id)
 
     shots = Library(tmp_path).open(reel.path)
     added = add(reel.contacts_s[0] + 0.3, "hook")
-    assert (added.shot, added.find.shot) == ("hook", "pull")
-    assert added.find.contact_s == pytest.approx(reel.contacts_s[0], abs=0.12)
+    assert (added.shot, added.prediction.shot) == ("hook", "pull")
+    assert added.contact_s == pytest.approx(reel.contacts_s[0], abs=0.12)
     with pytest.raises(DataError, match="already"):
         add_stroke(shots, pipeline, reel.contacts_s[0], "pull")
     with pytest.raises(DataError, match=r"runs from 0:00.0 to"):
         add_stroke(shots, pipeline, 99, "pull")
     unseen = add(5, "flick")
-    assert (unseen.shot, unseen.find.contact_s, unseen.find.shot) == ("flick", 5, None)
+    assert (unseen.shot, unseen.contact_s, unseen.prediction.shot) == ("flick", 5, None)
 
 
 def test_the_store_is_searched_for_like_strokes(scanned, pipeline, store, pull_clip, clips_of):
     for path in (*clips_of("cover_drive", 1), pull_clip):
         import_source(store, str(path), ImportOptions(unlabelled=True))
-    view = View.of(scanned)
+    view = ShotListView.of(scanned)
     search = alike_in_store(store, pipeline, view, view.entries[0])
     assert (search.searched, search.total) == (2, 2)
     same, other = search.matches

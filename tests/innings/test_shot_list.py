@@ -11,24 +11,27 @@ from cricshot.innings.entries import Change, Edits, Filter, batter_name
 from cricshot.innings.library import Library
 from cricshot.innings.replays import replay_of
 from cricshot.innings.shot_list import DATABASE, ConflictError, ShotList
-from cricshot.innings.summary import field_maps, over_time, shot_mix
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView, field_maps, over_time, shot_mix
 from cricshot.video.excerpts import Span
 from cricshot.wording import clock, read_clock
 from tests import videos
-from tests.innings_fakes import sighted
+from tests.innings_fakes import fake_record
 
 
 def contacts(entries):
-    return [entry.find.contact_s for entry in entries]
+    return [entry.contact_s for entry in entries]
 
 
 def test_a_replay_and_a_deleted_find_are_not_counted(shot_list):
     first, replay, drive, *_ = shot_list.entries()
-    assert shot_mix(View.of(shot_list).counted) == [("pull", 2), ("cover_drive", 1), ("sweep", 1)]
+    assert shot_mix(ShotListView.of(shot_list).counted) == [
+        ("pull", 2),
+        ("cover_drive", 1),
+        ("sweep", 1),
+    ]
     shot_list.edit([drive.id], standing="deleted")
     shot_list.edit([replay.id], standing="stroke")
-    view = View.of(shot_list, Filter(standings=["stroke", "deleted"]))
+    view = ShotListView.of(shot_list, Filter(kinds=["stroke", "deleted"]))
     assert contacts(view.counted) == [2, 6, 14, 18]
     assert [view.numbers[entry.id] for entry in (first, replay)] == [1, 2]
 
@@ -40,12 +43,12 @@ def test_a_replay_and_a_deleted_find_are_not_counted(shot_list):
         (Filter(least_confidence=0.8), [2, 10]),
         (Filter(batters=["Not named"], least_confidence=0.7), [10, 18]),
         (Filter(unsure_only=True), [14]),
-        (Filter(standings=["replay"]), [6]),
+        (Filter(kinds=["replay"]), [6]),
     ],
 )
 def test_filters(shot_list, chosen, expected):
     shot_list.edit([shot_list.entries()[0].id], batter="Ana")
-    assert contacts(View.of(shot_list, chosen).entries) == expected
+    assert contacts(ShotListView.of(shot_list, chosen).entries) == expected
 
 
 def test_corrections_follow_the_video_to_another_name_and_place(shot_list, tmp_path):
@@ -78,13 +81,13 @@ def test_another_model_takes_over_and_keeps_what_a_person_did(shot_list):
     shot_list.edit([first.id, last.id], batter="Ana")
     shot_list.edit([drive.id], standing="deleted")
     shot_list.edit([sweep.id], shot="scoop")
-    new = [sighted(time, "hook", model_id="two") for time in (2.1, 4.0, 10.2)]
+    new = [fake_record(time, "hook", model_id="two") for time in (2.1, 4.0, 10.2)]
     shot_list.record(new, model_id="two", scanned_s=12, finished=False)
     assert contacts(shot_list.entries()) == [2.1, 4, 10.2, 14, 18]
     shot_list.record([], finished=True)
-    kept = [(e.find.contact_s, e.shot, e.batter) for e in View.of(shot_list).entries]
+    kept = [(e.contact_s, e.shot, e.batter) for e in ShotListView.of(shot_list).entries]
     assert kept == [(2.1, "hook", "Ana"), (4, "hook", ""), (14, "scoop", "")]
-    assert contacts(Filter(standings=["deleted"])(shot_list.entries())) == [10.2, 18]
+    assert contacts(Filter(kinds=["deleted"])(shot_list.entries())) == [10.2, 18]
 
 
 def test_a_list_of_version_1_opens_whole(tmp_path):
@@ -92,14 +95,14 @@ def test_a_list_of_version_1_opens_whole(tmp_path):
         database.executescript(Path(__file__).with_name("shots_1.sql").read_text(encoding="utf-8"))
     shots = ShotList(tmp_path)
     first, replay, added = shots.entries()
-    assert (first.shot, first.find.shot, first.batter, first.hand) == (
+    assert (first.shot, first.prediction.shot, first.batter, first.hand) == (
         "hook",
         "pull",
         "Ana",
         "left",
     )
     assert (first.edits.sent.start_s, shots.signature(first).tolist()) == (0.1, [1, 0])
-    assert (replay.standing, added.edits.added, shots.state().finished) == ("replay", True, True)
+    assert (replay.kind, added.edits.added, shots.state().finished) == ("replay", True, True)
 
 
 def test_no_change_is_made_over_a_correction_that_its_author_has_not_seen(shot_list):
@@ -143,8 +146,8 @@ def test_a_file_that_cannot_be_scanned_leaves_no_list(tmp_path):
 
 
 def test_neighbours_share_the_time_between_them(shot_list):
-    shot_list.add(sighted(3.0), Edits())
-    view = View.of(shot_list)
+    shot_list.add(fake_record(3.0), Edits())
+    view = ShotListView.of(shot_list)
     one, other = (view.spans[entry.id] for entry in view.entries[:2])
     assert [*one, *other] == pytest.approx([0.1, 2.5, 2.5, 4.5])
 
@@ -154,7 +157,7 @@ def test_the_field_map_is_mirrored_for_a_left_hander(shot_list):
     shot_list.edit([shot_list.entries()[3].id], shot="defensive")
     right, left = (
         {zone.name: (zone.bearing, zone.strokes) for zone in field.zones if zone.strokes}
-        for field in field_maps(View.of(shot_list).counted)
+        for field in field_maps(ShotListView.of(shot_list).counted)
     )
     # From the bowler's end, a right-hander's covers are to the lower left.
     assert right == {"cover": (247.5, 1), "square leg": (67.5, 0.5), "midwicket": (112.5, 0.5)}
@@ -162,7 +165,7 @@ def test_the_field_map_is_mirrored_for_a_left_hander(shot_list):
 
 
 def test_periods_cover_the_video(shot_list):
-    periods = over_time(View.of(shot_list).counted, Span(0, 95))
+    periods = over_time(ShotListView.of(shot_list).counted, Span(0, 95))
     assert {start: len(found) for start, found in periods.items() if found} == {0: 1, 10: 3}
     assert list(periods) == list(range(0, 100, 10))
 
@@ -173,19 +176,19 @@ SLOW = {"seems_slow": True, "camera_since_s": 15}
 @pytest.mark.parametrize(
     ("new", "expected"),
     [
-        (sighted(20, "hook", signature=(0.9, 0.44), camera_since_s=15), 10),
-        (sighted(20, signature=(1, 0)), None),
-        (sighted(20, signature=(0, 1), **SLOW), 10),
-        (sighted(20, signature=(0, 1), camera_since_s=15), None),
-        (sighted(20, signature=(0, 1), seems_slow=True), None),
-        (sighted(20, "sweep", signature=(0, 1), **SLOW), None),
-        (sighted(20, signature=(0, 1), hand="left", **SLOW), None),
-        (sighted(70, signature=(0, 1), **SLOW), None),
+        (fake_record(20, "hook", signature=(0.9, 0.44), camera_since_s=15), 10),
+        (fake_record(20, signature=(1, 0)), None),
+        (fake_record(20, signature=(0, 1), **SLOW), 10),
+        (fake_record(20, signature=(0, 1), camera_since_s=15), None),
+        (fake_record(20, signature=(0, 1), seems_slow=True), None),
+        (fake_record(20, "sweep", signature=(0, 1), **SLOW), None),
+        (fake_record(20, signature=(0, 1), hand="left", **SLOW), None),
+        (fake_record(70, signature=(0, 1), **SLOW), None),
     ],
     ids=["same footage", "drill", "slow", "next ball", "fixed camera", "shot", "hand", "too late"],
 )
 def test_what_is_taken_for_a_replay(new, expected):
-    assert replay_of(new, [sighted(10.0)]) == expected
+    assert replay_of(new, [fake_record(10.0)]) == expected
 
 
 @pytest.mark.parametrize(

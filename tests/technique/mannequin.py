@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cricshot.technique.geometry import JOINT
 from cricshot.technique.reading import OFFSETS_S, Readings
-from cricshot.technique.skeleton import JOINT
 from cricshot.vision.pose import mirror_poses
 
 SHIN, THIGH, TRUNK, UPPER_ARM, BAT = 0.246, 0.245, 0.288, 0.186, 0.4

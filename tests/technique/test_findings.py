@@ -7,21 +7,21 @@ import pytest
 
 from cricshot.errors import CricShotError
 from cricshot.reports.technique import as_text
-from cricshot.shots import find_shot
+from cricshot.shots import SHOTS, find_shot
 from cricshot.technique import cues, drawing
 from cricshot.technique.body import Body
-from cricshot.technique.comparison import Comparison
-from cricshot.technique.gauges import GAUGES
+from cricshot.technique.geometry import JOINT
+from cricshot.technique.measures import METRICS
 from cricshot.technique.reading import OFFSETS_S
-from cricshot.technique.reference import FEWEST_STROKES, Spread, load_reference
-from cricshot.technique.skeleton import JOINT
+from cricshot.technique.reference import FEWEST_STROKES, Distribution, load_reference
+from cricshot.technique.result import Comparison
 from cricshot.technique.study import Known, assess
 from cricshot.vision.pose import in_frame
 from tests import fakes
 from tests.technique.mannequin import Posture, film
 
 CLIP = fakes.grey_clip(len(OFFSETS_S), 1280, 720)
-KNEES = {"front_knee_bend": Spread.of(np.linspace(50, 90, 41))}
+KNEES = {"front_knee_bend": Distribution.of(np.linspace(50, 90, 41))}
 REFERENCE = {"pull": KNEES, "sweep": KNEES}
 
 
@@ -34,8 +34,8 @@ def test_a_value_is_placed_among_strokes_of_its_shot():
     technique = assessed(bend=60)
     reference = technique["front_knee_bend"].to_dict()["reference"]
     assert reference == {"percentile": 25, "strokes": 41, "quartiles": [60, 70, 80]}
-    assert technique["balance"].standing is None
-    assert assessed(bend=95)["front_knee_bend"].standing.shown == "above all 41 strokes"
+    assert technique["balance"].rank is None
+    assert assessed(bend=95)["front_knee_bend"].rank.text == "above all 41 strokes"
     assert "25th percentile of 41 strokes" in as_text(technique)
 
 
@@ -49,7 +49,7 @@ def test_a_value_is_placed_among_strokes_of_its_shot():
 )
 def test_no_place_is_given_among_strokes_that_are_few_or_filmed_otherwise(change, note):
     technique = assessed(**change)
-    assert technique["front_knee_bend"].standing is technique.reference_shot is None
+    assert technique["front_knee_bend"].rank is technique.reference_shot is None
     assert note in technique.notes[0]
 
 
@@ -78,7 +78,7 @@ def test_the_shipped_reference_can_fault_a_sweep_on_a_straight_leg():
 
 
 def test_a_guessed_pace_gives_no_cue_from_a_phase_that_it_moves():
-    leans = {"pull": {"stance_lean": Spread.of(np.linspace(0, 10, 30))}}
+    leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
     assert not assessed(slowdown=2, reference=leans).cues
     assert assessed(slowdown=2, reference=leans, known=Known(slowdown=2)).cues
 
@@ -89,7 +89,7 @@ def test_a_tiny_batter_has_no_curves():
 
 
 def test_a_guessed_shot_gets_no_cues():
-    leans = {"pull": {"stance_lean": Spread.of(np.linspace(0, 10, 30))}}
+    leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
     assert assessed(reference=leans).cues
     assert not assessed(status="uncertain", reference=leans).cues
     assert assessed(status="uncertain", reference=leans, known=Known("pull")).cues
@@ -112,12 +112,15 @@ def test_a_slowdown_that_cannot_be_is_refused(slowdown):
 
 
 def test_the_shipped_reference_and_the_cues_name_real_measures_and_shots():
-    for shot, spreads in load_reference().items():
+    for shot, distributions in load_reference().items():
         assert find_shot(shot)
-        assert set(spreads) <= {gauge.name for gauge in GAUGES}
-        assert all(spread.strokes >= FEWEST_STROKES for spread in spreads.values())
-    names = {gauge.name for gauge in GAUGES}
-    assert all(name in names and all(map(find_shot, shots)) for name, _, shots, _ in cues._ADVICE)
+        assert set(distributions) <= {metric.name for metric in METRICS}
+        assert all(
+            distribution.strokes >= FEWEST_STROKES for distribution in distributions.values()
+        )
+    names = {metric.name for metric in METRICS}
+    traits = {None, *(trait for shot in SHOTS for trait in shot.traits)}
+    assert all(name in names and trait in traits for name, _, trait, _ in cues._ADVICE)
 
 
 def test_two_strokes_differ_clearly_only_beyond_the_tolerance():
@@ -140,16 +143,16 @@ def test_strokes_filmed_from_different_sides_are_not_subtracted():
 @pytest.mark.parametrize("left_handed", [False, True])
 def test_the_skeleton_is_drawn_where_the_batter_is(left_handed):
     readings = film(left_handed=left_handed)
-    still = assessed(left_handed=left_handed).stills[readings.contact]
+    frame = assessed(left_handed=left_handed).frames[readings.contact]
     seen = in_frame(readings.poses[0], readings.squares)[readings.contact]
     front_knee = JOINT["back_knee" if left_handed else "front_knee"]
-    assert still.joints[JOINT["front_knee"]] == pytest.approx(seen[front_knee, :2], abs=0.1)
-    x, y = (seen[front_knee, :2] - still.square[:2]) * drawing.SIZE / np.ptp(still.square[::2])
-    assert drawing.picture(CLIP, still)[round(y), round(x), 2] > 240
+    assert frame.joints[JOINT["front_knee"]] == pytest.approx(seen[front_knee, :2], abs=0.1)
+    x, y = (seen[front_knee, :2] - frame.square[:2]) * drawing.SIZE / np.ptp(frame.square[::2])
+    assert drawing.picture(CLIP, frame)[round(y), round(x), 2] > 240
 
 
 def test_a_phase_that_the_clip_lacks_has_no_key_frame():
-    assert tuple(still.phase for still in assessed().key_frames) == drawing.KEY_PHASES
+    assert tuple(frame.phase for frame in assessed().key_frames) == drawing.KEY_PHASES
     late = assessed(offsets_s=OFFSETS_S[4:])
-    assert tuple(still.phase for still in late.key_frames) == drawing.KEY_PHASES[1:]
+    assert tuple(frame.phase for frame in late.key_frames) == drawing.KEY_PHASES[1:]
     assert drawing.strip(CLIP, late).shape[1] == 4 * drawing.SIZE

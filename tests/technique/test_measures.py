@@ -7,14 +7,13 @@ import pytest
 
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.gauges import GAUGES
-from cricshot.technique.measures import take_measures
+from cricshot.technique.geometry import JOINT
+from cricshot.technique.measures import METRICS, take_measures
 from cricshot.technique.reading import OFFSETS_S, without_keeper
-from cricshot.technique.skeleton import JOINT
 from cricshot.vision.pose import in_frame
 from tests.technique.mannequin import BAT, SHIN, THIGH, TRUNK, UPPER_ARM, Posture, film
 
-TOLERANCES = {gauge.name: gauge.tolerance for gauge in GAUGES}
+TOLERANCES = {metric.name: metric.tolerance for metric in METRICS}
 
 
 def measure(readings, view=None):
@@ -74,7 +73,7 @@ def test_side_on_it_measures_along_the_pitch_and_not_across(camera):
     expected = {"stance_width": 25, "stride": 45, "head_forward": -22.5, "weight_forward": 0}
     assert {name: found[name].value for name in expected} == pytest.approx(expected, abs=0.6)
     withheld = {name for name, m in found.items() if m.value is None}
-    assert withheld == {gauge.name for gauge in GAUGES if gauge.view == "front"}
+    assert withheld == {metric.name for metric in METRICS if metric.view == "front"}
     assert "bowler's end" in found["bat_angle"].reason
 
 
@@ -85,7 +84,7 @@ def test_a_stride_towards_the_camera_has_no_value():
 @pytest.mark.parametrize("camera", ["keeper", "point", "square leg"])
 def test_from_an_unknown_side_nothing_is_said_of_direction(camera):
     found = measure(film(drive, camera))
-    assert all(found[gauge.name].value is None for gauge in GAUGES if gauge.view)
+    assert all(found[metric.name].value is None for metric in METRICS if metric.view)
 
 
 def test_leaning_takes_the_weight_with_it():

@@ -9,9 +9,9 @@ from PIL import Image
 
 from cricshot.cli.main import main
 from cricshot.technique import bat
-from cricshot.technique.comparison import Comparison
 from cricshot.technique.drawing import SIZE
-from cricshot.technique.gauges import GAUGES
+from cricshot.technique.measures import METRICS
+from cricshot.technique.result import Comparison
 from cricshot.technique.study import Known, study, study_spot
 from cricshot.training.senses import bat_senses
 from cricshot.video.clip import Clip
@@ -91,7 +91,9 @@ def test_a_clip_without_a_stroke_has_every_measure_and_no_value(
     assert main(["technique", str(tmp_path / f"{name}.mp4"), "--json"]) == code
     result = json.loads(capsys.readouterr().out)
     assert result["status"] == status
-    assert [(m["value"], "reason" in m) for m in result["measures"]] == [(None, True)] * len(GAUGES)
+    assert [(m["value"], "reason" in m) for m in result["measures"]] == [(None, True)] * len(
+        METRICS
+    )
 
 
 @pytest.mark.parametrize(("options", "message"), [

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from cricshot.files import content_id
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import write_excerpts
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.scratch import scratch
@@ -305,7 +305,7 @@ def test_no_correction_is_lost_to_a_second_page_or_to_deleting_the_scan(open_ear
     earlier.edit([first], shot="hook")
     page.locator("#batter").fill("Ana")
     save(page, "Saved Ana")
-    assert View.of(earlier).entry(first).shot == "hook"
+    assert ShotListView.of(earlier).entry(first).shot == "hook"
     earlier.edit([first], shot="flick")
     page.locator("#right-shot").select_option("Scoop")
     press(page, "Save")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from cricshot.technique.gauges import GAUGES
+from cricshot.technique.measures import METRICS
 from cricshot.web.server import build_page, launch
 
 
@@ -19,7 +19,7 @@ def test_a_coach_measures_a_stroke_and_compares_another(open_page, url, pull_cli
     page.get_by_role("tab", name="Technique").click()
     page.set_viewport_size({"width": 375, "height": 740})
     page.locator("#stroke-a input[type=file]").set_input_files(pull_clip)
-    expect(page.locator(".measure")).to_have_count(len(GAUGES))
+    expect(page.locator(".measure")).to_have_count(len(METRICS))
     expect(page.locator("#technique-verdicts .headline")).to_be_in_viewport(ratio=1)
     knee = page.locator("[data-name=front_knee_bend]")
     expect(knee).to_contain_text("strokes;")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cricshot.errors import DataError
 from cricshot.innings.entries import UNNAMED, Change, Entry, batter_name
 from cricshot.innings.shot_list import ConflictError
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.shots import title
 from cricshot.web.choices import Live
 from cricshot.web.innings.desk import Desk, Done, Given
@@ -25,9 +25,9 @@ class Correcting:
     def save(self, desk: Desk, given: Given, form: Form) -> Given:
         """Save the fields that were changed, so that no other page's correction is written over."""
         desk.ticket = form.ticket
-        view = View.of(desk.opened(form.list_id))
+        view = ShotListView.of(desk.opened(form.list_id))
         entry, shot = view.entry(form.stroke), form.shot or form.confirmed or None
-        if shot not in (*known_shots(view, self._live), *[None] * bool(entry.find.shot)):
+        if shot not in (*known_shots(view, self._live), *[None] * bool(entry.prediction.shot)):
             raise DataError("Choose which shot it is.")
         named = _in_scope(view, entry, form.batter_scope, form.shown)
         # A name that only these strokes have may be respelt.
@@ -51,10 +51,10 @@ class Correcting:
         return self._record(desk, text, made) | self._follow_names(desk, given, made)
 
     def set_standing(self, desk: Desk, given: Given, asked: NewStanding) -> Given:
-        view = View.of(desk.opened(asked.list_id))
+        view = ShotListView.of(desk.opened(asked.list_id))
         entry = view.entry(asked.stroke)
         change = Change(entry.id, "standing", entry.edits.standing, asked.standing)
-        text = f"{_STANDINGS[asked.standing]} stroke at {clock(entry.find.contact_s)}."
+        text = f"{_STANDINGS[asked.standing]} stroke at {clock(entry.contact_s)}."
         return self._record(desk, text, view.shots.apply([change]))
 
     def undo(self, desk: Desk, given: Given, on: Step) -> Given:
@@ -90,9 +90,9 @@ class Correcting:
         return {self._parts.done: panel("done", text, desk.history[-1] if desk.history else None)}
 
 
-def _in_scope(view: View, entry: Entry, scope: Scope, shown_ids: list[int]) -> list[Entry]:
+def _in_scope(view: ShotListView, entry: Entry, scope: Scope, shown_ids: list[int]) -> list[Entry]:
     shown = [other for other in view.everything if other.id in shown_ids]
-    later = [other for other in shown if other.find.contact_s > entry.find.contact_s]
+    later = [other for other in shown if other.contact_s > entry.contact_s]
     return {"this": [entry], "onwards": [entry, *later], "shown": shown}[scope]
 
 
@@ -105,10 +105,10 @@ def _changes(
             yield Change(entry.id, field, before, value)
 
 
-def _in_words(view: View, made: list[Change]) -> Iterator[str]:
+def _in_words(view: ShotListView, made: list[Change]) -> Iterator[str]:
     for field, value in dict.fromkeys((change.field, change.after) for change in made):
         first, *rest = (change.entry_id for change in made if change.field == field)
-        when = clock(view.entry(first).find.contact_s)
+        when = clock(view.entry(first).contact_s)
         where = f"for {counted(1 + len(rest), 'stroke')}" if rest else f"at {when}"
         if value is None:
             yield f"{'no name' if field == 'batter' else f'the {field} as found'} {where}"

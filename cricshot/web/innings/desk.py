@@ -10,7 +10,7 @@ from cricshot.errors import DataError
 from cricshot.innings.entries import Change, Edits, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
 from cricshot.web.serving.limits import allowance
 from cricshot.web.serving.scratch import scratch
@@ -79,9 +79,9 @@ class Desk:
             scratch().touch(self.library.folder)
         return self.shots
 
-    def view(self, chosen: Filter | None = None) -> View:
+    def view(self, chosen: Filter | None = None) -> ShotListView:
         """It reads the whole list, so a handler asks once, and again only after a change."""
-        return View.of(self.opened(), chosen)
+        return ShotListView.of(self.opened(), chosen)
 
     def trash(self, shots: ShotList) -> None:
         """Delete a scan so that it can be brought back, and erase the one deleted before."""
@@ -99,7 +99,7 @@ class Desk:
             scratch().discard(self.library.folder)
 
 
-def edition(view: View) -> object:
+def edition(view: ShotListView) -> object:
     """What makes an export out of date when it changes. A running scan's next find does not."""
     edits = {e.id: e.edits.model_copy(update={"sent": None}) for e in view.everything}
     corrections = {entry_id: made for entry_id, made in edits.items() if made != Edits()}

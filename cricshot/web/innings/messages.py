@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from cricshot.analysis import Hand
 from cricshot.errors import DataError
-from cricshot.innings.entries import Standing
+from cricshot.innings.entries import EntryKind
 
 Scope = Literal["this", "onwards", "shown"]
 M = TypeVar("M", bound=BaseModel)
@@ -35,7 +35,7 @@ class OnStroke(OnList):
 
 
 class NewStanding(OnStroke):
-    standing: Standing
+    standing: EntryKind
 
 
 class Form(OnStroke):

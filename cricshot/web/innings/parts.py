@@ -6,8 +6,8 @@ from typing import Any
 import gradio as gr
 from jinja2 import ChoiceLoader, PackageLoader
 
-from cricshot.innings.entries import Filter, Standing
-from cricshot.reports.innings.report import TEMPLATES
+from cricshot.innings.entries import EntryKind, Filter
+from cricshot.reports.innings import TEMPLATES
 from cricshot.web.innings.desk import Given
 from cricshot.web.serving.limits import allowance
 
@@ -124,7 +124,7 @@ class Parts:
 
     def filter(self, given: Given) -> Filter:
         show = given[self.show]
-        standings: dict[str, tuple[Standing, ...]] = {
+        kinds: dict[str, tuple[EntryKind, ...]] = {
             "Strokes and replays": ("stroke", "replay"),
             "Replays": ("replay",),
             "Deleted": ("deleted",),
@@ -133,7 +133,7 @@ class Parts:
             given[self.shots] or (),
             given[self.batters] or (),
             (given[self.confidence] or 0) / 100,
-            standings.get(show, ("stroke",)),
+            kinds.get(show, ("stroke",)),
             show == "Unsure strokes",
         )
 

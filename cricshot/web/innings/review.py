@@ -10,8 +10,7 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
 from cricshot.innings.entries import Change, Edits
 from cricshot.innings.scanner import add_stroke
-from cricshot.innings.summary import by_batter
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView, by_batter
 from cricshot.shots import SHOTS, title
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.web.choices import Live
@@ -61,7 +60,7 @@ class Review:
     def click(self, desk: Desk, given: Given, on: Click) -> Given:
         """Show the card at once. `play` follows, since cutting takes a while."""
         desk.ticket = on.ticket
-        view = View.of(desk.opened(on.list_id), self._parts.filter(given))
+        view = ShotListView.of(desk.opened(on.list_id), self._parts.filter(given))
         if on.entry is not None:
             # The card of the stroke that is chosen already keeps what was typed into it.
             if desk.chosen != view.entry(on.entry).id:
@@ -110,12 +109,12 @@ class Review:
             Change(added, "shot", before.shot, shot),
             Change(added, "standing", before.standing, "stroke"),
         ]
-        text = f"Added {title(shot).lower()} at {clock(desk.view().entry(added).find.contact_s)}."
+        text = f"Added {title(shot).lower()} at {clock(desk.view().entry(added).contact_s)}."
         desk.history.append(done := Done(next(desk.serials), text, changes))
         return {self._parts.player: None, self._parts.done: panel("done", text, done)}
 
     def find_alike(self, desk: Desk, given: Given, on: OnStroke) -> Updates:
-        view, alike = View.of(desk.opened(on.list_id)), self._parts.alike
+        view, alike = ShotListView.of(desk.opened(on.list_id)), self._parts.alike
         entry = view.entry(on.stroke)
         here = alike_in_innings(view, entry)
         yield {alike: panel("alike", view, entry, here, None, self._private)}
@@ -124,7 +123,7 @@ class Review:
             if desk.shots is view.shots:
                 yield {alike: panel("alike", view, entry, here, search, False)}
 
-    def _card(self, desk: Desk, view: View) -> str:
+    def _card(self, desk: Desk, view: ShotListView) -> str:
         chosen = desk.chosen
         if isinstance(chosen, StoredClip):
             return panel("stored", desk, chosen)
@@ -135,15 +134,17 @@ class Review:
                 return panel("chosen", desk, view, entry, known_shots(view, self._live))
         return panel("hint", desk)
 
-    def _watch(self, desk: Desk, view: View, time_s: float) -> Given:
+    def _watch(self, desk: Desk, view: ShotListView, time_s: float) -> Given:
         parts, start_s = self._parts, max(0, view.state.stored_time(time_s) - WATCHED_S / 3)
         desk.choose(Span(start_s, start_s + WATCHED_S))
         return {parts.chosen: self._card(desk, view), parts.time: clock(time_s), parts.player: None}
 
 
-def known_shots(view: View, live: Live) -> list[str]:
+def known_shots(view: ShotListView, live: Live) -> list[str]:
     """The shots that a stroke may be given: the taxonomy's, the live model's and the list's own."""
-    used = (shot for entry in view.everything for shot in (entry.shot, entry.find.shot) if shot)
+    used = (
+        shot for entry in view.everything for shot in (entry.shot, entry.prediction.shot) if shot
+    )
     return [*dict.fromkeys([*(shot.name for shot in SHOTS), *live().labels, *used])]
 
 

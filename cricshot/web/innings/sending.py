@@ -10,11 +10,10 @@ import gradio as gr
 from cricshot.dataset.feedback import Outcome, SendResult, send_checked, send_unsure
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
-from cricshot.reports.innings.folder import CLIPS, LISTS, REEL
-from cricshot.reports.innings.footage import write_clips, write_reel
-from cricshot.reports.innings.report import in_words
+from cricshot.reports.export_folder import CLIPS, LISTS, REEL
+from cricshot.reports.innings import in_words, write_clips, write_reel
 from cricshot.web.events import Updates
 from cricshot.web.innings.desk import Desk, Given, edition
 from cricshot.web.innings.parts import Parts, panel
@@ -71,7 +70,7 @@ class Sending:
 
     def _send(
         self,
-        send: Callable[[Store, View, Progress], SendResult],
+        send: Callable[[Store, ShotListView, Progress], SendResult],
         desk: Desk,
         given: Given,
         nothing: str,
@@ -80,7 +79,7 @@ class Sending:
         delivery = send(Store(), view, _shown())
         lines = [
             f"{words}: {counted(len(entries), 'stroke')} "
-            f"({', '.join(clock(entry.find.contact_s) for entry in entries)})."
+            f"({', '.join(clock(entry.contact_s) for entry in entries)})."
             for outcome, words in _SENT.items()
             if (entries := delivery.strokes.get(outcome))
         ]
@@ -89,7 +88,7 @@ class Sending:
         return {self._parts.outcome: panel("outcome", lines or [nothing])}
 
 
-def _zip_clips(path: Path, view: View) -> None:
+def _zip_clips(path: Path, view: ShotListView) -> None:
     write_clips(clips := path.with_name(CLIPS), view, _shown())
     with ZipFile(path, "w") as archive:
         for clip in sorted(clips.iterdir()):

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 from pydantic import BaseModel
 
-from cricshot.reports.innings.folder import LISTS
+from cricshot.reports.export_folder import LISTS
 from cricshot.web.choices import Live
 from cricshot.web.events import PRIVATE, Updates
 from cricshot.web.innings.correcting import Correcting

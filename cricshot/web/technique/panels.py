@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from cricshot.reports.technique import CUES_CAVEAT, VIEWS
-from cricshot.technique.comparison import Comparison
 from cricshot.technique.drawing import KEY_PHASES
-from cricshot.technique.result import Technique
+from cricshot.technique.result import Comparison, Technique
 from cricshot.vision.pixels import data_address
 from cricshot.web import cards
 
@@ -26,7 +25,7 @@ WELCOME = """
 class Pictured:
     technique: Technique
     pictures: tuple[bytes, ...]
-    """A JPEG of each of its stills."""
+    """A JPEG of each of its frames."""
 
 
 def badge(letter: str, strokes: Mapping[str, object]) -> str:
@@ -55,7 +54,7 @@ def frames(strokes: Mapping[str, Pictured]) -> str:
         mirrored, mark = " mirrored" * (turned and letter == "B"), badge(letter, strokes)
         reels.append(f'<div class="reel{mirrored}">{mark}{_reel(stroke)}</div>')
         strips.append(f'<div class="phases{mirrored}">{mark}{_key_frames(stroke)}</div>')
-    offsets = [still.offset_s for technique in techniques for still in technique.stills]
+    offsets = [frame.offset_s for technique in techniques for frame in technique.frames]
     return f"""
     <div class="motion strokes-{len(strokes)}">
       <div>
@@ -79,19 +78,19 @@ def frames(strokes: Mapping[str, Pictured]) -> str:
 
 def _reel(stroke: Pictured) -> str:
     return "".join(
-        f'<img alt="{still.time_s:.2f} s" data-offset="{still.offset_s:.3f}"'
-        f' src="{data_address(picture)}" class="{"shown" * (still.phase == "contact")}">'
-        for still, picture in zip(stroke.technique.stills, stroke.pictures, strict=True)
+        f'<img alt="{frame.time_s:.2f} s" data-offset="{frame.offset_s:.3f}"'
+        f' src="{data_address(picture)}" class="{"shown" * (frame.phase == "contact")}">'
+        for frame, picture in zip(stroke.technique.frames, stroke.pictures, strict=True)
     )
 
 
 def _key_frames(stroke: Pictured) -> str:
     keys = dict.fromkeys(KEY_PHASES, "")
-    for still, picture in zip(stroke.technique.stills, stroke.pictures, strict=True):
-        if still.phase:
-            keys[still.phase] = f"""
-            <button data-offset="{still.offset_s:.3f}" class="{still.phase}">
-              <img alt="" src="{data_address(picture)}">{still.phase.capitalize()}
+    for frame, picture in zip(stroke.technique.frames, stroke.pictures, strict=True):
+        if frame.phase:
+            keys[frame.phase] = f"""
+            <button data-offset="{frame.offset_s:.3f}" class="{frame.phase}">
+              <img alt="" src="{data_address(picture)}">{frame.phase.capitalize()}
             </button>"""
     return "".join(
         key or f'<div class="unseen"><span>Not in the clip</span>{phase.capitalize()}</div>'

@@ -72,7 +72,7 @@ class _Side:
         pipeline = stroke_finder(choices.live())
         clip = NEWEST.open(self.picker.path(ask.choice))
         technique = study(pipeline, clip, ask.choice.name, ask.known)
-        return Pictured(technique, tuple(jpeg(picture(clip, still)) for still in technique.stills))
+        return Pictured(technique, tuple(jpeg(picture(clip, frame)) for frame in technique.frames))
 
 
 def _menu(label: str, options: Iterable[tuple[str, str]], **more: Any) -> gr.Dropdown:

@@ -5,10 +5,8 @@ from html import escape
 from itertools import groupby
 
 from cricshot.shots import title
-from cricshot.technique.comparison import Comparison, Difference
-from cricshot.technique.gauges import GAUGES, Gauge
-from cricshot.technique.measures import Measure
-from cricshot.technique.result import Technique
+from cricshot.technique.measures import METRICS, Measure, Metric
+from cricshot.technique.result import Comparison, Difference, Technique
 from cricshot.web.technique.panels import badge
 
 _BASES = {"body": "", "bat": "from the bat", "hands": "hands stand in for the bat"}
@@ -21,9 +19,9 @@ def table(strokes: Mapping[str, Technique]) -> str:
     differences = {difference.first.name: difference for difference in pair}
     sections = "".join(
         f"<section><h4>{aspect}</h4>"
-        + "".join(_row(gauge, strokes, differences.get(gauge.name)) for gauge in gauges)
+        + "".join(_row(metric, strokes, differences.get(metric.name)) for metric in metrics)
         + "</section>"
-        for aspect, gauges in groupby(GAUGES, lambda gauge: gauge.aspect)
+        for aspect, metrics in groupby(METRICS, lambda metric: metric.aspect)
     )
     among = " and ".join(
         dict.fromkeys(
@@ -38,53 +36,53 @@ def table(strokes: Mapping[str, Technique]) -> str:
     <div class="measures">{sections}</div>"""
 
 
-def _row(gauge: Gauge, strokes: Mapping[str, Technique], difference: Difference | None) -> str:
-    measures = {letter: technique[gauge.name] for letter, technique in strokes.items()}
+def _row(metric: Metric, strokes: Mapping[str, Technique], difference: Difference | None) -> str:
+    measures = {letter: technique[metric.name] for letter, technique in strokes.items()}
     reasons = {measure.reason for measure in measures.values()}
     if len(reasons) == 1 and (reason := reasons.pop()):
         return f"""
-        <div class="measure withheld" data-name="{gauge.name}">
-          <b>{gauge.title}</b><span class="reason">{escape(reason)}</span>
+        <div class="measure withheld" data-name="{metric.name}">
+          <b>{metric.title}</b><span class="reason">{escape(reason)}</span>
         </div>"""
-    basis = _BASES[gauge.basis] or "depth is inferred" * gauge.inferred
+    basis = _BASES[metric.basis] or "depth is inferred" * metric.inferred
     ends = _ends(list(measures.values()))
     lines = "".join(
         f'<div class="finding {letter.lower()}">{_finding(m, badge(letter, strokes), ends)}</div>'
         for letter, m in measures.items()
     )
     return f"""
-    <div class="measure" data-name="{gauge.name}">
-      <b>{gauge.title}</b>{f'<span class="basis">{basis}</span>' if basis else ""}
-      <small>{gauge.meaning}</small>{lines}{_change(difference)}
+    <div class="measure" data-name="{metric.name}">
+      <b>{metric.title}</b>{f'<span class="basis">{basis}</span>' if basis else ""}
+      <small>{metric.meaning}</small>{lines}{_change(difference)}
     </div>"""
 
 
 def _ends(measures: Sequence[Measure]) -> tuple[float, float]:
     """Of the one scale on which a measure's bars are drawn."""
     places = [measure.value for measure in measures if measure.value is not None] or [0]
-    places += [m.standing.spread.at(p) for m in measures if m.standing for p in (5, 95)]
-    margin = measures[0].gauge.tolerance / 2
+    places += [m.rank.distribution.at(p) for m in measures if m.rank for p in (5, 95)]
+    margin = measures[0].metric.tolerance / 2
     return min(places) - margin, max(places) + margin
 
 
 def _finding(measure: Measure, mark: str, ends: tuple[float, float]) -> str:
     if measure.value is None:
         return f'<span class="reason">{mark}{escape(measure.reason or "")}</span>'
-    number, _, unit = measure.gauge.show(measure.value).partition(" ")
+    number, _, unit = measure.metric.format(measure.value).partition(" ")
     word = measure.reading or unit
     value = f'<span class="value">{mark}{number}{f"<small>{word}</small>" if word else ""}</span>'
-    if not measure.standing:
+    if not measure.rank:
         return value
-    spread = measure.standing.spread
-    places = {f"p{p}": spread.at(p) for p in (5, 25, 50, 75, 95)} | {"here": measure.value}
+    distribution = measure.rank.distribution
+    places = {f"p{p}": distribution.at(p) for p in (5, 25, 50, 75, 95)} | {"here": measure.value}
     style = ";".join(
         f"--{n}:{(at - ends[0]) / (ends[1] - ends[0]):.1%}" for n, at in places.items()
     )
     return f"""{value}
     <span class="spread" style="{style}"><i class="whisker"></i><i class="box"></i>
       <i class="median"></i><i class="here"></i></span>
-    <small>{measure.standing.shown.capitalize()};
-      <span>usually {measure.gauge.show_range(spread.at(25), spread.at(75))}</span></small>"""
+    <small>{measure.rank.text.capitalize()};
+      <span>usually {measure.usual_range}</span></small>"""
 
 
 def _change(difference: Difference | None) -> str:
@@ -92,7 +90,7 @@ def _change(difference: Difference | None) -> str:
         return ""
     if difference.value is None:
         return f'<p class="change">{escape(difference.reason or "")}</p>'
-    amount = f"B less A: {difference.first.gauge.show(difference.value, signed=True)}"
+    amount = f"B less A: {difference.first.metric.format(difference.value, signed=True)}"
     if difference.clear:
         return f'<p class="change clear">{amount}</p>'
     return f'<p class="change">{amount}, too small to tell from noise</p>'

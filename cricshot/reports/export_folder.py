@@ -1,4 +1,4 @@
-"""Writes exports into a folder, and never over a file that is not an untouched export."""
+"""Writes a shot list's exports into a folder, and never over a file that is not an export."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -10,17 +10,21 @@ from pydantic import TypeAdapter, ValidationError
 
 from cricshot.errors import DataError
 from cricshot.files import content_id, move, naming_a_full_disk, read_whole, write_whole
-from cricshot.innings.view import View
+from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
-from cricshot.reports.innings.captions import write_captions
-from cricshot.reports.innings.footage import write_clips, write_reel
-from cricshot.reports.innings.report import write_report
-from cricshot.reports.innings.sportscode import write_sportscode
-from cricshot.reports.innings.tables import write_csv, write_json
+from cricshot.reports.innings import (
+    write_captions,
+    write_clips,
+    write_csv,
+    write_json,
+    write_reel,
+    write_report,
+    write_sportscode,
+)
 
 CSV, CLIPS = "shots.csv", "clips"
 REEL, REEL_CAPTIONS = "highlights.mp4", "highlights.vtt"
-LISTS: dict[str, Callable[[Path, View], None]] = {
+LISTS: dict[str, Callable[[Path, ShotListView], None]] = {
     CSV: write_csv,
     "shots.json": write_json,
     "shots.xml": write_sportscode,
@@ -79,7 +83,7 @@ def export_names(clips: bool, reel: bool) -> list[str]:
     return [*LISTS, *[CLIPS] * clips, *[REEL, REEL_CAPTIONS] * reel]
 
 
-def write_exports(folder: Path, names: list[str], view: View, progress: Progress) -> None:
+def write_exports(folder: Path, names: list[str], view: ShotListView, progress: Progress) -> None:
     with ExportFolder(folder, names).writing() as place:
         for name, write in LISTS.items():
             write(place / name, view)

@@ -1,1 +1,0 @@
-"""The exports of a shot list. Each writer takes a `View`, so corrections reach them all."""
