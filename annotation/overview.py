@@ -10,7 +10,7 @@ from statistics import fmean, median
 
 from annotation.jobs import Job, all_jobs, new_labels
 from annotation.sync import QueuedTask, SyncResult, last_sync
-from cricshot.dataset.corpus import FEWEST_CLIPS
+from cricshot.dataset.examples import FEWEST_CLIPS
 from cricshot.dataset.labels import (
     Consensus,
     Kind,

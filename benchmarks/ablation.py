@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from cricshot.dataset.corpus import DELIVERIES
+from cricshot.dataset.examples import DELIVERIES
 from cricshot.dataset.folds import FOLDS
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS

@@ -15,7 +15,7 @@ import torch
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import DELIVERIES, load_corpus
+from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import Backbone, Preprocessing
 from cricshot.models.encoder import Encoder, load_encoder, torch_engine

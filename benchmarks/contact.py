@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cricshot.dataset.corpus import DELIVERIES, load_corpus
+from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.models.bundle import find_bundle
 from cricshot.training.evaluate import fold_pipelines
 from cricshot.training.fit_finder import HELD_OUT_FOLD

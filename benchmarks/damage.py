@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, "")
 
 import cricshot
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.errors import VideoError
 from cricshot.reports.scores import markdown_table
 from cricshot.video.reader import read_clip

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import wilcoxon
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import find_bundle
 from cricshot.models.encoder_graph import PATCH

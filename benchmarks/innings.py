@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 import numpy as np
 from reels import fillers_of, running_order, splice, strokes_of
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
 from cricshot.models.bundle import find_bundle

@@ -21,7 +21,7 @@ from label_studio_sdk import LabelStudio
 
 from annotation import jobs, local_server
 from annotation.label_studio import open_project
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.label_studio import CLIP, to_results
 from cricshot.dataset.labels import Annotation
 from cricshot.dataset.store import Store

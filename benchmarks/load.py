@@ -25,7 +25,7 @@ from tempfile import TemporaryDirectory
 import psutil
 from gradio_client import Client, handle_file
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.reports.scores import markdown_table
 from cricshot.web.serving.limits import CLIP_PLACES
 

@@ -24,7 +24,7 @@ from label_studio_sdk import LabelStudio
 
 from annotation import local_server
 from annotation.sync import SyncResult
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.label_studio import SHOT
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle

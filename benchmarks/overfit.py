@@ -12,13 +12,13 @@ from uuid import uuid4
 
 import torch
 
+from cricshot.dataset.examples import load_example_set
 from cricshot.errors import ModelError
 from cricshot.models.bundle import find_bundle
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.recipe import Recipe
 from cricshot.models.registry import ARCHITECTURES, OURS, PUBLISHED
 from cricshot.training.cache import Shelf
-from cricshot.training.clips import read_clips
 from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.papers.feed import Feed
@@ -82,7 +82,9 @@ def paper(model, handful):
 
 
 def main(data, names):
-    broadcast = [e for e in read_clips(data).scored if e.source == "battingedge" and e.has_stroke]
+    broadcast = [
+        e for e in load_example_set(data).scored if e.source == "battingedge" and e.has_stroke
+    ]
     handful = [next(e for e in broadcast if e.label == label) for label in LABELS]
     print("| model | right | lowest probability | steps | s | |\n" + "| --- " * 6 + "|")
     for name in names or ARCHITECTURES:

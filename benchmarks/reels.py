@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cricshot.dataset.corpus import DELIVERIES, NOT_BATTING
+from cricshot.dataset.examples import DELIVERIES, NOT_BATTING
 from cricshot.errors import VideoError
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import open_writer

@@ -14,7 +14,7 @@ import av
 import numpy as np
 from reels import FPS, fillers_of, running_order, splice, strokes_of
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.reports.scores import markdown_table
 
 MINUTES, REPEATS, FOLD = 6, 10, 1

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cricshot.dataset.corpus import DELIVERIES, load_corpus
+from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.files import content_id
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL

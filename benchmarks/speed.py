@@ -19,7 +19,7 @@ import cv2
 import numpy as np
 from baseline import Published, Tuned
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.files import replacing
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table

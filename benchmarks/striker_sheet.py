@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.models.bundle import find_bundle, fold_folder, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.training.fit_finder import HELD_OUT_FOLD

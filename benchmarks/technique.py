@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table

@@ -12,7 +12,7 @@ import torch
 from huggingface_hub import constants
 from playwright.sync_api import expect, sync_playwright
 
-from cricshot.dataset.corpus import load_corpus
+from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.store import Store
 from cricshot.pipeline import load_pipeline
 from cricshot.video.reader import read_clip

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from cricshot.analysis import Analysis, Evidence
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.models.config import Backbone, Calibration, Config, Fusion
 from cricshot.models.gate import summarise
 from cricshot.models.glimpse import Glimpse

@@ -6,7 +6,7 @@ from html import escape
 import plotly.graph_objects as go
 
 from annotation.overview import ShotCoverage
-from cricshot.dataset.corpus import FEWEST_CLIPS
+from cricshot.dataset.examples import FEWEST_CLIPS
 from cricshot.reports.candidate import Curve
 from cricshot.shots import title
 from cricshot.web.figures import GOLD, GREEN, GREY, styled

@@ -11,8 +11,8 @@ from cricshot.cli.options import MODEL, add_data, add_split, add_training, clips
 from cricshot.errors import CricShotError, ModelError
 
 if TYPE_CHECKING:
+    from cricshot.dataset.examples import ExampleSet
     from cricshot.reports.results import Result
-    from cricshot.training.clips import Clips
     from cricshot.training.run import Run
 
 
@@ -68,7 +68,9 @@ def run(options: Namespace) -> int:
     return int(failed and where.leads)
 
 
-def _scorer(name: str, options: Namespace, where: "Run") -> Callable[["Clips"], "Result | None"]:
+def _scorer(
+    name: str, options: Namespace, where: "Run"
+) -> Callable[["ExampleSet"], "Result | None"]:
     from cricshot.models.bundle import find_bundle, is_ours, read_as
     from cricshot.models.papers.bundle import PaperConfig
     from cricshot.models.registry import PUBLISHED

@@ -13,7 +13,7 @@ from cricshot.wording import printable
 
 if TYPE_CHECKING:
     from cricshot.archive.crew import Crew
-    from cricshot.training.clips import Clips
+    from cricshot.dataset.examples import ExampleSet
     from cricshot.training.run import Run
 
 MODEL = "NAME|DIR|HUB_ID"
@@ -113,11 +113,11 @@ def run_of(options: Namespace) -> "Run":
     return choose_run(options.accelerator, options.devices, options.nodes, options.precision)
 
 
-def clips_of(options: Namespace, run: "Run") -> "Clips":
+def clips_of(options: Namespace, run: "Run") -> "ExampleSet":
     """Says what was found, since a folder's layout decides the labels."""
-    from cricshot.training.clips import read_clips
+    from cricshot.dataset.examples import load_example_set
 
-    clips = read_clips(options.data)
+    clips = load_example_set(options.data)
     if run.leads:
         found = (
             f"{len(clips.scored)} clips of {len(clips.labels)} labels: {', '.join(clips.labels)}"

@@ -1,6 +1,7 @@
 """Gives each clip a group, and each group a fold, so that no stroke is both taught and scored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
 from cricshot.dataset.pseudonyms import is_pseudonym
@@ -9,6 +10,24 @@ from cricshot.dataset.store import Store, StoredClip
 FOLDS = range(5)
 UNGROUPED = "alone-"
 """How a group's name starts when nobody has said which match its clip is of."""
+
+
+def deal_folds(groups: Sequence[str], shots: Sequence[str | None]) -> list[int]:
+    """Each clip's fold, by the store's rule, when all are known at once. Large groups go first."""
+    members = defaultdict(list)
+    for group, shot in zip(groups, shots, strict=True):
+        members[group].append(shot)
+    folds, counts = {}, Counter[tuple[int, str | None]]()
+    for group, own in sorted(members.items(), key=lambda pair: -len(pair[1])):
+        folds[group] = _scarcest(counts, own)
+        counts.update((folds[group], shot) for shot in own)
+    return [folds[group] for group in groups]
+
+
+def _scarcest(counts: Counter[tuple[int, str | None]], shots: Sequence[str | None]) -> int:
+    """The fold that has the fewest clips of a new group's shots, and then the fewest of all."""
+    sizes = Counter(fold for fold, _ in counts.elements())
+    return min(FOLDS, key=lambda fold: (sum(counts[fold, shot] for shot in shots), sizes[fold]))
 
 
 class FoldAssigner:
@@ -36,7 +55,7 @@ class FoldAssigner:
         twin = next(filter(None, twins), None)
         group = group or (twin.group if twin else f"{UNGROUPED}{clip_id[:12]}")
         group = self._known_as.get(group, group)
-        fold = self._fold(group, fold, twin.fold if twin else self._scarcest(shot))
+        fold = self._fold(group, fold, twin.fold if twin else _scarcest(self._counts, [shot]))
         if twin and twin.fold != fold:
             self.notes["Some footage is in two folds. `cricshot dataset audit` lists it."] = None
         self._counts[fold, shot] += 1
@@ -74,7 +93,3 @@ class FoldAssigner:
         if listed not in (None, fold):
             self.notes[f"The group {group} stays in fold {fold}, though listed in {listed}."] = None
         return fold
-
-    def _scarcest(self, shot: str | None) -> int:
-        sizes = Counter(fold for fold, _ in self._counts.elements())
-        return min(FOLDS, key=lambda fold: (self._counts[fold, shot], sizes[fold]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cricshot.analysis import Analysis
-from cricshot.dataset.corpus import NOT_BATTING, load_corpus
+from cricshot.dataset.examples import NOT_BATTING, load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import ModelError
 from cricshot.models.bundle import fold_folder, load_bundle

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 from cricshot.arrays import Floats, Ints
-from cricshot.dataset.corpus import MARKS, load_corpus
+from cricshot.dataset.examples import MARKS, load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.technique import bat
 from cricshot.training.loop import fit

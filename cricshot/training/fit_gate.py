@@ -10,7 +10,7 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.corpus import NOT_BATTING, Example
+from cricshot.dataset.examples import NOT_BATTING, Example
 from cricshot.models.gate import Gate, summarise
 from cricshot.models.glimpse import Senses
 from cricshot.training.pictures import BoxedFrame, boxed_frames

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import Example, load_corpus
+from cricshot.dataset.examples import Example, load_corpus
 from cricshot.files import write_whole
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.glimpse import Reader

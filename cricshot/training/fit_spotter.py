@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
 from cricshot.arrays import Floats
-from cricshot.dataset.corpus import NOT_BATTING
+from cricshot.dataset.examples import NOT_BATTING
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
 from cricshot.training.traces import Traced, holds

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.errors import DataError
 from cricshot.models.recipe import Recipe
 from cricshot.training.recipes import Recipes, read_recipes

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from sklearn.metrics import precision_recall_fscore_support
 
 from cricshot.classifier import Classifier
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.reports.results import Accuracy, Bin, Rates, Scores, Timing
 from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.shots import NO_SHOT

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from cricshot.arrays import Flags, Floats, Ints
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 
 RESAMPLES = 1000
 CALIBRATION_BINS = 10

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.corpus import DELIVERIES, Example, load_boxes
+from cricshot.dataset.examples import DELIVERIES, Example, load_boxes
 from cricshot.video.source import read_pictures
 from cricshot.vision.pixels import resize
 

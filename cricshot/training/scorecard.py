@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cricshot.dataset.corpus import DELIVERIES, NOT_BATTING, SINGLES
+from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, SINGLES, ExampleSet
 from cricshot.dataset.folds import FOLDS
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.recipe import Recipe
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.results import Result
-from cricshot.training.clips import Clips
 from cricshot.training.evaluate import Evaluation, evaluate
 from cricshot.training.folds import recorded_recipes
 from cricshot.training.measure import departures, measure, span, timing
@@ -23,7 +22,7 @@ from cricshot.training.splits import fold_name
 CONTACT_TOLERANCE_S = 0.12
 
 
-def score_ours(clips: Clips, data: Path, folder: Path) -> Result:
+def score_ours(clips: ExampleSet, data: Path, folder: Path) -> Result:
     """A bundle of our architecture, as a row of the leaderboard."""
     pipeline = load_pipeline(folder)
     recipes = recorded_recipes(folder)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example, ExampleSet
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.reports.results import SplitName
-from cricshot.training.clips import Clips
 
 STUDY_SEED, STUDY_SHARE = 27, 0.15
 _VALIDATION_PARTS = 7
@@ -29,7 +28,7 @@ def fold_name(fold: int) -> str:
     return f"fold {fold}"
 
 
-def splits(clips: Clips, kind: SplitName) -> list[Split]:
+def splits(clips: ExampleSet, kind: SplitName) -> list[Split]:
     if kind == "baseline-study":
         return [_as_in_the_study(clips.scored)]
     scored = _folded(clips.scored, kind)
@@ -45,7 +44,7 @@ def splits(clips: Clips, kind: SplitName) -> list[Split]:
     ]
 
 
-def whole(clips: Clips) -> Split:
+def whole(clips: ExampleSet) -> Split:
     """For a model that is to be used, and not scored."""
     return _validated("all clips", clips.scored, clips.extra, [], grouped=True)
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cricshot.dataset.corpus import FEWEST_CLIPS
+from cricshot.dataset.examples import FEWEST_CLIPS
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.models.bundle import read_config
 from cricshot.models.memory import Remembered, remembered_clips

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cricshot.arrays import Floats
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.training.cache import Arrays, Shelf, code_digest, digest, weights_digest
 from cricshot.video.reader import read_clip
 from cricshot.vision.finder import StrikerFinder
@@ -40,9 +40,7 @@ class Traced(Tracks):
     def contacts_s(self) -> list[float]:
         """The marked contacts, the main one first."""
         marks = self.example.marks
-        if marks is None or marks.contact is None:
-            return []
-        return [float(self.frame_times[frame]) for frame in (marks.contact, *marks.other_contacts)]
+        return marks.contacts_s(self.frame_times) if marks else []
 
     @property
     def stroke_trace(self) -> Trace | None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import Example, load_corpus, shots_to_learn
+from cricshot.dataset.examples import Example, examples_id, load_corpus, shots_to_learn
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.files import check_unused, new_folder
@@ -31,7 +31,6 @@ from cricshot.models.shot_model import ShotModel
 from cricshot.runtime.device import best_device
 from cricshot.training.cache import code_digest
 from cricshot.training.calibrate import calibrate
-from cricshot.training.clips import examples_id
 from cricshot.training.fit_finder import HELD_OUT_FOLD, fit_finder
 from cricshot.training.fit_gate import find_bystanders, fit_gate
 from cricshot.training.fit_shots import fit_shots, stream_logits

@@ -16,7 +16,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from cricshot.dataset.corpus import shots_to_learn
+from cricshot.dataset.examples import ExampleSet, shots_to_learn
 from cricshot.errors import DataError, DivergedError
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
@@ -25,7 +25,6 @@ from cricshot.models.recipe import PaperRecipe, Recipe
 from cricshot.models.registry import PUBLISHED
 from cricshot.reports.results import SplitName, Tuning
 from cricshot.training.cache import code_digest
-from cricshot.training.clips import Clips
 from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots
 from cricshot.training.papers.feed import Feed
@@ -43,7 +42,7 @@ _RANDOM_TRIALS = 4
 
 @dataclass(frozen=True)
 class Search:
-    clips: Clips
+    clips: ExampleSet
     kind: SplitName
     trials: int
     """For each split. The first is the recipe that the search starts from."""
@@ -87,7 +86,7 @@ def tune_paper(start: Recipes[PaperRecipe], search: Search) -> Recipes[PaperReci
 
 def tune_ours(start: Recipes[Recipe], data: Path, search: Search) -> Recipes[Recipe]:
     """On the strokes that the shipped twins spot, with the three streams counting alike."""
-    if search.kind != "grouped" or not search.clips.listed:
+    if search.kind != "grouped" or not search.clips.corpus:
         raise DataError("Our model is tuned on the grouped folds of a folder with clips.csv.")
     viewed = viewed_corpus(data, find_bundle(DEFAULT_MODEL))
     labels = shots_to_learn([clip.example for clip in viewed])

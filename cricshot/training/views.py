@@ -9,7 +9,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cricshot.arrays import Floats
-from cricshot.dataset.corpus import NOT_BATTING, Example
+from cricshot.dataset.examples import NOT_BATTING, Example
 from cricshot.models.config import STREAMS, StreamName
 from cricshot.models.gate import summarise
 from cricshot.models.glimpse import Glimpse, Senses
@@ -66,7 +66,9 @@ def _marked_spot(clip: Traced, spotter: StrokeSpotter) -> Spot | None:
     spot = spotter.spot([trace])
     assert spot
     time = clip.contacts_s[0]
-    return replace(spot, stroke=Stroke(time, time, time), left_handed=float(marks.left_handed))
+    return replace(
+        spot, stroke=Stroke(time, time, time), left_handed=float(bool(marks.left_handed))
+    )
 
 
 def windows_of(tracks: Tracks, spots: Sequence[Spot], offsets_s: Sequence[float]) -> list[Window]:

@@ -10,9 +10,9 @@ import pytest
 
 from cricshot.cli.main import main
 from cricshot.dataset.duplicates import find_duplicates
+from cricshot.dataset.examples import load_folder
 from cricshot.dataset.export import export
 from cricshot.dataset.importers import ImportBatch, ImportRecord
-from cricshot.dataset.importers.labelled import read_labelled
 from cricshot.dataset.ingest import ImportOptions, Ingester
 from cricshot.dataset.store import TEAM_SERVER, Store
 from cricshot.errors import CricShotError, DataError
@@ -250,7 +250,7 @@ def test_every_kind_of_video_in_a_folder_is_read_and_the_rest_is_named(store, tm
     [note] = take(store, folder.parent).notes
     assert shots(store) == dict.fromkeys([*kinds, "g.dv"], "pull")
     assert note.endswith(rest)
-    assert len(read_labelled(folder.parent, notes := [])) == 7
+    assert len(load_folder(folder.parent, notes := [])) == 7
     assert notes == [note]
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.models.registry import ARCHITECTURES
 from cricshot.reports.leaderboard import NOT_TRAINED, boards, lead, recorded_boards
 from cricshot.reports.results import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.training.calibrate import fit_fusion, threshold
 from cricshot.training.evaluate import Evaluation
 from cricshot.training.metrics import Answer, calibration_error, interval, macro_f1, top1

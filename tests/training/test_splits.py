@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example, ExampleSet, examples_id, load_example_set
 from cricshot.errors import DataError
-from cricshot.training.clips import Clips, examples_id, read_clips
 from cricshot.training.splits import inner_splits, splits
 from tests import videos
 from tests.sport import move, write_sport
@@ -18,7 +17,7 @@ CRICSHOT10 = (188, 192, 181, 181, 182, 198, 179, 200, 193, 194)
 
 @pytest.fixture(scope="module")
 def public(data_dir):
-    return read_clips(data_dir)
+    return load_example_set(data_dir)
 
 
 def groups(examples):
@@ -61,7 +60,7 @@ def test_the_studys_protocol_gives_the_studys_sizes():
         for label, count in enumerate(CRICSHOT10)
         for i in range(count)
     ]
-    [split] = splits(Clips("CricShot10", "0", tuple("0123456789"), examples), "baseline-study")
+    [split] = splits(ExampleSet("CricShot10", "0", tuple("0123456789"), examples), "baseline-study")
     assert [len(part) for part in (split.training, split.validation, split.test)] == [
         1320,
         284,
@@ -71,7 +70,7 @@ def test_the_studys_protocol_gives_the_studys_sizes():
 
 
 def test_another_sports_labels_stay_its_own(sport):
-    clips = read_clips(sport)
+    clips = load_example_set(sport)
     assert (clips.name, clips.labels, clips.notes) == ("hoops", ("hook", "lay up"), ())
     assert groups(clips.scored) == {f"game {number}" for number in range(10)}
 
@@ -82,12 +81,14 @@ def test_a_shot_of_ones_own_is_a_label_in_any_layout(tmp_path, layout):
         folder = tmp_path / layout.format(shot=shot, match=f"match {match}")
         folder.mkdir(parents=True)
         videos.encode(folder / "1.mp4", move(0, number, count=2))
-    clips = read_clips(tmp_path)
+    clips = load_example_set(tmp_path)
     assert (clips.labels, len(groups(clips.scored))) == (("cover_drive", "paddle", "pull"), 5)
 
 
 def test_labels_that_only_look_alike_stay_apart_in_a_folder_of_any_name(tmp_path):
-    clips = read_clips(write_sport(tmp_path / "singles", {"jump": 0, "jump_shot": 255}, games=5))
+    clips = load_example_set(
+        write_sport(tmp_path / "singles", {"jump": 0, "jump_shot": 255}, games=5)
+    )
     assert clips.labels == ("jump", "jump_shot")
     assert all(example.in_benchmark for example in clips.scored)
 
@@ -105,7 +106,7 @@ def test_cricshot10s_folders_get_our_names_and_copies_stay_together(tmp_path):
         for i in range(2 if name == "late_cut" else 6):
             videos.encode(folder / f"{i}.mp4", move(255, 10 * number + i, count=10))
     shutil.copy(tmp_path / "CricShot10/cover/3.mp4", tmp_path / "CricShot10/cover/3 copy.mp4")
-    clips = read_clips(tmp_path)
+    clips = load_example_set(tmp_path)
     assert clips.labels == ("cover_drive", "defensive")
     assert "late_cut" in clips.notes[0]
     assert "which match 13 clips" in clips.notes[1]
@@ -116,11 +117,11 @@ def test_cricshot10s_folders_get_our_names_and_copies_stay_together(tmp_path):
 def test_a_folder_that_cannot_be_split_is_named(tmp_path):
     root = write_sport(tmp_path / "few", games=4)
     with pytest.raises(DataError, match="two labels with at least 5 clips"):
-        read_clips(root)
+        load_example_set(root)
     for number, folder in enumerate(root.glob("*/game 0")):
         videos.encode(folder / "2.mp4", move(9, 50 + number))
     with pytest.raises(DataError, match="five matches or sessions, and there are 4"):
-        read_clips(root)
+        load_example_set(root)
     (root / "hook/game 1/notes.mp4").write_text("not a video")
     with pytest.raises(DataError, match=r"(?s)Mend or remove 1 video.*notes\.mp4"):
-        read_clips(root)
+        load_example_set(root)

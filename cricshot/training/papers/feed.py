@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils.data import Dataset
 from tqdm import tqdm
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
 from cricshot.hub import WEIGHTS

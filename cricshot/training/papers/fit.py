@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example
 from cricshot.errors import DivergedError
 from cricshot.models.bundle import as_stored
 from cricshot.models.papers.bundle import PaperBundle, PaperConfig

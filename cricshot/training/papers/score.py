@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from cricshot.classifier import PaperPipeline
-from cricshot.dataset.corpus import Example
+from cricshot.dataset.examples import Example, ExampleSet
 from cricshot.models.papers.bundle import PaperConfig
 from cricshot.models.papers.network import UNKNOWN
 from cricshot.models.papers.pose_lstm import MultitaskPoseLstm
 from cricshot.models.recipe import PaperRecipe
 from cricshot.models.registry import PUBLISHED
 from cricshot.reports.results import Result, SideTask, SplitName
-from cricshot.training.clips import Clips
 from cricshot.training.measure import departures, measure, span, timing
 from cricshot.training.metrics import Answer
 from cricshot.training.papers.feed import Feed
@@ -26,7 +25,7 @@ from cricshot.training.splits import splits
 
 
 def score_paper(
-    recipes: Recipes[PaperRecipe], clips: Clips, kind: SplitName, run: Run
+    recipes: Recipes[PaperRecipe], clips: ExampleSet, kind: SplitName, run: Run
 ) -> Result | None:
     """None in the processes that do not lead."""
     recipes.check_fair(clips.id, kind)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from cricshot.dataset.examples import ExampleSet
 from cricshot.files import check_unused, new_folder
 from cricshot.models.papers.bundle import PaperConfig, save_paper_bundle
 from cricshot.models.recipe import PaperRecipe
 from cricshot.models.registry import PUBLISHED
 from cricshot.reports.model_card import write_paper_card
 from cricshot.training.cache import code_digest
-from cricshot.training.clips import Clips
 from cricshot.training.papers.feed import Feed
 from cricshot.training.papers.fit import fit_paper
 from cricshot.training.recipes import Recipes
@@ -21,7 +21,7 @@ def paper_code() -> str:
     return code_digest("models/papers/*", "training/papers/*", "training/splits")
 
 
-def train_paper(recipes: Recipes[PaperRecipe], clips: Clips, out: Path, run: Run) -> str:
+def train_paper(recipes: Recipes[PaperRecipe], clips: ExampleSet, out: Path, run: Run) -> str:
     """Returns a few words on how it went."""
     check_unused(out)
     model, split = PUBLISHED[recipes.architecture], whole(clips)

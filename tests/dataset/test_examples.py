@@ -1,8 +1,20 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import product
 
 import pytest
 
-from cricshot.dataset.corpus import Example, Marks, load_boxes, load_corpus, shots_to_learn
+from cricshot.dataset.examples import (
+    Example,
+    Marks,
+    from_snapshot,
+    load_boxes,
+    load_corpus,
+    load_example_set,
+    shots_to_learn,
+)
+from cricshot.dataset.folds import deal_folds
+from cricshot.dataset.labels import Annotation
+from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
 from cricshot.errors import DataError
 from cricshot.shots import SHOTS
 
@@ -85,3 +97,25 @@ def test_a_fault_is_read_in_any_spelling_or_named(tmp_path):
     assert load_corpus(folder_with(tmp_path, f"{listed}Low Elbow"))[0].fault == "low_elbow"
     with pytest.raises(DataError, match="has the fault 'elbow'"):
         load_corpus(folder_with(tmp_path, f"{listed}elbow"))
+
+
+def test_the_public_clips_keep_the_id_that_results_are_recorded_under(data_dir):
+    assert load_example_set(data_dir).id == "9f10b2f0090c"
+
+
+def test_a_snapshots_entries_become_examples_with_their_marks(tmp_path):
+    annotations = (Annotation(shot="pull", contact_s=0.4, hand="left"), Annotation(shot="hook"))
+    place = {"file": "media/a.mp4", "source": "nets", "group": "monday", "fold": 3}
+    entries = [SnapshotEntry(clip="abc", annotation=a, **place) for a in annotations]
+    marked, bare = from_snapshot(Snapshot(store="one", entries=entries), tmp_path)
+    assert (marked.id, marked.path, marked.fold) == ("abc", tmp_path / "media/a.mp4", 3)
+    assert (marked.marks.contacts_s([0, 1]), marked.marks.left_handed) == ([0.4], True)
+    assert (marked.has_stroke, bare.has_stroke, bare.marks) == (True, False, None)
+
+
+def test_folds_are_dealt_evenly_in_whole_groups():
+    groups = ["final"] * 4 + [f"alone-{number}" for number in range(16)]
+    shots = ["pull", "hook"] * 10
+    folds = deal_folds(groups, shots)
+    assert len({*folds[:4]}) == 1
+    assert Counter(zip(folds, shots, strict=True)) == dict.fromkeys(product(range(5), {*shots}), 2)

@@ -1,0 +1,413 @@
+"""`Example`, the one type of labelled clip, and an importer for each place that clips come from.
+
+`load_corpus` reads the public data folder, `load_folder` any labelled folder, and `from_snapshot`
+a store's snapshot. `load_example_set` prepares either kind of folder for training and scoring.
+"""
+
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from tqdm import tqdm
+
+from cricshot.arrays import Floats
+from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
+from cricshot.dataset.folds import FOLDS, UNGROUPED, deal_folds
+from cricshot.dataset.importers import ImportRecord, match_in_name
+from cricshot.dataset.importers.folders import (
+    folders_above,
+    metadata_files,
+    read_folder,
+    read_video_folder,
+)
+from cricshot.dataset.importers.tables import read_sheet
+from cricshot.dataset.labels import Annotation, Vocabulary, find_consensus
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.errors import DataError, VideoError
+from cricshot.files import content_id
+from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
+from cricshot.training.cache import Shelf, code_digest, digest
+from cricshot.video.files import listed, videos_under
+from cricshot.video.reader import read_clip
+from cricshot.wording import counted, printable
+
+MARKS = Path(__file__).parent / "marks"
+FEWEST_CLIPS = 10
+"""A shot with fewer clips than this is left out of our model."""
+FEWEST_PER_LABEL = len(FOLDS)
+"""A label with fewer clips than this is left out of an `ExampleSet`."""
+NO_FOLD = -1
+
+DELIVERIES, NOT_BATTING, SINGLES = "deliveries", "not_batting", "singles"
+_PUBLIC_SOURCES = {"battingedge", "commentary", "sensei"}
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What is known of a clip's stroke beside its label.
+
+    The public clips' marks were read from contact sheets (model-labelled), and are frame numbers
+    from 0. A store or a list of clips gives `contact_s`, a hand, or both.
+    """
+
+    contact: int | None = None
+    """None where no stroke is played, or where the mark is `contact_s`."""
+    first: int = 0
+    last: int = -1
+    """The striker is in view, in one camera shot, from `first` to `last`."""
+    left_handed: bool | None = None
+    other_contacts: tuple[int, ...] = ()
+    contact_s: float | None = None
+    """Seconds from the first frame."""
+
+    def contacts_s(self, frame_times: Floats) -> list[float]:
+        """The marked contacts in seconds from the first frame, the main one first."""
+        if self.contact is None:
+            return [] if self.contact_s is None else [self.contact_s]
+        return [float(frame_times[frame]) for frame in (self.contact, *self.other_contacts)]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A clip, and all that is known of it for training and scoring."""
+
+    path: Path
+    source: str
+    fold: int
+    group: str
+    """Its match or session. A group lies in one fold."""
+    label: str | None = None
+    marks: Marks | None = None
+    fault: str | None = None
+    """Its source's word on the technique: ``good``, or a fault."""
+    content_id: str | None = None
+    """The SHA-256 of the file, where the file's name may be another clip's too."""
+
+    @property
+    def id(self) -> str:
+        return self.content_id or self.path.stem
+
+    @property
+    def has_stroke(self) -> bool:
+        """Whether a contact is marked."""
+        marks = self.marks or Marks()
+        return marks.contact is not None or marks.contact_s is not None
+
+    @property
+    def model_labelled(self) -> bool:
+        return self.source == DELIVERIES
+
+    @property
+    def in_benchmark(self) -> bool:
+        """Whether it counts towards the headline figures: labelled by its source, not by us."""
+        return self.source not in (DELIVERIES, NOT_BATTING, SINGLES)
+
+
+@dataclass(frozen=True)
+class ExampleSet:
+    """A folder's examples in five folds, as models are trained and compared on them."""
+
+    name: str
+    id: str
+    """The same for the same clips, labels, groups and folds, wherever they lie."""
+    labels: tuple[str, ...]
+    scored: list[Example]
+    extra: list[Example] = field(default_factory=list)
+    """Of the same labels, to learn from and never to score."""
+    corpus: list[Example] = field(default_factory=list)
+    """Every clip of a data folder with ``clips.csv``, whatever its label. Else empty."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def public(self) -> bool:
+        """Whether every scored clip is from the public sources, whose terms are known."""
+        return {example.source for example in self.scored} <= _PUBLIC_SOURCES
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The teacher's boxes in one frame, each (N, 4), in pixels of the file's own picture."""
+
+    striker: Floats
+    others: Floats
+
+
+def load_corpus(folder: Path) -> list[Example]:
+    """The clips of a data folder: `clips.csv`, `deliveries.csv` and `not_batting/`."""
+    strokes = {row["clip"]: row for row in _rows(MARKS / "strokes.csv", "clip")}
+    columns = ("file", "group", "fold")
+    examples = [
+        _example(folder, row, _plain(row["source"]), row["label"])
+        for row in _rows(folder / "clips.csv", *columns, "source", "label")
+    ] + [
+        _example(folder, row, DELIVERIES, strokes.get(Path(row["file"]).stem, {}).get("shot"))
+        for row in _rows(folder / "deliveries.csv", *columns)
+    ]
+    # These few are spread by their origin, so that each is held out together with its lookalikes.
+    others = [r for r in _rows(folder / "other.csv", "file", "repo") if NOT_BATTING in r["file"]]
+    origins = sorted({row["repo"] for row in others})
+    for row in others:
+        fold = str(origins.index(row["repo"]) % len(FOLDS))
+        examples.append(_example(folder, row | {"group": row["repo"], "fold": fold}, NOT_BATTING))
+    for name, count in Counter(example.id for example in examples).most_common(1):
+        if count > 1:
+            raise DataError(f"The clip {name} is listed twice, so it could be scored on itself.")
+    return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
+
+
+def from_snapshot(snapshot: Snapshot, store_folder: Path) -> list[Example]:
+    """A store's settled clips, in the snapshot's order. Sources and groups are pseudonyms."""
+    return [
+        Example(
+            store_folder / entry.file,
+            entry.source,
+            entry.fold,
+            entry.group,
+            entry.annotation.shot,
+            _annotated_marks(entry.annotation),
+            next(iter(entry.annotation.faults), None),
+            entry.clip,
+        )
+        for entry in snapshot.entries
+    ]
+
+
+def load_folder(root: Path, notes: list[str]) -> list[Example]:
+    """The labelled videos under any folder, unopened. What was passed over is added to `notes`.
+
+    If most labels are cricket shots, they get our names. Otherwise all stay as spelt. A clip whose
+    match is not named is a group of its own, and one whose fold is not listed has `NO_FOLD`.
+    """
+    if not root.is_dir():
+        raise DataError(f"{root} is not a folder.")
+    vocabulary = Vocabulary()
+    records = _records(root, vocabulary, notes)
+    is_cricket = vocabulary.knows_most(_labels(records))
+    # Where any clip has a fault, one without is taken to be sound.
+    good = SOUND if any(_annotation(record).faults for record in records) else None
+    examples, spellings, unlabelled = list[Example](), dict[str, str](), []
+    for record in records:
+        annotation = _annotation(record)
+        label = annotation.shot
+        name = vocabulary.find(label) if label and is_cricket else None
+        if not (record.file and label) or name in (NO_SHOT, CANT_TELL):
+            unlabelled.append(record.file.relative_to(root) if record.file else record.where)
+            continue
+        spelling = " ".join(unicodedata.normalize("NFKC", label).replace("_", " ").split())
+        source, group = record.source or folder_name(root), record.group or UNGROUPED
+        example = Example(
+            record.file,
+            # In the public data folder, these names keep their clips from being scored.
+            f"{source} clips" if source in (DELIVERIES, NOT_BATTING, SINGLES) else source,
+            NO_FOLD if record.fold is None else record.fold,
+            f"{UNGROUPED}{len(examples)}" if group.startswith(UNGROUPED) else group,
+            name or spellings.setdefault(spelling.casefold(), label),
+            _annotated_marks(annotation),
+            next(iter(annotation.faults), good),
+        )
+        examples.append(example)
+    if unlabelled:
+        count = counted(len(unlabelled), "video")
+        notes.append(f"Passed over {count} without a label: {listed(unlabelled)}.")
+    return examples
+
+
+def load_example_set(folder: Path) -> ExampleSet:
+    """Read a data folder or any labelled folder, and check that it can be cross-validated."""
+    notes = list[str]()
+    corpus = load_corpus(folder) if is_data_folder(folder) else []
+    scored = [e for e in corpus or load_folder(folder, notes) if e.in_benchmark and e.label]
+    labels = _common_labels(scored, notes)
+    scored = [e for e in scored if e.label in labels]
+    scored = scored if corpus else _with_folds(scored, notes)
+    extra = [e for e in corpus if not e.in_benchmark and e.label in labels]
+    examples, folds = [*scored, *extra], dict[str, int]()
+    for example in examples:
+        if folds.setdefault(example.group, example.fold) != example.fold:
+            raise DataError(f"The group {example.group} lies in two folds; a group belongs in one.")
+    if empty := sorted({*FOLDS} - {example.fold for example in scored}):
+        raise DataError(f"Fold {empty[0]} has no clips, and all five folds need some.")
+    name = folder_name(folder)
+    return ExampleSet(name, examples_id(examples), labels, scored, extra, corpus, tuple(notes))
+
+
+def is_data_folder(folder: Path) -> bool:
+    """Whether a folder is laid out as the public one is."""
+    return (folder / "clips.csv").is_file()
+
+
+def folder_name(folder: Path) -> str:
+    """The name that the user knows a folder by, even if it is ``.`` or a link."""
+    return Path(os.path.abspath(folder)).name  # noqa: PTH100
+
+
+def examples_id(examples: Sequence[Example]) -> str:
+    """A digest of all that a split depends on. The order counts, since splits are dealt from it."""
+    rows = (
+        (content_id(e.path), e.label, e.group, e.fold, e.in_benchmark, e.fault) for e in examples
+    )
+    return digest(*(ascii(row).encode() for row in rows))[:12]
+
+
+def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
+    """The shots that have enough clips with a marked contact."""
+    counts = Counter(example.label for example in examples if example.has_stroke)
+    return tuple(sorted(name for name, n in counts.items() if name and n >= FEWEST_CLIPS))
+
+
+def load_boxes() -> dict[str, dict[int, Boxes]]:
+    """The teacher's boxes, by clip id and then by frame number."""
+    boxes: dict[str, dict[int, Boxes]] = defaultdict(dict)
+    for row in _rows(MARKS / "boxes.csv", "clip"):
+        striker, others = (
+            np.array(row[column].replace(";", " ").split(), float).reshape(-1, 4)
+            for column in ("striker", "others")
+        )
+        boxes[row["clip"]][int(row["frame"])] = Boxes(striker, others)
+    return dict(boxes)
+
+
+def _example(folder: Path, row: dict[str, str], source: str, label: str | None = None) -> Example:
+    path = folder / row["file"]
+    if not path.is_file():
+        raise DataError(f"{row['file']} is listed but is not in {folder}.")
+    if row["fold"] not in map(str, FOLDS):
+        raise DataError(f"{row['file']} has the fold {row['fold']!r}; folds run from 0 to 4.")
+    shot = find_shot(label or "")
+    name = shot.name if shot else _plain(label or "") or None
+    return Example(path, source, int(row["fold"]), row["group"], name, fault=_fault(row))
+
+
+def _plain(name: str) -> str:
+    """So that one name, typed twice, is not taken for two."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _fault(row: dict[str, str]) -> str | None:
+    text = row.get("fault", "")
+    names = {spelling_key(name): name for name in (SOUND, *TECHNIQUE_FAULTS)}
+    if text and spelling_key(text) not in names:
+        known = ", ".join(names.values())
+        raise DataError(f"{row['file']} has the fault {text!r}; leave it empty, or use: {known}.")
+    return names.get(spelling_key(text))
+
+
+def _marks(row: dict[str, str]) -> Marks:
+    contact = int(row["contact"]) if row["contact"] else None
+    others = tuple(map(int, row["other_contacts"].split()))
+    return Marks(contact, int(row["first"]), int(row["last"]), row["hand"] == "left", others)
+
+
+def _annotated_marks(annotation: Annotation) -> Marks | None:
+    left_handed = None if annotation.hand is None else annotation.hand == "left"
+    marks = Marks(left_handed=left_handed, contact_s=annotation.contact_s)
+    return None if marks == Marks() else marks
+
+
+def _rows(path: Path, *columns: str) -> list[dict[str, str]]:
+    sheet = read_sheet(path, lambda cells: len({*columns} & {*map(str.lower, cells)}))
+    header = [name.lower() for name in sheet[0][1]] if sheet else []
+    if missing := [column for column in columns if column not in header]:
+        raise DataError(f"The header line of {path} lacks the column {missing[0]!r}.")
+    return [dict(zip_longest(header, cells[: len(header)], fillvalue="")) for _, cells in sheet[1:]]
+
+
+def _records(root: Path, vocabulary: Vocabulary, notes: list[str]) -> list[ImportRecord]:
+    """Read a folder by its metadata, or else by the layout that suits its labels."""
+    lists = metadata_files(root)
+    found = read_video_folder(root, lists) if lists else read_folder(root, vocabulary, True)
+    labels = _labels(found.records)
+    if not lists and not all(map(vocabulary.find, labels)):
+        # The importer goes by the shots that it knows, which serves here only for ``match/shot``.
+        by_top = _by_top_folder(root)
+        if any(map(vocabulary.find, _labels(by_top))) or not vocabulary.knows_most(labels):
+            found.records = by_top
+            found.problems = found.problems if vocabulary.knows_most(_labels(by_top)) else []
+    if found.problems:
+        raise DataError(f"{root}: {found.problems[0]}.")
+    notes += found.notes
+    return found.records
+
+
+def _labels(records: list[ImportRecord]) -> set[str]:
+    return {label for record in records if (label := _annotation(record).shot)}
+
+
+def _annotation(record: ImportRecord) -> Annotation:
+    return record.annotation or find_consensus(record.history).annotation
+
+
+def _by_top_folder(root: Path) -> list[ImportRecord]:
+    """Read the layouts ``label/clip.mp4`` and ``label/match/clip.mp4``."""
+    files = videos_under(root, tell=None)
+    above = folders_above(root, files, lambda _: False)
+    return [
+        ImportRecord(
+            file.name,
+            file,
+            group=match_in_name(file) or "/".join(folders[1:]) or None,
+            annotation=Annotation(shot=folders[0] if folders else None),
+        )
+        for file, folders in zip(files, above, strict=True)
+    ]
+
+
+def _common_labels(examples: Sequence[Example], notes: list[str]) -> tuple[str, ...]:
+    counts = Counter(example.label or "" for example in examples)
+    kept = tuple(sorted(label for label, count in counts.items() if count >= FEWEST_PER_LABEL))
+    if len(kept) < 2:
+        raise DataError(f"Training needs two labels with at least {FEWEST_PER_LABEL} clips each.")
+    if rare := sorted({*counts} - {*kept}):
+        notes.append(f"Left out, with under {FEWEST_PER_LABEL} clips each: {', '.join(rare)}.")
+    return kept
+
+
+def _with_folds(examples: Sequence[Example], notes: list[str]) -> list[Example]:
+    """Join near-duplicates in one group, and deal folds unless every clip has one."""
+    if alone := sum(example.group.startswith(UNGROUPED) for example in examples):
+        notes.append(
+            f"Nothing says which match {counted(alone, 'clip')} came from, so grouped folds keep "
+            "only their near-duplicates together, and still flatter."
+        )
+    ids = [content_id(example.path) for example in examples]
+    groups, folds = _joined_groups(examples, ids), [example.fold for example in examples]
+    if NO_FOLD in folds:
+        if (count := len({*groups})) < len(FOLDS):
+            raise DataError(f"Five folds need five matches or sessions, and there are {count}.")
+        folds = deal_folds(groups, [example.label for example in examples])
+    return [
+        replace(example, group=group, fold=fold, content_id=clip_id)
+        for example, group, fold, clip_id in zip(examples, groups, folds, ids, strict=True)
+    ]
+
+
+def _joined_groups(examples: Sequence[Example], ids: Sequence[str]) -> list[str]:
+    """Each clip's group, once those that share footage are one. Every clip must be readable."""
+    names = [example.group for example in examples]
+    joined, index, unread = DisjointSet(names), DuplicateIndex(), []
+    for number, example in enumerate(tqdm(examples, "looking for copies", mininterval=10)):
+        try:
+            fingerprint = _fingerprint(example.path, ids[number])
+        except VideoError as error:
+            unread.append(f"{printable(str(example.path))}: {error}")
+            continue
+        for duplicate in index.find(fingerprint):
+            joined.merge(names[int(duplicate.clip)], names[number])
+        index.add(str(number), fingerprint)
+    if unread:
+        first = "\n  ".join(unread[:_MOST_NAMED])
+        raise DataError(f"Mend or remove {counted(len(unread), 'video')} first:\n  {first}")
+    return [joined[name] for name in names]
+
+
+def _fingerprint(path: Path, clip_id: str) -> Fingerprint:
+    shelf = Shelf("fingerprints", code_digest("video/*", "dataset/duplicates"))
+    [arrays] = shelf.fill([clip_id], lambda _: [vars(Fingerprint.of(read_clip(path)))])
+    return Fingerprint(**arrays)
