@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from cricshot.cli import serve
 from cricshot.cli.main import run_command
-from cricshot.web.serving.reach import is_local
+from cricshot.web.serving.settings import is_local
 
 
 def run(options: Namespace) -> int:

@@ -27,7 +27,7 @@ from gradio_client import Client, handle_file
 
 from cricshot.dataset.examples import load_corpus
 from cricshot.reports.scores import markdown_table
-from cricshot.web.serving.limits import CLIP_PLACES
+from cricshot.web.serving.settings import CLIP_PLACES
 
 CRICSHOT = (sys.executable, "-m", "cricshot")
 OUTCOMES = ("right", "busy", "wrong", "failed")

@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
-from cricshot.web.examples import public_examples
+from cricshot.web.clip_input import public_examples
 from cricshot.web.server import build_page, launch
 
 GROUND = (22, 60, 48)
@@ -30,7 +30,7 @@ def main(path, target):
     survey, analysis = pipeline.survey(clip), pipeline.analyse(clip, "clip.mp4")
     # The page is given the real answer, and never sees the footage.
     with (
-        patch("cricshot.web.visit.read_clip", return_value=plain),
+        patch("cricshot.web.serving.storage.read_clip", return_value=plain),
         patch.object(Pipeline, "survey", return_value=survey),
         patch.object(Pipeline, "judge", return_value=analysis),
         sync_playwright() as playwright,

@@ -1,23 +1,81 @@
-"""The layout of the annotation page, and how it is kept up to date."""
+"""The annotation page: its layout, what its controls do, and how it is kept up to date."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import gradio as gr
+from pydantic import BaseModel, Field, TypeAdapter
 
 from annotation import jobs
 from annotation.overview import Overview, overview
-from annotation.page import figures
-from annotation.page.actions import ACTIONS, Open
-from annotation.page.panels import outcome, render
+from annotation.page.rendering import curve_figure, outcome, render, supply_figure
 from annotation.sync import sync
+from cricshot.dataset.feedback import revision, settle, unsettle
+from cricshot.dataset.labels import Annotation, Seconds
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
+from cricshot.models.history import return_to, roll_back
+from cricshot.shots import title
 from cricshot.web.serving.page import Page
+
+
+class Open(BaseModel):
+    """Show a clip on one of the tabs that list them."""
+
+    do: Literal["open"]
+    tab: Literal["disputes", "clips"]
+    clip: str
+
+
+class _OnClip(BaseModel):
+    do: Literal["settle", "unsettle"]
+    clip: str
+    revision: int
+    shot: str = ""
+    hand: Literal["right", "left"] | None = None
+    contact_s: Seconds | None = None
+
+    def run(self, store: Store) -> str:
+        if not (clip := store.clip(self.clip)):
+            raise CricShotError("That clip has been removed.")
+        if revision(store.history(clip.id)) != self.revision:
+            raise CricShotError(f"The labels of {clip.name} have just changed. Look at them again.")
+        if self.do == "unsettle":
+            unsettle(store, clip)
+            return f"The ruling on {clip.name} is undone."
+        annotation = Annotation(shot=self.shot, hand=self.hand, contact_s=self.contact_s)
+        return f"{clip.name} is settled: {title(settle(store, clip, annotation, 'the page'))}."
+
+
+class _OnJob(BaseModel):
+    do: Literal["approve", "cancel"]
+    job: int
+
+    def run(self, store: Store) -> str:
+        if self.do == "approve":
+            return f"{jobs.approve(self.job).model} is live."
+        return f"{jobs.cancel(self.job).parent} stays live."
+
+
+class _OnModel(BaseModel):
+    do: Literal["roll back", "use"]
+    live: str
+    model: str = ""
+
+    def run(self, store: Store) -> str:
+        if self.do == "roll back":
+            return f"{roll_back(self.live)} is live again."
+        return_to(self.model, self.live)
+        return f"{self.model} is live again."
+
+
+Action = Annotated[Open | _OnClip | _OnJob | _OnModel, Field(discriminator="do")]
+ACTIONS: TypeAdapter[Action] = TypeAdapter(Action)
+
 
 REFRESH_S = 2
 SHOWN_LOG_LINES = 200
@@ -28,7 +86,7 @@ _ACTIONS_JS = Path(__file__).with_name("actions.js").read_text(encoding="utf-8")
 
 
 @dataclass
-class _Screen:
+class _PageState:
     """What one browser tab is showing."""
 
     opened: dict[str, str] = field(default_factory=dict)
@@ -37,7 +95,7 @@ class _Screen:
     sent: dict[int, str] = field(default_factory=dict)
 
 
-class _Page:
+class _Layout:
     def __init__(self, store: Store, hub_flavour: str | None) -> None:
         self._store = store
         self.with_controls: list[gr.HTML] = []
@@ -79,7 +137,7 @@ class _Page:
                 self.log = gr.HTML(elem_id="log")
         with gr.Tab("Models"):
             self.history = self._controls("history")
-        self.screen = gr.State(_Screen())
+        self.state = gr.State(_PageState())
         parts = vars(self).values()
         self.outputs = [p for p in parts if isinstance(p, gr.HTML | gr.Plot) or p is self.train]
 
@@ -88,20 +146,20 @@ class _Page:
         self.with_controls.append(panel)
         return panel
 
-    def act(self, screen: _Screen, event: gr.EventData) -> dict[Any, Any]:
+    def act(self, state: _PageState, event: gr.EventData) -> dict[Any, Any]:
         action = ACTIONS.validate_python(event.action)
         if isinstance(action, Open):
-            screen.opened[action.tab] = action.clip
+            state.opened[action.tab] = action.clip
         else:
             with _showing_refusals():
                 gr.Info(escape(action.run(self._store)))
-        return self.refresh(screen)
+        return self.refresh(state)
 
-    def find(self, screen: _Screen, text: str) -> dict[Any, Any]:
-        screen.search = text
-        return self.refresh(screen)
+    def find(self, state: _PageState, text: str) -> dict[Any, Any]:
+        state.search = text
+        return self.refresh(state)
 
-    def refresh(self, screen: _Screen) -> dict[Any, Any]:
+    def refresh(self, state: _PageState) -> dict[Any, Any]:
         """Only what has changed is sent, so that a video plays on and a menu stays open."""
         seen = overview(self._store)
         job = seen.job
@@ -120,25 +178,25 @@ class _Page:
             self.history: render("models", seen),
             self.supply: seen.coverage,
             self.curves: report.curves if report else {},
-        } | self._clip_panels(seen, screen)
+        } | self._clip_panels(seen, state)
         now = {place: repr(value) for place, value in enumerate(values.values())}
-        changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != screen.sent.get(i)}
-        screen.sent = now
+        changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != state.sent.get(i)}
+        state.sent = now
         if self.supply in changed:
-            changed[self.supply] = figures.supply_figure(seen.coverage)
+            changed[self.supply] = supply_figure(seen.coverage)
         if self.curves in changed:
             curves = report and report.curves
-            changed[self.curves] = figures.curve_figure(curves) if curves else None
+            changed[self.curves] = curve_figure(curves) if curves else None
         return changed or {self.train: gr.skip()}
 
-    def _clip_panels(self, seen: Overview, screen: _Screen) -> dict[gr.HTML, str]:
-        disputes, opened = seen.disputes, screen.opened
+    def _clip_panels(self, seen: Overview, state: _PageState) -> dict[gr.HTML, str]:
+        disputes, opened = seen.disputes, state.opened
         if disputes and opened.get("disputes") not in seen.clips:
             opened["disputes"] = disputes[0].id
         disputed, chosen = (seen.clips.get(opened.get(tab, "")) for tab in ("disputes", "clips"))
         following = next((clip for clip in disputes if clip != disputed), None)
-        none = "No labelled clip matches." if screen.search else "No clip has been labelled yet."
-        found = _matching(seen, screen.search)
+        none = "No labelled clip matches." if state.search else "No clip has been labelled yet."
+        found = _matching(seen, state.search)
         return {
             self.clips: render("clip_list", seen, found, "clips", chosen, none),
             self.clip: render("review", seen, chosen, "clips"),
@@ -174,13 +232,13 @@ def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
 
     blocks = Page("CricShot annotation", private=True)
     with blocks:
-        page = _Page(store, hub_flavour)
-        refresh = (page.refresh, page.screen, page.outputs)
+        page = _Layout(store, hub_flavour)
+        refresh = (page.refresh, page.state, page.outputs)
         gr.on([blocks.load, gr.Timer(REFRESH_S).tick], *refresh, **_IN_TURN)
-        searching = (page.find, [page.screen, page.search], page.outputs)
+        searching = (page.find, [page.state, page.search], page.outputs)
         page.search.change(*searching, trigger_mode="always_last", **_IN_TURN)
         for panel in page.with_controls:
-            panel.click(page.act, page.screen, page.outputs, trigger_mode="multiple", **_IN_TURN)
+            panel.click(page.act, page.state, page.outputs, trigger_mode="multiple", **_IN_TURN)
         for button, action in ((page.sync, sync_now), (page.train, train)):
             button.click(action, **_QUIET).then(*refresh, **_IN_TURN)
     return blocks

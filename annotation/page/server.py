@@ -24,8 +24,8 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.video.writer import write_playable
 from cricshot.web.server import STYLE, theme
-from cricshot.web.serving.door import Door
-from cricshot.web.serving.page import PLAIN
+from cricshot.web.serving.page import LAUNCH_OPTIONS
+from cricshot.web.serving.request_filter import RequestFilter
 
 PORTS = range(7870, 7900)
 
@@ -55,7 +55,7 @@ def _bound(port: int | None) -> socket.socket:
     raise CricShotError(f"Cannot listen on port {port or PORTS[0]}; choose another with --port.")
 
 
-def _scratch() -> Iterator[Path]:
+def _temporary_folder() -> Iterator[Path]:
     """A folder that lasts until the response has been sent."""
     with TemporaryDirectory() as folder:
         yield Path(folder)
@@ -63,7 +63,7 @@ def _scratch() -> Iterator[Path]:
 
 def _app(store: Store, hub_flavour: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Door, private=True)
+    app.add_middleware(RequestFilter, private=True)
 
     @lru_cache(maxsize=2)
     def playable(clip: StoredClip) -> bytes:
@@ -72,7 +72,9 @@ def _app(store: Store, hub_flavour: str | None) -> FastAPI:
             return video.read_bytes()
 
     @app.get("/clips/{clip_id}")
-    def clip_video(clip_id: str, folder: Annotated[Path, Depends(_scratch)]) -> FileResponse:
+    def clip_video(
+        clip_id: str, folder: Annotated[Path, Depends(_temporary_folder)]
+    ) -> FileResponse:
         """Not through Gradio, whose cache the demo shares. Only a file can be sought in."""
         if not (clip := store.clip(clip_id)):
             raise HTTPException(404)
@@ -86,6 +88,6 @@ def _app(store: Store, hub_flavour: str | None) -> FastAPI:
         theme=theme(),
         css_paths=[STYLE, Path(__file__).with_name("style.css")],
         footer_links=[],
-        **PLAIN,
+        **LAUNCH_OPTIONS,
     )
     return app

@@ -15,22 +15,26 @@ from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
 from cricshot.pipeline import LivePipeline
 from cricshot.reports.innings import CHARTS_STYLE
-from cricshot.web import cards
-from cricshot.web.choices import Choices, Live
-from cricshot.web.classify_tab import add_classify_tab
-from cricshot.web.compare_tab import add_compare_tab
-from cricshot.web.endpoint import add_endpoint
-from cricshot.web.examples import Examples, folder_examples, public_examples
+from cricshot.web import rendering
+from cricshot.web.classify import add_classify_tab, add_endpoint
+from cricshot.web.clip_input import Examples, folder_examples, public_examples
+from cricshot.web.compare import add_compare_tab
 from cricshot.web.innings.tab import add_innings_tab
-from cricshot.web.models_tab import add_models_tab
-from cricshot.web.serving.door import Door
-from cricshot.web.serving.housekeeping import keeping_house
-from cricshot.web.serving.limits import MOST_SESSIONS, allowance
-from cricshot.web.serving.page import PLAIN, Page
-from cricshot.web.serving.reach import address, is_a_space, is_local, is_shared
-from cricshot.web.serving.scratch import scratch
-from cricshot.web.serving.turns import Turns
-from cricshot.web.technique.tab import add_technique_tab
+from cricshot.web.model_catalog import ModelCatalog, ModelProvider
+from cricshot.web.models import add_models_tab
+from cricshot.web.serving.job_queue import Scheduler
+from cricshot.web.serving.page import LAUNCH_OPTIONS, STATIC, Page, cleanup_lifespan
+from cricshot.web.serving.request_filter import RequestFilter
+from cricshot.web.serving.settings import (
+    MOST_SESSIONS,
+    is_a_space,
+    is_local,
+    is_shared,
+    limits_for,
+    listen_address,
+)
+from cricshot.web.serving.storage import temp_storage
+from cricshot.web.technique import add_technique_tab
 
 _EVENTS_AT_ONCE = 100
 """More than the queues hold, so that there are always some left for loading a page."""
@@ -38,44 +42,43 @@ _EVENTS_AT_ONCE = 100
 _PHONE_MARGINS = (
     "<style>@media (width < 640px) { .app { padding-inline: 10px !important } }</style>"
 )
-_HERE = Path(__file__).parent
-STYLE = _HERE / "style.css"
-_SCRIPTS = ("controls.js", "strip.js", "technique/motion.js", "innings/player.js")
-_STYLES = (STYLE, CHARTS_STYLE, _HERE / "technique/style.css", _HERE / "innings/style.css")
+STYLE = STATIC / "style.css"
+_SCRIPTS = ("controls.js", "strip.js", "technique.js", "innings.js")
+_STYLES = (STYLE, CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
 
 
 def build_page(
-    live: Live,
+    live: ModelProvider,
     examples: Examples,
     suggestions: bool = True,
     also: Sequence[ModelSource] = (),
     private: bool = True,
 ) -> Page:
     """A page that is not `private` shows none of this machine's other models or results."""
-    choices = Choices(live, also, private)
+    catalog = ModelCatalog(live, also, private)
     page = Page("CricShot", private)
     with page:
-        gr.HTML(cards.HEADER)
-        turns = Turns(private)
+        gr.HTML(rendering.HEADER)
+        scheduler = Scheduler(private)
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
-                pickers = add_classify_tab(page, choices, examples, turns, suggestions)
+                clip_inputs = add_classify_tab(page, catalog, examples, scheduler, suggestions)
             # Its upload box must be on the page to notice a video that another tab puts there.
             with gr.Tab("Innings", id="innings", render_children=True) as innings:
-                add_innings_tab(innings, live, private, turns)
+                add_innings_tab(innings, live, private, scheduler)
             with gr.Tab("Technique"):
-                pickers += add_technique_tab(choices, examples, turns)
+                clip_inputs += add_technique_tab(catalog, examples, scheduler)
             with gr.Tab("Compare"):
-                pickers += add_compare_tab(page, choices, examples, turns)
+                clip_inputs += add_compare_tab(page, catalog, examples, scheduler)
             with gr.Tab("Models") as tab:
                 add_models_tab(tab, private)
         [box] = (part for part in page.blocks.values() if part.elem_id == "innings-upload")
         assert isinstance(box, gr.File)
-        for picker in pickers:
-            picker.offer_innings(tabs, innings, box)
+        for clip_input in clip_inputs:
+            clip_input.offer_innings(tabs, innings, box)
         if not private:
-            gr.HTML(cards.PRIVACY)
-        add_endpoint(page, live, turns.clips)
+            gr.HTML(rendering.PRIVACY)
+        add_endpoint(page, live, scheduler.clips)
     return page
 
 
@@ -92,27 +95,27 @@ def theme() -> gr.Theme:
 
 def launch(page: Page, host: str | None, port: int | None, wait: bool = True) -> str:
     """Serve a page, on loopback unless `host` or the environment says otherwise."""
-    script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    allowed = allowance(page.private)
-    door = Middleware(Door, private=page.private, uploads=allowed)
+    script = "".join((STATIC / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    limits = limits_for(page.private)
+    request_filter = Middleware(RequestFilter, private=page.private, uploads=limits)
     try:
         _, url, _ = page.launch(
-            server_name=address(host),
+            server_name=listen_address(host),
             server_port=port,
             theme=theme(),
             css_paths=_STYLES,
             head=f"{_PHONE_MARGINS}<script>{script}</script>",
             share=is_shared(),
-            app_kwargs={"middleware": [door], "lifespan": keeping_house(page)},
-            max_file_size=allowed.upload_bytes,
+            app_kwargs={"middleware": [request_filter], "lifespan": cleanup_lifespan(page)},
+            max_file_size=limits.upload_bytes,
             max_threads=_EVENTS_AT_ONCE,
             state_session_capacity=MOST_SESSIONS,
             footer_links=["api"],
             prevent_thread_lock=True,
-            **PLAIN,
+            **LAUNCH_OPTIONS,
         )
     except (OSError, OverflowError) as error:
-        place = f"{address(host)}:{port or 7860}"
+        place = f"{listen_address(host)}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
     if wait:
         _run_until_stopped(page)
@@ -128,7 +131,7 @@ def _run_until_stopped(page: Page) -> None:
         while page.is_running:
             time.sleep(0.2)
     # First, since a service manager kills a server that is slow to stop.
-    scratch().close()
+    temp_storage().close()
     page.close(verbose=False)
 
 

@@ -16,7 +16,7 @@ from cricshot.reports.results import (
 from cricshot.reports.scores import result_tables
 from cricshot.training.measure import measure
 from cricshot.training.metrics import Answer
-from cricshot.web import board_cards, board_figures
+from cricshot.web import models
 
 MARKUP = "<img src=x> | y"
 
@@ -91,11 +91,11 @@ def test_users_names_stay_text(tmp_path):
     [board] = boards([named])
     assert record(named, tmp_path).parent == tmp_path / "0a"
     for page in (
-        board_cards.leaderboard(board),
-        board_cards.methods(board),
-        board_cards.details(named),
-        str(board_figures.confusion_figure(named).data),
-        str(board_figures.speed_figure(board).data),
+        models.leaderboard(board),
+        models.methods_card(board),
+        models.details_card(named),
+        str(models.confusion_figure(named).data),
+        str(models.speed_figure(board).data),
     ):
         assert "&lt;img" in page
         assert "<img" not in page

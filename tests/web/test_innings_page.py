@@ -16,7 +16,7 @@ from cricshot.innings.scanner import scan
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import write_excerpts
 from cricshot.web.server import build_page, launch
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.storage import temp_storage
 from tests import videos
 from tests.innings_fakes import AWKWARD_NAMES, made_up_list
 
@@ -333,7 +333,7 @@ def test_a_public_page_shows_and_keeps_nothing_of_this_machine(open_tab, earlier
     long = videos.encode(tmp_path / "day.mp4", videos.scene(3), [0, 330, 660])
     upload(page, long)
     expect(page.get_by_text("longer than this page's limit of 10 minutes")).to_be_visible()
-    assert not [*scratch().root.rglob("day.mp4"), *scratch().root.rglob(content_id(long))]
+    assert not [*temp_storage().root.rglob("day.mp4"), *temp_storage().root.rglob(content_id(long))]
     upload(page, tmp_path / "nets.mp4")
     expect(page.locator("#strokes")).to_contain_text("No stroke has been found")
     expect(page.locator("#scan-status .finished")).to_be_visible()

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from cricshot.errors import DownloadError
 from cricshot.web.server import launch
 from cricshot.web.serving.page import Page
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.storage import temp_storage
 from tests import videos
 from tests.web.crowd import choose, clip, public_page, send
 
@@ -129,7 +129,7 @@ def test_a_failed_example_gets_a_sentence_and_can_be_asked_for_again(page):
 def test_a_clip_that_was_deleted_is_asked_for_again(page, tmp_path):
     send(page, shutil.copy(clip(tmp_path, 15), tmp_path / "old.mp4"))
     expect(page.locator("#replay video")).to_be_visible()
-    scratch().discard(next(scratch().served.rglob("old.mp4")))
+    temp_storage().discard(next(temp_storage().served.rglob("old.mp4")))
     choose(page, page.locator("#model input"), "kumar-lrcn")
     expect(page.locator(".verdict.error")).to_contain_text("no longer held. Upload it again.")
 
@@ -165,7 +165,7 @@ def test_the_models_tab_keeps_its_choice_and_is_legible_on_a_dark_phone(page):
 
 
 def test_a_refused_upload_gets_a_sentence(page, tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch(), "reserve", lambda *_: None)
+    monkeypatch.setattr(temp_storage(), "reserve", lambda *_: None)
     send(page, clip(tmp_path, 15))
     expect(page.locator(".toast-message-text")).to_have_text(re.compile("^The server is busy"))
     expect(page.get_by_text("Error", exact=True).locator("visible=true")).to_have_count(0)

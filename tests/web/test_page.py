@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.reports.leaderboard import recorded_boards
-from cricshot.web.examples import folder_examples
+from cricshot.web.clip_input import folder_examples
 from cricshot.web.server import build_page, launch
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.storage import temp_storage
 from tests import videos
 from tests.web.crowd import choose
 
@@ -199,7 +199,7 @@ def test_a_webcam_recording_is_silent_and_answered_and_its_player_works(page):
         page.wait_for_function(f"{shown} > {page.evaluate(shown) + 60}")
         record.click()
     expect(page.locator(".verdict.no_shot")).to_contain_text("Webcam recording")
-    [recording] = scratch().served.rglob("sample.webm")
+    [recording] = temp_storage().served.rglob("sample.webm")
     with av.open(recording) as container:
         assert not container.streams.audio
     expect(page.locator("#webcam .time")).to_have_text(re.compile(r"^0:00 / \d+:\d\d$"))

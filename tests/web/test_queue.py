@@ -12,38 +12,38 @@ from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from cricshot.errors import DiskFullError
-from cricshot.web.serving.line import BusyError, Line
-from cricshot.web.serving.scratch import scratch
-from cricshot.web.troubles import failure, telling
+from cricshot.web.errors import error_analysis, showing_errors
+from cricshot.web.serving.job_queue import BusyError, JobQueue
+from cricshot.web.serving.storage import temp_storage
 from tests.web.crowd import PATIENCE_S, ask, clip, send
 
 
 def test_a_place_is_given_up_however_its_task_ends():
     async def scene():
-        line, places = Line("clips", 2), []
+        queue, places = JobQueue("clips", 2), []
 
         async def stand():
-            places.append(line.join())
+            places.append(queue.join())
             await asyncio.Event().wait()
 
         first, second = (asyncio.create_task(stand()) for _ in range(2))
         await asyncio.sleep(0)
         with pytest.raises(BusyError):
-            line.join()
+            queue.join()
         assert [turn.is_set() for turn in places] == [True, False]
         first.cancel()
         await asyncio.wait_for(places[1].wait(), PATIENCE_S)
         second.cancel()
-        return await line.run(lambda: "done")
+        return await queue.run(lambda: "done")
 
     # Playwright may have an event loop running on this thread.
-    assert Line("test", 1)._worker.submit(asyncio.run, scene()).result() == "done"
+    assert JobQueue("test", 1)._worker.submit(asyncio.run, scene()).result() == "done"
 
 
 def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp_path):
     client = Client(site.url, verbose=False, analytics_enabled=False)
     paths = {frames: clip(tmp_path, frames) for frames in range(15, 20)}
-    before = {*scratch().served.iterdir()}
+    before = {*temp_storage().served.iterdir()}
     with site.model.held_up():
         jobs = {client.submit(handle_file(p), api_name="/classify"): n for n, p in paths.items()}
         futures = {job.future: job for job in jobs}
@@ -54,7 +54,7 @@ def test_each_caller_gets_their_own_answer_or_busy_and_nothing_is_kept(site, tmp
             assert (answer["status"], "busy" in answer["error"]) == ("error", True)
         else:
             assert (answer["file"], answer["notes"]) == ("clip.mp4", [f"{frames} frames"])
-    assert {*scratch().served.iterdir()} <= before
+    assert {*temp_storage().served.iterdir()} <= before
     assert client.session_hash not in site.page.state_holder
     client.close()
 
@@ -116,7 +116,10 @@ def test_an_answer_deletes_its_own_file_and_not_its_neighbour(site, tmp_path):
 
 
 def test_a_full_disk_is_named_without_its_path():
-    with pytest.raises(gr.Error, match="The server's disk is full") as caught, telling():
+    with pytest.raises(gr.Error, match="The server's disk is full") as caught, showing_errors():
         raise DiskFullError(errno.ENOSPC, "No space left on device", "/srv/secret")
     assert "secret" not in caught.value.message
-    assert "secret" not in failure("a.mp4", OSError(errno.EACCES, "Denied", "/srv/secret")).error
+    assert (
+        "secret"
+        not in error_analysis("a.mp4", OSError(errno.EACCES, "Denied", "/srv/secret")).error
+    )

@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from cricshot.innings.library import Library
-from cricshot.web.examples import folder_examples
-from cricshot.web.serving import limits
-from cricshot.web.serving.housekeeping import tidy
-from cricshot.web.serving.reach import address
-from cricshot.web.serving.scratch import Scratch, scratch
+from cricshot.web.clip_input import folder_examples
+from cricshot.web.serving import settings
+from cricshot.web.serving.page import clean_up
+from cricshot.web.serving.settings import listen_address
+from cricshot.web.serving.storage import TempStorage, temp_storage
 from tests.stores import add_clips
 from tests.web.crowd import ask, clip, upload
 
@@ -24,8 +24,8 @@ def age(top, seconds):
         os.utime(path, (time.time() - seconds,) * 2)
 
 
-def held(space, size, idle_s):
-    with space.result() as folder:
+def held(storage, size, idle_s):
+    with storage.result() as folder:
         (folder / "clip").write_bytes(bytes(size))
     age(folder, idle_s)
     return folder
@@ -45,10 +45,10 @@ def test_nothing_but_uploads_and_results_is_served_or_read(site, store, tmp_path
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(site.page, "allowed_paths", [str(tmp_path)])
     [stored] = add_clips(store, tmp_path / "in", 1)
-    scan = Library(scratch().new_path(served=False)).open(clip(tmp_path, 15), keep=True)
-    (link := scratch().new_path()).symlink_to(tmp_path)
+    scan = Library(temp_storage().new_path(served=False)).open(clip(tmp_path, 15), keep=True)
+    (link := temp_storage().new_path()).symlink_to(tmp_path)
     inside = store.path(stored).relative_to(tmp_path)
-    dotted = f"{scratch().served}/%2E%2E/{scan.video().relative_to(scratch().root)}"
+    dotted = f"{temp_storage().served}/%2E%2E/{scan.video().relative_to(temp_storage().root)}"
     for path in (store.path(stored), inside, link / inside, scan.video(), dotted):
         assert site.api.get(f"file={path}").status_code == 403
         assert site.api.get(f"file/{path}").status_code == 404
@@ -77,52 +77,52 @@ def test_the_store_is_not_offered_as_examples(store, tmp_path):
 
 
 def test_a_refused_or_broken_upload_leaves_nothing(site, tmp_path, monkeypatch):
-    before, path = {*scratch().served.iterdir()}, clip(tmp_path, 15)
+    before, path = {*temp_storage().served.iterdir()}, clip(tmp_path, 15)
     form = {"content-type": "multipart/form-data; boundary=b"}
     half = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\nhalf'
     assert site.api.post("upload", content=half, headers=form).status_code == 400
-    monkeypatch.setattr(scratch(), "free_bytes", lambda: limits.SPARE_BYTES)
+    monkeypatch.setattr(temp_storage(), "free_bytes", lambda: settings.SPARE_BYTES)
     answer = upload(site.api, path)
     assert (answer.status_code, "no room on its disk" in answer.text) == (507, True)
-    assert {*scratch().served.iterdir()} <= before
+    assert {*temp_storage().served.iterdir()} <= before
 
 
 def test_unused_uploads_and_idle_visitors_are_forgotten(site, tmp_path):
     [old], [new] = (upload(site.api, clip(tmp_path, frames)).json() for frames in (15, 16))
-    age(Path(old).parents[1], limits.KEPT_S + 1)
+    age(Path(old).parents[1], settings.KEPT_S + 1)
     holder = site.page.state_holder
     holder["idle"].is_closed = holder["active"].is_closed = True
-    holder.time_last_used["idle"] = datetime.now() - timedelta(seconds=limits.KEPT_S + 1)
+    holder.time_last_used["idle"] = datetime.now() - timedelta(seconds=settings.KEPT_S + 1)
     # Playwright may have an event loop running on this thread.
     with ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, tidy(site.page)).result()
+        pool.submit(asyncio.run, clean_up(site.page)).result()
     assert (Path(old).parents[1].exists(), Path(new).exists()) == (False, True)
     assert ("idle" in holder, "active" in holder) == (False, True)
 
 
 def test_room_is_made_only_from_what_is_idle(tmp_path):
-    space = Scratch(tmp_path)
-    folders = [held(space, MB, limits.PROTECTED_S + more_s) for more_s in (200, 100, -100)]
-    assert space.sweep(3.5 * MB) and all(folder.exists() for folder in folders)
-    assert space.reserve(MB, 3.5 * MB)
+    storage = TempStorage(tmp_path)
+    folders = [held(storage, MB, settings.PROTECTED_S + more_s) for more_s in (200, 100, -100)]
+    assert storage.sweep(3.5 * MB) and all(folder.exists() for folder in folders)
+    assert storage.reserve(MB, 3.5 * MB)
     assert [folder.exists() for folder in folders] == [False, True, True]
     # The first upload is still on its way, and counts.
-    assert space.reserve(2 * MB, 3.5 * MB) is None
+    assert storage.reserve(2 * MB, 3.5 * MB) is None
     assert folders[2].exists()
 
 
 def test_a_new_server_clears_up_after_a_killed_one_only(tmp_path):
-    running, killed = Scratch(tmp_path), Scratch(tmp_path)
+    running, killed = TempStorage(tmp_path), TempStorage(tmp_path)
     killed._running.release()
     (killed.root / "running.lock").touch()
-    for space in (running, killed):
-        age(space.root, 3600)
-    Scratch(tmp_path).close()
+    for storage in (running, killed):
+        age(storage.root, 3600)
+    TempStorage(tmp_path).close()
     assert list(tmp_path.iterdir()) == [running.root]
 
 
 def test_only_a_space_listens_beyond_loopback_unasked(monkeypatch):
     monkeypatch.delenv("GRADIO_SERVER_NAME", raising=False)
-    assert address(None) == "127.0.0.1"
+    assert listen_address(None) == "127.0.0.1"
     monkeypatch.setenv("SPACE_ID", "club/demo")
-    assert address(None) == "0.0.0.0"
+    assert listen_address(None) == "0.0.0.0"

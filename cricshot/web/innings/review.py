@@ -1,6 +1,6 @@
-"""Showing the shot list, and playing its strokes."""
+"""Showing the shot list, playing its strokes, and correcting them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import gradio as gr
 
@@ -8,77 +8,88 @@ from cricshot.alike import alike_in_innings, alike_in_store
 from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
-from cricshot.innings.entries import Change, Edits
+from cricshot.innings.entries import UNNAMED, Change, Edits, Entry, batter_name
 from cricshot.innings.scanner import add_stroke
+from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
 from cricshot.shots import SHOTS, title
 from cricshot.video.excerpts import Span, write_excerpts
-from cricshot.web.choices import Live
-from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Done, Given, edition
-from cricshot.web.innings.messages import Click, OnStroke
-from cricshot.web.innings.parts import Parts, panel
-from cricshot.web.serving.scratch import scratch
-from cricshot.wording import clock, read_clock
+from cricshot.web.innings.layout import InningsLayout, panel
+from cricshot.web.innings.session import (
+    ClickEvent,
+    EditScope,
+    InningsSession,
+    KindEvent,
+    SaveEvent,
+    StrokeEvent,
+    UndoEvent,
+    UndoStep,
+    export_version,
+)
+from cricshot.web.model_catalog import ModelProvider
+from cricshot.web.serving.page import Updates, Values
+from cricshot.web.serving.storage import temp_storage
+from cricshot.wording import clock, counted, read_clock
 
 PLAYED_SIDE = 480
 WATCHED_S = 12
 """How much is played round a moment at which no stroke was found."""
 
 
-class Review:
-    def __init__(self, parts: Parts, live: Live, private: bool) -> None:
-        self._parts, self._live, self._private = parts, live, private
+class ReviewHandlers:
+    def __init__(self, ui: InningsLayout, live: ModelProvider, private: bool) -> None:
+        self._ui, self._live, self._private = ui, live, private
 
-    def draw(self, desk: Desk, given: Given, renamed: list[str] | None = None) -> Given:
+    def draw(
+        self, session: InningsSession, values: Values, renamed: list[str] | None = None
+    ) -> Values:
         """Draw the list. `renamed` takes the place of the batters in the filter."""
-        parts = self._parts
-        chosen = parts.filter(given | {parts.batters: renamed} if renamed else given)
-        if not desk.is_open():
-            gone = {parts.status: panel("gone")} if desk.shots else {}
-            return gone | {parts.timeline: "", parts.table: "", parts.summaries: ""}
-        view = desk.view(chosen)
+        ui = self._ui
+        chosen = ui.filter(values | {ui.batters: renamed} if renamed else values)
+        if not session.is_open():
+            gone = {ui.status: panel("gone")} if session.shots else {}
+            return gone | {ui.timeline: "", ui.table: "", ui.summaries: ""}
+        view = session.view(chosen)
         shots = sorted({*(entry.shot for entry in view.everything), *chosen.shots})
         # An event that is on its way may name a batter who has just been renamed.
-        batters = dict.fromkeys([*by_batter(view.everything), *(given[parts.batters] or ())])
-        updates: Given = {
-            parts.timeline: panel("timeline", view),
-            parts.table: panel("table", view),
-            parts.chosen: self._card(desk, view),
-            parts.summaries: panel("summaries", view),
-            parts.forget: panel("forget", view),
-            parts.shots: gr.update(choices=_titled(shots)),
-            parts.batters: gr.update(choices=list(batters))
-            | ({"value": renamed} if renamed else {}),
-            parts.missed: gr.update(choices=_titled(known_shots(view, self._live))),
+        batters = dict.fromkeys([*by_batter(view.everything), *(values[ui.batters] or ())])
+        updates: Values = {
+            ui.timeline: panel("timeline", view),
+            ui.table: panel("table", view),
+            ui.chosen: self._card(session, view),
+            ui.summaries: panel("summaries", view),
+            ui.forget: panel("forget", view),
+            ui.shots: gr.update(choices=_titled(shots)),
+            ui.batters: gr.update(choices=list(batters)) | ({"value": renamed} if renamed else {}),
+            ui.missed: gr.update(choices=_titled(known_shots(view, self._live))),
         }
-        if desk.offered and desk.offered != edition(view):
-            desk.offered = None
-            updates |= {parts.file: None, parts.outcome: ""}
+        if session.offered and session.offered != export_version(view):
+            session.offered = None
+            updates |= {ui.file: None, ui.outcome: ""}
         return updates
 
-    def click(self, desk: Desk, given: Given, on: Click) -> Given:
+    def click(self, session: InningsSession, values: Values, on: ClickEvent) -> Values:
         """Show the card at once. `play` follows, since cutting takes a while."""
-        desk.ticket = on.ticket
-        view = ShotListView.of(desk.opened(on.list_id), self._parts.filter(given))
+        session.ticket = on.ticket
+        view = ShotListView.of(session.opened(on.list_id), self._ui.filter(values))
         if on.entry is not None:
             # The card of the stroke that is chosen already keeps what was typed into it.
-            if desk.chosen != view.entry(on.entry).id:
-                desk.choose(on.entry)
+            if session.chosen != view.entry(on.entry).id:
+                session.choose(on.entry)
         elif on.clip and self._private:
             if (clip := Store().clip(on.clip)) is None:
                 raise DataError("That clip is no longer in the store. Search again.")
-            desk.choose(clip)
+            session.choose(clip)
         else:
-            return self._watch(desk, view, on.time)
-        return {self._parts.chosen: self._card(desk, view), self._parts.player: None}
+            return self._watch(session, view, on.time)
+        return {self._ui.chosen: self._card(session, view), self._ui.player: None}
 
-    def watch(self, desk: Desk, given: Given) -> Given:
-        return self._watch(desk, desk.view(), read_clock(given[self._parts.time]))
+    def watch(self, session: InningsSession, values: Values) -> Values:
+        return self._watch(session, session.view(), read_clock(values[self._ui.time]))
 
-    def play(self, desk: Desk, given: Given) -> Given:
+    def play(self, session: InningsSession, values: Values) -> Values:
         """Cut and play whatever is chosen, unless something else is by the time that it is cut."""
-        chosen, view = desk.chosen, desk.view()
+        chosen, view = session.chosen, session.view()
         if chosen is None:
             return {}
         if isinstance(chosen, StoredClip):
@@ -87,60 +98,60 @@ class Review:
             video = view.shots.video()
             span = view.cuts[view.entry(chosen).id] if isinstance(chosen, int) else chosen
             name = f"from-{view.state.player_time(span.start_s):.1f}s"
-        with scratch().result() as folder:
+        with temp_storage().result() as folder:
             sound = not isinstance(chosen, StoredClip)
             write_excerpts(video, [span], path := f"{folder}/{name}.mp4", sound, PLAYED_SIDE)
-        is_current = desk.shots is view.shots and desk.chosen == chosen
-        return {self._parts.player: path} if is_current else {}
+        is_current = session.shots is view.shots and session.chosen == chosen
+        return {self._ui.player: path} if is_current else {}
 
-    def add(self, desk: Desk, given: Given) -> Given:
-        time_s, shot = read_clock(given[self._parts.time]), given[self._parts.missed]
+    def add(self, session: InningsSession, values: Values) -> Values:
+        time_s, shot = read_clock(values[self._ui.time]), values[self._ui.missed]
         if not shot:
             raise DataError("Choose which shot it was.")
-        shots = desk.opened()
+        shots = session.opened()
         earlier = {entry.id: entry.edits for entry in shots.entries()}
         added = add_stroke(shots, stroke_finder(self._live()), time_s, shot)
-        if desk.shots is not shots:
+        if session.shots is not shots:
             return {}
-        desk.choose(added)
+        session.choose(added)
         # Undoing deletes a new stroke, and puts a replay or a deleted one back as it was.
         before = earlier.get(added, Edits(shot=shot, standing="deleted"))
         changes = [
             Change(added, "shot", before.shot, shot),
             Change(added, "standing", before.standing, "stroke"),
         ]
-        text = f"Added {title(shot).lower()} at {clock(desk.view().entry(added).contact_s)}."
-        desk.history.append(done := Done(next(desk.serials), text, changes))
-        return {self._parts.player: None, self._parts.done: panel("done", text, done)}
+        text = f"Added {title(shot).lower()} at {clock(session.view().entry(added).contact_s)}."
+        session.history.append(done := UndoStep(next(session.serials), text, changes))
+        return {self._ui.player: None, self._ui.done: panel("done", text, done)}
 
-    def find_alike(self, desk: Desk, given: Given, on: OnStroke) -> Updates:
-        view, alike = ShotListView.of(desk.opened(on.list_id)), self._parts.alike
+    def find_similar(self, session: InningsSession, values: Values, on: StrokeEvent) -> Updates:
+        view, similar = ShotListView.of(session.opened(on.list_id)), self._ui.similar
         entry = view.entry(on.stroke)
         here = alike_in_innings(view, entry)
-        yield {alike: panel("alike", view, entry, here, None, self._private)}
+        yield {similar: panel("alike", view, entry, here, None, self._private)}
         if self._private:
             search = alike_in_store(Store(), stroke_finder(self._live()), view, entry)
-            if desk.shots is view.shots:
-                yield {alike: panel("alike", view, entry, here, search, False)}
+            if session.shots is view.shots:
+                yield {similar: panel("alike", view, entry, here, search, False)}
 
-    def _card(self, desk: Desk, view: ShotListView) -> str:
-        chosen = desk.chosen
+    def _card(self, session: InningsSession, view: ShotListView) -> str:
+        chosen = session.chosen
         if isinstance(chosen, StoredClip):
-            return panel("stored", desk, chosen)
+            return panel("stored", session, chosen)
         if isinstance(chosen, Span):
-            return panel("watching", desk, view.state.player_time(chosen.start_s))
+            return panel("watching", session, view.state.player_time(chosen.start_s))
         for entry in view.everything:
             if entry.id == chosen:
-                return panel("chosen", desk, view, entry, known_shots(view, self._live))
-        return panel("hint", desk)
+                return panel("chosen", session, view, entry, known_shots(view, self._live))
+        return panel("hint", session)
 
-    def _watch(self, desk: Desk, view: ShotListView, time_s: float) -> Given:
-        parts, start_s = self._parts, max(0, view.state.stored_time(time_s) - WATCHED_S / 3)
-        desk.choose(Span(start_s, start_s + WATCHED_S))
-        return {parts.chosen: self._card(desk, view), parts.time: clock(time_s), parts.player: None}
+    def _watch(self, session: InningsSession, view: ShotListView, time_s: float) -> Values:
+        ui, start_s = self._ui, max(0, view.state.stored_time(time_s) - WATCHED_S / 3)
+        session.choose(Span(start_s, start_s + WATCHED_S))
+        return {ui.chosen: self._card(session, view), ui.time: clock(time_s), ui.player: None}
 
 
-def known_shots(view: ShotListView, live: Live) -> list[str]:
+def known_shots(view: ShotListView, live: ModelProvider) -> list[str]:
     """The shots that a stroke may be given: the taxonomy's, the live model's and the list's own."""
     used = (
         shot for entry in view.everything for shot in (entry.shot, entry.prediction.shot) if shot
@@ -150,3 +161,114 @@ def known_shots(view: ShotListView, live: Live) -> list[str]:
 
 def _titled(shots: Iterable[str]) -> list[tuple[str, str]]:
     return [(title(shot), shot) for shot in shots]
+
+
+_KIND_CHANGES = {
+    "stroke": "Counted the",
+    "replay": "Marked as a replay the",
+    "deleted": "Deleted the",
+}
+_NOTHING = "Nothing was changed. To confirm the model's guess, tick it and save."
+
+
+class EditHandlers:
+    def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
+        self._ui, self._live = ui, live
+
+    def save(self, session: InningsSession, values: Values, form: SaveEvent) -> Values:
+        """Save the fields that were changed, so that no other page's correction is written over."""
+        session.ticket = form.ticket
+        view = ShotListView.of(session.opened(form.list_id))
+        entry, shot = view.entry(form.stroke), form.shot or form.confirmed or None
+        if shot not in (*known_shots(view, self._live), *[None] * bool(entry.prediction.shot)):
+            raise DataError("Choose which shot it is.")
+        named = _in_scope(view, entry, form.batter_scope, form.shown)
+        # A name that only these strokes have may be respelt.
+        name = batter_name(form.batter, (e.batter for e in view.everything if e not in named))
+        if name is None and form.batter_scope != "this":
+            raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
+        # "As found" clears other strokes' hands only if it was chosen, and not just left.
+        hand_scope = form.hand_scope if form.hand or form.seen_hand else "this"
+        handed = _in_scope(view, entry, hand_scope, form.shown)
+        changes = [
+            *_changes([entry], entry, "shot", form.seen_shot, shot),
+            *_changes(named, entry, "batter", form.seen_batter, name),
+            *_changes(handed, entry, "hand", form.seen_hand, form.hand or None),
+        ]
+        if session.chosen == entry.id:
+            session.choose(entry.id)
+        if not changes:
+            return self._tell(session, _NOTHING)
+        made = view.shots.apply(changes)
+        text = f"Saved {'; '.join(_describe(view, made))}."
+        return self._record(session, text, made) | self._follow_names(session, values, made)
+
+    def set_kind(self, session: InningsSession, values: Values, asked: KindEvent) -> Values:
+        view = ShotListView.of(session.opened(asked.list_id))
+        entry = view.entry(asked.stroke)
+        change = Change(entry.id, "standing", entry.edits.standing, asked.standing)
+        text = f"{_KIND_CHANGES[asked.standing]} stroke at {clock(entry.contact_s)}."
+        return self._record(session, text, view.shots.apply([change]))
+
+    def undo(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
+        if not session.history or session.history[-1].number != on.step:
+            return {}
+        shots, done = session.opened(), session.history[-1]
+        try:
+            made = shots.apply(change.undone() for change in done.changes)
+        except ConflictError as error:
+            text, made = str(error), []
+        else:
+            text = f"Undid “{done.text}”"
+        session.history.pop()
+        return self._tell(session, text) | self._follow_names(session, values, made)
+
+    def _follow_names(self, session: InningsSession, values: Values, made: list[Change]) -> Values:
+        """The filter follows a batter whose shown strokes have all been given another name."""
+        chosen = self._ui.filter(values)
+        left = {entry.batter for entry in session.view(chosen).entries}
+        renamed = {c.before: c.after or UNNAMED for c in made if c.field == "batter"}
+        names = [name if name in left else renamed.get(name, name) for name in chosen.batters]
+        changed = names != list(chosen.batters)
+        return {self._ui.batters: list(dict.fromkeys(names))} if changed else {}
+
+    def _record(self, session: InningsSession, text: str, made: list[Change]) -> Values:
+        """A second press makes no change, and so leaves the first one's undo in place."""
+        if not made:
+            return {}
+        session.history.append(UndoStep(next(session.serials), text, made))
+        return self._tell(session, text)
+
+    def _tell(self, session: InningsSession, text: str) -> Values:
+        return {
+            self._ui.done: panel("done", text, session.history[-1] if session.history else None)
+        }
+
+
+def _in_scope(
+    view: ShotListView, entry: Entry, scope: EditScope, shown_ids: list[int]
+) -> list[Entry]:
+    shown = [other for other in view.everything if other.id in shown_ids]
+    later = [other for other in shown if other.contact_s > entry.contact_s]
+    return {"this": [entry], "onwards": [entry, *later], "shown": shown}[scope]
+
+
+def _changes(
+    entries: list[Entry], on_card: Entry, field: str, seen: str, value: str | None
+) -> Iterator[Change]:
+    for entry in entries:
+        before = (seen or None) if entry is on_card else getattr(entry.edits, field)
+        if before != value:
+            yield Change(entry.id, field, before, value)
+
+
+def _describe(view: ShotListView, made: list[Change]) -> Iterator[str]:
+    for field, value in dict.fromkeys((change.field, change.after) for change in made):
+        first, *rest = (change.entry_id for change in made if change.field == field)
+        when = clock(view.entry(first).contact_s)
+        where = f"for {counted(1 + len(rest), 'stroke')}" if rest else f"at {when}"
+        if value is None:
+            yield f"{'no name' if field == 'batter' else f'the {field} as found'} {where}"
+        else:
+            words = {"shot": title(value).lower(), "batter": value, "hand": f"{value}-handed"}
+            yield f"{words[field]} {where}"

@@ -12,149 +12,150 @@ from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
 from cricshot.pipeline import Pipeline
-from cricshot.web.choices import Live
-from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given
-from cricshot.web.innings.messages import OnList, Step
-from cricshot.web.innings.parts import Parts, length, panel
-from cricshot.web.serving.scratch import scratch
-from cricshot.web.troubles import told
+from cricshot.web.errors import error_message
+from cricshot.web.innings.layout import InningsLayout, duration_words, panel
+from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent
+from cricshot.web.model_catalog import ModelProvider
+from cricshot.web.serving.page import Updates, Values
+from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock
 
 
-class Scanning:
-    def __init__(self, parts: Parts, live: Live) -> None:
-        self._parts, self._live = parts, live
+class ScanHandlers:
+    def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
+        self._ui, self._live = ui, live
 
-    def list_saved(self, desk: Desk) -> Given:
-        desk.library.empty_trash()
-        lists = desk.library.lists()
-        choices = [
+    def list_saved(self, session: InningsSession) -> Values:
+        session.library.empty_trash()
+        lists = session.library.lists()
+        options = [
             (f"{s.name} ({clock(s.duration_s, 0)})", list_id) for list_id, s in lists.items()
         ]
-        return {self._parts.saved: gr.update(choices=choices, value=desk.shots and desk.shots.id)}
+        return {
+            self._ui.saved: gr.update(choices=options, value=session.shots and session.shots.id)
+        }
 
-    def open_upload(self, desk: Desk, given: Given) -> Updates:
+    def open_upload(self, session: InningsSession, values: Values) -> Updates:
         """The box is emptied at once, so that the next file can be dropped on it."""
-        parts = self._parts
-        if not given[parts.upload]:
+        ui = self._ui
+        if not values[ui.upload]:
             return
-        upload = Path(given[parts.upload])
-        yield {parts.upload: None, parts.notice: panel("opening", upload.name)}
+        upload = Path(values[ui.upload])
+        yield {ui.upload: None, ui.notice: panel("opening", upload.name)}
         try:
-            shots = self._take_in(desk, upload)
+            shots = self._take_in(session, upload)
         except (CricShotError, OSError) as error:
-            yield {parts.notice: panel("refused", upload.name, told(error), desk.trashed)}
+            yield {ui.notice: panel("refused", upload.name, error_message(error), session.trashed)}
             return
         # A visitor has one scan at a time.
-        if not desk.private and desk.is_open() and (old := desk.opened()).id != shots.id:
-            desk.trash(old)
-        updates = self._opened(desk, shots.id)
-        yield updates if shots.state().finished else updates | self.ask(desk, given)
+        if not session.private and session.is_open() and (old := session.opened()).id != shots.id:
+            session.trash(old)
+        updates = self._opened(session, shots.id)
+        yield updates if shots.state().finished else updates | self.ask(session, values)
 
-    def open_saved(self, desk: Desk, given: Given) -> Given:
-        list_id = given[self._parts.saved]
-        if not list_id or (desk.is_open() and desk.opened().id == list_id):
+    def open_saved(self, session: InningsSession, values: Values) -> Values:
+        list_id = values[self._ui.saved]
+        if not list_id or (session.is_open() and session.opened().id == list_id):
             return {}
-        return self._opened(desk, list_id)
+        return self._opened(session, list_id)
 
-    def forget(self, desk: Desk, given: Given, on: OnList) -> Given:
-        if desk.shots is None:
+    def forget(self, session: InningsSession, values: Values, on: ListEvent) -> Values:
+        if session.shots is None:
             return {}
-        desk.trash(desk.opened(on.list_id))
-        return self._opened(desk, None)
+        session.trash(session.opened(on.list_id))
+        return self._opened(session, None)
 
-    def restore(self, desk: Desk, given: Given, on: Step) -> Given:
+    def restore(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
         """Undo the deletion of a scan. One that has taken its place goes to the trash in turn."""
-        if (trashed := desk.trashed) is None or trashed.step != on.step:
+        if (trashed := session.trashed) is None or trashed.step != on.step:
             return {}
         if not trashed.place.is_dir():
             raise DataError("That scan has been erased by now. Upload its video again.")
-        desk.trashed, list_id = None, trashed.place.name
-        rival = desk.library.get(list_id) if desk.private else desk.shots
+        session.trashed, list_id = None, trashed.place.name
+        rival = session.library.get(list_id) if session.private else session.shots
         if rival:
-            desk.trash(rival)
-        desk.library.restore(trashed.place)
-        return self._opened(desk, list_id)
+            session.trash(rival)
+        session.library.restore(trashed.place)
+        return self._opened(session, list_id)
 
-    def cancel(self, desk: Desk, given: Given) -> Given:
-        desk.stop.set()
-        return {self._parts.status: self._status(desk)}
+    def cancel(self, session: InningsSession, values: Values) -> Values:
+        session.stop.set()
+        return {self._ui.status: self._status(session)}
 
-    def ask(self, desk: Desk, given: Given) -> Given:
+    def ask(self, session: InningsSession, values: Values) -> Values:
         """Ask for a scan, which then waits for its turn."""
-        state = desk.opened().state()
-        desk.stop.set()
-        desk.stop = threading.Event()
-        return {self._parts.status: panel("waiting", state), self._parts.asked: next(desk.serials)}
+        state = session.opened().state()
+        session.stop.set()
+        session.stop = threading.Event()
+        return {self._ui.status: panel("waiting", state), self._ui.asked: next(session.serials)}
 
-    def scan(self, desk: Desk, given: Given) -> Updates:
-        parts, stop = self._parts, desk.stop
+    def scan(self, session: InningsSession, values: Values) -> Updates:
+        ui, stop = self._ui, session.stop
         if stop.is_set():
             return
-        shots, pipeline = desk.opened(), stroke_finder(self._live())
+        shots, pipeline = session.opened(), stroke_finder(self._live())
         began, first, state = monotonic(), None, shots.state()
-        yield {parts.status: panel("scanning", state, None, None)}
+        yield {ui.status: panel("scanning", state, None, None)}
         try:
             with closing(scan(shots, pipeline)) as shares:
                 for share in shares:
                     if stop.is_set():
                         break
-                    if (state := shots.state()).scanned_s > desk.longest_s + HEADER_SLACK_S:
-                        raise _too_long(desk)
+                    if (state := shots.state()).scanned_s > session.longest_s + HEADER_SLACK_S:
+                        raise _too_long(session)
                     began, first = (monotonic(), share) if first is None else (began, first)
                     rate = (share - first) / (monotonic() - began + 1e-3)
                     left_s = (1 - share) / rate if rate else None
                     yield {
-                        parts.status: panel("scanning", state, share, left_s),
-                        parts.found: len(shots.entries()),
+                        ui.status: panel("scanning", state, share, left_s),
+                        ui.found: len(shots.entries()),
                     }
         except (CricShotError, OSError) as error:
             if not stop.is_set():
-                yield {parts.status: panel("stopped", state, told(error))}
+                yield {ui.status: panel("stopped", state, error_message(error))}
             return
-        if desk.stop is stop:
-            yield {parts.status: self._status(desk)}
+        if session.stop is stop:
+            yield {ui.status: self._status(session)}
 
-    def _take_in(self, desk: Desk, upload: Path) -> ShotList:
+    def _take_in(self, session: InningsSession, upload: Path) -> ShotList:
         try:
             stroke_finder(self._live())
-            shots = desk.library.open(upload, keep=True)
+            shots = session.library.open(upload, keep=True)
         finally:
             # The list has its own copy, which is never served.
-            scratch().discard(upload)
-        if not desk.private and shots.state().duration_s > desk.longest_s:
+            temp_storage().discard(upload)
+        if not session.private and shots.state().duration_s > session.longest_s:
             shots.delete()
-            raise _too_long(desk)
+            raise _too_long(session)
         return shots
 
-    def _opened(self, desk: Desk, list_id: str | None) -> Given:
-        desk.stop.set()
-        desk.take_up(desk.library.get(list_id))
-        parts = self._parts
-        cleared: Given = dict.fromkeys([parts.player, parts.file, parts.missed])
-        texts = [parts.alike, parts.chosen, parts.done, parts.outcome, parts.time]
+    def _opened(self, session: InningsSession, list_id: str | None) -> Values:
+        session.stop.set()
+        session.switch_to(session.library.get(list_id))
+        ui = self._ui
+        cleared: Values = dict.fromkeys([ui.player, ui.file, ui.missed])
+        texts = [ui.similar, ui.chosen, ui.done, ui.outcome, ui.time]
         cleared |= dict.fromkeys(texts, "")
         unfiltered = {
-            parts.shots: [],
-            parts.batters: [],
-            parts.confidence: 0,
-            parts.show: "Strokes",
+            ui.shots: [],
+            ui.batters: [],
+            ui.confidence: 0,
+            ui.show: "Strokes",
         }
-        cards = {parts.status: self._status(desk), parts.notice: panel("trashed", desk.trashed)}
-        return cleared | unfiltered | self.list_saved(desk) | cards
+        cards = {ui.status: self._status(session), ui.notice: panel("trashed", session.trashed)}
+        return cleared | unfiltered | self.list_saved(session) | cards
 
-    def _status(self, desk: Desk) -> str:
-        if not desk.is_open():
+    def _status(self, session: InningsSession) -> str:
+        if not session.is_open():
             return panel("welcome")
-        state, live = desk.opened().state(), self._live()
+        state, live = session.opened().state(), self._live()
         if not state.finished:
             return panel("stopped", state, "")
         return panel("finished", state, isinstance(live, Pipeline) and live.id != state.model_id)
 
 
-def _too_long(desk: Desk) -> VideoError:
+def _too_long(session: InningsSession) -> VideoError:
     return VideoError(
-        f"The video is longer than this page's limit of {length(desk.longest_s)}. "
+        f"The video is longer than this page's limit of {duration_words(session.longest_s)}. "
         "Upload it in parts, or run CricShot on your own machine."
     )

@@ -1,14 +1,28 @@
-"""A Gradio page that reports to nobody, and keeps no record of its visitors."""
+"""A Gradio page that reports to nobody, and deletes what its visitors leave behind."""
 
+import asyncio
+import logging
 import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 import gradio as gr
+from anyio import to_thread
 
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.settings import KEPT_S, limits_for
+from cricshot.web.serving.storage import CLIP_CACHE, release_memory, temp_storage
 
-PLAIN: dict[str, Any] = {
+Values = dict[Any, Any]
+"""A handler's inputs, or its updates, by component."""
+Updates = Iterator[Values]
+
+PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+
+
+LAUNCH_OPTIONS: dict[str, Any] = {
     "enable_monitoring": False,
     "mcp_server": False,
     "pwa": False,
@@ -18,16 +32,17 @@ PLAIN: dict[str, Any] = {
 }
 """For launching or mounting. Several are on by default, or on a Space."""
 _MOST_EVENTS = 1000
-"""Quick events that wait in Gradio's own queue. Slow ones have a `Line`."""
+"""Quick events that wait in Gradio's own queue. Slow ones have a `JobQueue`."""
 _POLL_S = 0.01
-_CONNECTION = Path(__file__).with_name("connection.js").read_text(encoding="utf-8")
+STATIC = Path(__file__).parents[1] / "static"
+_CONNECTION = (STATIC / "connection.js").read_text(encoding="utf-8")
 
 
 class Page(gr.Blocks):
     """A `private` one is for the machine that it runs on."""
 
     def __init__(self, title: str, private: bool) -> None:
-        scratch()
+        temp_storage()
         super().__init__(title=title, analytics_enabled=False, fill_width=True)
         self.private = private
         # On a Space, the page would fetch a badge and fonts from other hosts.
@@ -46,3 +61,52 @@ class Page(gr.Blocks):
         super().__enter__()
         gr.HTML(js_on_load=_CONNECTION, elem_id="connection")
         return self
+
+
+_EVERY_S = 15
+
+
+def cleanup_lifespan(page: Page) -> Callable[[object], AbstractAsyncContextManager[None]]:
+    """A lifespan for the page's server."""
+
+    async def rounds() -> None:
+        while True:
+            await asyncio.sleep(_EVERY_S)
+            try:
+                await clean_up(page)
+            except Exception:
+                # One bad round must not end all deletion.
+                logging.getLogger(__name__).exception("Visitors' files could not be deleted.")
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        task = asyncio.create_task(rounds())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    return lifespan
+
+
+async def clean_up(page: Page) -> None:
+    holder, long_ago = page.state_holder, datetime.now() - timedelta(seconds=KEPT_S)
+    for name, session in list(holder.session_data.items()):
+        # A copy of all that the visitor was last shown, which only Gradio's deep links read.
+        session.config_values.clear()
+        # A page that is still open needs its menus' choices. Its clips expire by themselves.
+        if session.is_closed and holder.time_last_used[name] < long_ago:
+            forget_session(page, name)
+    for names in page.temp_file_sets:
+        names.clear()
+    await to_thread.run_sync(temp_storage().sweep, limits_for(page.private).held_bytes)
+    CLIP_CACHE.drop_if_deleted()
+    await to_thread.run_sync(release_memory)
+
+
+def forget_session(page: gr.Blocks, name: str) -> None:
+    """Gradio never does, until it has thousands. Call it on the server's event loop."""
+    holder = page.state_holder
+    holder.delete_state(name)
+    holder.session_data.pop(name, None)
+    holder.time_last_used.pop(name, None)

@@ -1,6 +1,5 @@
 """The tab's components, and where they lie."""
 
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
@@ -8,8 +7,8 @@ from jinja2 import ChoiceLoader, PackageLoader
 
 from cricshot.innings.entries import EntryKind, Filter
 from cricshot.reports.innings import TEMPLATES
-from cricshot.web.innings.desk import Given
-from cricshot.web.serving.limits import allowance
+from cricshot.web.serving.page import STATIC, Values
+from cricshot.web.serving.settings import limits_for
 
 EXPORTS = {
     "CSV": "shots.csv",
@@ -20,27 +19,27 @@ EXPORTS = {
     "Clips": "clips.zip",
     "Highlight reel": "highlights.mp4",
 }
-_SCRIPT = Path(__file__).with_name("panel.js").read_text(encoding="utf-8")
+_SCRIPT = (STATIC / "innings_panel.js").read_text(encoding="utf-8")
 assert TEMPLATES.loader
-_PANELS = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader(__package__), TEMPLATES.loader]))
+_PANELS = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader("cricshot.web"), TEMPLATES.loader]))
 
 
 def panel(name: str, *arguments: Any) -> str:
-    """One macro of panels.html."""
-    return str(getattr(_PANELS.get_template("panels.html").module, name)(*arguments))
+    """One macro of innings.html."""
+    return str(getattr(_PANELS.get_template("innings.html").module, name)(*arguments))
 
 
-def length(seconds: int) -> str:
+def duration_words(seconds: int) -> str:
     return f"{seconds // 3600} hours" if seconds >= 2 * 3600 else f"{seconds // 60} minutes"
 
 
-class Parts:
+class InningsLayout:
     def __init__(self, private: bool) -> None:
         self.found = gr.State(0)
         """Changes when a scan has more to show."""
         self.asked = gr.State(0)
         """Changes when a scan is to start."""
-        longest = length(allowance(private).scan_s)
+        longest = duration_words(limits_for(private).scan_s)
         with gr.Row():
             with gr.Column(min_width=280):
                 self.upload = gr.File(
@@ -63,8 +62,8 @@ class Parts:
                 with gr.Column(scale=5, min_width=320):
                     self.table = _panel("strokes", max_height=640)
                 with gr.Column(scale=6, min_width=320, elem_id="bench"):
-                    self._add_bench()
-            self.alike = _panel("alike")
+                    self._add_player()
+            self.similar = _panel("alike")
             self.summaries = gr.HTML(elem_id="summaries")
             self._add_exports(private)
 
@@ -86,7 +85,7 @@ class Parts:
             self.show,
         ]
 
-    def _add_bench(self) -> None:
+    def _add_player(self) -> None:
         self.player = gr.Video(
             show_label=False,
             autoplay=True,
@@ -122,17 +121,17 @@ class Parts:
         self.outcome = _panel("innings-outcome")
         self.forget = _panel("forget-scan")
 
-    def filter(self, given: Given) -> Filter:
-        show = given[self.show]
+    def filter(self, values: Values) -> Filter:
+        show = values[self.show]
         kinds: dict[str, tuple[EntryKind, ...]] = {
             "Strokes and replays": ("stroke", "replay"),
             "Replays": ("replay",),
             "Deleted": ("deleted",),
         }
         return Filter(
-            given[self.shots] or (),
-            given[self.batters] or (),
-            (given[self.confidence] or 0) / 100,
+            values[self.shots] or (),
+            values[self.batters] or (),
+            (values[self.confidence] or 0) / 100,
             kinds.get(show, ("stroke",)),
             show == "Unsure strokes",
         )

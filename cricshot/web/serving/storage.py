@@ -5,7 +5,9 @@ uploads that broke off. Here each upload or result has a folder whose name canno
 """
 
 import atexit
+import ctypes
 import os
+import platform
 import secrets
 import shutil
 import tempfile
@@ -19,7 +21,9 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from cricshot.web.serving.limits import KEPT_S, PROTECTED_S, SPARE_BYTES
+from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
+from cricshot.web.serving.settings import KEPT_S, PROTECTED_S, SPARE_BYTES
 
 _PREFIX, _LOCK = "cricshot-page-", "running.lock"
 _STARTING_S = 60
@@ -32,7 +36,7 @@ class _Item(NamedTuple):
     path: Path
 
 
-class Scratch:
+class TempStorage:
     """Only what lies under `served` can be fetched from the page."""
 
     def __init__(self, parent: Path) -> None:
@@ -131,9 +135,9 @@ class Scratch:
 
 
 @cache
-def scratch() -> Scratch:
+def temp_storage() -> TempStorage:
     """This process's. Call it before making a component, which notes where Gradio's cache is."""
-    made = Scratch(Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir()))
+    made = TempStorage(Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir()))
     os.environ["GRADIO_TEMP_DIR"] = str(made.served)
     atexit.register(made.close)
     return made
@@ -163,3 +167,50 @@ def _remove_abandoned(parent: Path) -> None:
                 with FileLock(lock, blocking=False):
                     pass
                 _remove(lock.parent)
+
+
+_LONG_FRAMES = 100
+"""A shorter clip's memory is kept for the next one, which is quicker."""
+
+
+class ClipCache:
+    """The newest clip stays decoded, for the questions that follow an answer.
+
+    One can take 300 MB, so only work in the queue for clips may open another.
+    """
+
+    def __init__(self) -> None:
+        self._held: tuple[Path, int | None, Clip] | None = None
+
+    def open(self, path: str) -> Clip:
+        file = Path(path)
+        temp_storage().touch(file)
+        changed = file.stat().st_mtime_ns if file.is_file() else None
+        if (held := self._held) and held[:2] == (file, changed):
+            return held[2]
+        # Or two would be in memory while the new one is read.
+        del held
+        self.drop()
+        clip = read_clip(path)
+        self._held = (file, changed, clip)
+        return clip
+
+    def drop(self) -> None:
+        held, self._held = self._held, None
+        if held and len(held[2]) > _LONG_FRAMES:
+            del held
+            release_memory()
+
+    def drop_if_deleted(self) -> None:
+        if (held := self._held) and not held[0].is_file():
+            del held
+            self.drop()
+
+
+CLIP_CACHE = ClipCache()
+
+
+def release_memory() -> None:
+    """glibc keeps a long clip's memory for the thread that used it, so peaks would add up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

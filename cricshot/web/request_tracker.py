@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeVar
 
 import gradio as gr
 
-from cricshot.web import cards
-from cricshot.web.events import PRIVATE, Updates, Values
-from cricshot.web.serving.turns import OVERTAKEN, Turns
+from cricshot.web import rendering
+from cricshot.web.serving.job_queue import SUPERSEDED, Scheduler
+from cricshot.web.serving.page import PRIVATE, Updates, Values
 
 R = TypeVar("R")
 
@@ -34,17 +34,26 @@ class _Slot(Generic[R]):
     request: _Request[R]
 
 
-class LatestRequest(Generic[R]):
+class RequestTracker(Generic[R]):
     """One panel's newest request. `only` empties the panel's `outputs`, but for one card."""
 
     def __init__(
-        self, turns: Turns, outputs: Collection[Any], only: Callable[[str], Values], welcome: str
+        self,
+        scheduler: Scheduler,
+        outputs: Collection[Any],
+        only: Callable[[str], Values],
+        welcome: str,
     ) -> None:
-        self._turns, self._outputs, self._only, self._welcome = turns, outputs, only, welcome
+        self._scheduler, self._outputs, self._only, self._welcome = (
+            scheduler,
+            outputs,
+            only,
+            welcome,
+        )
         self._slot = gr.State(_Slot(_Request[R]()))
         self._shown_id = gr.Textbox(visible=False)
-        self._again = turns.hidden_button()
-        self.retry = cards.button("Ask again", self._again)
+        self._again = scheduler.hidden_button()
+        self.retry = rendering.button("Ask again", self._again)
         """A button for a card, which repeats the request."""
 
     def follow(
@@ -60,7 +69,7 @@ class LatestRequest(Generic[R]):
             slot, asked = values[self._slot], read(values)
             if asked == slot.request.asked and event.target is not self._again:
                 return {self._shown_id: slot.request.id}
-            card = self._welcome if asked is None else cards.busy("Starting")
+            card = self._welcome if asked is None else rendering.busy("Starting")
             slot.request = _Request(asked, secrets.token_hex(8), card, answered=asked is None)
             return self._only(card) | {self._shown_id: slot.request.id}
 
@@ -75,7 +84,7 @@ class LatestRequest(Generic[R]):
         def failed(values: Values) -> Values:
             if not (request := self._shown(values)):
                 return {}
-            request.card = cards.unanswered(self.retry)
+            request.card = rendering.unanswered(self.retry)
             return self._only(request.card)
 
         # This waits in no queue, so an old answer leaves the screen at once.
@@ -88,10 +97,16 @@ class LatestRequest(Generic[R]):
             show_progress="hidden",
             **PRIVATE,
         )
-        inputs, turns = {self._slot, self._shown_id, *also}, self._turns
+        inputs, scheduler = {self._slot, self._shown_id, *also}, self._scheduler
         noted.success(
-            **turns.event(
-                turns.clips, run, inputs, self._outputs, wanted, self._again.elem_id, failed=failed
+            **scheduler.event(
+                scheduler.clips,
+                run,
+                inputs,
+                self._outputs,
+                wanted,
+                self._again.elem_id,
+                failed=failed,
             )
         )
 
@@ -113,14 +128,14 @@ class LatestRequest(Generic[R]):
             if request := self._shown(values):
                 yield from self._while_newest(values, request, handler(values, event))
             elif trigger_mode != "always_last" or not values[self._slot].request.id:
-                raise gr.Error(OVERTAKEN, print_exception=False)
+                raise gr.Error(SUPERSEDED, print_exception=False)
 
-        turns, taken = self._turns, {self._slot, self._shown_id, *inputs}
+        scheduler, taken = self._scheduler, {self._slot, self._shown_id, *inputs}
         again = None
         if repeatable:
-            button = turns.hidden_button()
+            button = scheduler.hidden_button()
             triggers, again = [*triggers, button.click], button.elem_id
-        wiring = turns.event(turns.clips, run, taken, self._outputs, again=again)
+        wiring = scheduler.event(scheduler.clips, run, taken, self._outputs, again=again)
         gr.on(triggers, **wiring | {"trigger_mode": trigger_mode})
 
     def _shown(self, values: Values) -> _Request[R] | None:

@@ -18,7 +18,7 @@ _UNEXPECTED = (
 )
 
 
-def told(error: CricShotError | OSError) -> str:
+def error_message(error: CricShotError | OSError) -> str:
     if not isinstance(error, OSError):
         return str(error)
     logging.getLogger(__name__).warning("%s", error)
@@ -27,17 +27,17 @@ def told(error: CricShotError | OSError) -> str:
     return f"A file could not be used ({error.strerror or 'the log says why'}). Try again."
 
 
-def failure(name: str, error: CricShotError | OSError, model: str = "") -> Analysis:
-    return Analysis(name, "error", model, error=told(error))
+def error_analysis(name: str, error: CricShotError | OSError, model: str = "") -> Analysis:
+    return Analysis(name, "error", model, error=error_message(error))
 
 
 @contextmanager
-def telling() -> Iterator[None]:
+def showing_errors() -> Iterator[None]:
     """Shows the visitor what went wrong. Gradio takes a message for HTML."""
     try:
         yield
     except (CricShotError, OSError) as error:
-        raise gr.Error(escape(told(error), quote=False), print_exception=False) from error
+        raise gr.Error(escape(error_message(error), quote=False), print_exception=False) from error
     except gr.Error:
         raise
     except Exception as error:

@@ -1,27 +1,29 @@
-"""What the server holds of one visitor's work on an innings."""
+"""One visitor's work on an innings, and the events by which the page refers to it."""
 
 import threading
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from cricshot.analysis import Hand
 from cricshot.dataset.store import StoredClip
 from cricshot.errors import DataError
-from cricshot.innings.entries import Change, Edits, Filter
+from cricshot.innings.entries import Change, Edits, EntryKind, Filter
 from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
-from cricshot.web.serving.limits import allowance
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.serving.settings import limits_for
+from cricshot.web.serving.storage import temp_storage
 
-Given = dict[Any, Any]
-"""A handler's inputs, or its updates, by component."""
-Chosen = int | Span | StoredClip | None
+Selection = int | Span | StoredClip | None
 """What the player and the card show: a stroke by its id, a part of the video, or a stored clip."""
 
 
-class Done(NamedTuple):
+class UndoStep(NamedTuple):
     """A correction that can be undone."""
 
     number: int
@@ -29,7 +31,7 @@ class Done(NamedTuple):
     changes: list[Change]
 
 
-class Trashed(NamedTuple):
+class DeletedScan(NamedTuple):
     """A deleted scan that can be brought back."""
 
     step: int
@@ -37,31 +39,31 @@ class Trashed(NamedTuple):
     place: Path
 
 
-class Desk:
+class InningsSession:
     """A `private` one works on this machine's shot lists. Any other has its own, for a while.
 
     Attributes:
         chosen: what is drawn and played. No correction reads it, as the page may be behind.
         ticket: the number of the page's latest click that has been dealt with.
         card: changes when the card is to be shown afresh, without what was typed into it.
-        offered: the `edition` from which the download on offer was made.
+        offered: the `export_version` from which the download on offer was made.
     """
 
     def __init__(self, private: bool) -> None:
-        self.private, self.longest_s = private, allowance(private).scan_s
-        self.library = Library(None if private else scratch().new_path(served=False))
+        self.private, self.longest_s = private, limits_for(private).scan_s
+        self.library = Library(None if private else temp_storage().new_path(served=False))
         self.stop, self.serials = threading.Event(), count(1)
         self.ticket = self.card = 0
-        self.trashed: Trashed | None = None
-        self.take_up(None)
+        self.trashed: DeletedScan | None = None
+        self.switch_to(None)
 
-    def take_up(self, shots: ShotList | None) -> None:
+    def switch_to(self, shots: ShotList | None) -> None:
         self.shots = shots
-        self.chosen: Chosen = None
-        self.history: list[Done] = []
+        self.chosen: Selection = None
+        self.history: list[UndoStep] = []
         self.offered: object = None
 
-    def choose(self, chosen: Chosen) -> None:
+    def choose(self, chosen: Selection) -> None:
         self.chosen, self.card = chosen, next(self.serials)
 
     def is_open(self) -> bool:
@@ -76,7 +78,7 @@ class Desk:
         if seen_id not in (None, self.shots.id):
             raise DataError("Nothing was done, as another innings has been opened. Try again.")
         if not self.private:
-            scratch().touch(self.library.folder)
+            temp_storage().touch(self.library.folder)
         return self.shots
 
     def view(self, chosen: Filter | None = None) -> ShotListView:
@@ -87,7 +89,7 @@ class Desk:
         """Delete a scan so that it can be brought back, and erase the one deleted before."""
         self.stop.set()
         earlier, name = self.trashed, shots.state().name
-        self.trashed = Trashed(next(self.serials), name, self.library.trash(shots))
+        self.trashed = DeletedScan(next(self.serials), name, self.library.trash(shots))
         if earlier:
             self.library.empty_trash(earlier.place)
 
@@ -96,11 +98,72 @@ class Desk:
         if self.trashed:
             self.library.empty_trash(self.trashed.place)
         if not self.private:
-            scratch().discard(self.library.folder)
+            temp_storage().discard(self.library.folder)
 
 
-def edition(view: ShotListView) -> object:
+def export_version(view: ShotListView) -> object:
     """What makes an export out of date when it changes. A running scan's next find does not."""
     edits = {e.id: e.edits.model_copy(update={"sent": None}) for e in view.everything}
     corrections = {entry_id: made for entry_id, made in edits.items() if made != Edits()}
     return view.shots.id, view.filter, view.state.model_id, view.state.finished, corrections
+
+
+EditScope = Literal["this", "onwards", "shown"]
+M = TypeVar("M", bound=BaseModel)
+
+
+class ListEvent(BaseModel):
+    # A script reads ``data-list-id`` as ``listId``.
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+    list_id: str
+
+
+class ClickEvent(ListEvent):
+    """A click on a stroke, on a clip of the store, or on the timeline between strokes."""
+
+    ticket: int
+    """The click's number. The card stays locked until it has been drawn for the latest."""
+    entry: int | None = None
+    clip: str | None = None
+    time: float = 0
+
+
+class StrokeEvent(ListEvent):
+    stroke: int
+
+
+class KindEvent(StrokeEvent):
+    standing: EntryKind
+
+
+class SaveEvent(StrokeEvent):
+    """The fields of a stroke's card, and what they held when it was drawn. Empty is unset."""
+
+    ticket: int
+    """Numbered with the clicks, so that the card stays locked until the reply."""
+    shot: str
+    confirmed: str = ""
+    """The model's guess, if it was ticked as right."""
+    batter: str
+    hand: Hand | Literal[""]
+    batter_scope: EditScope
+    hand_scope: EditScope
+    seen_shot: str
+    seen_batter: str
+    seen_hand: str
+    shown: list[int]
+    """The strokes in the table."""
+
+
+class UndoEvent(BaseModel):
+    """A press of an undo button, with the number of the step that the button named."""
+
+    step: int
+
+
+def parse_event(kind: type[M], data: object) -> M:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        raise DataError("The page is out of date. Reload it, and try again.") from error

@@ -12,17 +12,19 @@ from cricshot.errors import ModelError
 from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
 from cricshot.models.papers.bundle import read_any_config
 
-Live = Callable[[], Classifier]
+ModelProvider = Callable[[], Classifier]
 """Asked for each clip, since a new model may have gone live."""
 LIVE = ""
 """What stands for the live model, whichever that is by now."""
 _KEPT_LOADED = 3
 
 
-class Choices:
+class ModelCatalog:
     """This machine's own models are on offer only on a `private` page."""
 
-    def __init__(self, live: Live, also: Sequence[ModelSource] = (), private: bool = True) -> None:
+    def __init__(
+        self, live: ModelProvider, also: Sequence[ModelSource] = (), private: bool = True
+    ) -> None:
         self.live, self._private = live, private
         self._offered: dict[str, Path] = {}
         for folder in map(find_bundle, also):
@@ -36,8 +38,8 @@ class Choices:
     def options(self) -> list[tuple[str, str]]:
         """What each is called on the page, and what stands for it. The live one is first."""
         live, folders = self.live(), self._folders()
-        twin = folders.get(live.name)
-        if twin and read_any_config(twin) == live.bundle.config:
+        namesake = folders.get(live.name)
+        if namesake and read_any_config(namesake) == live.bundle.config:
             del folders[live.name]
         first = live.name + " (served)" * (live.name in folders)
         return [(first, LIVE), *((name, name) for name in folders)]

@@ -5,17 +5,23 @@ queue, takes screen recordings, and serves folders that the environment names.
 """
 
 import json
+import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
+from anyio import to_thread
+from gradio.route_utils import upload_fn
+from gradio.routes import file_upload_statuses
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cricshot.web.serving.limits import Allowance
-from cricshot.web.serving.scratch import scratch
-from cricshot.web.serving.uploads import take_upload
+from cricshot.web.serving.settings import PUBLIC_LIMITS, Limits
+from cricshot.web.serving.storage import temp_storage
 
 _API, _FILE = "/gradio_api/", "file="
 _NEEDED = re.compile(
@@ -33,30 +39,30 @@ _ONLY_UPLOADS = "Only a file that was uploaded to this page can be used."
 _RESTARTED = "If the server has been restarted, reload the page and upload the file again."
 
 
-class Door:
+class RequestFilter:
     """A `private` page answers only this machine. Without `uploads`, none is taken."""
 
-    def __init__(self, app: ASGIApp, private: bool, uploads: Allowance | None = None) -> None:
+    def __init__(self, app: ASGIApp, private: bool, uploads: Limits | None = None) -> None:
         self._app, self._private, self._uploads = app, private, uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        answer = await self._answerer(Request(scope, receive))
-        await answer(scope, receive, _unframed(send) if self._private else send)
+        answer = await self._route(Request(scope, receive))
+        await answer(scope, receive, _deny_framing(send) if self._private else send)
 
-    async def _answerer(self, request: Request) -> ASGIApp:
+    async def _route(self, request: Request) -> ASGIApp:
         if self._private and not _from_this_machine(request.headers):
             return PlainTextResponse(_ONLY_HERE, 403)
         _, is_api, route = request.scope["path"].partition(_API)
         if not is_api:
             return self._app
         if route.startswith(_FILE):
-            allowed = scratch().serves(route.removeprefix(_FILE)) and "://" not in route
-            return self._app if allowed else PlainTextResponse(_ONLY_UPLOADS, 403)
+            limits = temp_storage().serves(route.removeprefix(_FILE)) and "://" not in route
+            return self._app if limits else PlainTextResponse(_ONLY_UPLOADS, 403)
         if route == "upload" and request.method == "POST" and self._uploads:
-            return await take_upload(request, self._uploads)
+            return await receive_upload(request, self._uploads)
         if not _NEEDED.fullmatch(route):
             return Response(status_code=404)
         return await self._checked(request) if request.method == "POST" else self._app
@@ -72,7 +78,7 @@ class Door:
             paths = list(_paths_in(json.loads(body)))
         except (ClientDisconnect, ValueError, RecursionError):
             return PlainTextResponse("The request is not JSON.", 400)
-        if any("://" in path or not scratch().serves(path) for path in paths):
+        if any("://" in path or not temp_storage().serves(path) for path in paths):
             # Gradio's page shows the `detail` of JSON, and a parser's exception for anything else.
             return JSONResponse({"detail": f"{_ONLY_UPLOADS} {_RESTARTED}"}, 403)
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -93,7 +99,7 @@ def _from_this_machine(headers: Headers) -> bool:
     )
 
 
-def _unframed(send: Send) -> Send:
+def _deny_framing(send: Send) -> Send:
     async def sending(message: Message) -> None:
         if message["type"] == "http.response.start":
             MutableHeaders(scope=message)["X-Frame-Options"] = "DENY"
@@ -110,3 +116,67 @@ def _paths_in(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for part in value:
             yield from _paths_in(part)
+
+
+_NO_ROOM = "The server is busy, and has no room on its disk for this file. Try again later."
+_BROKEN = "The file did not arrive whole. Send it again."
+_ENVELOPE_BYTES = 2**16
+"""For the form that a file comes in."""
+
+
+async def receive_upload(request: Request, limits: Limits) -> Response:
+    stated = request.headers.get("content-length", "")
+    size = int(stated) if stated.isdecimal() else PUBLIC_LIMITS.upload_bytes
+    if size > limits.upload_bytes + _ENVELOPE_BYTES:
+        return _too_large(limits.upload_bytes)
+    request, upload_id = _limit_body(request, size), request.query_params.get("upload_id")
+    folder = await to_thread.run_sync(temp_storage().reserve, size, limits.held_bytes)
+    if folder is None:
+        return await _no_room(request)
+    files = None
+    try:
+        progress = file_upload_statuses if upload_id else None
+        files, _, _ = await upload_fn(
+            request, folder, limits.upload_bytes, upload_id, upload_progress=progress
+        )
+        return JSONResponse(files) if files else PlainTextResponse(_BROKEN, 400)
+    except OSError as error:
+        logging.getLogger(__name__).warning("An upload could not be saved: %s", error)
+        return await _no_room(request)
+    except (MultiPartException, HTTPException, ClientDisconnect, TypeError):
+        return PlainTextResponse(_BROKEN, 400)
+    finally:
+        if not files:
+            temp_storage().discard(folder)
+        await to_thread.run_sync(temp_storage().arrived, folder)
+        if upload_id:
+            file_upload_statuses.set_done(upload_id)
+
+
+def _too_large(limit: int) -> Response:
+    reason = f"The file is larger than the limit of {limit // 2**20} MB."
+    return PlainTextResponse(f"{reason} Trim it, or send a smaller copy.", 413)
+
+
+def _limit_body(request: Request, size: int) -> Request:
+    """A body of no stated length gets no more room than was set aside for it."""
+
+    async def receive() -> Message:
+        nonlocal size
+        if size < 0:
+            raise ClientDisconnect
+        message = await request.receive()
+        size -= len(message.get("body", b""))
+        if not message.get("more_body"):
+            size = -1
+        return message
+
+    return Request(request.scope, receive)
+
+
+async def _no_room(request: Request) -> Response:
+    # A browser reads no answer until it has sent everything.
+    with suppress(ClientDisconnect):
+        while (await request.receive()).get("more_body"):
+            pass
+    return PlainTextResponse(_NO_ROOM, 507)

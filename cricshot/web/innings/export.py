@@ -14,10 +14,10 @@ from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
 from cricshot.reports.export_folder import CLIPS, LISTS, REEL
 from cricshot.reports.innings import in_words, write_clips, write_reel
-from cricshot.web.events import Updates
-from cricshot.web.innings.desk import Desk, Given, edition
-from cricshot.web.innings.parts import Parts, panel
-from cricshot.web.serving.scratch import scratch
+from cricshot.web.innings.layout import InningsLayout, panel
+from cricshot.web.innings.session import InningsSession, export_version
+from cricshot.web.serving.page import Updates, Values
+from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock, counted
 
 _SENT: dict[Outcome, str] = {
@@ -33,15 +33,15 @@ _SENT: dict[Outcome, str] = {
 }
 
 
-class Sending:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+class ExportHandlers:
+    def __init__(self, ui: InningsLayout) -> None:
+        self._ui = ui
 
-    def export(self, desk: Desk, given: Given, name: str) -> Updates:
-        parts = self._parts
-        view = desk.view(parts.filter(given))
-        yield {parts.file: None, parts.outcome: ""}
-        with scratch().result() as folder:
+    def export(self, session: InningsSession, values: Values, name: str) -> Updates:
+        ui = self._ui
+        view = session.view(ui.filter(values))
+        yield {ui.file: None, ui.outcome: ""}
+        with temp_storage().result() as folder:
             path = folder / name
             if name in LISTS:
                 LISTS[name](path, view)
@@ -49,33 +49,35 @@ class Sending:
                 write_reel(path, view, _shown())
             else:
                 _zip_clips(path, view)
-        if edition(desk.view(view.filter)) != edition(view):
+        if export_version(session.view(view.filter)) != export_version(view):
             raise DataError(f"The list changed while {name} was being made. Ask for it again.")
-        desk.offered = edition(view)
+        session.offered = export_version(view)
         narrowed = f" (filter: {words})" if (words := in_words(view.filter)) else ""
         line = f"{name} is ready, with {counted(len(view.entries), 'stroke')}{narrowed}."
         if not view.state.finished:
             line += " The scan has not finished, so later strokes are missing."
         yield {
-            parts.file: [str(made) for made in sorted(folder.iterdir())],
-            parts.outcome: panel("outcome", [line]),
+            ui.file: [str(made) for made in sorted(folder.iterdir())],
+            ui.outcome: panel("outcome", [line]),
         }
 
-    def send_checked(self, desk: Desk, given: Given) -> Given:
+    def send_checked(self, session: InningsSession, values: Values) -> Values:
         nothing = "No stroke that the filter shows is checked. Save a stroke's shot to check it."
-        return self._send(send_checked, desk, given, nothing)
+        return self._send(send_checked, session, values, nothing)
 
-    def send_unsure(self, desk: Desk, given: Given) -> Given:
-        return self._send(send_unsure, desk, given, "No stroke that the filter shows is unsure.")
+    def send_unsure(self, session: InningsSession, values: Values) -> Values:
+        return self._send(
+            send_unsure, session, values, "No stroke that the filter shows is unsure."
+        )
 
     def _send(
         self,
         send: Callable[[Store, ShotListView, Progress], SendResult],
-        desk: Desk,
-        given: Given,
+        session: InningsSession,
+        values: Values,
         nothing: str,
-    ) -> Given:
-        view = desk.view(self._parts.filter(given))
+    ) -> Values:
+        view = session.view(self._ui.filter(values))
         delivery = send(Store(), view, _shown())
         lines = [
             f"{words}: {counted(len(entries), 'stroke')} "
@@ -84,8 +86,8 @@ class Sending:
             if (entries := delivery.strokes.get(outcome))
         ]
         lines += [f"Not sent: {problem}" for problem in delivery.problems]
-        desk.offered = desk.offered or edition(view)
-        return {self._parts.outcome: panel("outcome", lines or [nothing])}
+        session.offered = session.offered or export_version(view)
+        return {self._ui.outcome: panel("outcome", lines or [nothing])}
 
 
 def _zip_clips(path: Path, view: ShotListView) -> None:

@@ -1,0 +1,400 @@
+"""The Classify tab, and the /classify endpoint."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from cricshot.analysis import Analysis
+from cricshot.dataset.feedback import QueueFullError, suggest
+from cricshot.dataset.store import Store
+from cricshot.errors import CricShotError, ModelError, VideoError
+from cricshot.explain import overlay
+from cricshot.pipeline import Pipeline
+from cricshot.shots import NO_SHOT, SHOTS, title
+from cricshot.video.limits import MAX_DURATION_S
+from cricshot.vision.survey import Pointer, Survey
+from cricshot.web import rendering
+from cricshot.web.clip_input import ClipInput, ClipSource, Examples
+from cricshot.web.errors import NOT_HELD, error_analysis, error_message
+from cricshot.web.model_catalog import LIVE, ModelCatalog, ModelProvider
+from cricshot.web.request_tracker import RequestTracker
+from cricshot.web.serving.job_queue import UNLIMITED, BusyError, JobQueue, Scheduler
+from cricshot.web.serving.page import PRIVATE, Updates, Values, forget_session
+from cricshot.web.serving.settings import KEPT_S
+from cricshot.web.serving.storage import CLIP_CACHE, temp_storage
+from cricshot.wording import percent
+
+CONSENT = (
+    "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
+    "and share models and data sets with it."
+)
+_NOT_KEPT = "The clip could not be kept. Try again, or tell whoever runs this page."
+THANKS = "Thank you. An annotator will look at it before the model learns from it."
+
+
+@dataclass(frozen=True)
+class ClipState:
+    """It holds no pixels, since a decoded clip is large and visitors are many."""
+
+    path: str
+    model: str
+    """What stands for it in the page's menu."""
+    analysis: Analysis
+    survey: Survey | None = None
+    """Only our own models make one."""
+
+    def is_kept(self) -> bool:
+        return Path(self.path).is_file()
+
+
+def require_clip(state: ClipState | None) -> ClipState:
+    if state is None or not state.is_kept():
+        raise gr.Error(NOT_HELD, print_exception=False)
+    return state
+
+
+class SuggestionBox:
+    def __init__(self, state: gr.State) -> None:
+        with gr.Accordion(
+            "Wrong? Suggest the shot", open=False, visible=False, elem_id="suggest"
+        ) as self.box:
+            self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
+            self.consent = gr.Checkbox(label=CONSENT)
+            self.button = gr.Button("Send for review")
+        self._state, self.inputs = state, [state, self.shot, self.consent]
+        self.outputs = [self.box, self.shot, self.consent]
+
+    def opened(self, labels: tuple[str, ...]) -> dict[gr.blocks.Block, object]:
+        """Consent is for one clip, so each new one asks again."""
+        names = dict.fromkeys([*(shot.name for shot in SHOTS), *labels, NO_SHOT])
+        options = gr.update(choices=[(title(name), name) for name in names], value=None)
+        return {self.box: gr.update(visible=True), self.shot: options, self.consent: False}
+
+    def send(self, values: Values, _: gr.EventData) -> Updates:
+        path, shot = Path(require_clip(values[self._state]).path), values[self.shot]
+        if not shot or not values[self.consent]:
+            gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
+            return
+        # The store decodes the clip for itself.
+        CLIP_CACHE.drop()
+        try:
+            suggest(Store(), path, shot)
+        except QueueFullError as error:
+            raise gr.Error(str(error), print_exception=False) from error
+        except OSError as error:
+            raise gr.Error(error_message(error), print_exception=False) from error
+        except CricShotError as error:
+            # The cause names folders on the server, so it goes only to the server's log.
+            raise gr.Error(_NOT_KEPT) from error
+        gr.Info(THANKS)
+        yield {self.consent: False}
+
+
+_POINTED = "This is the batter that you pointed at."
+_CANNOT_POINT = "This model cannot be told who the batter is, so it ignores whom you pointed at."
+_POINT_INSTEAD = 'If a batter is in view, open "Wrong batter?" below and click on them.'
+
+
+class ResultPanel:
+    """Answers the `clip_input`'s clip with the model that is chosen in the `model` menu."""
+
+    def __init__(
+        self,
+        catalog: ModelCatalog,
+        clip_input: ClipInput,
+        model: gr.Dropdown,
+        scheduler: Scheduler,
+        suggestions: bool,
+    ) -> None:
+        self._catalog, self._clip_input = catalog, clip_input
+        self.state = gr.State(time_to_live=KEPT_S)
+        self.pointers = gr.State({})
+        """The correction of the batter, by its clip's path. It outlasts a change of model."""
+        self.drawn = gr.State()
+        self.card = rendering.result_area(rendering.WELCOME, elem_id="verdict")
+        with gr.Column(elem_classes="evidence"):
+            with gr.Row():
+                with gr.Column(scale=3, min_width=320):
+                    self.replay = gr.Video(
+                        label="Replay",
+                        show_label=False,
+                        elem_id="replay",
+                        autoplay=True,
+                        loop=True,
+                        interactive=False,
+                        buttons=["download"],
+                    )
+                    with gr.Row():
+                        self.why = gr.Dropdown(
+                            label="Grad-CAM for",
+                            elem_id="why",
+                            filterable=False,
+                            interactive=True,
+                            min_width=240,
+                        )
+                        layers = [layer.value for layer in overlay.Layer]
+                        self.layers = gr.CheckboxGroup(
+                            layers, value=list(layers), label="Overlays", scale=2, min_width=300
+                        )
+                with gr.Column(scale=2, min_width=300):
+                    self.bars = gr.Plot(show_label=False, elem_id="probabilities")
+            self.caption = gr.HTML()
+            self.strip = gr.HTML(elem_id="key-frames")
+            self.timeline = gr.Plot(show_label=False, elem_id="attention")
+        with gr.Accordion(
+            "Wrong batter? Point at the striker", open=False, visible=False, elem_id="correct"
+        ) as self.correct:
+            self.moment = gr.Slider(0, 1, step=0.04, label="Go to a moment (s), then click on them")
+            self.frame = gr.Image(
+                show_label=False, interactive=False, buttons=[], format="jpeg", elem_id="frame"
+            )
+            self.unpoint = gr.Button("Let the model find the striker", size="md", elem_id="unpoint")
+        self.frame_time = gr.Number(visible=False)
+        """The time of the picture on screen, which lags behind the slider's."""
+        self._suggestions = SuggestionBox(self.state) if suggestions else None
+        self.known_shots = gr.HTML(rendering.known_shots(catalog.live().labels), render=False)
+        outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
+        outputs += self._suggestions.outputs if self._suggestions else []
+        self._tracker = RequestTracker[tuple[ClipSource, str]](
+            scheduler, outputs, self._only, rendering.WELCOME
+        )
+        self._wire(model)
+
+    def _wire(self, model: gr.Dropdown) -> None:
+        def read(values: Values) -> tuple[ClipSource, str] | None:
+            source = self._clip_input.chosen(values)
+            return (source, values[model]) if source else None
+
+        tracker, state, layers = self._tracker, self.state, self.layers
+        tracker.follow(
+            [*self._clip_input.controls, model], read, self._show, [self.pointers, layers]
+        )
+        asked = [state, self.drawn, self.why, layers]
+        tracker.on([self.why.input, layers.input], self._explain_anew, asked)
+        # A closed accordion drops the picture that it is sent, so opening it asks again.
+        tracker.on([self.moment.input, self.correct.expand], self._seek, [state, self.moment])
+        # No button could repeat a click on the picture.
+        pointed = [state, self.frame_time, layers]
+        tracker.on([self.frame.select], self._point, pointed, "multiple", repeatable=False)
+        tracker.on([self.unpoint.click], self._unpoint, [state, layers], "once")
+        if form := self._suggestions:
+            tracker.on([form.button.click], form.send, form.inputs, "once")
+
+    def _show(self, asked: tuple[ClipSource, str], values: Values) -> Updates:
+        source, model = asked
+        yield {
+            self.card: rendering.busy("Fetching the example")
+            if source.example
+            else rendering.working(0)
+        }
+        try:
+            path = self._clip_input.path(source)
+            clip, classifier = CLIP_CACHE.open(path), self._catalog[model]
+        except CricShotError as error:
+            yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
+            return
+        pointer, survey = values[self.pointers].get(path), None
+        if isinstance(classifier, Pipeline):
+            yield {self.card: rendering.working(1)}
+            survey = classifier.survey(clip)
+            yield {self.card: rendering.working(2)}
+            spot = classifier.spot(clip, survey, pointer)
+            yield {self.card: rendering.working(3)}
+            analysis = classifier.judge(clip, spot, source.name)
+        else:
+            yield {self.card: rendering.busy("Watching the clip")}
+            analysis = classifier.analyse(clip, source.name)
+        yield from self._answer(
+            ClipState(path, model, analysis, survey), pointer, values[self.layers]
+        )
+
+    def _point(self, values: Values, click: gr.EventData) -> Updates:
+        zoom = overlay.zoom_for(CLIP_CACHE.open(require_clip(values[self.state]).path))
+        x, y = click.index
+        yield from self._answer_for(Pointer(values[self.frame_time], x / zoom, y / zoom), values)
+
+    def _unpoint(self, values: Values, _: gr.EventData) -> Updates:
+        yield from self._answer_for(None, values)
+
+    def _answer_for(self, pointer: Pointer | None, values: Values) -> Updates:
+        state = require_clip(values[self.state])
+        clip, pipeline = CLIP_CACHE.open(state.path), self._catalog[state.model]
+        if not (isinstance(pipeline, Pipeline) and state.survey):
+            raise CricShotError("This model does not look for the striker. Choose another.")
+        spot = pipeline.spot(clip, state.survey, pointer)
+        if pointer and spot is None:
+            gr.Warning("Nobody was found there. Click on the middle of the batter.")
+            return
+        yield {self.card: rendering.working(3), self.replay: None}
+        state = replace(state, analysis=pipeline.judge(clip, spot, state.analysis.file))
+        yield from self._answer(state, pointer, values[self.layers])
+
+    def _explain_anew(self, values: Values, _: gr.EventData) -> Updates:
+        """A dropdown reports each pick twice, and each time that it loses the focus."""
+        shot, layers = values[self.why], values[self.layers]
+        if values[self.drawn] not in (None, (shot, layers)):
+            yield from self._explain(require_clip(values[self.state]), shot, layers)
+
+    def _explain(self, state: ClipState, shot: str, layers: list[str]) -> Updates:
+        clip, analysis = CLIP_CACHE.open(state.path), state.analysis
+        drawn = [overlay.Layer(layer) for layer in layers] if state.survey else overlay.ALL_LAYERS
+        frames = overlay.key_frames(clip, analysis, shot, drawn)
+        yield {
+            self.drawn: (shot, layers),
+            self.bars: rendering.probability_figure(analysis, shot),
+            self.strip: rendering.film_strip(
+                analysis, frames, overlay.replay_moments(clip, analysis)
+            ),
+        }
+        yield {self.replay: rendering.replay_file(clip, analysis, shot, drawn)}
+
+    def _seek(self, values: Values, _: gr.EventData) -> Updates:
+        yield self._picture(require_clip(values[self.state]), values[self.moment])
+
+    def _picture(self, state: ClipState, time_s: float) -> Values:
+        frame = overlay.marked_frame(CLIP_CACHE.open(state.path), state.analysis, time_s)
+        return {self.frame: frame, self.frame_time: time_s}
+
+    def _only(self, card: str) -> Values:
+        parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
+        hidden = {part: gr.update(visible=False) for part in parts}
+        return hidden | self._no_evidence() | {self.state: None, self.card: card}
+
+    def _no_evidence(self) -> Values:
+        return {self.drawn: None, self.replay: None, self.strip: "", self.caption: ""}
+
+    def _answer(self, state: ClipState, pointer: Pointer | None, layers: list[str]) -> Updates:
+        """The verdict and the charts at once; the overlays follow."""
+        analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
+        first_s, last_s = clip.start_s, float(clip.player_times[-1])
+        time_s = round(analysis.stroke.contact_s if analysis.stroke else (first_s + last_s) / 2, 2)
+        remarks = [_POINTED if state.survey else _CANNOT_POINT] if pointer else []
+        remarks += [_POINT_INSTEAD] if state.survey and analysis.shot is None else []
+        update = self._picture(state, time_s) | {
+            self.state: state,
+            self.pointers: {state.path: pointer},
+            self.card: rendering.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
+            self.correct: gr.update(visible=bool(state.survey)),
+            self.moment: gr.update(
+                value=time_s, minimum=round(first_s, 2), maximum=round(last_s + 0.01, 2)
+            ),
+            self.unpoint: gr.update(interactive=bool(pointer)),
+            self.known_shots: rendering.known_shots(self._catalog[state.model].labels),
+        }
+        update |= self._suggestions.opened(self._catalog.live().labels) if self._suggestions else {}
+        if analysis.shot is None:
+            yield update | self._no_evidence()
+            return
+        yield update | {
+            self.why: gr.update(
+                choices=_questions(analysis),
+                value=analysis.shot,
+                visible=bool(analysis.evidence and analysis.evidence.heatmaps),
+            ),
+            self.layers: gr.update(visible=bool(state.survey)),
+            self.bars: rendering.probability_figure(analysis, analysis.shot),
+            self.caption: rendering.when_it_looked(analysis),
+            self.timeline: rendering.attention_figure(analysis),
+        }
+        yield from self._explain(state, analysis.shot, layers)
+
+
+def _questions(analysis: Analysis) -> list[tuple[str, str]]:
+    return [
+        (f"Why {'' if name == analysis.shot else 'not '}{title(name).lower()}? {percent(p)}", name)
+        for name, p in analysis.probabilities.items()
+    ]
+
+
+def add_classify_tab(
+    page: gr.Blocks,
+    catalog: ModelCatalog,
+    examples: Examples,
+    scheduler: Scheduler,
+    suggestions: bool,
+) -> list[ClipInput]:
+    with gr.Row():
+        with gr.Column(scale=1, min_width=280):
+            with gr.Tab("Upload"):
+                # A File takes any container, where a Video would need an ffmpeg program for some.
+                upload = gr.File(
+                    label=f"A clip of up to {MAX_DURATION_S} s", height=170, elem_id="upload"
+                )
+            with gr.Tab("Webcam"):
+                webcam = _silent_webcam()
+            example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
+            model = gr.Dropdown(
+                catalog.options(), value=LIVE, label="Model", filterable=False, elem_id="model"
+            )
+            clip_input = ClipInput(upload, example, examples, scheduler, webcam)
+        with gr.Column(scale=4, min_width=320):
+            results = ResultPanel(catalog, clip_input, model, scheduler, suggestions)
+    results.known_shots.render()
+
+    def known_shots(name: str) -> str:
+        with suppress(ModelError):
+            return rendering.known_shots(catalog.labels(name))
+        return ""
+
+    gr.on(
+        [page.load, model.change],
+        known_shots,
+        model,
+        results.known_shots,
+        trigger_mode="always_last",
+        show_progress="hidden",
+        **PRIVATE,
+    )
+    page.load(lambda: gr.update(choices=catalog.options()), None, model, **PRIVATE)
+    return [clip_input]
+
+
+def _silent_webcam() -> gr.Video:
+    # Mirroring would swap the batter's hand.
+    webcam = gr.Video(
+        sources=["webcam"],
+        show_label=False,
+        include_audio=False,
+        webcam_options=gr.WebcamOptions(mirror=False),
+        elem_id="webcam",
+    )
+    # Gradio's own would run an ffmpeg program, to drop the sound that was never recorded.
+    webcam.preprocess = lambda payload: payload.path if payload else None
+    return webcam
+
+
+def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
+    async def classify(video: dict[str, Any] | None, request: gr.Request) -> dict[str, Any]:
+        """Name the shot in a video. Returns what `cricshot classify --json` prints."""
+        # The answer names the file, and not the folder in which the server keeps it.
+        path = video["path"] if video else None
+        name = Path(path or "").name
+        try:
+            return (await queue.run(lambda: _analysed(live, path, name))).to_dict()
+        except BusyError as error:
+            return error_analysis(name, error).to_dict()
+        finally:
+            # No question follows this answer, so nothing of the caller's need be kept.
+            if path:
+                temp_storage().discard(path)
+            CLIP_CACHE.drop_if_deleted()
+            forget_session(page, request.session_hash or "")
+
+    video, answer = gr.File(label="video", visible=False), gr.JSON(visible=False)
+    # A File's preprocessing leaves an empty file behind each time.
+    gr.Button(visible=False).click(
+        classify, video, answer, api_name="classify", preprocess=False, **UNLIMITED
+    )
+
+
+def _analysed(live: ModelProvider, path: str | None, name: str) -> Analysis:
+    classifier = live()
+    if path is None:
+        return error_analysis(name, VideoError("No video was sent."), classifier.name)
+    try:
+        return classifier.analyse(CLIP_CACHE.open(path), name)
+    except (CricShotError, OSError) as error:
+        return error_analysis(name, error, classifier.name)

@@ -1,0 +1,54 @@
+"""Where the page listens, how much it takes, and for how long. docs/hosting.md states these."""
+
+import os
+from dataclasses import dataclass
+
+from cricshot.video.limits import MAX_DURATION_H
+
+KEPT_S = 3600
+"""A visitor's files and state are deleted this long after they were last used."""
+PROTECTED_S = 600
+"""To make room, files may go sooner, but never within this long of their last use."""
+SPARE_BYTES = 250 * 10**6
+"""Uploads leave this much of the disk, for overlays and for everything else on the machine."""
+MOST_SESSIONS = 500
+
+CLIP_PLACES, SCAN_PLACES, CUT_PLACES = 32, 4, 4
+"""The length of each queue, counting the job that is running."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    upload_bytes: int
+    held_bytes: float
+    """For all visitors' files together."""
+    scan_s: int
+
+
+PRIVATE_LIMITS = Limits(20 * 2**30, float("inf"), MAX_DURATION_H * 3600)
+PUBLIC_LIMITS = Limits(500 * 2**20, 5 * 2**30, 10 * 60)
+
+
+def limits_for(private: bool) -> Limits:
+    return PRIVATE_LIMITS if private else PUBLIC_LIMITS
+
+
+def listen_address(host: str | None) -> str:
+    """Loopback, unless the user says otherwise. A Space's proxy reaches it from outside."""
+    usual = "0.0.0.0" if is_a_space() else "127.0.0.1"
+    return host or os.environ.get("GRADIO_SERVER_NAME") or usual
+
+
+def is_local(host: str | None) -> bool:
+    """Whether, as far as can be told, only this machine will reach the demo."""
+    on_loopback = listen_address(host) in ("127.0.0.1", "localhost", "::1", "[::1]")
+    return on_loopback and not is_shared() and not is_a_space()
+
+
+def is_shared() -> bool:
+    """Whether the user has asked for one of Gradio's share links."""
+    return os.environ.get("GRADIO_SHARE", "").lower() == "true"
+
+
+def is_a_space() -> bool:
+    return "SPACE_ID" in os.environ
