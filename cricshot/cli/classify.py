@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model, add_workers, crew_of
+from cricshot.cli.options import add_model, add_workers, executor_of
 from cricshot.shots import title
 from cricshot.wording import DOUBTS, not_sure, percent, printable
 
@@ -30,10 +30,10 @@ def run(options: Namespace) -> int:
     if options.explain:
         options.explain.mkdir(parents=True, exist_ok=True)
     failed = False
-    with crew_of(options) as (crew, results):
-        from cricshot.archive.classifying import classify_all
+    with executor_of(options) as (executor, results):
+        from cricshot.batch.classifying import classify_all
 
-        for analysis in classify_all(crew, options.paths, options.explain):
+        for analysis in classify_all(executor, options.paths, options.explain):
             line = json.dumps(analysis.to_dict()) if options.json else _text(analysis)
             print(line, file=results, flush=True)
             failed |= analysis.status == "error"

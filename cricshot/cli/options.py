@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -12,14 +12,14 @@ from cricshot.shots import find_shot, spelling_key
 from cricshot.wording import printable
 
 if TYPE_CHECKING:
-    from cricshot.archive.crew import Crew
+    from cricshot.batch.executor import Executor
     from cricshot.dataset.examples import ExampleSet
     from cricshot.training.run import Run
 
 MODEL = "NAME|DIR|HUB_ID"
 
 
-def add_model(parser: _ActionsContainer) -> None:
+def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar=MODEL,
@@ -28,24 +28,25 @@ def add_model(parser: _ActionsContainer) -> None:
 
 
 def add_workers(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("many files, on Ray")
+    group = parser.add_argument_group("many files at once")
     group.add_argument(
         "--workers",
         type=positive,
         metavar="N",
-        help="so many processes here; with --ray, on the cluster (default: all that fit)",
+        help="use N processes here; with --ray, N on the cluster (default: all that fit)",
     )
-    group.add_argument("--ray", metavar="ADDRESS", help="a running cluster: HOST:PORT, or auto")
+    group.add_argument("--ray", metavar="ADDRESS", help="a running Ray cluster: HOST:PORT, or auto")
 
 
 @contextmanager
-def crew_of(options: Namespace) -> Iterator[tuple["Crew", TextIO]]:
-    """With standard output. Ray prints its news there, so all else goes to standard error."""
-    from cricshot.archive.hiring import hired
+def executor_of(options: Namespace) -> Iterator[tuple["Executor", TextIO]]:
+    """Yield it with standard output, for results. All else, such as Ray's news, goes to stderr."""
+    from cricshot.batch.executor import make_executor
 
     results = sys.stdout
-    with redirect_stdout(sys.stderr), hired(options.model, options.workers, options.ray) as crew:
-        yield crew, results
+    chosen = make_executor(options.model, options.workers, options.ray)
+    with redirect_stdout(sys.stderr), chosen as executor:
+        yield executor, results
 
 
 def shot_named(text: str, labels: Sequence[str]) -> str:
@@ -56,7 +57,7 @@ def shot_named(text: str, labels: Sequence[str]) -> str:
     raise DataError(printable(f"{text!r} is not a shot. The model knows: {', '.join(labels)}."))
 
 
-def add_data(parser: _ActionsContainer, required: bool = True) -> None:
+def add_data(parser: ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--data",
         type=Path,
@@ -66,7 +67,7 @@ def add_data(parser: _ActionsContainer, required: bool = True) -> None:
     )
 
 
-def add_split(parser: _ActionsContainer) -> None:
+def add_split(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--split",
         choices=("grouped", "random", "baseline-study"),

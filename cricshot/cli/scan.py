@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model, add_workers, crew_of, shot_named
+from cricshot.cli.options import add_model, add_workers, executor_of, shot_named
 from cricshot.errors import CricShotError
 from cricshot.progress import Printed
 from cricshot.wording import clock, counted, printable
@@ -38,7 +38,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.archive.scanning import export_folders, scan_all
+    from cricshot.batch.scanning import export_folders, scan_all
     from cricshot.innings.entries import Filter
     from cricshot.innings.view import ShotListView
     from cricshot.reports.export_folder import CSV, ExportFolder, export_names, write_exports
@@ -47,14 +47,14 @@ def run(options: Namespace) -> int:
     videos, views = export_folders(options.videos, options.out), []
     together = None if options.out in videos else ExportFolder(options.out, [CSV])
     names = export_names(options.clips, options.reel)
-    with crew_of(options) as (crew, results):
+    with executor_of(options) as (executor, results):
         chosen = Filter(
-            [shot_named(text, crew.facts.labels) for text in options.shot],
+            [shot_named(text, executor.model.labels) for text in options.shot],
             least_confidence=options.min_confidence,
             kinds=("stroke", "replay") if options.replays else ("stroke",),
         )
         watch = partial(_watch, alone=not (options.workers or options.ray))
-        scanned = scan_all(crew, videos, names, watch)
+        scanned = scan_all(executor, videos, names, watch)
         for (folder, video), shots in zip(videos.items(), scanned, strict=True):
             try:
                 if isinstance(shots, CricShotError):

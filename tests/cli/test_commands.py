@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import pytest
 
 from cricshot.analysis import Analysis
-from cricshot.archive.scanning import export_folders
+from cricshot.batch.scanning import export_folders
 from cricshot.cli.main import main
 from cricshot.models.registry import ARCHITECTURES
 from tests import videos
@@ -61,7 +61,7 @@ def test_what_a_folder_passes_over_is_named(tmp_path, capsys, caplog):
 )
 def test_an_unsure_answer_leads_with_its_reason(notes, share, said, monkeypatch, capsys):
     answer = Analysis("a.mp4", "uncertain", "cricshot", "pull", {"pull": share}, notes=notes)
-    monkeypatch.setattr("cricshot.archive.classifying.classify_all", lambda *_: [answer])
+    monkeypatch.setattr("cricshot.batch.classifying.classify_all", lambda *_: [answer])
     assert main(["classify", "a.mp4"]) == 0
     assert capsys.readouterr().out == f"a.mp4: Not sure: {said}"
 

@@ -1,28 +1,20 @@
 import subprocess
 import sys
 
-# Every parser is found by walking, so a new command is covered too.
+# Every command is found in the help of the one above it, so a new command is covered too.
 _EVERY_HELP = """
-import argparse, contextlib, sys
+import contextlib, io, re, sys
 import annotation.cli, cricshot.cli.main
 
-def commands(parser):
-    yield []
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for name, child in action.choices.items():
-                yield from ([name, *rest] for rest in commands(child))
+def every_help(main, *command):
+    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+    print(text.getvalue())
+    for name in re.findall(r"^    ([a-z-]+)", text.getvalue(), re.M):
+        every_help(main, *command, name)
 
-run = cricshot.cli.main.run_command
-
-def every_help(parser, arguments):
-    for command in commands(parser):
-        with contextlib.suppress(SystemExit):
-            run(parser, [*command, "--help"])
-
-for module in (cricshot.cli.main, annotation.cli):
-    module.run_command = every_help
-    module.main()
+every_help(cricshot.cli.main.main)
+every_help(annotation.cli.main)
 print(*{name.partition(".")[0] for name in sys.modules}, file=sys.stderr)
 """
 HEAVY = {"torch", "numpy", "av", "cv2", "gradio", "huggingface_hub", "onnxruntime", "ray"}

@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 
-from cricshot.archive import cluster
+from cricshot.batch.executor import local_processes
 from cricshot.errors import CricShotError
 from cricshot.runtime import device
 from cricshot.training.run import choose_run
@@ -117,22 +117,9 @@ def test_a_choice_that_cannot_be_met_is_an_error(cards, monkeypatch, setting, op
     assert os.environ["CRICSHOT_DEVICE"] == setting
 
 
-@pytest.mark.parametrize(("error", "gpus"), [(None, 1), (RuntimeError(NO_KERNEL), 0)])
-def test_our_own_ray_is_given_only_cards_that_work(cards, monkeypatch, error, gpus):
-    pytest.importorskip("ray")
+@pytest.mark.parametrize(("error", "visible"), [(None, "0"), (RuntimeError(NO_KERNEL), "")])
+def test_workers_are_given_only_cards_that_work(cards, monkeypatch, error, visible):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     cards(1, error)
-    told = {}
-    monkeypatch.setattr("ray.init", lambda *_, **options: told.update(options))
-    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 1, "GPU": told.get("num_gpus", 1)})
-    with cluster.local_ray(1, 1) as seats:
-        assert seats == [cluster.Seat(1, gpus)]
-
-
-@pytest.mark.parametrize(("setting", "gpus"), [("", 1), ("cpu", 0)])
-def test_on_a_cluster_the_setting_leaves_the_gpus_to_others(monkeypatch, setting, gpus):
-    pytest.importorskip("ray")
-    monkeypatch.setenv("CRICSHOT_DEVICE", setting)
-    monkeypatch.setattr("ray.init", lambda *_, **__: None)
-    monkeypatch.setattr("ray.nodes", lambda: [{"Alive": True, "Resources": {"CPU": 2, "GPU": 1}}])
-    with cluster.joined_ray("auto", None) as seats:
-        assert seats == [cluster.Seat(2, gpus)]
+    with local_processes(1) as [launcher]:
+        assert launcher.args[0]["CUDA_VISIBLE_DEVICES"] == visible

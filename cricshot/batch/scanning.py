@@ -14,7 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cricshot.archive.crew import Crew, SharedFile, Worker
+from cricshot.batch.executor import Executor
+from cricshot.batch.worker import SharedFile, Worker
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.innings.library import Identity, Library, identify
 from cricshot.innings.scanner import scan
@@ -24,13 +25,14 @@ from cricshot.reports.export_folder import ExportFolder, is_export
 from cricshot.video.files import videos_under
 
 Watch = Callable[[State, float], AbstractContextManager[Callable[[State], None]]]
-"""Given a list's state and the time that its scan starts from. What it yields is told of saves."""
+"""Watches one scan, given the list's state and the time to start from. It yields a callback for
+each save."""
 _Change = tuple[Sequence[StrokeRecord] | None, dict[str, Any]]
 """The arguments of `ShotList.record`, or with None those of `update`."""
 
 
 def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Each video, by the folder that it is exported to."""
+    """Choose the folder that each video is exported to, and return the videos by folder."""
     # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
     folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
     if len(paths) == 1 and not folders:
@@ -50,12 +52,15 @@ def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
 
 
 def scan_all(
-    crew: Crew, videos: Mapping[Path, Path], exports: list[str], watch: Watch
+    executor: Executor, videos: Mapping[Path, Path], exports: list[str], watch: Watch
 ) -> Iterator[ShotList | CricShotError]:
-    """In order. `videos` are by export folder, where `exports` are checked for before the scan."""
-    library, scan_id = Library(), crew.facts.scan_id
+    """Yield each video's finished list, or its error, in order.
+
+    `videos` are by export folder, which must be able to take `exports` before a scan starts.
+    """
+    library, scan_id = Library(), executor.model.scan_id
     if not scan_id:
-        raise ModelError(crew.facts.why_no_scan)
+        raise ModelError(executor.model.why_no_scan)
     turns: dict[str, threading.Lock] = {}
 
     def job(worker: Worker, folder: Path) -> Identity:
@@ -74,7 +79,7 @@ def scan_all(
         return identity
 
     # A day's play must not hold up the short videos behind it.
-    for video, result in zip(videos.values(), crew.map(job, videos, sys.maxsize), strict=True):
+    for video, result in zip(videos.values(), executor.map(job, videos, sys.maxsize), strict=True):
         try:
             yield result if isinstance(result, CricShotError) else _opened(library, video, result)
         except CricShotError as error:
