@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.main import run_command
 from cricshot.cli.options import port, positive
+from cricshot.extras import require
 from cricshot.progress import Printed
 from cricshot.wording import counted
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from annotation.jobs import Job
     from cricshot.dataset.store import Store
 
+_HUB_JOB = "train on Hugging Face Jobs hardware, such as t4-small, which costs money"
 _say = partial(print, flush=True)
 
 
@@ -27,23 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     parsers = {}
-    for run in (
-        _up,
-        _down,
-        _sync,
-        _watch,
-        _status,
-        _settle,
-        _unsettle,
-        _train,
-        _approve,
-        _cancel,
-        _rollback,
-        _use,
-    ):
+    labelling = (_up, _down, _sync, _watch, _status, _settle, _unsettle)
+    for run in (*labelling, _train, _approve, _cancel, _rollback, _use):
         name = run.__name__[1:]
         parsers[name] = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
-        parsers[name].set_defaults(run=run)
+        parsers[name].set_defaults(run=_run, action=run)
     add = {name: command.add_argument for name, command in parsers.items()}
     add["up"]("--port", type=port, default=8080, metavar="N", help="default: 8080")
     add["up"]("--annotators", type=positive, metavar="N", help="people who label each clip")
@@ -55,14 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     add["watch"]("--port", type=port, metavar="N", help="of the annotation page")
     add["watch"](
-        "--webhook", type=_place, metavar="[HOST:]PORT", help="also wake when this is posted to"
+        "--webhook",
+        type=_host_and_port,
+        metavar="[HOST:]PORT",
+        help="also wake when this is posted to",
     )
     for name in ("watch", "train"):
-        add[name](
-            "--hub-job",
-            metavar="FLAVOUR",
-            help="train on Hugging Face Jobs hardware, such as t4-small, which costs money",
-        )
+        add[name]("--hub-job", metavar="FLAVOUR", help=_HUB_JOB)
     add["train"]("--detach", action="store_true", help="do not wait for the job")
     add["status"]("--json", action="store_true", help="print JSON")
     for name in ("settle", "unsettle"):
@@ -72,7 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run_command(parser, arguments)
 
 
-def _up(options: Namespace) -> int:
+def _run(options: Namespace) -> int:
+    require("annotate")
+    return options.action(options) or 0
+
+
+def _up(options: Namespace) -> None:
     """Install and start Label Studio if need be, create the project, and push the first clips."""
     from annotation import local_server
     from annotation.label_studio import open_project, team_server
@@ -96,15 +90,13 @@ def _up(options: Namespace) -> int:
             _say(f"  email:    {login.email}\n  password: {login.password}")
             _say("It keeps running until `cricshot-annotate down`.")
     _say("Run `cricshot-annotate watch` while you label.")
-    return 0
 
 
-def _down(options: Namespace) -> int:
+def _down(options: Namespace) -> None:
     """Stop the Label Studio that `up` started. Its projects and labels stay."""
     from annotation import local_server
 
     _say("Stopped Label Studio." if local_server.stop() else "Label Studio was not running.")
-    return 0
 
 
 def _sync(options: Namespace) -> int:
@@ -121,7 +113,7 @@ def _sync(options: Namespace) -> int:
     return int(bool(synced.problems))
 
 
-def _watch(options: Namespace) -> int:
+def _watch(options: Namespace) -> None:
     """Keep syncing, fine-tune when enough labels are new, and serve the annotation page."""
     from annotation.page.server import serve_page
     from annotation.watcher import HEADER, Watcher, listen, webhook_secret
@@ -136,10 +128,9 @@ def _watch(options: Namespace) -> int:
         _say(f"Fine-tuning starts after {counted(options.every, 'new label')}. Ctrl+C stops.")
         with suppress(KeyboardInterrupt):
             watcher.run(options.interval)
-    return 0
 
 
-def _status(options: Namespace) -> int:
+def _status(options: Namespace) -> None:
     """Show the labels, the queue, agreement, the latest job and the live model."""
     from annotation.overview import overview
 
@@ -158,7 +149,7 @@ def _status(options: Namespace) -> int:
             "job": job and job.model_dump(mode="json"),
         }
         _say(json.dumps(fields))
-        return 0
+        return
     lines = {
         "Live model": seen.live,
         "Clips": ", ".join(f"{count} {state}" for state, count in seen.states.items()) or "none",
@@ -175,10 +166,9 @@ def _status(options: Namespace) -> int:
         "Job": job and f"{job.summary()} Log: {job.log}",
     }
     _say("\n".join(f"{name + ':':12}{text}" for name, text in lines.items() if text))
-    return 0
 
 
-def _settle(options: Namespace) -> int:
+def _settle(options: Namespace) -> None:
     """Rule on a clip's shot, to end a dispute or mend a wrong label."""
     from cricshot.dataset.feedback import settle
     from cricshot.dataset.labels import Annotation
@@ -187,20 +177,17 @@ def _settle(options: Namespace) -> int:
     clip = store.find(options.clip)
     shot = settle(store, clip, Annotation(shot=options.shot), "the command line")
     _say(f"{clip} is settled as {shot}.")
-    return 0
 
 
-def _unsettle(options: Namespace) -> int:
+def _unsettle(options: Namespace) -> None:
     """Take back the latest ruling on a clip."""
     from cricshot.dataset.feedback import unsettle
-    from cricshot.dataset.labels import find_consensus
 
     store = _store()
     clip = store.find(options.clip)
     unsettle(store, clip)
-    now = find_consensus(store.history(clip.id))
-    _say(f"The ruling is undone, and {clip} is {now.annotation.shot or now.state}.")
-    return 0
+    now = store.consensus(clip.id)
+    _say(f"The ruling is undone, and {clip} is {now.shot or now.state}.")
 
 
 def _train(options: Namespace) -> int:
@@ -209,43 +196,39 @@ def _train(options: Namespace) -> int:
 
     job = jobs.start(_store(), options.hub_job)
     _say(f"Job {job.number} has started. It goes on if you leave. Log: {job.log}")
-    return 0 if options.detach else int(_followed(job).state != "promoted")
+    return 0 if options.detach else int(_follow(job).state != "promoted")
 
 
-def _approve(options: Namespace) -> int:
+def _approve(options: Namespace) -> None:
     """Make live the model of a job that is waiting because its evidence was too weak."""
     from annotation import jobs
 
     _say(jobs.approve().summary())
-    return 0
 
 
-def _cancel(options: Namespace) -> int:
+def _cancel(options: Namespace) -> None:
     """Stop the running job, or turn down a model that waits for approval. The live model stays."""
     from annotation import jobs
 
-    _followed(jobs.cancel())
-    return 0
+    _follow(jobs.cancel())
 
 
-def _rollback(options: Namespace) -> int:
+def _rollback(options: Namespace) -> None:
     """Go back to the model that was live before this one."""
     from cricshot.models.history import live_model, roll_back
 
     left = live_model()
     _say(f"{roll_back(left)} is live again. `cricshot-annotate use {left}` undoes this.")
-    return 0
 
 
-def _use(options: Namespace) -> int:
+def _use(options: Namespace) -> None:
     """Make a model live, unchecked. Later jobs build on it."""
     from annotation.jobs import use_model
 
     _say(f"{use_model(options.model)} is live.")
-    return 0
 
 
-def _followed(job: "Job") -> "Job":
+def _follow(job: "Job") -> "Job":
     from annotation.jobs import follow
 
     printed = Printed()
@@ -263,7 +246,7 @@ def _store() -> "Store":
     return Store()
 
 
-def _place(text: str) -> tuple[str, int]:
+def _host_and_port(text: str) -> tuple[str, int]:
     host, _, number = text.rpartition(":")
     return host or "127.0.0.1", port(number)
 

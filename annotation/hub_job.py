@@ -5,10 +5,10 @@ stripped, and their sources and groups under pseudonyms. The job puts its result
 repository is deleted afterwards.
 """
 
+import re
 import shutil
 import sys
 import time
-from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import requires
 from pathlib import Path
@@ -18,12 +18,12 @@ from huggingface_hub import HfApi, JobInfo, get_token
 
 from annotation.jobs import CancelledError, UnfinishedError
 from cricshot.dataset.pseudonyms import Pseudonyms
-from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
+from cricshot.dataset.snapshot import Snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
 from cricshot.hub import hidden, reaching_hub, upload
-from cricshot.progress import Printed, Progress
+from cricshot.progress import Printed, Progress, track
 from cricshot.reports.candidate import Report, read_report
 from cricshot.training.finetune import PARENT_FILES, finetune
 from cricshot.video.stripping import write_stripped
@@ -36,6 +36,8 @@ _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )
 _UNFINISHED = ("SCHEDULING", "RUNNING")
+_Files = dict[str, Path | bytes]
+"""Files or their content, by their paths in the repository."""
 # The repository and the model's name arrive as arguments, and are never part of the script.
 _SCRIPT = """\
 set -eu
@@ -48,11 +50,11 @@ python -m annotation.hub_job "$1" "$2"
 """
 
 
-class _EndedBadlyError(ServiceError):
+class _JobFailedError(ServiceError):
     """QueuedTask longer will not bring a result."""
 
 
-class _SentSnapshot(Snapshot):
+class _SentSnapshot(Snapshot, frozen=True):
     """A snapshot without names, which goes by the id of the one in the store."""
 
     original: str
@@ -63,6 +65,8 @@ class _SentSnapshot(Snapshot):
 
 
 class HubJob:
+    """One fine-tuning run on Hugging Face Jobs."""
+
     def __init__(self, tag: str, flavour: str, resumed: bool) -> None:
         """`tag` finds the job again after a restart, so that it is never paid for twice."""
         self._api, self._tag, self._flavour = HfApi(), tag, flavour
@@ -75,15 +79,17 @@ class HubJob:
     def finetune(
         self, parent: Path, snapshot: Snapshot, media: Path, out: Path, progress: Progress
     ) -> Report:
-        """Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there."""
-        sent = _without_names(snapshot, Pseudonyms(Store(media)))
+        """Start or rejoin the run, wait for it, and write its model to `out`.
+
+        Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there.
+        """
         try:
             with reaching_hub("The job could not be started"):
-                job = self._found()
+                job = self._find()
                 self._may_be_running = job is not None
                 if job is None:
                     with TemporaryDirectory() as scratch:
-                        clips = _stripped_clips(sent, media, Path(scratch), progress)
+                        clips = _anonymised_clips(snapshot, media, Path(scratch), progress)
                         progress("Uploading the clips", 0)
                         self._upload(_parent_files(parent) | clips)
                     progress("Starting the job", 0)
@@ -93,26 +99,25 @@ class HubJob:
             with reaching_hub("The job's result could not be fetched"):
                 report = self._fetch(out)
         except (CancelledError, DataError, DiskFullError, ServiceError) as error:
-            if self._may_be_running and not isinstance(error, CancelledError | _EndedBadlyError):
+            if self._may_be_running and not isinstance(error, CancelledError | _JobFailedError):
                 raise UnfinishedError(
                     f"{error} Look for cricshot-job-{self._tag} there."
                 ) from error
-            self._tidy()
+            self._clean_up()
             raise
-        self._tidy()
+        self._clean_up()
         return report
 
-    def _found(self) -> JobInfo | None:
+    def _find(self) -> JobInfo | None:
         return next(iter(self._api.list_jobs(labels={_LABEL: self._tag})), None)
 
-    def _upload(self, inputs: Mapping[str, Path | bytes]) -> None:
+    def _upload(self, inputs: _Files) -> None:
         root = Path(__file__).parents[1]
         code = [path for name in ("annotation", "cricshot") for path in (root / name).rglob("*")]
-        wanted = [line for line in requires("cricshot") or () if "extra ==" not in line]
-        files: dict[str, Path | bytes] = {
+        files: _Files = {
             **{p.relative_to(root).as_posix(): p for p in code if _is_source(p.relative_to(root))},
             **inputs,
-            "requirements.txt": "\n".join(wanted).encode(),
+            "requirements.txt": _requirements().encode(),
         }
         self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
         if not self._api.dataset_info(self._repository).private:
@@ -148,7 +153,7 @@ class HubJob:
                 return
             if status.stage not in _UNFINISHED:
                 ending = f"The job ended as {status.stage} ({status.message})."
-                raise _EndedBadlyError(hidden(ending, get_token()))
+                raise _JobFailedError(hidden(ending, get_token()))
             time.sleep(POLL_S)
 
     def _fetch(self, out: Path) -> Report:
@@ -162,50 +167,46 @@ class HubJob:
             for path in Path(scratch, _RESULT).glob("*"):
                 shutil.copy(path, folder)
             if not (report := read_report(folder)):
-                raise _EndedBadlyError("The job finished, but left no result.")
+                raise _JobFailedError("The job finished, but left no result.")
         return report
 
-    def _tidy(self) -> None:
+    def _clean_up(self) -> None:
         """Stop paying and take the clips off the Hub."""
         try:
             with reaching_hub(f"Check that cricshot-job-{self._tag} is gone from the Hub"):
-                if (job := self._found()) and job.status.stage in _UNFINISHED:
+                if (job := self._find()) and job.status.stage in _UNFINISHED:
                     self._api.cancel_job(job_id=job.id)
                 self._api.delete_repo(self._repository, repo_type="dataset", missing_ok=True)
         except ServiceError as error:
             print(error)
 
 
-def _without_names(snapshot: Snapshot, names: Pseudonyms) -> _SentSnapshot:
-    """A snapshot that was recorded in a store of version 1 holds real names."""
-    entries = tuple(
-        entry.model_copy(update={"source": names.of(entry.source), "group": names.of(entry.group)})
-        for entry in snapshot.entries
-    )
-    return _SentSnapshot(store=snapshot.store, entries=entries, original=snapshot.id)
+def _requirements() -> str:
+    """List the packages of CricShot and of its train extra, with any markers of platform."""
+    lines = [re.sub(r"(;| and) extra == .train.$", "", line) for line in requires("cricshot") or ()]
+    return "\n".join(line for line in lines if "extra ==" not in line)
 
 
-def _parent_files(parent: Path) -> dict[str, Path | bytes]:
+def _parent_files(parent: Path) -> _Files:
     return {f"{_PARENT}/{name}": parent / name for name in PARENT_FILES if (parent / name).exists()}
 
 
-def _stripped_clips(
-    sent: _SentSnapshot, media: Path, scratch: Path, progress: Progress
-) -> dict[str, Path | bytes]:
-    """Each clip's pictures, and the snapshot that lists them, by their paths in the repository."""
-    files: dict[str, Path | bytes] = {}
-    entries: list[SnapshotEntry] = []
-    for done, entry in enumerate(sent.entries):
-        progress("Stripping the clips", done / len(sent.entries))
+def _anonymised_clips(snapshot: Snapshot, media: Path, scratch: Path, progress: Progress) -> _Files:
+    """Return each clip's pictures, and the snapshot that lists them without names."""
+    files: _Files = {}
+    # A snapshot that was recorded in a store of version 1 holds real names.
+    names, entries = Pseudonyms(Store(media)), []
+    for entry in track(snapshot.entries, "Stripping the clips", progress):
         try:
             copy = write_stripped(media / entry.file, scratch / entry.clip)
         except VideoError as error:
             raise DataError(f"{entry.clip[:10]}: {error} Import it again, or remove it.") from error
         # The Hub allows 10,000 files in a folder.
-        entries.append(entry.model_copy(update={"file": f"media/{entry.clip[:2]}/{copy.name}"}))
-        files[entries[-1].file] = copy
-    listing = sent.model_copy(update={"entries": tuple(entries)})
-    return files | {_SNAPSHOT: listing.model_dump_json().encode()}
+        file = f"media/{entry.clip[:2]}/{copy.name}"
+        source, group, files[file] = names.of(entry.source), names.of(entry.group), copy
+        entries.append(entry.replace(file=file, source=source, group=group))
+    sent = _SentSnapshot(store=snapshot.store, entries=tuple(entries), original=snapshot.id)
+    return files | {_SNAPSHOT: sent.model_dump_json().encode()}
 
 
 def _is_source(path: Path) -> bool:

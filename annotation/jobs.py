@@ -22,6 +22,7 @@ from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
+from cricshot.extras import require
 from cricshot.files import new_folder, read_whole, write_whole
 from cricshot.hub import CONFIG
 from cricshot.models.history import choose, live_model, models_folder, promote
@@ -47,6 +48,8 @@ class UnfinishedError(CricShotError):
 
 
 class Job(BaseModel):
+    """One fine-tuning job: its snapshot, its parent model and how far it has got."""
+
     number: int
     snapshot: str
     parent: str
@@ -74,6 +77,7 @@ class Job(BaseModel):
 
     @property
     def cancel_request(self) -> Path:
+        """The file whose presence asks the worker to stop."""
         return _folder() / f"{self.number}.cancel"
 
     def report(self) -> Report | None:
@@ -85,10 +89,8 @@ class Job(BaseModel):
     def go_live(self) -> tuple[State, str]:
         """Promote its model, if that model's parent is still live. Returns how the job ends."""
         if not promote(self.model, self.parent):
-            return (
-                "refused",
-                f"It passed against {self.parent}, but another model has gone live since.",
-            )
+            message = f"It passed against {self.parent}, but another model has gone live since."
+            return "refused", message
         report = self.report()
         shots = ", ".join(title(shot).lower() for shot in report.new_shots) if report else ""
         return "promoted", f"{self.model} went live." + f" It has learnt {shots}." * bool(shots)
@@ -102,6 +104,7 @@ class Job(BaseModel):
 
 
 def worker_lock() -> FileLock:
+    """Return the lock that a worker holds for as long as it lives."""
     return FileLock(_folder() / "worker.lock")
 
 
@@ -110,8 +113,8 @@ def read_job(number: int) -> Job:
 
 
 def all_jobs() -> list[Job]:
-    """Oldest first."""
-    with _looking() as jobs:
+    """Return every job, oldest first."""
+    with _locked_jobs() as jobs:
         return jobs
 
 
@@ -120,19 +123,19 @@ def latest_job() -> Job | None:
 
 
 def new_labels(store: Store) -> int:
-    """Since the latest job, however it ended: the same labels are not tried twice unasked.
+    """Count the labels that are new since the latest job, however that ended.
 
-    A label that was lost is not new, so a loss never starts a job.
+    So the same labels are not tried twice unasked. A label that was lost is not new, so a loss
+    never starts a job.
     """
-    job = latest_job()
-    return current_snapshot(store).new_since(
-        load_snapshot(store, job.snapshot) if job else None, store.vocabulary()
-    )
+    earlier = load_snapshot(store, job.snapshot) if (job := latest_job()) else None
+    return current_snapshot(store).new_since(earlier, store.vocabulary())
 
 
 def start(store: Store, hub_flavour: str | None = None) -> Job:
-    """Start a job on the labels as they stand, or go on with one that was interrupted."""
-    with _looking() as jobs:
+    """Start a job on the labels as they stand, or resume one that was interrupted."""
+    require("train", "Fine-tuning")
+    with _locked_jobs() as jobs:
         if jobs and jobs[-1].state == "running":
             raise CricShotError(f"Job {jobs[-1].number} is still running, and one runs at a time.")
         if jobs and jobs[-1].state == "interrupted":
@@ -157,7 +160,7 @@ def cancel(number: int | None = None) -> Job:
 
     The worker stops at its next step. A killed one is started again to tidy up.
     """
-    with _looking() as jobs:
+    with _locked_jobs() as jobs:
         job = _latest(jobs, number, ("running", "interrupted", "held"), "is running")
         if job.state == "held":
             job.state, job.message = "cancelled", f"{job.parent} stays live."
@@ -169,7 +172,7 @@ def cancel(number: int | None = None) -> Job:
 
 def approve(number: int | None = None) -> Job:
     """Make the latest job's held model live. `number` is the job that is meant."""
-    with _looking() as jobs:
+    with _locked_jobs() as jobs:
         job = _latest(jobs, number, ("held",), "is waiting for approval")
         state, message = job.go_live()
         if state != "promoted":
@@ -222,7 +225,7 @@ def _latest(jobs: list[Job], number: int | None, states: tuple[State, ...], want
 
 
 def follow(job: Job) -> Iterator[Job]:
-    """The job, a few times a second, until it has stopped."""
+    """Yield the job's state a few times a second, until it has stopped."""
     while True:
         job = next(other for other in all_jobs() if other.number == job.number)
         yield job
@@ -236,14 +239,13 @@ def _folder() -> Path:
 
 
 @contextmanager
-def _looking() -> Iterator[list[Job]]:
-    """Nobody else starts a job, or tries the worker's lock, meanwhile."""
+def _locked_jobs() -> Iterator[list[Job]]:
+    """Yield the jobs. Meanwhile, nobody else starts one or tries the worker's lock."""
     _folder().mkdir(parents=True, exist_ok=True)
     with FileLock(_folder() / "starting.lock"):
         alive = _worker_is_alive()
-        jobs = [
-            read_job(n) for n in sorted(int(path.stem) for path in _folder().glob("[0-9]*.json"))
-        ]
+        numbers = sorted(int(path.stem) for path in _folder().glob("[0-9]*.json"))
+        jobs = list(map(read_job, numbers))
         if jobs and jobs[-1].state == "running" and not alive:
             jobs[-1].state = "interrupted"
         yield jobs

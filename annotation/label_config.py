@@ -1,4 +1,4 @@
-"""The labelling screen, as a Label Studio configuration."""
+"""The labelling screen, as a Label Studio labelling configuration in XML."""
 
 from collections.abc import Sequence
 from html import escape
@@ -35,6 +35,7 @@ somebody else.</p>
 
 
 def labelling_screen(shots: Sequence[Shot]) -> str:
+    """Build the configuration of a new project that offers these shots."""
     root = Element("View")
     SubElement(root, "Style").text = _STYLE
     screen = SubElement(root, "View", className="screen")
@@ -45,7 +46,7 @@ def labelling_screen(shots: Sequence[Shot]) -> str:
 
 
 def shots_on(screen: str) -> list[str]:
-    """As they are spelt there. Somebody may have added one in Label Studio's own editor."""
+    """Return a screen's shots as spelt there, with any added in Label Studio's own editor."""
     return [choice.get("value", "") for choice in _shot_choices(fromstring(screen)).iter("Choice")]
 
 
@@ -54,7 +55,7 @@ def has_our_style(screen: str) -> bool:
 
 
 def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
-    """The screen with our style and the store's shots as they are now; itself, if it has those.
+    """Return the screen with our style and the store's present shots, or itself if it has them.
 
     No choice is moved, taken away or given another value, so that labels, keys and the team's own
     edits all stay. A renamed shot only reads differently, and a removed one is hidden.

@@ -7,62 +7,34 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import httpx
-from label_studio_sdk import LabelStudio
-from label_studio_sdk.core.api_error import ApiError
 from pydantic import BaseModel
 
-from annotation import local_server
-from annotation.label_config import (
-    INSTRUCTIONS,
-    has_our_style,
-    labelling_screen,
-    shots_on,
-    updated_screen,
-)
-from cricshot.dataset.label_studio import CLIP, FPS, VIDEO, Task, parsed
+from annotation import label_config, local_server
+from cricshot.dataset.label_studio import CLIP, FPS, GUESS, MATCH, VIDEO, Task, parsed
 from cricshot.dataset.store import Store, upload_name
 from cricshot.errors import ServiceError
+from cricshot.extras import require
 from cricshot.hub import hidden
+
+if TYPE_CHECKING:
+    from label_studio_sdk import LabelStudio
 
 PAGE = 100
 ANNOTATORS = "annotators"
 """The store's setting for how many people label each clip."""
-NAME, MATCH, GUESS = "name", "match", "guess"
-"""The keys of a task's data that are there for people to read in the list of tasks."""
 _UNREAD_COLUMNS = (
-    f"data.{CLIP}",
-    f"data.{FPS}",
-    "completed_at",
-    "total_predictions",
-    "predictions_score",
-    "predictions_results",
-    "predictions_model_versions",
-    "annotations_results",
-    "annotations_ids",
-    "inner_id",
-    "file_upload",
-    "storage_filename",
-    "created_at",
-    "updated_at",
-    "updated_by",
-    "avg_lead_time",
-    "draft_exists",
+    f"data.{CLIP} data.{FPS} completed_at total_predictions predictions_score predictions_results "
+    "predictions_model_versions annotations_results annotations_ids inner_id file_upload "
+    "storage_filename created_at updated_at updated_by avg_lead_time draft_exists"
 )
 _HIDDEN_COLUMNS = {
     "explore": _UNREAD_COLUMNS,
-    "labeling": (
-        *_UNREAD_COLUMNS,
-        f"data.{VIDEO}",
-        f"data.{MATCH}",
-        f"data.{GUESS}",
-        "id",
-        "annotators",
-        "cancelled_annotations",
-    ),
+    "labeling": f"{_UNREAD_COLUMNS} data.{VIDEO} data.{MATCH} data.{GUESS} id annotators "
+    "cancelled_annotations",
 }
 _TIMEOUT_S = 120
 _REFUSED_UPLOAD = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -73,20 +45,32 @@ class UploadRefusedError(ServiceError):
     """The server will not take one clip, though it may take others."""
 
 
+@dataclass
+class _ResponseError(Exception):
+    """A bad response that the SDK did not see, with the fields of the SDK's own error."""
+
+    status_code: int
+    body: object
+
+
 class Prediction(BaseModel):
+    """A pre-annotation's id, model and score."""
+
     id: int
     model_version: str | None = None
     score: float | None = None
 
 
 class ServerTask(Task):
+    """A task as the server lists it, with its drafts and predictions."""
+
     is_labeled: bool = False
     drafts: tuple[object, ...] = ()
     predictions: tuple[Prediction, ...] = ()
 
     @property
     def clip(self) -> str | None:
-        """None for a task that somebody made in Label Studio itself."""
+        """Its clip's id, or None for a task that somebody made in Label Studio itself."""
         return str(self.data[CLIP]) if CLIP in self.data else None
 
     @property
@@ -96,19 +80,26 @@ class ServerTask(Task):
     @property
     def answers(self) -> int:
         """How many people have submitted an annotation, and not skipped."""
-        return len(
-            {str(a.get("completed_by")) for a in self.annotations if not a.get("was_cancelled")}
-        )
+        submitted = (a for a in self.annotations if not a.get("was_cancelled"))
+        return len({str(annotation.get("completed_by")) for annotation in submitted})
+
+    @property
+    def score(self) -> float:
+        """The latest prediction's score. Label Studio serves the lowest first."""
+        return self.predictions[-1].score or 0 if self.predictions else 1
 
 
 @dataclass(frozen=True)
 class Server:
+    """The address of a Label Studio server, and the token for it."""
+
     url: str
     token: str = field(repr=False)
     is_local: bool = False
 
 
 def team_server() -> Server | None:
+    """Return the server that LABEL_STUDIO_URL names, or None if that is not set."""
     url, token = (os.environ.get(f"LABEL_STUDIO_{n}", "").strip() for n in ("URL", "API_KEY"))
     if bool(url) != bool(token):
         raise ServiceError("Set both LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY, or neither.")
@@ -120,6 +111,7 @@ def team_server() -> Server | None:
 
 
 def find_server() -> Server:
+    """Return the team's server, or else the local one."""
     if server := team_server():
         return server
     if url := local_server.address():
@@ -129,7 +121,11 @@ def find_server() -> Server:
 
 @contextmanager
 def open_project(store: Store) -> Iterator["Project"]:
-    """Creates the project if it is not there. Any failed request becomes a `ServiceError`."""
+    """Find or create the store's project. Any failed request becomes a `ServiceError`."""
+    require("annotate", "Syncing with Label Studio")
+    from label_studio_sdk import LabelStudio
+    from label_studio_sdk.core.api_error import ApiError
+
     server = find_server()
     try:
         with httpx.Client(
@@ -140,7 +136,7 @@ def open_project(store: Store) -> Iterator["Project"]:
                 base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0
             )
             yield Project(client, http, server, store)
-    except ApiError as error:
+    except (ApiError, _ResponseError) as error:
         # Its own text holds the response's headers, and a session cookie with them.
         refusal = _refusal(server, error.status_code, error.body)
         raise ServiceError(hidden(refusal, server.token)) from None
@@ -152,21 +148,24 @@ def _check(response: httpx.Response) -> None:
     """Stop at a proxy's own page, which the SDK would parse as JSON when it refreshes a token."""
     is_json = "json" in response.headers.get("content-type", "")
     if not is_json and response.status_code not in (HTTPStatus.NO_CONTENT, *_REFUSED_UPLOAD):
-        body = {"detail": "not in JSON, so perhaps a proxy did"}
-        raise ApiError(status_code=response.status_code, body=body)
+        detail = "not in JSON, so perhaps a proxy did"
+        raise _ResponseError(response.status_code, {"detail": detail})
 
 
 class Project:
+    """A store's project on a Label Studio server."""
+
     def __init__(
-        self, client: LabelStudio, http: httpx.Client, server: Server, store: Store
+        self, client: "LabelStudio", http: httpx.Client, server: Server, store: Store
     ) -> None:
         self._client, self._http, self._store, self.server = client, http, store, server
-        self._project: Any = self._found() or self._created()
+        self._project: Any = self._find() or self._create()
         self.id: int = self._project.id
         self.address = f"{server.url}/projects/{self.id}/data"
 
     def shots(self) -> list[str]:
-        return shots_on(self._project.label_config)
+        """Return the choices of shot on the labelling screen, as they are spelt there."""
+        return label_config.shots_on(self._project.label_config)
 
     @property
     def quorum(self) -> int:
@@ -176,23 +175,23 @@ class Project:
     def update_screen(self) -> None:
         """Bring the labelling screen into step with the store's shots."""
         screen = self._project.label_config
-        if not has_our_style(screen):
+        if not label_config.has_our_style(screen):
             self._set_up_queue_and_list(self.id)
-        if (updated := updated_screen(screen, self._store.vocabulary())) != screen:
+        if (updated := label_config.updated_screen(screen, self._store.vocabulary())) != screen:
             self._update(label_config=updated)
 
-    def ask_for(self, annotators: int) -> None:
-        """So many people label each clip."""
+    def set_quorum(self, annotators: int) -> None:
+        """Set how many people label each clip."""
         self._store.set_setting(ANNOTATORS, str(annotators))
         self._update(maximum_annotations=annotators)
 
     def show_predictions_of(self, model: str) -> None:
-        """Until this is set, they neither show nor sort the queue."""
+        """Choose the model whose predictions show and sort the queue. Until then, none do."""
         if self._project.model_version != model:
             self._update(model_version=model)
 
     def tasks(self) -> list[ServerTask]:
-        """All of them, or an error: a task that was missed would be pushed again."""
+        """Return every task, or raise: a task that was missed would be pushed again."""
         pages: Any = self._client.tasks.list(project=self.id, page_size=PAGE)
         tasks = {t.id: parsed(ServerTask, t.model_dump(warnings=False)) for t in pages}
         if len(tasks) != pages.response.total:
@@ -211,7 +210,7 @@ class Project:
         if response.status_code in _REFUSED_UPLOAD:
             raise UploadRefusedError(f"The server answered {response.reason_phrase!r}.")
         if not response.is_success:
-            raise ApiError(status_code=response.status_code, body=response.reason_phrase)
+            raise _ResponseError(response.status_code, response.reason_phrase)
         answer = response.json()
         # Every edition but Community imports in the background, though it stores the file at once.
         if "import" in answer:
@@ -220,9 +219,8 @@ class Project:
         data = data | {VIDEO: f"{urlsplit(self.server.url).path}/data/{upload.file}", CLIP: clip_id}
         # Not by an import, whose task might appear only after the next sync had made another.
         task = self._client.tasks.create(project=self.id, data=data, overlap=overlap)
-        return parsed(
-            ServerTask, {"annotations": []} | task.model_dump(exclude_none=True, warnings=False)
-        )
+        fields = task.model_dump(exclude_none=True, warnings=False)
+        return parsed(ServerTask, {"annotations": []} | fields)
 
     def update_task(
         self, task: ServerTask, data: dict[str, Any], overlap: int | None = None
@@ -235,8 +233,8 @@ class Project:
             self._client.tasks.update(str(task.id), **changes)
         return task.model_copy(update=changes)
 
-    def set_prediction(self, task: ServerTask, prediction: dict[str, Any]) -> None:
-        """In place of the task's last one, since Label Studio would keep both."""
+    def set_prediction(self, task: ServerTask, **prediction: Any) -> None:
+        """Replace the task's last prediction, since Label Studio would keep both."""
         if task.predictions:
             self._client.predictions.update(task.predictions[-1].id, task=task.id, **prediction)
         else:
@@ -255,18 +253,18 @@ class Project:
     def _mark(self) -> str:
         return self._store.id[:8]
 
-    def _found(self) -> Any:
-        """By a mark in its title or its description, so that either may be edited."""
+    def _find(self) -> Any:
+        """Find it by the store's id in its title or description, so that either may be edited."""
         projects: Any = self._client.projects.list()
         marked = [p.id for p in projects if self._mark in f"{p.title} {p.description}"]
         return self._client.projects.get(min(marked)) if marked else None
 
-    def _created(self) -> Any:
+    def _create(self) -> Any:
         project: Any = self._client.projects.create(
             title=f"CricShot {self._mark}",
             description=f"Which shot is it? Kept in step with the CricShot store {self._mark}.",
-            label_config=labelling_screen(self._store.vocabulary().shots),
-            expert_instruction=INSTRUCTIONS,
+            label_config=label_config.labelling_screen(self._store.vocabulary().shots),
+            expert_instruction=label_config.INSTRUCTIONS,
             sampling="Uncertainty sampling",
             maximum_annotations=int(self._store.setting(ANNOTATORS, "1")),
             enable_empty_annotation=False,
@@ -281,7 +279,9 @@ class Project:
         data: Any = dict(views[0].data or {}) if views else {"title": "Clips"}
         before = data.get("hiddenColumns") or {}
         data["hiddenColumns"] = {
-            mode: sorted({*before.get(mode, ()), *(f"tasks:{column}" for column in columns)})
+            mode: sorted(
+                {*before.get(mode, ()), *(f"tasks:{column}" for column in columns.split())}
+            )
             for mode, columns in _HIDDEN_COLUMNS.items()
         }
         if views:

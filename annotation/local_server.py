@@ -44,6 +44,8 @@ _NO_WAY_OUT = {"https_proxy": "closed://nowhere"}
 
 
 class Credentials(BaseModel):
+    """The local server's one login, and its API token."""
+
     email: str = "annotator@cricshot.invalid"
     password: str = Field(default_factory=lambda: secrets.token_hex(10), repr=False)
     token: str = Field(default_factory=lambda: secrets.token_hex(20), repr=False)
@@ -54,7 +56,7 @@ def folder() -> Path:
 
 
 def credentials() -> Credentials:
-    """Made once, and kept in a folder that only this user can read."""
+    """Return the login, which is made once and kept where only this user can read it."""
     path = folder() / "credentials.json"
     if not path.is_file():
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -64,7 +66,10 @@ def credentials() -> Credentials:
 
 
 def address() -> str | None:
-    """Read off our own process, so that the token never goes to whatever else has the port."""
+    """Return the running server's address, or None.
+
+    It is read off our own process, so that the token never goes to whatever else has the port.
+    """
     for process in _processes():
         with suppress(psutil.Error):
             for connection in process.net_connections("tcp"):
@@ -74,7 +79,7 @@ def address() -> str | None:
 
 
 def start(port: int, say: Callable[[str], None] = print) -> str:
-    """Install and start it, as far as need be. On a busy port it takes the next free one."""
+    """Install and start the server as needed, and return its address, on the next free port."""
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     log = folder() / "server.log"
     with FileLock(folder() / "starting.lock"):
@@ -93,7 +98,7 @@ def start(port: int, say: Callable[[str], None] = print) -> str:
 
 
 def stop() -> bool:
-    """Whether it was running."""
+    """Stop the server, and return whether it was running."""
     running = _processes()
     for process in running:
         with suppress(psutil.NoSuchProcess):
@@ -109,7 +114,7 @@ def _data() -> str:
 
 
 def _processes() -> list[psutil.Process]:
-    """Those that were started on our data folder."""
+    """Find the processes that were started on our data folder."""
     mark = ["--data-dir", _data()]
     return [
         process

@@ -1,4 +1,4 @@
-"""Where the loop stands, for the page and for `status`. It asks Label Studio nothing."""
+"""The state of the annotation loop, for the page and for `status`. It asks Label Studio nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,9 @@ from cricshot.wording import counted
 
 
 @dataclass(frozen=True)
-class Annotator:
+class AnnotatorStats:
+    """One annotator's counts, and how often they agree with others and with the model."""
+
     name: str
     labels: int
     skips: int
@@ -41,15 +43,17 @@ class Annotator:
 
 @dataclass(frozen=True)
 class Agreement:
+    """Inter-annotator agreement over the whole store."""
+
     shared_clips: int
-    """Those on which two or more people have named a shot."""
+    """How many clips two or more people have named a shot on."""
     pairwise: float | None
     alpha: float | None
-    """Krippendorff's: 1 is perfect, and 0 is chance."""
+    """Krippendorff's alpha: 1 is perfect agreement, and 0 is chance."""
     contact_gap_s: float | None
-    """The median, between two people's marks on one clip."""
+    """The median gap between two people's contact marks on one clip."""
     confusions: list[tuple[str, str, int]]
-    annotators: list[Annotator]
+    annotators: list[AnnotatorStats]
 
     def summary(self) -> str:
         if self.pairwise is None:
@@ -62,7 +66,7 @@ class Agreement:
 
 
 def agreement(histories: Iterable[Sequence[Label]]) -> Agreement:
-    """Of people's own labels, as they stood before any ruling. "Can't tell" abstains."""
+    """Measure agreement on people's own labels, without rulings. "Can't tell" abstains."""
     histories = list(histories)
     shared = [votes for history in histories if len(votes := _votes(history)) > 1]
     pairs = [(a.annotation, b.annotation) for votes in shared for a, b in combinations(votes, 2)]
@@ -71,13 +75,12 @@ def agreement(histories: Iterable[Sequence[Label]]) -> Agreement:
         for a, b in pairs
         if a.contact_s is not None and b.contact_s is not None
     ]
-    confused = Counter(
-        tuple(sorted((str(a.shot), str(b.shot)))) for a, b in pairs if a.shot != b.shot
-    )
+    shots = (sorted((str(a.shot), str(b.shot))) for a, b in pairs)
+    confused = Counter((first, second) for first, second in shots if first != second)
     return Agreement(
         len(shared),
         _share([a.shot == b.shot for a, b in pairs]),
-        krippendorff_alpha([[str(vote.annotation.shot) for vote in votes] for votes in shared]),
+        krippendorff_alpha([[str(vote.shot) for vote in votes] for votes in shared]),
         median(gaps) if gaps else None,
         [(first, second, count) for (first, second), count in confused.most_common()],
         _annotators(histories),
@@ -85,22 +88,19 @@ def agreement(histories: Iterable[Sequence[Label]]) -> Agreement:
 
 
 def krippendorff_alpha(units: Sequence[Sequence[str]]) -> float | None:
-    """For names with no order, and any number of them, above one, for each unit."""
+    """Compute the nominal alpha. Each unit holds two or more people's names for one clip."""
     totals = Counter(name for unit in units for name in unit)
     count = totals.total()
     expected = count**2 - sum(total**2 for total in totals.values())
-    observed = sum(
-        sum(a != b for a, b in permutations(unit, 2)) / (len(unit) - 1) for unit in units
-    )
+    observed = sum(sum(a != b for a, b in permutations(u, 2)) / (len(u) - 1) for u in units)
     return 1 - (count - 1) * observed / expected if expected else None
 
 
 def _votes(history: Sequence[Label]) -> list[Label]:
-    people = [label for label in active_labels(history) if label.kind == "person"]
-    return [label for label in people if label.annotation.shot != CANT_TELL]
+    return [x for x in active_labels(history) if x.kind == "person" and x.shot != CANT_TELL]
 
 
-def _annotators(histories: Sequence[Sequence[Label]]) -> list[Annotator]:
+def _annotators(histories: Sequence[Sequence[Label]]) -> list[AnnotatorStats]:
     actions: dict[str, Counter[str]] = defaultdict(Counter)
     others: dict[str, list[bool]] = defaultdict(list)
     model: dict[str, list[bool]] = defaultdict(list)
@@ -110,13 +110,15 @@ def _annotators(histories: Sequence[Sequence[Label]]) -> list[Annotator]:
                 actions[label.annotator][label.action] += 1
         votes = _votes(history)
         for vote, other in permutations(votes, 2):
-            others[vote.annotator].append(vote.annotation.shot == other.annotation.shot)
+            others[vote.annotator].append(vote.shot == other.shot)
         for vote in votes:
             earlier = history[: history.index(vote)]
             for guess in [label for label in earlier if label.kind == "model"][-1:]:
-                model[vote.annotator].append(vote.annotation.shot == guess.annotation.shot)
+                model[vote.annotator].append(vote.shot == guess.shot)
     return [
-        Annotator(name, done["given"], done["skipped"], _share(others[name]), _share(model[name]))
+        AnnotatorStats(
+            name, done["given"], done["skipped"], _share(others[name]), _share(model[name])
+        )
         for name, done in sorted(actions.items())
     ]
 
@@ -127,21 +129,22 @@ def _share(flags: Sequence[bool]) -> float | None:
 
 @dataclass(frozen=True)
 class ShotCoverage:
-    """How many clips there are of one shot."""
+    """How many clips there are of one shot, and whether the live model knows it."""
 
     shot: str
     remembered: int
-    """Clips that the live model brought with it."""
+    """How many of its clips are in the live model's memory, and not in this store."""
     labelled: int
     known: bool
 
     @property
     def needed(self) -> int:
+        """How many more clips it takes before the shot can be taught."""
         return 0 if self.known else max(0, FEWEST_CLIPS - self.remembered - self.labelled)
 
 
 @dataclass(frozen=True)
-class Step:
+class TimelineEntry:
     """One thing that happened to a model: it went live, or its job ended otherwise."""
 
     at: datetime
@@ -170,7 +173,7 @@ class Overview:
 
     @property
     def job(self) -> Job | None:
-        """The latest."""
+        """The latest job."""
         return self.jobs[-1] if self.jobs else None
 
     @property
@@ -179,9 +182,7 @@ class Overview:
 
     @property
     def disputes(self) -> list[StoredClip]:
-        return [
-            clip for clip, consensus in self.consensuses.items() if consensus.state == "disputed"
-        ]
+        return [clip for clip, c in self.consensuses.items() if c.state == "disputed"]
 
     @cached_property
     def clips(self) -> dict[str, StoredClip]:
@@ -191,9 +192,7 @@ class Overview:
     def labelled(self) -> list[StoredClip]:
         """The clips on which a person has voted, the most recent first."""
         voted = {
-            clip: max(v.at for v in found.votes)
-            for clip, found in self.consensuses.items()
-            if found.votes
+            clip: max(v.at for v in c.votes) for clip, c in self.consensuses.items() if c.votes
         }
         return sorted(voted, key=voted.__getitem__, reverse=True)
 
@@ -205,24 +204,18 @@ class Overview:
     def said(self, clip: StoredClip, kind: Kind) -> str | None:
         """The shot that the model, or a visitor, last gave a clip."""
         labels = latest_labels(self.histories[clip.id])
-        return next((x.annotation.shot for x in reversed(labels) if x.kind == kind), None)
+        return next((x.shot for x in reversed(labels) if x.kind == kind), None)
 
     @cached_property
-    def timeline(self) -> list[Step]:
-        """The latest first."""
+    def timeline(self) -> list[TimelineEntry]:
+        """What has happened to the models, the latest first."""
         reports = {job.model: job.report() for job in self.jobs}
-        steps = [
-            Step(
-                e.at,
-                e.model,
-                e.action,
-                None if e.action == "rolled back" else reports.get(e.model),
-                True,
-            )
-            for e in self.events
-        ]
+        steps = []
+        for event in self.events:
+            report = None if event.action == "rolled back" else reports.get(event.model)
+            steps.append(TimelineEntry(event.at, event.model, event.action, report, True))
         steps += [
-            Step(job.ended, job.model, job.state, reports[job.model], False)
+            TimelineEntry(job.ended, job.model, job.state, reports[job.model], False)
             for job in self.jobs
             if job.ended and job.state != "promoted"
         ]
@@ -230,10 +223,11 @@ class Overview:
 
 
 def overview(store: Store) -> Overview:
+    """Read the present state from the store, the jobs and the models."""
     clips, histories, live = store.clips(), store.histories(), live_model()
     consensuses = {clip: find_consensus(histories[clip.id]) for clip in clips}
     folder, vocabulary = find_bundle(live), store.vocabulary()
-    labelled = {clip.id: v.annotation.shot for clip, v in consensuses.items() if v.annotation.shot}
+    labelled = {clip.id: v.shot for clip, v in consensuses.items() if v.shot}
     remembered = Counter(
         clip.label
         for clip in remembered_clips(folder)

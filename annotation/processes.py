@@ -10,7 +10,7 @@ from pathlib import Path
 def spawn(
     command: Sequence[str], log: Path, environment: Mapping[str, str]
 ) -> "subprocess.Popen[bytes]":
-    """Ctrl+C in the terminal does not reach it. It writes to the end of `log`, in UTF-8."""
+    """Start a detached process, which Ctrl+C does not reach. It appends to `log`, in UTF-8."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW

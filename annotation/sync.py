@@ -1,4 +1,4 @@
-"""Both ways between the store and Label Studio.
+"""Syncs the store with its Label Studio project, in both directions.
 
 Nothing is kept of how far a sync got. Each one compares the two sides afresh and mends the
 difference, so it can be killed anywhere, and a project that has gone is simply filled again.
@@ -6,7 +6,7 @@ difference, so it can be killed anywhere, and a project that has gone is simply 
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,23 +14,15 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, Field
 
-from annotation.label_studio import (
-    GUESS,
-    MATCH,
-    NAME,
-    Project,
-    ServerTask,
-    UploadRefusedError,
-    open_project,
-)
+from annotation.label_studio import Project, ServerTask, UploadRefusedError, open_project
 from cricshot.dataset.folds import UNGROUPED
-from cricshot.dataset.label_studio import FPS, to_results
-from cricshot.dataset.labels import Annotation, Consensus, Label, Vocabulary, latest_labels, now
+from cricshot.dataset.label_studio import FPS, GUESS, MATCH, NAME, to_results
+from cricshot.dataset.labels import Consensus, Label, Vocabulary, latest_labels, now
 from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip, delete_uploads
 from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.files import read_whole, write_whole
 from cricshot.models.history import live_model
-from cricshot.progress import Progress, silent
+from cricshot.progress import Progress, silent, track
 from cricshot.shots import title
 from cricshot.video.writer import write_playable
 from cricshot.wording import counted, percent
@@ -53,13 +45,15 @@ class QueuedTask(BaseModel):
 
 
 class SyncResult(BaseModel):
+    """What one round of a sync did, and the queue that it left."""
+
     at: AwareDatetime = Field(default_factory=now)
     project: str | None = None
     pulled: int = 0
     pushed: int = 0
     rescored: int = 0
     left: int = 0
-    """Clips for a later round."""
+    """How many clips wait for a later round."""
     queue: list[QueuedTask] = []
     problems: list[str] = []
     error: str | None = None
@@ -77,13 +71,13 @@ def folder() -> Path:
 
 
 def last_sync() -> SyncResult | None:
-    """For the page and for `status`. A sync itself never reads it."""
+    """Read the latest result, for the page and for `status`. A sync never depends on it."""
     path = folder() / "last-sync.json"
     return SyncResult.model_validate_json(read_whole(path)) if path.is_file() else None
 
 
 def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> SyncResult:
-    """One round. Call it again while anything is `left`.
+    """Pull the labels and push one round of clips. Call it again while anything is `left`.
 
     `annotators` changes how many people label each clip, once the labels so far have been pulled.
     """
@@ -93,25 +87,27 @@ def sync(store: Store, progress: Progress = silent, annotators: int | None = Non
             with open_project(store) as project:
                 synced = _Round(store, project, progress).run(annotators)
         except CricShotError as error:
-            _keep((last_sync() or SyncResult()).model_copy(update={"error": str(error)}))
+            _save((last_sync() or SyncResult()).model_copy(update={"error": str(error)}))
             raise
-        _keep(synced)
+        _save(synced)
         return synced
 
 
-def _keep(synced: SyncResult) -> None:
+def _save(synced: SyncResult) -> None:
     write_whole(folder() / "last-sync.json", synced.model_dump_json())
 
 
 @lru_cache(maxsize=1)
 def _pre_annotator(model: str, place: Path) -> "PreAnnotator":
-    """Loaded only once there is something to score."""
+    """Load the model once for each workspace, and only when there is something to score."""
     from annotation.preannotate import PreAnnotator
 
     return PreAnnotator(model)
 
 
 class _Round:
+    """One round of a sync."""
+
     def __init__(self, store: Store, project: Project, progress: Progress) -> None:
         self._store, self._project, self._progress = store, project, progress
         self._model = live_model()
@@ -119,33 +115,26 @@ class _Round:
 
     def run(self, annotators: int | None) -> SyncResult:
         store, project, synced = self._store, self._project, self._synced
-        synced.problems += adopt_shots(store, project.shots())
+        self._add_new_shots()
         if not project.server.is_local:
             store.set_setting(TEAM_SERVER, project.server.url)
-        tasks = self._tidied(project.tasks())
-        synced.pulled, problems = pull(store, tasks, project.quorum)
-        synced.problems += problems
+        tasks = self._delete_needless(project.tasks())
+        synced.problems += self._pull(tasks, project.quorum)
         if annotators:
-            project.ask_for(annotators)
+            project.set_quorum(annotators)
             tasks = project.tasks()
-            synced.pulled += pull(store, tasks, annotators)[0]
+            self._pull(tasks, annotators)
         project.update_screen()
 
         consensuses = store.consensuses()
         clips = {clip.id: clip for clip in consensuses}
-        tasks = [
-            project.update_task(
-                task, _described(clip), self._overlap(consensuses[clip], task.answers)
-            )
-            if (clip := clips.get(task.clip or ""))
-            else task
-            for task in tasks
-        ]
+        for i, task in enumerate(tasks):
+            if clip := clips.get(task.clip or ""):
+                overlap = self._overlap(consensuses[clip], task.answers)
+                tasks[i] = project.update_task(task, _task_data(clip), overlap)
         there = {task.clip for task in tasks}
-        wanted = [
-            clip for clip, v in consensuses.items() if v.needs_labels and clip.id not in there
-        ]
-        wanted = [clip for clip in wanted if self._has_file(clip)]
+        needed = (clip for clip, consensus in consensuses.items() if consensus.needs_labels)
+        wanted = [clip for clip in needed if clip.id not in there and self._has_file(clip)]
         # Each round is then a fair sample, and a clip that is always refused blocks no other.
         random.shuffle(wanted)
         wanted.sort(key=lambda clip: consensuses[clip].state == "unlabelled")
@@ -157,13 +146,44 @@ class _Round:
         ours = [task for task in tasks if task.clip in clips]
         if any(not self._is_stale(task) for task in ours):
             project.show_predictions_of(self._model)
-        queue = [
-            QueuedTask(task=t.id, clip=t.clip or "", score=_score(t))
-            for t in ours
-            if not t.is_labeled
-        ]
-        synced.queue = sorted(queue, key=lambda entry: entry.score)
+        queue = sorted((task for task in ours if not task.is_labeled), key=lambda task: task.score)
+        synced.queue = [QueuedTask(task=t.id, clip=t.clip or "", score=t.score) for t in queue]
         return synced
+
+    def _add_new_shots(self) -> None:
+        """Add to the store any shot that was added in Label Studio's own editor."""
+        for text in self._project.shots():
+            try:
+                if self._store.vocabulary().is_new(text):
+                    self._store.add_shot(text, "")
+            except DataError as error:
+                self._synced.problems.append(f"The choice {text!r} cannot be a shot. {error}")
+
+    def _pull(self, tasks: Sequence[ServerTask], quorum: int) -> list[str]:
+        """Store the labels that are new, edited or withdrawn, and return the problems.
+
+        Deleting an annotation withdraws it. Deleting its task or its project does not. The `quorum`
+        is the project's, as a task's own overlap only follows from what its clip still needs.
+        """
+        vocabulary, histories = self._store.vocabulary(), self._store.histories()
+        stored, problems = self._store.clip_ids(), []
+        for task in tasks:
+            if task.clip is None or task.clip not in stored:
+                continue
+            try:
+                given = task.model_copy(update={"overlap": quorum}).labels()
+                labels = list(map(vocabulary.normalise_label, given))
+            except DataError as error:
+                problems.append(f"Task {task.id} was not read: {error}.")
+                continue
+            latest = latest_labels(histories[task.clip])
+            before = {x.voter: x for x in latest if x.voter.startswith(task.voter_prefix)}
+            if changes := _changes(before.values(), labels):
+                self._synced.pulled += sum(
+                    label.voter not in before or not label.same_answer_as(before[label.voter])
+                    for label in self._store.add_labels(task.clip, changes)
+                )
+        return problems
 
     def _overlap(self, consensus: Consensus, answers: int) -> int:
         """How many answers a task takes: no more once its clip is settled, and one more if not."""
@@ -172,7 +192,7 @@ class _Round:
         # Where one person labels each clip, Label Studio serves the tasks that take more first.
         return max(self._project.quorum, answers + 1, 2 * (consensus.state == "disputed"))
 
-    def _tidied(self, tasks: Sequence[ServerTask]) -> list[ServerTask]:
+    def _delete_needless(self, tasks: Sequence[ServerTask]) -> list[ServerTask]:
         """Deletes the task of a removed clip, and a clip's second if nobody has touched it."""
         kept: list[ServerTask] = []
         by_clip: dict[str | None, list[ServerTask]] = defaultdict(list)
@@ -185,9 +205,9 @@ class _Round:
                     kept.append(task)
             self._project.delete_unused_uploads(kept)
             delete_uploads(removed)
-        if strangers := len(by_clip[None]):
+        if foreign := len(by_clip[None]):
             self._synced.problems.append(
-                f"{strangers} tasks were not made by CricShot, and are not synced. Import them "
+                f"{foreign} tasks were not made by CricShot, and are not synced. Import them "
                 "from the project's JSON export."
             )
         return kept
@@ -201,9 +221,9 @@ class _Round:
         """Whether its guess is missing, another model's, or of a shot since renamed or removed."""
         version = task.predictions[-1].model_version if task.predictions else None
         shot = str(task.data.get(GUESS)).partition(",")[0]
-        return version != self._model or GUESS not in task.data or shot != self._shown(shot)
+        return version != self._model or GUESS not in task.data or shot != self._shot_title(shot)
 
-    def _shown(self, shot: str) -> str:
+    def _shot_title(self, shot: str) -> str:
         """A model's shot as the labelling screen has it now; empty if it is not offered."""
         vocabulary = self._vocabulary
         return title(vocabulary.find(shot) or "") if vocabulary.has(shot) else ""
@@ -229,11 +249,10 @@ class _Round:
             else 0
             for clip in clips
         }
-        for done, clip in enumerate(sorted(new, key=scores.__getitem__)):
-            self._progress("Pushing", done / len(new))
+        for clip in track(sorted(new, key=scores.__getitem__), "Pushing", self._progress):
             self._push(clip, consensuses[clip], guesses[clip.id], scores[clip])
         for clip, task in waiting.items():
-            if self._is_stale(task) or abs(_score(task) - scores[clip]) > _SAME_SCORE:
+            if self._is_stale(task) or abs(task.score - scores[clip]) > _SAME_SCORE:
                 self._pre_annotate(task, clip, guesses[clip.id], scores[clip])
                 self._synced.rescored += 1
 
@@ -241,7 +260,7 @@ class _Round:
         video = folder() / "upload.mp4"
         try:
             fps = write_playable(self._store.path(clip), video)
-            data = _described(clip) | {GUESS: self._worded(guess), FPS: fps}
+            data = _task_data(clip) | {GUESS: self._guess_text(guess), FPS: fps}
             task = self._project.add_task(clip.id, video, data, self._overlap(consensus, 0))
             self._pre_annotate(task, clip, guess, score)
             self._synced.pushed += 1
@@ -254,89 +273,36 @@ class _Round:
         self, task: ServerTask, clip: StoredClip, guess: "Guess", score: float
     ) -> None:
         """The guess goes into the clip's history too, as a model's label, which never counts."""
-        label = Label(
-            voter="model", annotator=self._model, kind="model", annotation=guess.annotation
-        )
+        guessed = guess.annotation
+        label = Label(voter="model", annotator=self._model, kind="model", annotation=guessed)
         self._store.add_labels(clip.id, [label])
         vocabulary = self._vocabulary
         offered = {vocabulary.find(t): t for t in self._project.shots() if vocabulary.has(t)}
-        shot = offered.get(vocabulary.find(guess.annotation.shot or ""))
-        results = to_results(guess.annotation.model_copy(update={"shot": shot}), task.fps or 1)
-        self._project.update_task(task, {GUESS: self._worded(guess)})
-        self._project.set_prediction(
-            task, {"result": results, "score": score, "model_version": self._model}
-        )
+        shot = offered.get(vocabulary.find(guessed.shot or ""))
+        results = to_results(guessed.replace(shot=shot), task.fps or 1)
+        self._project.update_task(task, {GUESS: self._guess_text(guess)})
+        self._project.set_prediction(task, result=results, score=score, model_version=self._model)
 
-    def _worded(self, guess: "Guess") -> str:
-        name = self._shown(guess.annotation.shot or "")
+    def _guess_text(self, guess: "Guess") -> str:
+        name = self._shot_title(guess.annotation.shot or "")
         return f"{name}, {percent(guess.probability)}" if name and guess.probability else name
 
 
-def _described(clip: StoredClip) -> dict[str, Any]:
+def _task_data(clip: StoredClip) -> dict[str, Any]:
     return {NAME: clip.name, MATCH: match_of(clip)}
 
 
 def match_of(clip: StoredClip) -> str:
-    """The name of its match or session; empty if nobody has given one."""
+    """Return the name of a clip's match or session, or nothing if it is ungrouped."""
     return "" if clip.group.startswith(UNGROUPED) else clip.group
 
 
-def _score(task: ServerTask) -> float:
-    return task.predictions[-1].score or 0 if task.predictions else 1
-
-
-def adopt_shots(store: Store, offered: Iterable[str]) -> list[str]:
-    """Take in any shot that was added in Label Studio's own editor. Returns the problems."""
-    problems = []
-    for text in offered:
-        try:
-            vocabulary = store.vocabulary()
-            is_removed = vocabulary.find(text) in [shot.name for shot in vocabulary.removed]
-            if not vocabulary.has(text) and not is_removed:
-                store.add_shot(text, "")
-        except DataError as error:
-            problems.append(f"The choice {text!r} cannot be a shot. {error}")
-    return problems
-
-
-def pull(store: Store, tasks: Sequence[ServerTask], quorum: int) -> tuple[int, list[str]]:
-    """Returns how many labels were new, edited or withdrawn, and the problems.
-
-    Deleting an annotation withdraws it. Deleting its task or its project does not. The `quorum` is
-    the project's, as a task's own overlap only follows from what its clip still needs.
-    """
-    vocabulary, histories = store.vocabulary(), store.histories()
-    stored, changed, problems = {clip.id for clip in store.clips()}, 0, []
-    for task in tasks:
-        if task.clip is None or task.clip not in stored:
-            continue
-        try:
-            labels = [
-                vocabulary.normalise_label(label)
-                for label in task.model_copy(update={"overlap": quorum}).labels()
-            ]
-        except DataError as error:
-            problems.append(f"Task {task.id} was not read: {error}.")
-            continue
-        before = [
-            b for b in latest_labels(histories[task.clip]) if b.voter.startswith(task.voter_prefix)
-        ]
-        if entries := _changes(before, labels):
-            said = {label.voter: label for label in before}
-            changed += sum(
-                label.voter not in said or not label.same_answer_as(said[label.voter])
-                for label in store.add_labels(task.clip, entries)
-            )
-    return changed, problems
-
-
-def _changes(before: Sequence[Label], labels: Sequence[Label]) -> list[Label]:
-    gone = {"action": "withdrawn", "annotation": Annotation(), "at": now()}
-    entries = {label.voter: label.model_copy(update=gone) for label in before}
-    entries |= {label.voter: label for label in labels}
+def _changes(before: Collection[Label], labels: Sequence[Label]) -> list[Label]:
+    """Return the entries that bring a task's stored labels into step with the server's."""
+    entries = {label.voter: label for label in (*map(Label.withdrawn, before), *labels)}
     for earlier in before:
         entry = entries.pop(earlier.voter)
         # What the server says now is the latest word, whatever its clock or its timestamps say.
         if not entry.repeats(earlier):
-            entries[earlier.voter] = entry.model_copy(update={"at": max(entry.at, earlier.at)})
+            entries[earlier.voter] = entry.replace(at=max(entry.at, earlier.at))
     return list(entries.values())

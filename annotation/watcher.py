@@ -1,4 +1,4 @@
-"""Keeps the loop turning: sync, and fine-tune once enough is new. It holds no state of its own."""
+"""The watcher, which polls Label Studio, and the webhook with which Label Studio can wake it."""
 
 import hmac
 import secrets
@@ -15,10 +15,13 @@ from cricshot.errors import CricShotError, ServiceError
 
 MOST_ATTEMPTS = 3
 """A job that keeps being killed, perhaps for memory, then waits for the user."""
+HEADER = "X-CricShot-Secret"
 
 
 @dataclass
 class Watcher:
+    """Syncs, and starts a job once enough labels are new. It keeps no state of its own."""
+
     store: Store
     every: int
     """So many new labels start a job."""
@@ -30,27 +33,30 @@ class Watcher:
     def run(self, interval_s: float) -> None:
         while True:
             self.wake.clear()
-            if not self.turn():
+            if not self.poll():
                 self.wake.wait(interval_s)
 
-    def turn(self) -> bool:
-        """Returns whether there is more to push at once. An outage does not hold up training."""
+    def poll(self) -> bool:
+        """Sync once, start any job that is due, and return whether there is more to push.
+
+        An outage of Label Studio does not hold up training.
+        """
         more = False
         try:
             synced = sync(self.store)
             if synced.pulled or synced.pushed or synced.rescored:
                 self.say(synced.summary())
-            self._tell("sync", "\n".join(synced.problems))
+            self._report("sync", "\n".join(synced.problems))
             more = bool(synced.left)
         except (CricShotError, OSError) as error:
-            self._tell("sync", f"{error} Trying again.")
+            self._report("sync", f"{error} Trying again.")
         except Exception as error:
             # The SDK raises all kinds for an answer that it does not expect, and the next may do.
-            self._tell("sync", f"The sync failed ({type(error).__name__}). Trying again.")
+            self._report("sync", f"The sync failed ({type(error).__name__}). Trying again.")
         try:
             self._train_if_due()
         except (CricShotError, OSError) as error:
-            self._tell("job", str(error))
+            self._report("job", str(error))
         return more
 
     def _train_if_due(self) -> None:
@@ -60,22 +66,21 @@ class Watcher:
         else:
             due = (job is None or job.is_over) and jobs.new_labels(self.store) >= self.every
         if job and job.state != "running":
-            self._tell("job", job.summary())
+            self._report("job", job.summary())
         if due:
-            self._tell("job", f"Job {jobs.start(self.store, self.hub_flavour).number} has started.")
+            self._report(
+                "job", f"Job {jobs.start(self.store, self.hub_flavour).number} has started."
+            )
 
-    def _tell(self, topic: str, news: str) -> None:
-        """Only when it changes, since the loop turns every few seconds."""
+    def _report(self, topic: str, news: str) -> None:
+        """Print a message only when it changes, since the watcher polls every few seconds."""
         if news and news != self._said.get(topic):
             self.say(news)
         self._said[topic] = news
 
 
-HEADER = "X-CricShot-Secret"
-
-
 def webhook_secret() -> str:
-    """Made once, so that the header that was typed into Label Studio outlasts a restart."""
+    """Return the secret, which is made once so that it outlasts a restart."""
     path = folder() / "webhook-secret"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
@@ -85,6 +90,8 @@ def webhook_secret() -> str:
 
 
 def listen(host: str, port: int, secret: str, wake: Callable[[], None]) -> ThreadingHTTPServer:
+    """Call `wake` for each POST with the secret. The body is never read: the sync finds changes."""
+
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 

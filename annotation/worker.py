@@ -18,6 +18,7 @@ from cricshot.reports.candidate import Report
 
 
 def work(number: int) -> None:
+    """Run one job to its end, and save how it ended."""
     with worker_lock():
         job = read_job(number)
         if job.is_over:

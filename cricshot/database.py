@@ -12,11 +12,13 @@ from filelock import FileLock
 
 from cricshot.errors import DataError, DiskFullError
 
-_PATIENCE_S = 120
+_BUSY_TIMEOUT_S = 120
 Migration = Callable[[sqlite3.Connection], None]
 
 
 class Database:
+    """A SQLite file that is created or migrated when it is opened."""
+
     def __init__(
         self,
         path: Path,
@@ -46,16 +48,22 @@ class Database:
                 database.execute("COMMIT")
 
     def rows(self, query: str, *values: str | int) -> list[Any]:
+        """Run one statement as a transaction of its own, and return any rows."""
         with self.connected() as database:
             return database.execute(query, values).fetchall()
 
+    def column(self, query: str, *values: str | int) -> list[Any]:
+        """Return the values of a query that selects one column."""
+        return [value for [value] in self.rows(query, *values)]
+
     def copy(self) -> bytes:
-        """The content of its file, between two transactions."""
+        """Return the content of the database's file, as it is between two transactions."""
         with self.connected() as database:
             return database.serialize()
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        """Open a write transaction, which commits unless the block raises."""
         with self.connected() as database:
             database.execute("BEGIN IMMEDIATE")
             yield database
@@ -63,9 +71,9 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
-        """Closing rolls back whatever was not committed."""
+        """Open a connection. Closing it rolls back whatever was not committed."""
         try:
-            connection = sqlite3.connect(self._path, _PATIENCE_S, isolation_level=None)
+            connection = sqlite3.connect(self._path, _BUSY_TIMEOUT_S, isolation_level=None)
             with closing(connection):
                 connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
                 yield connection

@@ -1,18 +1,27 @@
-"""How a long piece of work says where it has got to."""
+"""Progress callbacks for long work."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
 
+Item = TypeVar("Item")
 Progress = Callable[[str, float], None]
-"""Told what is being done, and the share of that step that is."""
+"""A callback that is given the name of the current step, and the share of it that is done."""
 
 
 def silent(step: str, done: float) -> None:
-    """For callers that do not ask."""
+    """Discard progress. This is the default callback."""
+
+
+def track(items: Collection[Item], step: str, progress: Progress) -> Iterator[Item]:
+    """Yield the items, and report the share that is done before each."""
+    for done, item in enumerate(items):
+        progress(step, done / len(items))
+        yield item
 
 
 class Printed:
-    """To standard error: each step, and each quarter of it."""
+    """A callback that prints each step, and each quarter of it, to standard error."""
 
     def __init__(self) -> None:
         self._last = ("", 0)

@@ -1,4 +1,4 @@
-"""Filling a store, and annotation it back, in a line."""
+"""Filling a store, and reading it back, in a line."""
 
 from cricshot.dataset.ingest import ImportOptions, import_source
 from cricshot.dataset.labels import Annotation, Label
@@ -24,7 +24,7 @@ def vote(who, shot, kind="person", action="given", **marks):
 
 def shots(store):
     """Each clip's settled shot, or else its state."""
-    return {clip.name: v.annotation.shot or v.state for clip, v in store.consensuses().items()}
+    return {clip.name: v.shot or v.state for clip, v in store.consensuses().items()}
 
 
 def everything(store):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cricshot.errors import CricShotError, VideoError
+from cricshot.extras import require
 from cricshot.progress import Printed
 from cricshot.wording import counted, percent, printable
 
@@ -155,6 +156,7 @@ def _stats(store: "Store", options: Namespace) -> None:
 
 def _audit(store: "Store", options: Namespace) -> None:
     """Find near-duplicates, leaks across folds and likely wrong labels."""
+    require("train", "The audit")
     from cricshot.dataset.duplicates import find_duplicates
     from cricshot.training.suspects import find_suspects
 
@@ -184,22 +186,19 @@ def _audit(store: "Store", options: Namespace) -> None:
 
 def _history(store: "Store", options: Namespace) -> None:
     """Show where a clip came from, and every label that it has had."""
-    from cricshot.dataset.export import shifted
-    from cricshot.dataset.labels import find_consensus
     from cricshot.video.reader import read_start_s
 
     clip = store.find(options.clip)
-    history = store.history(clip.id)
-    settled = find_consensus(history)
-    print(f"{clip}: {settled.annotation.shot or settled.state}")
+    consensus = store.consensus(clip.id)
+    print(f"{clip}: {consensus.shot or consensus.state}")
     print(f"from {clip.source}, group {clip.group}, fold {clip.fold}, at {store.path(clip)}")
     try:
         start_s = read_start_s(store.path(clip))
     except VideoError as error:
         start_s = 0
         print(f"{error} Times are from the clip's first frame.")
-    for label in history:
-        said = shifted(label.annotation, start_s).model_dump_json(exclude_defaults=True)
+    for label in store.history(clip.id):
+        said = label.annotation.shifted(start_s).model_dump_json(exclude_defaults=True)
         what = said if label.action == "given" else label.action
         print(f"  {label.at:%Y-%m-%d %H:%M} UTC  {label.annotator} ({label.kind}): {what}")
 

@@ -1,7 +1,7 @@
-"""Finds clips that show the same footage, though re-encoded, resized, trimmed or mirrored.
+"""Finds near-duplicates: the same footage, though re-encoded, resized, trimmed or mirrored.
 
-Deliveries from one end of one match look alike frame by frame. So a likeness of single frames only
-makes a candidate, and twins must also *change* alike from one frame to the next.
+Deliveries from one end of one match look alike frame by frame. So similar frames only make a
+candidate, and near-duplicates must also *change* alike from one frame to the next.
 """
 
 from dataclasses import dataclass
@@ -13,23 +13,25 @@ from safetensors.numpy import load, save
 
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.store import Store, StoredClip
-from cricshot.progress import Progress, silent
+from cricshot.progress import Progress, silent, track
 from cricshot.video.clip import Clip
 
 _SIDE, _COARSE_SIDE = 24, 12
 _PROBES, _PROBE_EVERY = 5, 5
-_LIKE_FRAMES, _LIKE_CHANGES = 0.8, 0.85
+_MIN_SIMILAR_FRAMES, _MIN_SIMILAR_CHANGES = 0.8, 0.85
 _GAP_S = 0.12
-_FEWEST_CHANGES = 3
-_MOST_CANDIDATES = 8
+_MIN_CHANGES = 3
+_MAX_CANDIDATES = 8
 _SAME_GREY, _SAME_TIME_S = 16, 0.002
 
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """A tiny copy of each of a clip's frames, with its time in seconds."""
+
     times: Floats
     frames: Image
-    """(N, side, side), grey."""
+    """Grey thumbnails, (N, side, side)."""
 
     @classmethod
     def of(cls, clip: Clip) -> Self:
@@ -54,64 +56,72 @@ class Fingerprint:
     def mirrored(self) -> "Fingerprint":
         return Fingerprint(self.times, self.frames[..., ::-1])
 
-    def looks(self) -> Floats:
-        """(N, size) unit vectors."""
+    def descriptors(self) -> Floats:
+        """Return a unit vector for each frame, (N, size)."""
         cell = _SIDE // _COARSE_SIDE
         return _unit(self.frames.reshape(-1, _COARSE_SIDE, cell, _COARSE_SIDE, cell).mean((2, 4)))
 
 
 @dataclass(frozen=True)
 class NearDuplicate:
+    """A match in a `DuplicateIndex`: its id, and the correlation of the two clips' changes."""
+
     clip: str
-    likeness: float
+    similarity: float
     mirrored: bool
 
 
 class DuplicateIndex:
+    """Fingerprints in memory, to be searched for near-duplicates."""
+
     def __init__(self) -> None:
         self._known: dict[str, tuple[Fingerprint, Floats]] = {}
 
     def add(self, clip_id: str, fingerprint: Fingerprint) -> None:
-        self._known[clip_id] = fingerprint, fingerprint.looks()
+        self._known[clip_id] = fingerprint, fingerprint.descriptors()
 
     def find(self, fingerprint: Fingerprint) -> list[NearDuplicate]:
-        """Among the clips added so far, the likest first."""
-        forms = [(form, form.looks()) for form in (fingerprint, fingerprint.mirrored())]
-        looks = np.concatenate([every[::_PROBE_EVERY] for _, every in forms])
-        likeness = {name: (looks @ other.T).max() for name, (_, other) in self._known.items()}
-        twins = []
-        for name in sorted(likeness, key=likeness.__getitem__)[::-1][:_MOST_CANDIDATES]:
-            if likeness[name] >= _LIKE_FRAMES:
+        """Return the near-duplicates among the clips added so far, the most similar first."""
+        forms = [(form, form.descriptors()) for form in (fingerprint, fingerprint.mirrored())]
+        descriptors = np.concatenate([every[::_PROBE_EVERY] for _, every in forms])
+        similarity = {
+            name: (descriptors @ other.T).max() for name, (_, other) in self._known.items()
+        }
+        duplicates = []
+        for name in sorted(similarity, key=similarity.__getitem__)[::-1][:_MAX_CANDIDATES]:
+            if similarity[name] >= _MIN_SIMILAR_FRAMES:
                 other, theirs = self._known[name]
                 scores = [_same_changes(form, other, ours @ theirs.T) for form, ours in forms]
-                twins.append(NearDuplicate(name, max(scores), scores[1] > scores[0]))
-        twins.sort(key=lambda twin: -twin.likeness)
-        return [twin for twin in twins if twin.likeness >= _LIKE_CHANGES]
+                duplicates.append(NearDuplicate(name, max(scores), scores[1] > scores[0]))
+        duplicates.sort(key=lambda duplicate: -duplicate.similarity)
+        return [
+            duplicate for duplicate in duplicates if duplicate.similarity >= _MIN_SIMILAR_CHANGES
+        ]
 
 
-def _same_changes(one: Fingerprint, other: Fingerprint, likeness: Floats) -> float:
-    """The best correlation of their changes, with the clips laid together at a like frame.
+def _same_changes(one: Fingerprint, other: Fingerprint, similarity: Floats) -> float:
+    """Return the best correlation of their changes, with the clips aligned at a similar frame.
 
-    `likeness` is (N, M): of each frame of the one to each of the other.
+    `similarity` is (N, M): of each frame of the one to each of the other.
     """
-    rows = np.argsort(-likeness.max(axis=1))[:_PROBES]
-    shifts = {round(other.times[likeness[row].argmax()] - one.times[row], 3) for row in rows}
+    rows = np.argsort(-similarity.max(axis=1))[:_PROBES]
+    shifts = {round(other.times[similarity[row].argmax()] - one.times[row], 3) for row in rows}
     return max(_correlation(one, other, shift) for shift in shifts)
 
 
 def _correlation(one: Fingerprint, other: Fingerprint, shift_s: float) -> float:
     first, last = max(0, -shift_s), min(one.times[-1], other.times[-1] - shift_s)
     starts = one.times[(one.times >= first - 1e-3) & (one.times + _GAP_S <= last + 0.02)]
-    if len(starts) < _FEWEST_CHANGES:
+    if len(starts) < _MIN_CHANGES:
         return 0
     ours, theirs = _changes(one, starts), _changes(other, starts + shift_s)
     return float(np.median((ours * theirs).sum(axis=1)))
 
 
 def _changes(fingerprint: Fingerprint, starts: Floats) -> Floats:
-    handovers = (fingerprint.times[:-1] + fingerprint.times[1:]) / 2
+    midpoints = (fingerprint.times[:-1] + fingerprint.times[1:]) / 2
     before, after = (
-        fingerprint.frames[np.searchsorted(handovers, starts + s)] for s in (0, _GAP_S)
+        fingerprint.frames[np.searchsorted(midpoints, starts + s)] for s in (0, _GAP_S)
     )
     return _unit(after.astype(np.float32) - before)
 
@@ -125,6 +135,8 @@ def _unit(pictures: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class DuplicatePair:
+    """Two clips in the store that show the same footage, with their settled shots."""
+
     first: StoredClip
     second: StoredClip
     mirrored: bool
@@ -132,23 +144,24 @@ class DuplicatePair:
 
     @property
     def leaks(self) -> bool:
+        """Whether the two lie in different folds."""
         return self.first.fold != self.second.fold
 
     @property
     def conflicts(self) -> bool:
+        """Whether the two are settled as different shots."""
         return all(self.shots) and self.shots[0] != self.shots[1]
 
 
 def find_duplicates(store: Store, progress: Progress = silent) -> list[DuplicatePair]:
-    consensuses, fingerprints, finder = store.consensuses(), store.fingerprints(), DuplicateIndex()
+    consensuses, index, pairs = store.consensuses(), DuplicateIndex(), []
     clips = {clip.id: clip for clip in consensuses}
-    duplicates = []
-    for done, clip in enumerate(consensuses):
-        progress("Looking for near-duplicates", done / len(consensuses))
+    fingerprints = store.fingerprints(clips)
+    for clip in track(consensuses, "Looking for near-duplicates", progress):
         fingerprint = Fingerprint.from_bytes(fingerprints[clip.id])
-        for twin in finder.find(fingerprint):
-            first = clips[twin.clip]
-            shots = consensuses[first].annotation.shot, consensuses[clip].annotation.shot
-            duplicates.append(DuplicatePair(first, clip, twin.mirrored, shots))
-        finder.add(clip.id, fingerprint)
-    return duplicates
+        for duplicate in index.find(fingerprint):
+            first = clips[duplicate.clip]
+            shots = consensuses[first].shot, consensuses[clip].shot
+            pairs.append(DuplicatePair(first, clip, duplicate.mirrored, shots))
+        index.add(clip.id, fingerprint)
+    return pairs

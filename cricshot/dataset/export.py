@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from tqdm import tqdm
 
-from cricshot.dataset.labels import Annotation, Label, find_consensus
+from cricshot.dataset.labels import Label, find_consensus
 from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
@@ -26,7 +26,6 @@ FILE_ID, CLIP_ID = "sha256", "original_sha256"
 """The columns that hold the hash of the exported file, and the id of its clip."""
 SHORT_ID = 16
 """An exported file is named by this many characters of its clip's id."""
-MARKS = ("start_s", "contact_s", "end_s")
 _CARD = """\
 ---
 task_categories: [video-classification]
@@ -68,9 +67,7 @@ def export(
     """
     clips, histories = store.clips(), store.histories()
     if not originals:
-        waiting = [
-            clip for clip in clips if find_consensus(histories[clip.id]).state == "suggested"
-        ]
+        waiting = [c for c in clips if find_consensus(histories[c.id]).state == "suggested"]
         clips = [clip for clip in clips if clip not in waiting]
         if waiting and tell:
             count = counted(len(waiting), "clip")
@@ -99,13 +96,6 @@ def export(
     return len(rows)
 
 
-def shifted(annotation: Annotation, by_s: float) -> Annotation:
-    """The annotation with its marks that much later, and none before 0."""
-    marks = {name: time_s for name in MARKS if (time_s := getattr(annotation, name)) is not None}
-    moved = {name: max(0.0, round(time_s + by_s, 6)) for name, time_s in marks.items()}
-    return annotation.model_copy(update=moved) if by_s else annotation
-
-
 def _write_clip(
     store: Store, clip: StoredClip, history: list[Label], file: Path, names: Pseudonyms | None
 ) -> dict[str, Any]:
@@ -117,7 +107,7 @@ def _write_clip(
         clip = replace(clip, name=file.name, source=source, group=group)
     else:
         shutil.copyfile(store.path(clip), file)
-    annotation = shifted(settled.annotation, read_start_s(file)).model_dump(mode="json")
+    annotation = settled.annotation.shifted(read_start_s(file)).model_dump(mode="json")
     return {
         "file_name": file.relative_to(file.parents[2]).as_posix(),
         "label": annotation.pop("shot"),

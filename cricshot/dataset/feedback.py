@@ -1,6 +1,6 @@
-"""Labels that reach the store from the pages: an analyst's, a visitor's, and rulings."""
+"""Labels from our own pages: a shot list's strokes, a visitor's correction, and rulings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,26 +8,22 @@ from typing import Literal
 
 from cricshot.dataset.importers import ImportBatch, ImportRecord
 from cricshot.dataset.ingest import ImportOptions, Ingester
-from cricshot.dataset.labels import (
-    Annotation,
-    Label,
-    active_labels,
-    find_consensus,
-    latest_labels,
-    now,
-)
+from cricshot.dataset.labels import Annotation, Label, active_labels, latest_labels, now
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
 from cricshot.files import content_id
 from cricshot.innings.entries import Entry, SentClip
 from cricshot.innings.view import ShotListView
-from cricshot.progress import Progress, silent
+from cricshot.progress import Progress, silent, track
 from cricshot.video.excerpts import write_excerpts
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import write_playable
 from cricshot.wording import clock
 
 SOURCE, ANALYST = "innings", "the analyst"
+VISITORS = "visitors"
+MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30
+"""The limits on visitors' clips that wait, so that a public demo cannot fill the disk."""
 Outcome = Literal[
     "added",
     "updated",
@@ -43,7 +39,7 @@ Outcome = Literal[
 
 @dataclass
 class SendResult:
-    """What became of each stroke in one sending."""
+    """What became of each stroke that was sent to the store."""
 
     strokes: dict[Outcome, list[Entry]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
@@ -66,40 +62,40 @@ def send_checked(store: Store, view: ShotListView, progress: Progress = silent) 
         if entry in reached and not _is_checked(entry):
             sender.withdraw(entry)
         elif entry not in checked and sender.is_outdated(entry):
-            sender.delivery.note("hidden", entry)
-    for entry in _in_turn(checked, progress):
+            sender.result.note("hidden", entry)
+    for entry in track(checked, "Sending", progress):
         before = sender.label(entry.edits.sent)
         if sent := sender.send(entry):
             same = before == sender.label(sent)
-            sender.delivery.note("unchanged" if same else "updated" if before else "added", entry)
-    return sender.delivery
+            sender.result.note("unchanged" if same else "updated" if before else "added", entry)
+    return sender.result
 
 
 def send_unsure(store: Store, view: ShotListView, progress: Progress = silent) -> SendResult:
     """Send the unsure strokes that pass the filter, unlabelled, for the annotators' next sync."""
     sender = _Sender(store, view)
-    for entry in _in_turn(view.unsure, progress):
+    for entry in track(view.unsure, "Sending", progress):
         was_there = entry.edits.sent and store.clip(entry.edits.sent.clip_id)
         is_new = sender.withdraw(entry) or not was_there
         if sent := sender.send(entry):
-            if find_consensus(store.history(sent.clip_id)).needs_labels:
-                sender.delivery.note("queued" if is_new else "waiting", entry)
+            if store.consensus(sent.clip_id).needs_labels:
+                sender.result.note("queued" if is_new else "waiting", entry)
             else:
-                sender.delivery.note("answered", entry)
-    return sender.delivery
+                sender.result.note("answered", entry)
+    return sender.result
 
 
 class _Sender:
-    """One video's way into the store. Its strokes share a group, and so a fold."""
+    """Sends one video's strokes to the store. They share a group, and so a fold."""
 
     def __init__(self, store: Store, view: ShotListView) -> None:
         self._store, self._view, self._removed = store, view, store.removed()
         self._voter = f"{SOURCE}/{view.shots.id[:12]}"
         self._ingester = Ingester(store, ImportOptions(group=f"{SOURCE}-{view.shots.id[:12]}"))
-        self.delivery = SendResult()
+        self.result = SendResult()
 
     def label(self, sent: SentClip | None) -> Annotation | None:
-        """What the store holds as this list's word on a stroke."""
+        """Return the annotation that the store holds from this shot list for a stroke."""
         labels = latest_labels(self._store.history(sent.clip_id)) if sent else []
         given = (x.annotation for x in labels if x.voter == self._voter and x.action == "given")
         return next(given, None)
@@ -118,7 +114,7 @@ class _Sender:
             return False
         withdrawal = Label(voter=self._voter, annotator=ANALYST, action="withdrawn")
         self._store.add_labels(sent.clip_id, [withdrawal])
-        self.delivery.note("withdrawn", entry)
+        self.result.note("withdrawn", entry)
         return True
 
     def send(self, entry: Entry) -> SentClip | None:
@@ -132,17 +128,13 @@ class _Sender:
                 sent = SentClip(clip_id=content_id(file), start_s=cut.start_s)
                 view.shots.edit([entry.id], sent=sent)
             if sent.clip_id in self._removed:
-                self.delivery.note("removed", entry)
+                self.result.note("removed", entry)
                 return None
-            record = ImportRecord(
-                where, file, sent.clip_id, where, history=self._labels(entry, sent)
-            )
+            labels = self._labels(entry, sent)
+            record = ImportRecord(where, file, sent.clip_id, where, history=labels)
             summary = self._ingester.ingest(ImportBatch(SOURCE, [record]))
-        # The summary runs on from one stroke to the next.
         refusals = [*(f"{where}: {cause}" for cause in summary.unknown), *summary.problems]
-        summary.unknown.clear()
-        summary.problems.clear()
-        self.delivery.problems += refusals
+        self.result.problems += refusals
         return None if refusals else sent
 
     def _labels(self, entry: Entry, sent: SentClip) -> tuple[Label, ...]:
@@ -158,34 +150,21 @@ def _is_checked(entry: Entry) -> bool:
     return entry.kind == "stroke" and entry.status == "checked"
 
 
-def _in_turn(entries: Sequence[Entry], progress: Progress) -> Iterator[Entry]:
-    for done, entry in enumerate(entries):
-        progress("Sending", done / len(entries))
-        yield entry
-
-
-VISITORS = "visitors"
-MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30
-"""So that a public demo cannot fill the disk."""
-
-
 class QueueFullError(DataError):
     """Too many visitors' clips wait for an annotator."""
 
 
 def suggest(store: Store, file: Path, shot: str) -> None:
-    waiting = [
-        clip for clip, consensus in store.consensuses().items() if consensus.state == "suggested"
-    ]
+    """Keep a visitor's correction for an annotator to review. It is never trained on."""
+    waiting = [clip for clip, c in store.consensuses().items() if c.state == "suggested"]
     size = file.stat().st_size + sum(clip.bytes for clip in waiting)
     if len(waiting) >= MOST_WAITING or size > MOST_WAITING_BYTES:
         raise QueueFullError(
             "The review queue is full, so the clip was not kept. Try again another day."
         )
     read_clip(file)  # For its limits.
-    label = Label(
-        voter=VISITORS, annotator="a visitor", kind="visitor", annotation=Annotation(shot=shot)
-    )
+    annotation = Annotation(shot=shot)
+    label = Label(voter=VISITORS, annotator="a visitor", kind="visitor", annotation=annotation)
     # Only the pictures are kept: a file's name, sound and tags could say who and where they are.
     with TemporaryDirectory() as folder:
         write_playable(file, copy := Path(folder, "clip.mp4"))
@@ -196,32 +175,28 @@ def suggest(store: Store, file: Path, shot: str) -> None:
 
 
 def settle(store: Store, clip: StoredClip, annotation: Annotation, by: str) -> str:
-    """Rule on a clip, and return the shot's name. Marks that are not given stay as they were."""
+    """Adjudicate a clip, and return the shot's name. Marks that are not given stay as they were."""
     if (annotation.contact_s or 0) > clip.duration_s:
         raise DataError(f"Contact cannot lie beyond the clip's {clip.duration_s:.2f} s.")
     # Each ruling has its own voter, so that the same one again overrules later dissent.
-    ruling = Label(
-        voter=f"ruling/{now().isoformat()}", annotator=by, kind="ruling", annotation=annotation
-    )
+    voter = f"ruling/{now().isoformat()}"
+    ruling = Label(voter=voter, annotator=by, kind="ruling", annotation=annotation)
     ruling = store.vocabulary().normalise_label(ruling)
     store.add_labels(clip.id, [ruling])
-    return str(ruling.annotation.shot)
+    return str(ruling.shot)
 
 
 def unsettle(store: Store, clip: StoredClip) -> None:
     """Withdraw the latest ruling on a clip, so that the labels before it count again."""
     if not (ruling := last_ruling(store.history(clip.id))):
         raise DataError(f"Nobody has ruled on {clip}.")
-    gone = {"action": "withdrawn", "annotation": Annotation(), "at": max(now(), ruling.at)}
-    store.add_labels(clip.id, [ruling.model_copy(update=gone)])
+    store.add_labels(clip.id, [ruling.withdrawn()])
 
 
 def last_ruling(history: Sequence[Label]) -> Label | None:
-    return next(
-        (label for label in reversed(active_labels(history)) if label.kind == "ruling"), None
-    )
+    return next((x for x in reversed(active_labels(history)) if x.kind == "ruling"), None)
 
 
 def revision(history: Sequence[Label]) -> int:
-    """A number that grows whenever a person says anything of the clip."""
+    """Return a number that grows whenever a person says anything of the clip."""
     return sum(label.kind != "model" for label in history)

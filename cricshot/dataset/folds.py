@@ -1,4 +1,4 @@
-"""Gives each clip a group, and each group a fold, so that no stroke is both taught and scored."""
+"""Gives each clip a group, and each group a fold, so that no footage leaks across folds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from cricshot.dataset.store import Store, StoredClip
 
 FOLDS = range(5)
 UNGROUPED = "alone-"
-"""How a group's name starts when nobody has said which match its clip is of."""
+"""The prefix of a clip's own group, which it has until somebody names its match."""
 
 
 def deal_folds(groups: Sequence[str], shots: Sequence[str | None]) -> list[int]:
@@ -31,10 +31,13 @@ def _scarcest(counts: Counter[tuple[int, str | None]], shots: Sequence[str | Non
 
 
 class FoldAssigner:
-    """Its caller keeps other writers out, from each answer until the clip is in the store."""
+    """Assigns groups and folds to new clips, and balances each shot over the folds.
+
+    Its caller must keep other writers out, from each assignment until the clip is in the store.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._twins = store, DuplicateIndex()
+        self._store, self._index = store, DuplicateIndex()
         self._counts: Counter[tuple[int, str | None]] = Counter()
         self._seen: set[str] = set()
         self._known_as: dict[str, str] = {}
@@ -49,22 +52,26 @@ class FoldAssigner:
         fold: int | None,
         shot: str | None,
     ) -> tuple[str, int]:
-        """For a new clip. Where its group or fold is open, it goes with any copy of its footage."""
+        """Return a new clip's group and fold. One that is not given follows any near-duplicate."""
         self._catch_up()
-        twins = (self._store.clip(twin.clip) for twin in self._twins.find(fingerprint))
-        twin = next(filter(None, twins), None)
-        group = group or (twin.group if twin else f"{UNGROUPED}{clip_id[:12]}")
+        duplicates = (
+            self._store.clip(duplicate.clip) for duplicate in self._index.find(fingerprint)
+        )
+        duplicate = next(filter(None, duplicates), None)
+        group = group or (duplicate.group if duplicate else f"{UNGROUPED}{clip_id[:12]}")
         group = self._known_as.get(group, group)
-        fold = self._fold(group, fold, twin.fold if twin else _scarcest(self._counts, [shot]))
-        if twin and twin.fold != fold:
+        fold = self._fold(
+            group, fold, duplicate.fold if duplicate else _scarcest(self._counts, [shot])
+        )
+        if duplicate and duplicate.fold != fold:
             self.notes["Some footage is in two folds. `cricshot dataset audit` lists it."] = None
         self._counts[fold, shot] += 1
-        self._twins.add(clip_id, fingerprint)
+        self._index.add(clip_id, fingerprint)
         self._seen.add(clip_id)
         return group, fold
 
     def regroup(self, clip: StoredClip, group: str | None, fold: int | None) -> None:
-        """A clip that stood alone joins its match once that is named. No other changes fold."""
+        """Move an ungrouped clip to its match once that is named. No other clip changes fold."""
         if not group or group == clip.group or group.startswith(UNGROUPED):
             return
         if clip.group.startswith(UNGROUPED):
@@ -80,12 +87,11 @@ class FoldAssigner:
     def _catch_up(self) -> None:
         """Take note of the clips that others have added, before this import or during it."""
         if unseen := self._store.clip_ids() - self._seen:
-            for clip_id, content in self._store.fingerprints_of(unseen).items():
-                self._twins.add(clip_id, Fingerprint.from_bytes(content))
+            for clip_id, content in self._store.fingerprints(unseen).items():
+                self._index.add(clip_id, Fingerprint.from_bytes(content))
             self._seen |= unseen
-            consensuses = self._store.consensuses()
             self._counts = Counter(
-                (clip.fold, v.annotation.shot) for clip, v in consensuses.items()
+                (clip.fold, c.shot) for clip, c in self._store.consensuses().items()
             )
 
     def _fold(self, group: str, listed: int | None, otherwise: int) -> int:

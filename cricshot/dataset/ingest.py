@@ -1,4 +1,4 @@
-"""Takes what the importers record into the store. Doing so twice adds nothing."""
+"""Writes the importers' records into the store. Doing so twice adds nothing."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from cricshot.dataset.duplicates import Fingerprint
-from cricshot.dataset.export import MARKS, SHORT_ID, shifted
+from cricshot.dataset.export import SHORT_ID
 from cricshot.dataset.folds import FoldAssigner
 from cricshot.dataset.importers import ImportBatch, ImportRecord
 from cricshot.dataset.importers.source import read_source
@@ -35,6 +35,8 @@ _MARK_SLACK_S = 0.1
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """The options of `cricshot dataset import`."""
+
     source: str | None = None
     group: str | None = None
     """One group for every clip that comes without its own."""
@@ -48,10 +50,12 @@ class ImportOptions:
 
 @dataclass
 class ImportSummary:
+    """What one import added, and what it left out."""
+
     new_clips: int = 0
     known_clips: int = 0
     groups: set[str] = field(default_factory=set)
-    """Of the new clips."""
+    """The groups of the new clips."""
     new_labels: Counter[str] = field(default_factory=Counter)
     unknown: dict[str, list[str]] = field(default_factory=dict)
     """The message for each unknown label, and the clips that were left out for it."""
@@ -60,20 +64,20 @@ class ImportSummary:
 
 
 def import_source(store: Store, source: str, options: ImportOptions) -> ImportSummary:
-    """What is wrong with one clip or row is reported, and does not stop the rest."""
+    """Import a path or a Hub id. A bad clip or row is reported, and does not stop the rest."""
     vocabulary = store.vocabulary().with_renames(options.renames)
     if options.label:
         vocabulary.name(options.label)
-    labelled = not (options.unlabelled or options.label)
+    stored, labelled = store.clip_ids(), not (options.unlabelled or options.label)
     with TemporaryDirectory(prefix="cricshot-") as scratch:
-        found = read_source(source, store, vocabulary, options.clips, labelled, Path(scratch))
-        found.place = str(Path(source).resolve()) if os.path.lexists(source) else source
-        return Ingester(store, options).ingest(found)
+        batch = read_source(source, stored, vocabulary, options.clips, labelled, Path(scratch))
+        batch.place = str(Path(source).resolve()) if os.path.lexists(source) else source
+        return Ingester(store, options).ingest(batch)
 
 
 @dataclass(frozen=True)
 class _Video:
-    """An offered file, which is hashed or decoded only when that is needed, and only once."""
+    """A file to import, which is hashed or decoded only when that is needed, and only once."""
 
     path: Path
 
@@ -92,77 +96,71 @@ class _Video:
 
 
 class Ingester:
-    """Any number may write to one store at once. They take turns, a clip at a time."""
+    """Writes batches to a store. Several may run at once: they take a lock for each clip."""
 
     def __init__(self, store: Store, options: ImportOptions) -> None:
         self._store, self._options = store, options
         self._summary, self._folds = ImportSummary(), FoldAssigner(store)
-        self._turn = FileLock(store.folder / "intake.lock")
+        self._lock = FileLock(store.folder / "intake.lock")
         self._video = cache(_Video)
 
-    def ingest(self, found: ImportBatch) -> ImportSummary:
+    def ingest(self, batch: ImportBatch) -> ImportSummary:
         self._video.cache_clear()
-        self._summary.problems += found.problems
-        self._summary.notes += found.notes
-        retired = [shot for shot in found.removed_shots if self._lacks(shot.name)]
-        renames = self._adopt([*found.own_shots, *retired]) | dict(self._options.renames)
-        by_clip = self._by_clip(found, self._store.vocabulary().with_renames(renames))
+        self._summary = ImportSummary(problems=[*batch.problems], notes=[*batch.notes])
+        retired = [s for s in batch.removed_shots if self._store.vocabulary().is_new(s.name)]
+        renames = self._add_new_shots([*batch.own_shots, *retired]) | dict(self._options.renames)
+        by_clip = self._by_clip(batch, self._store.vocabulary().with_renames(renames))
         # Known clips come first, as they tell which group a pseudonym stands for.
         stored = self._store.clip_ids()
-        in_turn = sorted(by_clip.items(), key=lambda item: item[0] not in stored)
-        for clip_id, records in tqdm(in_turn, "clips", delay=2, disable=None, leave=False):
+        ordered = sorted(by_clip.items(), key=lambda item: item[0] not in stored)
+        for clip_id, records in tqdm(ordered, "clips", delay=2, disable=None, leave=False):
             try:
-                self._take_clip(clip_id, records)
+                self._ingest_clip(clip_id, records)
             except (DataError, VideoError) as error:
-                self._summary.problems.append(f"{_named_place(records[0])}: {error}")
+                self._summary.problems.append(f"{_location(records[0])}: {error}")
         for shot in retired:
             with suppress(DataError):  # Here it may be a clip's label after all.
                 self._store.remove_shot(shot.name)
         self._summary.notes += self._folds.notes
         return self._summary
 
-    def _lacks(self, shot: str) -> bool:
-        """Whether a shot is new. One that the user has removed is not."""
-        vocabulary = self._store.vocabulary()
-        was_removed = vocabulary.find(shot) in [gone.name for gone in vocabulary.removed]
-        return not (vocabulary.has(shot) or was_removed)
-
-    def _adopt(self, shots: Iterable[Shot]) -> dict[str, str]:
+    def _add_new_shots(self, shots: Iterable[Shot]) -> dict[str, str]:
         """Add the shots that are new. Returns our name for each that we have under a former one."""
         renames = {}
         for shot in shots:
-            if not self._lacks(shot.name):
+            is_new = self._store.vocabulary().is_new
+            if not is_new(shot.name):
                 continue
-            if ours := next((name for name in shot.aliases if not self._lacks(name)), None):
+            if ours := next((name for name in shot.aliases if not is_new(name)), None):
                 renames[shot.name] = ours
                 self._summary.notes.append(f"Read {shot.name} as {ours}, its former name.")
             else:
                 self._store.add_shot(shot.name, shot.description, shot.aliases)
         return renames
 
-    def _by_clip(self, found: ImportBatch, vocabulary: Vocabulary) -> dict[str, list[ImportRecord]]:
-        """The records of each clip, without those that are unsound or were removed."""
+    def _by_clip(self, batch: ImportBatch, vocabulary: Vocabulary) -> dict[str, list[ImportRecord]]:
+        """Group the records by clip id, without those that are invalid or were removed."""
         by_clip: dict[str, list[ImportRecord]] = defaultdict(list)
         short_ids = {clip_id[:SHORT_ID]: clip_id for clip_id in self._store.clip_ids()}
-        for record in found.records:
+        for record in batch.records:
             try:
                 timed, clip_id = _from_first_frame(record), self._clip_id(record, short_ids)
             except (DataError, OSError, VideoError) as error:
                 cause = getattr(error, "strerror", error)
-                self._summary.problems.append(f"{_named_place(record)}: {cause}")
+                self._summary.problems.append(f"{_location(record)}: {cause}")
                 continue
             try:
-                named = self._named(timed, found, vocabulary)
+                named = self._normalised(timed, batch, vocabulary)
                 by_clip[clip_id].append(named)
             except DataError as error:
-                self._summary.unknown.setdefault(str(error), []).append(_named_place(record))
+                self._summary.unknown.setdefault(str(error), []).append(_location(record))
         if repeated := [" = ".join(o.where for o in same) for same in by_clip.values() if same[1:]]:
             count = counted(len(repeated), "clip")
             self._summary.notes.append(
                 f"Took {count} once that came more than once: {listed(repeated)}."
             )
-        removed = set() if found.restores else self._store.removed()
-        if gone := [_named_place(by_clip.pop(key)[0]) for key in list(by_clip) if key in removed]:
+        removed = set() if batch.restores else self._store.removed()
+        if gone := [_location(by_clip.pop(key)[0]) for key in list(by_clip) if key in removed]:
             self._summary.notes.append(
                 f"Passed over {counted(len(gone), 'clip')} that you removed: {listed(gone)}. "
                 "Import a video by itself to bring it back."
@@ -179,27 +177,27 @@ class Ingester:
             return namesake
         return video.content_id
 
-    def _named(
-        self, record: ImportRecord, found: ImportBatch, vocabulary: Vocabulary
+    def _normalised(
+        self, record: ImportRecord, batch: ImportBatch, vocabulary: Vocabulary
     ) -> ImportRecord:
-        """With the options applied, every label in its history, and every shot by its own name."""
+        """Apply the options, put every label in the history, and give each shot our name."""
         options = self._options
-        source = printable(options.source or record.source or found.source)
+        source = printable(options.source or record.source or batch.source)
         annotation, labels = record.annotation or Annotation(), list(record.history)
         if shot := options.label or annotation.shot:
             annotator = printable(record.annotator or source)
             # Two people's files may both be called labels.csv, so the place tells them apart.
-            place = hashlib.sha256(os.fsencode(found.place)).hexdigest()[:8]
+            place = hashlib.sha256(os.fsencode(batch.place)).hexdigest()[:8]
             voter = f"named/{annotator}" if record.annotator else f"{_IMPORTED}{source}/{place}"
-            annotation = annotation.model_copy(update={"shot": shot})
+            annotation = annotation.replace(shot=shot)
             labels.append(Label(voter=voter, annotator=annotator, annotation=annotation))
         if options.model_labelled:
-            labels = [label.model_copy(update={"kind": "model"}) for label in labels]
+            labels = [label.replace(kind="model") for label in labels]
         history = () if options.unlabelled else tuple(map(vocabulary.normalise_label, labels))
         group = printable(record.group or options.group or "") or None
         return replace(record, source=source, group=group, history=history)
 
-    def _take_clip(self, clip_id: str, records: Sequence[ImportRecord]) -> None:
+    def _ingest_clip(self, clip_id: str, records: Sequence[ImportRecord]) -> None:
         labels, record = _labels_of(records), records[0]
         videos = [self._video(each.file) for each in records if each.file]
         videos.sort(key=lambda video: video.content_id != clip_id)
@@ -208,7 +206,7 @@ class Ingester:
         seen = [video.decoded[0] for video in videos if is_new or video.content_id != clip_id]
         if not all(seen[0].is_same_video(other) for other in seen[1:]):
             raise DataError(f"different videos claim to be the clip {clip_id[:10]}")
-        with self._turn:
+        with self._lock:
             if clip := self._store.clip(clip_id):
                 _check_marks(labels, clip.duration_s)
                 if videos:
@@ -220,13 +218,11 @@ class Ingester:
                 self._summary.new_clips += 1
             else:
                 raise DataError("its clip has been removed from the store")
-            used = {label.annotation.shot for label in labels}
-            self._adopt(shot for shot in CRICSHOT10K_SHOTS if shot.name in used)
+            used = {label.shot for label in labels}
+            self._add_new_shots(shot for shot in CRICSHOT10K_SHOTS if shot.name in used)
             history = self._store.history(clip_id)
-            added = self._store.add_labels(
-                clip_id, _new(match_pseudonyms(labels, history), history)
-            )
-        self._summary.new_labels.update(a.annotation.shot for a in added if a.annotation.shot)
+            added = self._store.add_labels(clip_id, _new_labels(labels, history))
+        self._summary.new_labels.update(a.shot for a in added if a.shot)
 
     def _keep_best_file(self, clip: StoredClip, videos: list[_Video], name: str | None) -> None:
         """An original takes its stripped copy's place, and any file that of a lost one.
@@ -246,7 +242,7 @@ class Ingester:
             self._store.replace_file(clip, best.path, name)
 
     def _fingerprint(self, clip_id: str) -> Fingerprint:
-        for content in self._store.fingerprints_of([clip_id]).values():
+        for content in self._store.fingerprints([clip_id]).values():
             return Fingerprint.from_bytes(content)
         raise DataError("its clip has been removed from the store")
 
@@ -256,7 +252,7 @@ class Ingester:
         assert record.source
         fingerprint, duration_s = video.decoded
         _check_marks(labels, duration_s)
-        shot = next((label.annotation.shot for label in reversed(labels)), None)
+        shot = next((label.shot for label in reversed(labels)), None)
         group, fold = self._folds.assign(clip_id, fingerprint, record.group, record.fold, shot)
         suffix = video.path.suffix.lower()
         clip = StoredClip(
@@ -273,33 +269,29 @@ class Ingester:
         self._summary.groups.add(group)
 
 
-def _named_place(record: ImportRecord) -> str:
-    """Where an record is, with its video's name if a line's or a task's number hides that."""
+def _location(record: ImportRecord) -> str:
+    """Say where a record is, with its video's name if a line's or a task's number hides that."""
     name = record.name or (record.file.name if record.file else "")
     is_numbered = re.search(r"(line|task) \S+$", record.where) and not record.where.endswith(name)
     return f"{record.where}: {name}" if is_numbered else record.where
 
 
 def _from_first_frame(record: ImportRecord) -> ImportRecord:
-    """The record, with every mark that was read off a player counted from the first frame."""
+    """Return the record with every mark that was read off a player counted from the first frame."""
     played = [label.annotation for label in record.history if record.player_clock]
     played += [record.annotation] if record.annotation else []
-    if not record.file or all(getattr(r, mark) is None for r in played for mark in MARKS):
+    if not record.file or not any(annotation.marks for annotation in played):
         return record
     start_s = read_start_s(record.file)
-    for time_s in (
-        time_s for annotation in played for time_s in (annotation.contact_s, annotation.end_s)
-    ):
+    for time_s in (time_s for a in played for time_s in (a.contact_s, a.end_s)):
         if time_s is not None and time_s < start_s - _MARK_SLACK_S:
             raise DataError(
                 f"a mark at {time_s:g} s lies before the picture starts, at {start_s:.2f} s; "
                 "give times as a player shows them"
             )
     by_s = -start_s * record.player_clock
-    history = (
-        x.model_copy(update={"annotation": shifted(x.annotation, by_s)}) for x in record.history
-    )
-    annotation = record.annotation and shifted(record.annotation, -start_s)
+    history = (x.replace(annotation=x.annotation.shifted(by_s)) for x in record.history)
+    annotation = record.annotation and record.annotation.shifted(-start_s)
     return replace(record, annotation=annotation, history=tuple(history))
 
 
@@ -316,25 +308,20 @@ def _labels_of(records: Sequence[ImportRecord]) -> list[Label]:
     return [label for record in records for label in record.history]
 
 
-def _new(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
-    """A list that only repeats what another list said is not a second opinion."""
+def _new_labels(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
+    """Drop the labels that are stored, and those of a list that only repeats another list."""
     voters = {label.voter for label in history}
     imported = [label for label in latest_labels(history) if label.voter.startswith(_IMPORTED)]
-    return [
-        label
-        for label in labels
-        if label not in history
-        and (
-            label.voter in voters
-            or not label.voter.startswith(_IMPORTED)
-            or not any(map(label.same_answer_as, imported))
-        )
-    ]
+
+    def is_repeat(label: Label) -> bool:
+        is_new_list = label.voter.startswith(_IMPORTED) and label.voter not in voters
+        return label in history or (is_new_list and any(map(label.same_answer_as, imported)))
+
+    return [label for label in match_pseudonyms(labels, history) if not is_repeat(label)]
 
 
 def _check_marks(labels: Sequence[Label], duration_s: float) -> None:
     for label in latest_labels(labels):
-        annotation = label.annotation
-        latest = max(annotation.start_s or 0, annotation.contact_s or 0)
+        latest = max(label.annotation.start_s or 0, label.annotation.contact_s or 0)
         if latest > duration_s + _MARK_SLACK_S:
             raise DataError(f"a mark lies {latest - duration_s:.2f} s beyond the clip's end")

@@ -1,4 +1,4 @@
-"""Label Studio's tasks and results, in and out. Its export and its API share this form."""
+"""Reads and writes Label Studio's tasks, which have one form in its API and its JSON export."""
 
 import json
 import re
@@ -21,7 +21,10 @@ VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
 TIMELINE_MARKS = ("start", "contact", "end")
 CLIP, FPS = "cricshot_clip", "fps"
 """The keys of a task's data that hold the clip's id and its frame rate."""
+NAME, MATCH, GUESS = "name", "match", "guess"
+"""The keys of a task's data that are there for people to read in the list of tasks."""
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1970, 9999))
+_UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
 Form = TypeVar("Form", bound=BaseModel)
 
 
@@ -45,7 +48,7 @@ class _User(BaseModel):
     id: int
 
 
-class _StudioAnnotation(BaseModel):
+class _Submission(BaseModel):
     completed_by: int | _User | None = None
     result: list[_Result] | None = None
     was_cancelled: bool = False
@@ -53,18 +56,18 @@ class _StudioAnnotation(BaseModel):
 
 
 class Task(BaseModel):
-    """Drafts and predictions are left out on purpose: nobody has submitted them."""
+    """A Label Studio task, without drafts and predictions, since nobody has submitted those."""
 
     id: int
     created_at: Annotated[AwareDatetime, Field(gt=_EARLIEST, lt=_LATEST)]
     data: dict[str, Any]
     annotations: list[Any]
-    """Read only when asked for, so that an odd one does not hide its task."""
+    """These are parsed only when asked for, so that an odd one does not hide its task."""
     overlap: Count = 1
 
     @property
     def voter_prefix(self) -> str:
-        """A new server or project uses the same ids again, but not at the same microsecond."""
+        """The start of its voters' names. It holds a time, as a new server uses ids again."""
         return f"{LABEL_STUDIO}{self.created_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}/{self.id}/"
 
     @property
@@ -75,19 +78,17 @@ class Task(BaseModel):
             return None
 
     def marks(self) -> set[str]:
-        """The names on its timelines."""
-        results = (
-            r for fields in self.annotations for r in parsed(_StudioAnnotation, fields).result or ()
-        )
+        """Return the names of the marks on its timelines."""
+        results = (r for a in self.annotations for r in parsed(_Submission, a).result or ())
         return {name.casefold() for result in results for name in result.value.timelinelabels}
 
     def labels(self, team: str = "") -> list[Label]:
-        """Each annotator's latest say, with the shot as it was spelt. A skip undoes no answer.
+        """Return each annotator's latest label, with the shot as spelt. A skip undoes no answer.
 
         `team` tells another server's annotators from ours, as both count their users from 1.
         """
         latest: dict[str, Label] = {}
-        annotations = [parsed(_StudioAnnotation, fields) for fields in self.annotations]
+        annotations = [parsed(_Submission, fields) for fields in self.annotations]
         for given in sorted(annotations, key=lambda a: (not a.was_cancelled, a.updated_at)):
             user = given.completed_by
             number = user.id if isinstance(user, _User) else user
@@ -105,6 +106,7 @@ class Task(BaseModel):
 
 
 def parsed(form: type[Form], fields: object) -> Form:
+    """Validate Label Studio's JSON as a model, or raise DataError with the first fault."""
     try:
         return form.model_validate(fields)
     except ValidationError as error:
@@ -114,24 +116,17 @@ def parsed(form: type[Form], fields: object) -> Form:
 
 
 def to_results(annotation: Annotation, fps: float) -> list[dict[str, Any]]:
-    """Timeline frames count from 1, and a range includes its end."""
-    chosen: dict[str, list[Any]] = {
-        SHOT: [annotation.shot],
-        HAND: [annotation.hand],
-        FAULTS: list(annotation.faults),
-    }
+    """Write an annotation as Label Studio's results, in which frames count from 1."""
+    chosen = {SHOT: (annotation.shot,), HAND: (annotation.hand,), FAULTS: annotation.faults}
     results = [
-        _result(name, name, "choices", {"choices": choices})
+        _result(name, name, "choices", {"choices": list(choices)})
         for name, choices in chosen.items()
         if any(choices)
     ]
-    for name, time_s in zip(
-        TIMELINE_MARKS, (annotation.start_s, annotation.contact_s, annotation.end_s), strict=True
-    ):
-        if time_s is not None:
-            frame = round(time_s * fps) + 1
-            value = {"ranges": [{"start": frame, "end": frame}], "timelinelabels": [name]}
-            results.append(_result(name, PHASE, "timelinelabels", value))
+    for mark, time_s in annotation.marks.items():
+        name, frame = mark.removesuffix("_s"), round(time_s * fps) + 1
+        value = {"ranges": [{"start": frame, "end": frame}], "timelinelabels": [name]}
+        results.append(_result(name, PHASE, "timelinelabels", value))
     return results
 
 
@@ -160,20 +155,13 @@ def _annotation(results: list[_Result], fps: float | None) -> Annotation:
         "end_s": (span := ranges.get("end")) and span.end,
     }
     times = {name: round(max(n - 1, 0) / fps, 4) for name, n in frames.items() if n and fps}
-    return Annotation.model_validate(
-        {
-            "shot": shots[0],
-            "hand": next((side for side in ("right", "left") if hand.startswith(side)), None),
-            "faults": sorted(choices.get(FAULTS, [])),
-            **times,
-        }
-    )
-
-
-_UPLOAD = re.compile(r".*/upload/\d+/[0-9a-f]{8}-")
+    side = next((side for side in ("right", "left") if hand.startswith(side)), None)
+    faults = sorted(choices.get(FAULTS, []))
+    return Annotation.model_validate({"shot": shots[0], "hand": side, "faults": faults, **times})
 
 
 def read_export(path: Path, locator: VideoLocator, stored: Container[str]) -> ImportBatch:
+    """Read Label Studio's JSON export. Videos are found by name, and no address is fetched."""
     try:
         tasks = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -181,27 +169,24 @@ def read_export(path: Path, locator: VideoLocator, stored: Container[str]) -> Im
     tasks = tasks if isinstance(tasks, list) else [tasks]
     if not any(isinstance(task, dict) and "annotations" in task for task in tasks):
         raise DataError(f"{path} is not a Label Studio export. Export as JSON, not as JSON-MIN.")
-    found, without_rate, unread = ImportBatch(path.stem), [], set[str]()
+    batch, without_rate, unread = ImportBatch(path.stem), [], set[str]()
     for place, fields in enumerate(tasks, 1):
         where = f"task {fields.get('id', place) if isinstance(fields, dict) else place}"
-        try:
+        with batch.collecting(where):
             task = parsed(Task, fields)
-            found.records.append(_task_record(where, task, locator, stored, path.stem))
-        except DataError as error:
-            found.problems.append(f"{where}: {error}")
-            continue
-        if task.marks() and not task.fps:
-            without_rate.append(where)
-        unread |= task.marks() - {*TIMELINE_MARKS}
+            batch.records.append(_task_record(where, task, locator, stored, path.stem))
+            if task.marks() and not task.fps:
+                without_rate.append(where)
+            unread |= task.marks() - {*TIMELINE_MARKS}
     if unread:
         names = ", ".join(map(repr, sorted(unread)))
-        found.notes.append(f"Marks not read: {names}. Only {', '.join(TIMELINE_MARKS)} are.")
+        batch.notes.append(f"Marks not read: {names}. Only {', '.join(TIMELINE_MARKS)} are.")
     if without_rate:
         count = counted(len(without_rate), "task")
-        found.notes.append(
+        batch.notes.append(
             f"Timeline marks were left out of {count} with no fps: {listed(without_rate)}."
         )
-    return found
+    return batch
 
 
 def _task_record(

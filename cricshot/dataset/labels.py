@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from cricshot.errors import DataError
 from cricshot.shots import (
@@ -22,26 +22,35 @@ from cricshot.shots import (
 )
 
 Kind = Literal["person", "ruling", "visitor", "model"]
-"""Only a person's label and a ruling count. The other two are suggestions."""
+"""Who gave a label. A ruling is an adjudicator's. A visitor's and a model's are not votes."""
 State = Literal["settled", "disputed", "incomplete", "unclear", "suggested", "unlabelled"]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=-(2**63), lt=2**63)]
-"""One that SQLite and a float can hold."""
+"""An integer that SQLite and a float can hold."""
 T = TypeVar("T")
 
 MAJORITY = 2 / 3
 LABEL_STUDIO = "label-studio/"
-"""How the voters from Label Studio start."""
+"""The prefix of each voter from Label Studio."""
+MARKS = ("start_s", "contact_s", "end_s")
+LONGEST_NAME = 40
+# "no" alone is too likely to mean something else, so this one keeps its last word.
+_NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
 
 
 def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Annotation(BaseModel):
-    """One way to read a clip. Times are seconds from its first frame."""
+class Frozen(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
+    """An immutable model, which is stored under its fields' aliases."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Annotation(Frozen, frozen=True, extra="forbid"):
+    """What somebody says a clip shows. Times are seconds from the clip's first frame."""
 
     shot: str | None = None
     hand: Literal["right", "left"] | None = None
@@ -50,20 +59,26 @@ class Annotation(BaseModel):
     end_s: Seconds | None = None
     faults: tuple[str, ...] = ()
 
+    @property
+    def marks(self) -> dict[str, float]:
+        """The times that are set, by their fields' names."""
+        return {name: time_s for name in MARKS if (time_s := getattr(self, name)) is not None}
+
+    def shifted(self, by_s: float) -> Self:
+        """Return a copy whose marks are that much later, and none before 0."""
+        moved = {name: max(0.0, round(time_s + by_s, 6)) for name, time_s in self.marks.items()}
+        return self.replace(**moved) if by_s else self
+
 
 StoredAnnotation = Annotated[Annotation, Field(alias="reading")]
 """A field that stores, exports and snapshots hold under the key ``reading``."""
 
 
-class Label(BaseModel):
-    """One entry in a clip's history."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True
-    )
+class Label(Frozen, frozen=True, extra="forbid"):
+    """One entry in a clip's history: an annotation, with who gave it and when."""
 
     voter: Annotated[str, Field(alias="voice")]
-    """Whose say this is, such as one annotator's on one task. Its latest entry is what stands."""
+    """Who holds the vote, such as one annotator on one task. A voter's latest entry counts."""
     annotator: str
     kind: Kind = "person"
     action: Literal["given", "skipped", "withdrawn"] = "given"
@@ -72,34 +87,40 @@ class Label(BaseModel):
     """How many people its project asked to label the clip."""
     at: AwareDatetime = Field(default_factory=now)
 
+    @property
+    def shot(self) -> str | None:
+        return self.annotation.shot
+
+    def withdrawn(self) -> Self:
+        """Return the later entry that takes this one back."""
+        return self.replace(action="withdrawn", annotation=Annotation(), at=max(now(), self.at))
+
     def same_answer_as(self, other: "Label") -> bool:
         """Whether the two are one answer, whoever gave it, and however many were asked."""
-        return (self.kind, self.action, self.annotation) == (
-            other.kind,
-            other.action,
-            other.annotation,
-        )
+        is_same_act = (self.kind, self.action) == (other.kind, other.action)
+        return is_same_act and self.annotation == other.annotation
 
     def repeats(self, earlier: "Label") -> bool:
         """Whether it repeats an entry. A lower quorum is news, as it may settle the clip."""
         return self.same_answer_as(earlier) and self.quorum >= earlier.quorum
 
 
-class Consensus(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Consensus(Frozen, frozen=True):
+    """What the labels of one clip add up to."""
 
     state: State
     annotation: Annotation = Annotation()
-    """Has a shot only when the state is ``settled``."""
     votes: tuple[Label, ...] = ()
 
     @property
+    def shot(self) -> str | None:
+        """The settled shot, or None in any other state."""
+        return self.annotation.shot
+
+    @property
     def shots(self) -> set[str]:
-        """The settled shot, or else those that are still in the running."""
-        annotations = (
-            [self.annotation] if self.annotation.shot else [vote.annotation for vote in self.votes]
-        )
-        return {annotation.shot for annotation in annotations if annotation.shot}
+        """The settled shot, or else those that have a vote."""
+        return {self.shot} if self.shot else {vote.shot for vote in self.votes if vote.shot}
 
     @property
     def needs_labels(self) -> bool:
@@ -107,7 +128,7 @@ class Consensus(BaseModel):
 
 
 def latest_labels(history: Iterable[Label]) -> list[Label]:
-    """Each voter's latest entry, in the order in which the voters last changed their answer.
+    """Return each voter's latest entry, in the order in which they last changed their answers.
 
     An answer keeps the lowest quorum that it has had, so asking for more people unsettles nothing.
     """
@@ -115,7 +136,7 @@ def latest_labels(history: Iterable[Label]) -> list[Label]:
     for label in history:
         before = latest.get(label.voter)
         if before and before.action == "given" and before.quorum < label.quorum:
-            label = label.model_copy(update={"quorum": before.quorum})
+            label = label.replace(quorum=before.quorum)
         if before and not before.same_answer_as(label):
             del latest[label.voter]
         latest[label.voter] = label
@@ -123,45 +144,38 @@ def latest_labels(history: Iterable[Label]) -> list[Label]:
 
 
 def active_labels(history: Iterable[Label]) -> list[Label]:
-    """The answers that stand. Somebody who meets a clip in a second task still has one vote."""
+    """Return the answers that count. Somebody who meets a clip in a second task has one vote."""
     given = [label for label in latest_labels(history) if label.action == "given"]
     last = {x.annotator: x for x in given if x.voter.startswith(LABEL_STUDIO)}
     return [x for x in given if not x.voter.startswith(LABEL_STUDIO) or x is last[x.annotator]]
 
 
 def find_consensus(history: Sequence[Label]) -> Consensus:
-    """Two thirds of the votes settle a shot. "Can't tell" abstains.
+    """Add up a clip's labels: two thirds of the votes settle a shot, and "can't tell" abstains.
 
     A ruling sets aside the votes against it that came before. A later one opens the question again.
     """
     given = active_labels(history)
     votes = heard = [label for label in given if label.kind in ("person", "ruling")]
     if rulings := [i for i, label in enumerate(votes) if label.kind == "ruling"]:
-        last, ruled = rulings[-1], votes[rulings[-1]].annotation.shot
-        votes = [v for i, v in enumerate(votes) if i >= last or v.annotation.shot == ruled]
+        last, ruled = rulings[-1], votes[rulings[-1]].shot
+        votes = [v for i, v in enumerate(votes) if i >= last or v.shot == ruled]
     if not votes:
         suggested = any(label.kind == "visitor" for label in given)
         return Consensus(state="suggested" if suggested else "unlabelled")
     if not rulings and len(votes) < min(vote.quorum for vote in votes):
         return Consensus(state="incomplete", votes=tuple(votes))
-    annotations = [vote.annotation for vote in votes if vote.annotation.shot != CANT_TELL]
-    shot = _agreed([annotation.shot for annotation in annotations])
-    if shot is None:
-        return Consensus(state="disputed" if annotations else "unclear", votes=tuple(votes))
-    annotation = _merged(
-        [v.annotation for v in votes if v.kind == "person" and v.annotation.shot == shot]
-    )
+    named = [vote.shot for vote in votes if vote.shot != CANT_TELL]
+    if (shot := _majority(named)) is None:
+        return Consensus(state="disputed" if named else "unclear", votes=tuple(votes))
+    merged = _merged([v.annotation for v in votes if v.kind == "person" and v.shot == shot])
     if rulings:
         # A ruling on the shot says nothing against the hand or the contact that others marked.
-        annotation = _overlaid(
-            _merged([v.annotation for v in heard if v.kind == "person"]), annotation
-        )
+        merged = _overlaid(_merged([v.annotation for v in heard if v.kind == "person"]), merged)
         for place in rulings:
-            annotation = _overlaid(annotation, heard[place].annotation)
-    annotation = Annotation(shot=shot) if rulings and shot == NO_SHOT else annotation
-    return Consensus(
-        state="settled", annotation=annotation.model_copy(update={"shot": shot}), votes=tuple(votes)
-    )
+            merged = _overlaid(merged, heard[place].annotation)
+    merged = Annotation(shot=shot) if rulings and shot == NO_SHOT else merged.replace(shot=shot)
+    return Consensus(state="settled", annotation=merged, votes=tuple(votes))
 
 
 def _overlaid(under: Annotation, over: Annotation) -> Annotation:
@@ -170,44 +184,34 @@ def _overlaid(under: Annotation, over: Annotation) -> Annotation:
     if contact_s is None:
         timed = under
     elif over.end_s is None and (under.start_s or 0) <= contact_s <= (under.end_s or -1):
-        timed = under.model_copy(update={"contact_s": contact_s})
-    faults = over.faults or under.faults
-    return timed.model_copy(update={"hand": over.hand or under.hand, "faults": faults})
+        timed = under.replace(contact_s=contact_s)
+    return timed.replace(hand=over.hand or under.hand, faults=over.faults or under.faults)
 
 
 def _merged(annotations: Sequence[Annotation]) -> Annotation:
     if not annotations:
         return Annotation()
-    marks = [
-        annotation for annotation in annotations if annotation.contact_s is not None
-    ] or annotations
-    contacts = sorted(marks, key=lambda annotation: annotation.contact_s or 0)
+    marked = [a for a in annotations if a.contact_s is not None] or annotations
+    contacts = sorted(marked, key=lambda annotation: annotation.contact_s or 0)
     # One annotator's marks, whole: the mean of two different strokes would be neither.
     middle = contacts[(len(contacts) - 1) // 2]
     faults = Counter(fault for annotation in annotations for fault in annotation.faults)
-    return middle.model_copy(
-        update={
-            "hand": _agreed([annotation.hand for annotation in annotations if annotation.hand]),
-            "faults": tuple(
-                sorted(f for f, count in faults.items() if 2 * count >= len(annotations))
-            ),
-        }
+    return middle.replace(
+        hand=_majority([annotation.hand for annotation in annotations if annotation.hand]),
+        faults=tuple(sorted(f for f, count in faults.items() if 2 * count >= len(annotations))),
     )
 
 
-def _agreed(answers: Sequence[T]) -> T | None:
+def _majority(answers: Sequence[T]) -> T | None:
     for answer, count in Counter(answers).most_common(1):
         if count >= MAJORITY * len(answers):
             return answer
     return None
 
 
-LONGEST_NAME = 40
-# "no" alone is too likely to mean something else, so this one keeps its last word.
-_NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
-
-
 class Vocabulary:
+    """The labels that a store accepts: built-in shots, the user's own, and two non-answers."""
+
     def __init__(self, own: Sequence[Shot] = (), removed: Sequence[Shot] = ()) -> None:
         """An own shot's aliases are its former names. A `removed` one is read, and not offered."""
         self.own, self.removed = tuple(own), tuple(removed)
@@ -216,15 +220,21 @@ class Vocabulary:
         self._names = {key: shot.name for key, shot in known.items()}
 
     def with_renames(self, renames: Mapping[str, str]) -> "Vocabulary":
-        """One that also reads each of a data set's own names as one of ours."""
+        """Return a vocabulary that also reads each of a data set's own names as one of ours."""
         wider = Vocabulary(self.own, self.removed)
         wider._names |= {spelling_key(theirs): self.name(ours) for theirs, ours in renames.items()}
         return wider
 
     def has(self, text: str) -> bool:
+        """Whether the text names a label that is on offer to annotators."""
         return self.find(text) in (NO_SHOT, CANT_TELL, *(shot.name for shot in self.shots))
 
+    def is_new(self, text: str) -> bool:
+        """Whether the text names a shot that could be added. One that was removed is not new."""
+        return not self.has(text) and self.find(text) not in [s.name for s in self.removed]
+
     def find(self, text: str) -> str | None:
+        """Return our name for a label in any spelling, or None if it is unknown."""
         non_answer = _NON_ANSWERS.get(re.sub(r"[\W_]", "", text.casefold()))
         return non_answer or self._names.get(spelling_key(text))
 
@@ -233,7 +243,7 @@ class Vocabulary:
         return 2 * sum(bool(self.find(label)) for label in labels) > len(labels)
 
     def name(self, text: str) -> str:
-        """Raises DataError, with the nearest match, for an unknown label."""
+        """Return our name for a label, or raise DataError with the nearest match."""
         if name := self.find(text):
             return name
         key = spelling_key(text)
@@ -241,14 +251,13 @@ class Vocabulary:
         raise DataError(f"{text!r} is not a known shot; the nearest is {self._names[nearest]}")
 
     def normalise_label(self, label: Label) -> Label:
-        """The label, with its shot under our name for it."""
-        if label.annotation.shot is None:
+        """Return the label with its shot under our name for it."""
+        if label.shot is None:
             return label
-        annotation = label.annotation.model_copy(update={"shot": self.name(label.annotation.shot)})
-        return label.model_copy(update={"annotation": annotation})
+        return label.replace(annotation=label.annotation.replace(shot=self.name(label.shot)))
 
     def name_for_own(self, text: str) -> str:
-        """``Paddle Sweep`` becomes ``paddle_sweep``. Raises DataError if the taxonomy has it."""
+        """Return the name under which to store a user's shot. Raises DataError if it is taken."""
         known = self.find(text)
         if known and known not in (s.name for s in (*self.own, *self.removed, *CRICSHOT10K_SHOTS)):
             raise DataError(f"{text!r} is there already, as {known}.")
@@ -257,7 +266,7 @@ class Vocabulary:
         return known or as_name(text)
 
     def own_shot(self, text: str) -> Shot:
-        """The user's shot of this name. Raises DataError for any other."""
+        """Return the user's shot of this name. Raises DataError for any other."""
         name = self.find(text)
         for shot in self.own:
             if shot.name == name:
@@ -267,7 +276,7 @@ class Vocabulary:
 
 
 def as_name(text: str) -> str:
-    """A shot's name as it is stored: in lower case, with its words joined by underscores."""
+    """Return the stored form of a name: ``Paddle Sweep`` becomes ``paddle_sweep``."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
     name = "_".join(words)

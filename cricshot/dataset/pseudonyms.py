@@ -1,4 +1,4 @@
-"""Stands a pseudonym in for any name that leaves the store, and knows its votes on their return."""
+"""Pseudonyms for the names that leave the store, and matching them when their labels return."""
 
 import hmac
 import re
@@ -19,21 +19,22 @@ _MEANINGFUL_START = re.compile(r"label-studio/|ruling/|import/|alone-|")
 
 
 class Pseudonyms:
-    """They are keyed by a secret that never leaves the store, so no guessed name can be tried."""
+    """A keyed hash of names. The key never leaves the store, so no guessed name can be tried."""
 
     def __init__(self, store: Store) -> None:
-        self._key = store.lasting_setting("pseudonym_key", secrets.token_hex(32)).encode()
+        self._key = store.setdefault("pseudonym_key", secrets.token_hex(32)).encode()
 
     def of(self, name: str) -> str:
-        """The pseudonym of a source, a group or a voter, which is the same in every export."""
+        """Return the pseudonym of a source, a group or a voter, the same in every export."""
         if _NAMELESS.fullmatch(name):
             return name
         start = _MEANINGFUL_START.match(name)
         return f"{start[0] if start else ''}{self._digest(name)}"
 
     def label(self, label: Label) -> Label:
+        """Return the label with pseudonyms for its voter and its annotator."""
         who = label.annotator if is_pseudonym(label.annotator) else self._digest(label.annotator)
-        return label.model_copy(update={"voter": self.of(label.voter), "annotator": who})
+        return label.replace(voter=self.of(label.voter), annotator=who)
 
     def _digest(self, name: str) -> str:
         return f"anon-{hmac.new(self._key, name.encode(), 'sha256').hexdigest()[:16]}"
@@ -44,7 +45,7 @@ def is_pseudonym(name: str) -> bool:
 
 
 def match_pseudonyms(labels: Sequence[Label], history: Sequence[Label]) -> list[Label]:
-    """The labels, under the names that a clip's history has for the same people.
+    """Return the labels under the names that a clip's history has for the same people.
 
     A name and a pseudonym are one voter if they gave the same answer at the same instant. That
     needs no secret, so it also holds in a store that was restored from a backup.
@@ -59,11 +60,9 @@ def match_pseudonyms(labels: Sequence[Label], history: Sequence[Label]) -> list[
             if voters.get(label.voter) == entry.voter:
                 annotators.setdefault(label.annotator, entry.annotator)
     return [
-        label.model_copy(
-            update={
-                "voter": voters.get(label.voter, label.voter),
-                "annotator": annotators.get(label.annotator, label.annotator),
-            }
+        label.replace(
+            voter=voters.get(label.voter, label.voter),
+            annotator=annotators.get(label.annotator, label.annotator),
         )
         for label in labels
     ]

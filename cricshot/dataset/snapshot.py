@@ -1,18 +1,16 @@
-"""The settled clips at one moment. Training reads this, and never the changing store."""
+"""Snapshots of the settled clips. Training reads one of these, and never the changing store."""
 
 import hashlib
 from functools import cached_property
 
-from pydantic import BaseModel, ConfigDict
-
-from cricshot.dataset.labels import StoredAnnotation, Vocabulary
+from cricshot.dataset.labels import Frozen, StoredAnnotation, Vocabulary
 from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store
 from cricshot.shots import NO_SHOT
 
 
-class SnapshotEntry(BaseModel):
-    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+class SnapshotEntry(Frozen, frozen=True):
+    """One settled clip, with its consensus annotation."""
 
     clip: str
     file: str
@@ -24,8 +22,8 @@ class SnapshotEntry(BaseModel):
     annotation: StoredAnnotation
 
 
-class Snapshot(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Snapshot(Frozen, frozen=True):
+    """The settled clips of one store at one moment. Its id is a hash of its content."""
 
     store: str
     entries: tuple[SnapshotEntry, ...]
@@ -35,7 +33,7 @@ class Snapshot(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
 
     def new_since(self, earlier: "Snapshot | None", vocabulary: Vocabulary) -> int:
-        """How many clips have gained or changed their shot. A loss or a renaming is not new."""
+        """Count the clips that have gained or changed their shot, but not losses or renames."""
         before, after = (
             {(entry.clip, vocabulary.find(entry.annotation.shot or "")) for entry in entries}
             for entries in (earlier.entries if earlier else (), self.entries)
@@ -44,6 +42,7 @@ class Snapshot(BaseModel):
 
 
 def current_snapshot(store: Store) -> Snapshot:
+    """Take a snapshot without saving it."""
     names = Pseudonyms(store)
     entries = [
         SnapshotEntry(
@@ -55,12 +54,13 @@ def current_snapshot(store: Store) -> Snapshot:
             annotation=consensus.annotation,
         )
         for clip, consensus in store.consensuses().items()
-        if consensus.state == "settled" and consensus.annotation.shot != NO_SHOT
+        if consensus.state == "settled" and consensus.shot != NO_SHOT
     ]
     return Snapshot(store=store.id, entries=tuple(sorted(entries, key=lambda entry: entry.clip)))
 
 
 def record_snapshot(store: Store) -> Snapshot:
+    """Take a snapshot and save it in the store."""
     snapshot = current_snapshot(store)
     store.add_snapshot(snapshot.id, snapshot.model_dump_json())
     return snapshot

@@ -12,6 +12,8 @@ from cricshot.shots import NO_SHOT
 
 @dataclass(frozen=True)
 class ShotCount:
+    """How many settled clips and groups one shot has."""
+
     clips: int
     groups: int
     by_fold: tuple[int, ...]
@@ -19,11 +21,12 @@ class ShotCount:
 
 @dataclass(frozen=True)
 class Stats:
+    """The counts that `cricshot dataset stats` prints."""
+
     clips: int
     states: dict[str, int]
     sources: dict[str, int]
     shots: dict[str, ShotCount]
-    """Settled clips only."""
 
 
 def count_store(store: Store) -> Stats:
@@ -31,9 +34,7 @@ def count_store(store: Store) -> Stats:
     states = Counter(consensus.state for consensus in consensuses.values())
     shots = {}
     for name in (*(shot.name for shot in store.vocabulary().shots), NO_SHOT):
-        clips = [
-            clip for clip, consensus in consensuses.items() if consensus.annotation.shot == name
-        ]
+        clips = [clip for clip, consensus in consensuses.items() if consensus.shot == name]
         by_fold = tuple(sum(clip.fold == fold for clip in clips) for fold in FOLDS)
         shots[name] = ShotCount(len(clips), len({clip.group for clip in clips}), by_fold)
     return Stats(

@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,7 @@ SCHEMA_VERSION = 2
 TEAM_SERVER = "team_server"
 """The setting that holds the address of a Label Studio elsewhere that has been sent clips."""
 _SCHEMA = Path(__file__).with_name("schema.sql")
+_LABEL = "voice, annotator, kind, action, reading, quorum, at"
 _CLIPS = """
     SELECT id, suffix, clips.name, source, group_name, fold, duration_s, bytes
     FROM clips JOIN groups ON groups.name = group_name
@@ -37,6 +38,8 @@ _CLIPS = """
 
 @dataclass(frozen=True)
 class StoredClip:
+    """A clip in the store. Its id is the SHA-256 of its original file."""
+
     id: str
     suffix: str
     name: str
@@ -52,7 +55,7 @@ class StoredClip:
 
 
 class Store:
-    """Every method is one transaction, so threads and processes may share a store."""
+    """Clips and all their labels. Each method is one transaction, so processes may share it."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or workspace_folder("store")
@@ -67,14 +70,14 @@ class Store:
         return [StoredClip(*row) for row in self._database.rows(f"{_CLIPS} ORDER BY clips.rowid")]
 
     def clip_ids(self) -> set[str]:
-        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM clips")}
+        return set(self._database.column("SELECT id FROM clips"))
 
     def clip(self, clip_id: str) -> StoredClip | None:
         rows = self._database.rows(f"{_CLIPS} WHERE id = ?", clip_id)
         return StoredClip(*rows[0]) if rows else None
 
     def find(self, text: str) -> StoredClip:
-        """The one clip with this file name, or whose id starts so."""
+        """Return the one clip that has this file name, or whose id starts with the text."""
         found = [c for c in self.clips() if c.name == text or (text[5:] and c.id.startswith(text))]
         if not found:
             raise DataError(f"No clip is called {text!r}. Give a file name, or the start of an id.")
@@ -84,7 +87,7 @@ class Store:
         return found[0]
 
     def add_clip(self, clip: StoredClip, file: Path, fingerprint: bytes) -> None:
-        """A group that is here already keeps its fold. The file is in place before its row is."""
+        """Copy the file in, and then add its rows. A group that exists keeps its fold."""
         with self._database.writing() as database:
             if database.execute("SELECT 1 FROM clips WHERE id = ?", (clip.id,)).fetchone():
                 return
@@ -103,7 +106,7 @@ class Store:
                 self._copy_in(clip, file)
 
     def regroup(self, group: str, into: str, fold: int) -> None:
-        """`fold` is for a group that is new."""
+        """Move a group's clips into another group, which gets the `fold` if it is new."""
         with self._database.writing() as database:
             database.execute("INSERT OR IGNORE INTO groups VALUES (?, ?)", (into, fold))
             database.execute("UPDATE clips SET group_name = ? WHERE group_name = ?", (into, group))
@@ -127,56 +130,53 @@ class Store:
         return []
 
     def removed(self) -> set[str]:
-        return {clip_id for [clip_id] in self._database.rows("SELECT id FROM removed")}
+        """Return the ids of the clips that the user has removed."""
+        return set(self._database.column("SELECT id FROM removed"))
 
     @contextmanager
     def syncing_removals(self) -> Iterator[set[str]]:
         """Yields the clips whose tasks must go: the removed, and those imported again since."""
-        ids = [clip_id for [clip_id] in self._database.rows("SELECT id FROM unsynced_removals")]
+        ids = self._database.column("SELECT id FROM unsynced_removals")
         yield self.removed().union(ids)
         if ids:
             with self._database.writing() as database:
                 database.executemany("DELETE FROM unsynced_removals WHERE id = ?", zip(ids))
 
-    def fingerprints(self) -> dict[str, bytes]:
-        return dict(self._database.rows("SELECT clip, content FROM fingerprints"))
-
-    def fingerprints_of(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
+    def fingerprints(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
         chosen = "clip IN (SELECT value FROM json_each(?))"
         query = f"SELECT clip, content FROM fingerprints WHERE {chosen} ORDER BY rowid"
         return dict(self._database.rows(query, json.dumps(list(clip_ids))))
 
     def folds(self) -> dict[str, int]:
-        """Each group's fold."""
+        """Return each group's fold."""
         return dict(self._database.rows("SELECT name, fold FROM groups"))
 
     def history(self, clip_id: str) -> list[Label]:
         with self._database.connected() as database:
-            return _history(database, clip_id)
+            return _histories(database, clip_id)[clip_id]
 
     def histories(self) -> dict[str, list[Label]]:
-        """Each clip's labels, oldest first."""
-        histories: dict[str, list[Label]] = defaultdict(list)
+        """Return each clip's labels, oldest first, by its id."""
         with self._database.connected() as database:
-            renames = _renames(database)
-            rows = database.execute(f"SELECT clip, {_LABEL} FROM labels ORDER BY number").fetchall()
-        for clip_id, *fields in rows:
-            histories[clip_id].append(_label(fields, renames))
-        return histories
+            return _histories(database)
+
+    def consensus(self, clip_id: str) -> Consensus:
+        return find_consensus(self.history(clip_id))
 
     def consensuses(self) -> dict[StoredClip, Consensus]:
         clips, histories = self.clips(), self.histories()
         return {clip: find_consensus(histories[clip.id]) for clip in clips}
 
     def add_labels(self, clip_id: str, labels: Iterable[Label]) -> list[Label]:
-        """Append those that change what their voter says or lower its quorum, and return them.
+        """Append and return the labels that change a voter's answer or lower its quorum.
 
-        One that is older than its voter's latest entry is stale, as in an old export. A shot
-        that was removed comes back if the clip now needs it.
+        One that is older than its voter's latest entry is stale, as in an old export. A shot that
+        was removed comes back if the clip now needs it.
         """
         added = []
         with self._database.writing() as database:
-            latest = {label.voter: label for label in latest_labels(_history(database, clip_id))}
+            history = _histories(database, clip_id)[clip_id]
+            latest = {label.voter: label for label in latest_labels(history)}
             for label in labels:
                 before = latest.get(label.voter)
                 if before and (label.repeats(before) or label.at < before.at):
@@ -190,7 +190,7 @@ class Store:
                 latest[label.voter] = label
                 added.append(label)
             if added:
-                needed = find_consensus(_history(database, clip_id)).shots
+                needed = find_consensus(_histories(database, clip_id)[clip_id]).shots
                 restore = "UPDATE own_shots SET removed = 0 WHERE name = ? AND removed"
                 database.executemany(restore, zip(needed))
         return added
@@ -238,31 +238,27 @@ class Store:
             database.execute("UPDATE own_shots SET removed = 1 WHERE name = ?", (name,))
 
     def setting(self, name: str, default: str = "") -> str:
-        rows = self._database.rows("SELECT value FROM settings WHERE name = ?", name)
-        return str(rows[0][0]) if rows else default
+        found = self._database.column("SELECT value FROM settings WHERE name = ?", name)
+        return str(found[0]) if found else default
 
     def set_setting(self, name: str, value: str) -> None:
-        with self._database.writing() as database:
-            database.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+        self._database.rows("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
-    def lasting_setting(self, name: str, first_value: str) -> str:
-        """A setting that keeps the value of whoever asked for it first."""
-        if value := self.setting(name):
-            return value
-        with self._database.writing() as database:
-            database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, first_value))
+    def setdefault(self, name: str, value: str) -> str:
+        """Return a setting, after giving it this value if it has none."""
+        if not self.setting(name):
+            self._database.rows("INSERT OR IGNORE INTO settings VALUES (?, ?)", name, value)
         return self.setting(name)
 
     def add_snapshot(self, snapshot_id: str, content: str) -> None:
-        with self._database.writing() as database:
-            fields = (snapshot_id, now().isoformat(), content)
-            database.execute("INSERT OR IGNORE INTO snapshots VALUES (?, ?, ?)", fields)
+        insert = "INSERT OR IGNORE INTO snapshots VALUES (?, ?, ?)"
+        self._database.rows(insert, snapshot_id, now().isoformat(), content)
 
     def snapshot_content(self, snapshot_id: str) -> str:
-        rows = self._database.rows("SELECT content FROM snapshots WHERE id = ?", snapshot_id)
-        if not rows:
+        found = self._database.column("SELECT content FROM snapshots WHERE id = ?", snapshot_id)
+        if not found:
             raise DataError(f"The store has no snapshot {snapshot_id}.")
-        return str(rows[0][0])
+        return str(found[0])
 
     def _copy_in(self, clip: StoredClip, file: Path) -> None:
         # Nobody else is writing, so these are what a killed import left.
@@ -273,7 +269,7 @@ class Store:
 
 
 def upload_name(clip_id: str) -> str:
-    """What a clip's video is uploaded as. The server puts a random prefix before it."""
+    """Return the name of a clip's video in Label Studio, which puts a random prefix before it."""
     return f"cricshot-{clip_id[:16]}.mp4"
 
 
@@ -285,27 +281,19 @@ def delete_uploads(clip_ids: Iterable[str], home: Path | None = None) -> None:
             file.unlink(missing_ok=True)
 
 
-_LABEL = "voice, annotator, kind, action, reading, quorum, at"
-
-
-def _history(database: sqlite3.Connection, clip_id: str) -> list[Label]:
-    query = f"SELECT {_LABEL} FROM labels WHERE clip = ? ORDER BY number"
-    renames = _renames(database)
-    return [_label(row, renames) for row in database.execute(query, (clip_id,))]
-
-
-def _label(row: Iterable[str], renames: Mapping[str, str]) -> Label:
-    fields = dict(zip(_LABEL.split(", "), row, strict=True))
-    annotation = json.loads(fields["reading"])
-    if annotation.get("shot") in renames:
-        annotation["shot"] = renames[annotation["shot"]]
-    return Label.model_validate(fields | {"reading": annotation})
-
-
-def _renames(database: sqlite3.Connection) -> dict[str, str]:
-    """Each former name of a shot, and its name now."""
-    query = "SELECT value, name FROM own_shots, json_each(former_names)"
-    return dict(database.execute(query).fetchall())
+def _histories(database: sqlite3.Connection, clip_id: str | None = None) -> dict[str, list[Label]]:
+    """Read the labels of one clip or of all, with each renamed shot under its present name."""
+    renames = dict(database.execute("SELECT value, name FROM own_shots, json_each(former_names)"))
+    where, values = ("", []) if clip_id is None else ("WHERE clip = ?", [clip_id])
+    query = f"SELECT clip, {_LABEL} FROM labels {where} ORDER BY number"
+    histories: dict[str, list[Label]] = defaultdict(list)
+    for clip, *row in database.execute(query, values).fetchall():
+        fields = dict(zip(_LABEL.split(", "), row, strict=True))
+        annotation = json.loads(fields["reading"])
+        if annotation.get("shot") in renames:
+            annotation["shot"] = renames[annotation["shot"]]
+        histories[clip].append(Label.model_validate(fields | {"reading": annotation}))
+    return histories
 
 
 def _vocabulary(database: sqlite3.Connection) -> Vocabulary:

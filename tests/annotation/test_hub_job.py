@@ -80,3 +80,17 @@ def test_the_hubs_refusal_is_passed_on_and_the_clips_are_taken_off(job, hub):
     with pytest.raises(ServiceError, match=r"402.*Add credits to run a job"):
         job.run()
     assert hub.files == {}
+
+
+def test_a_job_installs_the_train_extra_and_no_other(monkeypatch):
+    lines = [
+        "av>=18",
+        "mediapipe; sys_platform == 'linux'",
+        "torch>=2.9; extra == 'train'",
+        "triton; (sys_platform == 'linux') and extra == 'train'",
+        "torch>=2.9; extra == 'all'",
+        "ray; extra == 'ray'",
+    ]
+    monkeypatch.setattr(hub_job, "requires", lambda name: lines)
+    expected = [*lines[:2], "torch>=2.9", "triton; (sys_platform == 'linux')"]
+    assert hub_job._requirements().splitlines() == expected

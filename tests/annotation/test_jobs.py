@@ -50,18 +50,18 @@ def test_one_job_runs_at_a_time_and_can_be_cancelled(labelled):
         jobs.start(labelled)
     assert main(["cancel"]) == 0
     assert (ended().state, live_model()) == ("cancelled", "small")
-    Watcher(labelled, every=1).turn()
+    Watcher(labelled, every=1).poll()
     assert len(jobs.all_jobs()) == 1
 
 
 def test_a_new_watcher_takes_up_a_killed_job_though_label_studio_is_down(labelled):
-    Watcher(labelled, every=3).turn()
+    Watcher(labelled, every=3).poll()
     assert jobs.latest_job() is None
-    Watcher(labelled, every=2).turn()
+    Watcher(labelled, every=2).poll()
     wait_until(lambda: jobs.latest_job().step == "Scoring the folds")
     kill_the_worker()
     assert live_model() == "small"
-    Watcher(labelled, every=2).turn()
+    Watcher(labelled, every=2).poll()
     job = ended()
     assert (job.number, job.attempts, job.state) == (1, 2, "promoted")
     assert [event.model for event in events()] == ["small", "tuned-1"]

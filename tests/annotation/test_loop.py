@@ -51,7 +51,7 @@ def test_an_annotator_teaches_a_shot_and_the_running_app_learns_it(
         return result["model"], result["shot"]
 
     watcher = Watcher(store, every=len(taught) - 1)
-    watcher.turn()
+    watcher.poll()
     first, *middle, last = sync(store).queue
 
     logged_in.goto(f"{annotators.url}/projects/{annotators.project}/data")
@@ -60,7 +60,7 @@ def test_an_annotator_teaches_a_shot_and_the_running_app_learns_it(
     for key in ("0", "Shift+4"):
         logged_in.keyboard.press(key)
     submit(logged_in)
-    watcher.turn()
+    watcher.poll()
     [(clip, consensus)] = [
         item for item in store.consensuses().items() if item[1].state == "settled"
     ]
@@ -73,20 +73,20 @@ def test_an_annotator_teaches_a_shot_and_the_running_app_learns_it(
     for waiting in (first, *middle):
         if waiting.clip != clip.id:
             annotators.label(waiting.clip, "sweep")
-    watcher.turn()
+    watcher.poll()
     *_, job = jobs.follow(jobs.latest_job())
     # Sweeps and nothing else: the footage itself could be the cue.
     assert (job.state, answer()[0]) == ("held", "small"), job.log.read_text()
     assert main(["approve"]) == 0
     assert answer() == ("tuned-1", "sweep")
 
-    watcher.turn()
+    watcher.poll()
     [open_task] = [task for task in annotators.tasks() if task.data[CLIP] == last.clip]
     assert [p.model_version for p in open_task.predictions] == ["tuned-1"]
     assert annotators.client.projects.get(annotators.project).model_version == "tuned-1"
 
     assert main(["rollback"]) == 0
-    watcher.turn()
+    watcher.poll()
     assert answer()[0] == "small"
     assert len(jobs.all_jobs()) == 1
     app.close()

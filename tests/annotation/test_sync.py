@@ -186,7 +186,7 @@ def test_asking_for_more_annotators_unsettles_nothing_and_starts_no_job(
     annotators.label("2.mp4", "hook")
     assert main(["up", "--annotators", "2"]) == 0
     annotators.label("3.mp4", "hook")
-    Watcher(store, every=2).turn()
+    Watcher(store, every=2).poll()
     assert list(shots(store).values()) == ["pull", "pull", "hook", "incomplete"]
     assert len(jobs.all_jobs()) == 1
     assert [task.clip for task in last_sync().queue] == [store.find("3.mp4").id]

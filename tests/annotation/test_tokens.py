@@ -54,7 +54,7 @@ def test_the_watcher_outlives_a_proxys_page_in_place_of_a_refreshed_token(store,
         threading.Thread(target=server.handle_request, daemon=True).start()
         monkeypatch.setenv("LABEL_STUDIO_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("LABEL_STUDIO_API_KEY", personal)
-        Watcher(store, every=1, say=said.append).turn()
+        Watcher(store, every=1, say=said.append).poll()
     [message] = said
     assert "answered 502" in message
     assert message.endswith("Trying again.")

@@ -1,4 +1,7 @@
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -8,7 +11,7 @@ import pytest
 
 from cricshot.dataset import feedback
 from cricshot.dataset.export import export
-from cricshot.dataset.snapshot import load_snapshot, record_snapshot
+from cricshot.dataset.snapshot import Snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from tests import videos
@@ -154,3 +157,44 @@ def test_a_snapshot_holds_no_name_that_could_reach_a_bundle(store, tmp_path):
     snapshot = record_snapshot(store)
     assert not any(name in snapshot.model_dump_json() for name in ("Chepauk", "Bilal"))
     assert len({entry.group for entry in snapshot.entries}) == 1
+
+
+def test_labels_and_snapshots_keep_their_stored_keys():
+    assert {"voice", "reading"} <= vote("a", "pull").model_dump().keys()
+    stored = (
+        '{"store":"s","entries":[{"clip":"c","file":"f","source":"a","group":"g","fold":1,'
+        '"reading":{"shot":"pull","hand":null,"start_s":null,"contact_s":0.5,"end_s":null,'
+        '"faults":[]}}]}'
+    )
+    assert Snapshot.model_validate_json(stored).model_dump_json() == stored
+
+
+_WITHOUT_EXTRAS = """
+import sys
+from cricshot.extras import MODULES
+
+sys.modules.update(dict.fromkeys(MODULES["annotate"]))
+from annotation.cli import main as annotate
+from cricshot.cli.main import main
+
+for command in sys.argv[1:]:
+    assert main(["dataset", *command.split()]) == 0, command
+assert main(["dataset", "audit"]) == annotate(["sync"]) == 1
+"""
+
+
+def test_the_store_needs_no_extra_and_what_does_names_it(store, tmp_path):
+    videos.distinct(tmp_path / "in/pull/a.mp4", 1)
+    commands = ["import in", "stats", "history a.mp4", "export out", "remove a.mp4"]
+    commands += ["add-shot dil", "rename-shot dil lap", "remove-shot lap"]
+    done = subprocess.run(
+        [sys.executable, "-c", _WITHOUT_EXTRAS, *commands],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    audit, annotate = done.stderr.splitlines()
+    assert audit.endswith('".[train]"')
+    assert annotate.endswith('".[annotate]"')

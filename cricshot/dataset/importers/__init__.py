@@ -1,10 +1,13 @@
 """One reader for each way that clips arrive. Each returns records, and none touches the store."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cricshot.dataset.labels import Annotation, Label
+from cricshot.errors import DataError
 from cricshot.shots import Shot
 
 _CRICSHOT10K_NAME = re.compile(r"(vid\d+)_\d+", re.IGNORECASE)
@@ -12,6 +15,8 @@ _CRICSHOT10K_NAME = re.compile(r"(vid\d+)_\d+", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class ImportRecord:
+    """One clip as an importer read it, before the store has seen it."""
+
     where: str
     """The file, line or task, for messages."""
     file: Path | None
@@ -35,11 +40,13 @@ class ImportRecord:
 
 @dataclass
 class ImportBatch:
+    """All that an importer read from one source, with its problems and notes for the user."""
+
     source: str
     records: list[ImportRecord] = field(default_factory=list)
     own_shots: list[Shot] = field(default_factory=list)
     removed_shots: list[Shot] = field(default_factory=list)
-    """Those that only overruled labels name."""
+    """Own shots that are no longer offered, which only overruled labels name."""
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     place: str = ""
@@ -47,8 +54,16 @@ class ImportBatch:
     restores: bool = False
     """Whether it brings back a clip that was removed."""
 
+    @contextmanager
+    def collecting(self, where: str) -> Iterator[None]:
+        """Record a `DataError` as the problem of one line or task, so that the rest are read."""
+        try:
+            yield
+        except DataError as error:
+            self.problems.append(f"{where}: {error}")
+
 
 def match_in_name(file: Path) -> str | None:
-    """CricShot10k's files are named ``vid{match}_{n}``."""
+    """Return the match in a CricShot10k file's name, ``vid{match}_{n}``, or None for any other."""
     found = _CRICSHOT10K_NAME.fullmatch(file.stem)
     return found[1].lower() if found else None

@@ -25,6 +25,8 @@ from cricshot.shots import Shot, spelling_key
 from cricshot.video.files import listed, videos_under
 from cricshot.wording import counted
 
+_HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str | OwnShot])
+
 # These say how a data set is laid out, and neither which shot nor which match a clip is of.
 _LAYOUT = (
     *("clips", "data", "dataset", "videos", "unlabeled", "unlabelled"),
@@ -32,13 +34,21 @@ _LAYOUT = (
 )
 
 
+def read_tree(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
+    """Read a folder by its metadata files, or by its subfolders' names if it has none."""
+    lists = metadata_files(root)
+    if not lists and any(root.glob("**/metadata.parquet")):
+        raise DataError("Its labels are in metadata.parquet, and only CSV and JSON Lines are read.")
+    return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)
+
+
 def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
-    """Of the folders above a clip, one names its shot and any others name its group."""
+    """Read clips by the folders above them: one names a clip's shot, and any others its group."""
     name = root.resolve().name
-    found = ImportBatch(name)
-    files = videos_under(root, found.notes.append)
+    batch = ImportBatch(name)
+    files = videos_under(root, batch.notes.append)
     if not files:
-        raise DataError(" ".join([f"There are no videos in {root}.", *found.notes]))
+        raise DataError(" ".join([f"There are no videos in {root}.", *batch.notes]))
     # An alias will not do here: a folder called "cut" or "late" need not hold that shot.
     is_a_shot = spelling_key(name) in (spelling_key(shot.name) for shot in vocabulary.shots)
     for file, folders in zip(files, folders_above(root, files, vocabulary.find), strict=True):
@@ -50,20 +60,20 @@ def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBat
         shots += [s for a in shots for b in others for s in (f"{a} {b}", f"{b} {a}")]
         meanings = sorted({meaning for text in shots if (meaning := vocabulary.find(text))})
         if labelled and len(meanings) > 1:
-            found.problems.append(f"{place}: its folders say both {' and '.join(meanings)}")
+            batch.problems.append(f"{place}: its folders say both {' and '.join(meanings)}")
         else:
             group = match_in_name(file) or "/".join(others) or None
             annotation = Annotation(shot=label)
-            found.records.append(
+            batch.records.append(
                 ImportRecord(place.as_posix(), file, group=group, annotation=annotation)
             )
-    return found
+    return batch
 
 
 def folders_above(
     root: Path, files: Sequence[Path], is_label: Callable[[str], object]
 ) -> list[list[str]]:
-    """For each file, those folders under the root that may name its label or its match."""
+    """Return, for each file, the folders under the root that may name its label or its match."""
     parts = [file.relative_to(root).parts[:-1] for file in files]
     above = [[name for name in names if spelling_key(name) not in _LAYOUT] for names in parts]
     # An archive often unpacks into one more folder, which is no match of its own.
@@ -72,47 +82,44 @@ def folders_above(
     return above
 
 
-_HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str | OwnShot])
-
-
 def metadata_files(root: Path) -> list[Path]:
-    """At the top, or one in each split's folder."""
+    """Find a Hub-style folder's metadata files, at its top or in each split's folder."""
     patterns = (f"{folder}{name}" for folder in ("", "*/") for name in (METADATA, "metadata.csv"))
     return [path for pattern in patterns for path in sorted(root.glob(pattern))]
 
 
 def read_video_folder(root: Path, lists: list[Path]) -> ImportBatch:
-    found = ImportBatch(root.resolve().name)
+    """Read a Hub-style video folder, such as an export, by its metadata files."""
+    batch = ImportBatch(root.resolve().name)
     for name, entry in _own_shots(root / OWN_SHOTS).items():
-        shots = found.removed_shots if entry.removed else found.own_shots
+        shots = batch.removed_shots if entry.removed else batch.own_shots
         shots.append(Shot(name, "own", entry.description, aliases=entry.former_names))
     for path in lists:
         read = read_csv_list if path.suffix == ".csv" else read_lines
         part, place = read(path, VideoLocator(path.parent, anywhere=False)), path.relative_to(root)
-        found.records += [
-            replace(record, where=f"{place}, {record.where}") for record in part.records
-        ]
-        found.problems += [f"{place}, {problem}" for problem in part.problems]
-        found.notes += part.notes
-    taken = {record.file for record in found.records}
+        batch.records += [replace(r, where=f"{place}, {r.where}") for r in part.records]
+        batch.problems += [f"{place}, {problem}" for problem in part.problems]
+        batch.notes += part.notes
+    taken = {record.file for record in batch.records}
     if rest := [f.relative_to(root) for f in videos_under(root, tell=None) if f not in taken]:
         count = counted(len(rest), "video")
-        found.notes.append(f"Passed over {count} with no good line of metadata: {listed(rest)}.")
-    return found
+        batch.notes.append(f"Passed over {count} with no good line of metadata: {listed(rest)}.")
+    return batch
 
 
 def read_lines(path: Path, locator: VideoLocator) -> ImportBatch:
-    found = ImportBatch(path.stem)
+    """Read a JSON Lines list of clips."""
+    batch = ImportBatch(path.stem)
     for number, line in enumerate(read_text(path).split("\n"), 1):
         where = f"line {number}"
         try:
             if line.strip():
-                found.records.append(_line_record(where, json.loads(line), locator))
+                batch.records.append(_line_record(where, json.loads(line), locator))
         except ValidationError:
-            found.problems.append(f"{where}: its history is not as CricShot writes it")
+            batch.problems.append(f"{where}: its history is not as CricShot writes it")
         except (DataError, OSError, ValueError, RecursionError) as error:
-            found.problems.append(f"{where}: {error}")
-    return found
+            batch.problems.append(f"{where}: {error}")
+    return batch
 
 
 def _line_record(where: str, fields: Any, locator: VideoLocator) -> ImportRecord:
@@ -133,9 +140,7 @@ def _line_record(where: str, fields: Any, locator: VideoLocator) -> ImportRecord
         source=cells.get("source") or None,
         group=cells.get("group") or None,
         history=history,
-        annotation=None
-        if shot == find_consensus(history).annotation.shot
-        else Annotation(shot=shot),
+        annotation=None if shot == find_consensus(history).shot else Annotation(shot=shot),
     )
 
 

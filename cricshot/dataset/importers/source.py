@@ -5,46 +5,51 @@ import os
 import shutil
 import stat
 import zlib
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
-from cricshot.dataset.importers.folders import (
-    metadata_files,
-    read_folder,
-    read_lines,
-    read_video_folder,
-)
+from cricshot.dataset.importers.folders import read_lines, read_tree
 from cricshot.dataset.importers.tables import VideoLocator, read_csv_list
 from cricshot.dataset.label_studio import read_export
 from cricshot.dataset.labels import Vocabulary
-from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError
 from cricshot.files import naming_a_full_disk
 from cricshot.hub import fetch_data_set, is_hub_id
 from cricshot.wording import printable
 
+MOST_MEMBERS = 200_000
+LARGEST_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
+"""Video barely shrinks in a zip, so one that grows more than this holds something else."""
+_ENCRYPTED, _UTF8 = 0x1, 0x800
+_UNIX = 3
+_UNPACK_IT = "Unpack it yourself, and import the folder."
+_DAMAGE = (BadZipFile, EOFError, OSError, ValueError, lzma.LZMAError, zlib.error)
+
 
 def read_source(
     source: str,
-    store: Store,
+    stored: Container[str],
     vocabulary: Vocabulary,
     clips: Path | None,
     labelled: bool,
     scratch: Path,
 ) -> ImportBatch:
-    """`clips` is where a list's videos are, if not beside it. A zip is unpacked into `scratch`."""
+    """Read a folder, a file or a Hub data set, without writing to the store.
+
+    `stored` holds the ids of the store's clips. `clips` is where a list's videos are, if not beside
+    it. A zip is unpacked into `scratch`.
+    """
     path = Path(source).expanduser()
     if not os.path.exists(path):  # noqa: PTH110
         if not is_hub_id(source):
             raise DataError(f"{source} is not a file, a folder or a Hub data set.")
-        return replace(
-            _read_any_folder(fetch_data_set(source), vocabulary, labelled), source=source
-        )
+        return replace(read_tree(fetch_data_set(source), vocabulary, labelled), source=source)
     if path.is_dir():
-        return _read_any_folder(path, vocabulary, labelled)
+        return read_tree(path, vocabulary, labelled)
     folder = clips or path.parent
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
@@ -52,7 +57,6 @@ def read_source(
         case ".jsonl":
             return read_lines(path, VideoLocator(folder, anywhere=False))
         case ".json":
-            stored = {clip.id for clip in store.clips()}
             return read_export(path, VideoLocator(folder, anywhere=False), stored)
         case ".zip":
             return _read_zip(path, scratch, vocabulary, labelled)
@@ -65,7 +69,7 @@ def read_source(
 
 
 def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
-    """As the folder that it was made of: the one at its top, or else one of its own name."""
+    """Read a zip as the folder that it was made of: the one at its top, or one of its own name."""
     (top := scratch / (path.stem.strip(". ") or "zip")).mkdir()
     problems = unpack(path, top)
     shown = [item for item in top.iterdir() if not item.name.startswith((".", "__MACOSX"))]
@@ -75,28 +79,12 @@ def _read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool)
         return text.replace(str(top), str(path))
 
     try:
-        found = _read_any_folder(shown[0] if wrapped else top, vocabulary, labelled)
+        batch = read_tree(shown[0] if wrapped else top, vocabulary, labelled)
     except DataError as error:
         left_out = [f"Left out {problem.rstrip('.')}." for problem in problems]
         raise DataError(printable(" ".join([in_zip(str(error)), *left_out]))) from error
-    found.problems = [*problems, *map(in_zip, found.problems)]
-    return replace(found, source=path.stem, notes=list(map(in_zip, found.notes)))
-
-
-def _read_any_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
-    lists = metadata_files(root)
-    if not lists and any(root.glob("**/metadata.parquet")):
-        raise DataError("Its labels are in metadata.parquet, and only CSV and JSON Lines are read.")
-    return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)
-
-
-MOST_MEMBERS = 200_000
-LARGEST_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
-"""Video barely shrinks in a zip, so one that grows more than this holds something else."""
-_ENCRYPTED, _UTF8 = 0x1, 0x800
-_UNIX = 3
-_UNPACK_IT = "Unpack it yourself, and import the folder."
-_DAMAGE = (BadZipFile, EOFError, OSError, ValueError, lzma.LZMAError, zlib.error)
+    batch.problems = [*problems, *map(in_zip, batch.problems)]
+    return replace(batch, source=path.stem, notes=list(map(in_zip, batch.notes)))
 
 
 def unpack(path: Path, folder: Path) -> list[str]:

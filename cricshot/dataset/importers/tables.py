@@ -21,12 +21,34 @@ from cricshot.video.files import videos_under
 LARGEST_LIST_BYTES = 200 * 2**20
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
+# Where a list has several of a field's names, the first here is the one read.
+_COLUMNS = {
+    "file": ("file", "file_name", "video", "video_file", "video_name", "clip", "clip_name", "path",
+             "file_path", "video_path"),
+    "label": ("label", "shot", "shot_type", "shot_name", "class", "stroke", "category"),
+    "source": ("source",),
+    "group": ("group", "match", "match_id", "session"),
+    "fold": ("fold",),
+    "hand": ("hand", "batter_hand", "handedness"),
+    "start_s": ("start_s", "start"),
+    "contact_s": ("contact_s", "contact"),
+    "end_s": ("end_s", "end"),
+    "faults": ("faults", "fault"),
+    "annotator": ("annotator", "labelled_by", "labeled_by"),
+}  # fmt: skip
+_BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null"})
+_HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
+_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+_TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
+_LONGEST_TIME = 40
+"""The most characters that a time may have. Many more would overflow a float."""
 
 Row = tuple[int, list[str]]
-"""Its line number, and its cells without the spaces round them."""
+"""A line's number, and its cells without the spaces round them."""
 
 
 def read_text(path: Path) -> str:
+    """Read a user's UTF-8 file, or raise DataError if it is too large or cannot be read."""
     try:
         if path.stat().st_size > LARGEST_LIST_BYTES:
             raise DataError(f"{path} is larger than the limit of {LARGEST_LIST_BYTES // 2**20} MB.")
@@ -38,7 +60,7 @@ def read_text(path: Path) -> str:
 
 
 def read_sheet(path: Path, known_columns: Callable[[list[str]], int]) -> list[Row]:
-    """The header, and the rows under it that are not empty; nothing if no line is a header.
+    """Return the header and the rows under it that are not empty, or nothing without a header.
 
     The header is the early line with most known columns, under whichever delimiter.
     """
@@ -66,12 +88,14 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
 
 
 class VideoLocator:
+    """Finds the video that a list names, though the list was written on another machine."""
+
     def __init__(self, folder: Path, anywhere: bool) -> None:
         """Unless `anywhere`, no name leads out of the folder: the list may be a stranger's."""
         self._folder, self._anywhere = folder, anywhere
 
     def find(self, text: str) -> Path:
-        """As written, or else the one video under the folder whose path ends most like it."""
+        """Return the path as written, or else the one video whose path ends most like it."""
         written = _from_windows(text)
         inside = not written.anchor and ".." not in written.parts
         # Path.is_file raises for a name that is too long.
@@ -87,7 +111,7 @@ class VideoLocator:
         return best[0]
 
     def _shared(self, written: list[str], file: Path) -> int:
-        """0 where they disagree: ``hook/1.mp4`` does not stand for ``pull/1.mp4``."""
+        """Count the path parts that agree, or 0 if any differ: ``hook/1`` is not ``pull/1``."""
         folders = list(zip(written[1:], _parts(file.relative_to(self._folder))[1:], strict=False))
         shots = {find_shot(name) for name in (*written[1:2], file.absolute().parent.name)}
         if len(shots - {None}) > 1:
@@ -96,7 +120,7 @@ class VideoLocator:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
-        """With and without the suffix."""
+        """The folder's videos by file name, with and without the suffix."""
         files = defaultdict(list)
         for file in videos_under(self._folder, tell=None):
             as_listed = _from_windows(file.name)
@@ -119,31 +143,8 @@ def _folded(text: str) -> str:
     return re.sub(r"\r\n|[\r\n ]", "_", unicodedata.normalize("NFC", text).casefold())
 
 
-# Where a list has several of a field's names, the first here is the one read.
-_COLUMNS = {
-    "file": ("file", "file_name", "video", "video_file", "video_name", "clip", "clip_name", "path",
-             "file_path", "video_path"),
-    "label": ("label", "shot", "shot_type", "shot_name", "class", "stroke", "category"),
-    "source": ("source",),
-    "group": ("group", "match", "match_id", "session"),
-    "fold": ("fold",),
-    "hand": ("hand", "batter_hand", "handedness"),
-    "start_s": ("start_s", "start"),
-    "contact_s": ("contact_s", "contact"),
-    "end_s": ("end_s", "end"),
-    "faults": ("faults", "fault"),
-    "annotator": ("annotator", "labelled_by", "labeled_by"),
-}  # fmt: skip
-_BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null"})
-_HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
-_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
-_TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
-_LONGEST_TIME = 40
-"""In characters. Many more would overflow a float."""
-
-
 def columns_of(header: Sequence[str]) -> dict[str, int]:
-    """The place of each field that the header has."""
+    """Return the column number of each known field that the header has."""
     keys = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
     places = {}
     for name, spellings in _COLUMNS.items():
@@ -155,6 +156,7 @@ def columns_of(header: Sequence[str]) -> dict[str, int]:
 
 
 def row_record(where: str, cells: Mapping[str, str], locator: VideoLocator) -> ImportRecord:
+    """Parse one row's cells, which are keyed by field. Raises DataError for a bad cell."""
     tidied = {name: " ".join(text.split()) for name, text in cells.items()}
     row = {name: text for name, text in tidied.items() if text.casefold() not in _BLANKS}
     if "file" not in row:
@@ -214,29 +216,18 @@ def read_csv_list(path: Path, locator: VideoLocator) -> ImportBatch:
     if not sheet:
         raise DataError(f"{path} needs a header line with a column called file, and one for label.")
     (_, header), *rows = sheet
-    found, columns = ImportBatch(path.stem), columns_of(header)
-    for line, cells in rows:
-        if cells != header:
-            _add_row(found, f"line {line}", cells, header, columns, locator)
+    batch, columns = ImportBatch(path.stem), columns_of(header)
+    width = max(i for i, name in enumerate(header) if name) + 1
+    for where, cells in ((f"line {line}", cells) for line, cells in rows if cells != header):
+        with batch.collecting(where):
+            if any(cells[width:]):
+                raise DataError(
+                    "it has more cells than the header; put quotes round any with a comma"
+                )
+            row = {name: cells[i] for name, i in columns.items() if i < len(cells)}
+            batch.records.append(row_record(where, row, locator))
     if "label" not in columns:
-        found.notes.append(f"{path.name} has no column called label or shot, so it labels nothing.")
+        batch.notes.append(f"{path.name} has no column called label or shot, so it labels nothing.")
     if unread := [name for i, name in enumerate(header) if name and i not in columns.values()]:
-        found.notes.append(f"Columns not read: {', '.join(unread)}.")
-    return found
-
-
-def _add_row(
-    found: ImportBatch,
-    where: str,
-    cells: list[str],
-    header: list[str],
-    columns: dict[str, int],
-    locator: VideoLocator,
-) -> None:
-    try:
-        if any(cells[max(i for i, name in enumerate(header) if name) + 1 :]):
-            raise DataError("it has more cells than the header; put quotes round any with a comma")
-        row = {name: cells[i] for name, i in columns.items() if i < len(cells)}
-        found.records.append(row_record(where, row, locator))
-    except DataError as error:
-        found.problems.append(f"{where}: {error}")
+        batch.notes.append(f"Columns not read: {', '.join(unread)}.")
+    return batch

@@ -212,9 +212,9 @@ def test_a_copy_that_another_import_adds_meanwhile_is_seen(store, tmp_path):
     ours, theirs = (Ingester(Store(), ImportOptions()) for _ in range(2))
     for number in range(4):
         first, second = (ours, theirs) if number % 2 else (theirs, ours)
-        for intake, crf in ((first, "8"), (second, "20")):
+        for ingester, crf in ((first, "8"), (second, "20")):
             file = videos.distinct(tmp_path / f"{number}-{crf}.mp4", number, options={"crf": crf})
-            intake.ingest(ImportBatch("nets", [ImportRecord(file.name, file)]))
+            ingester.ingest(ImportBatch("nets", [ImportRecord(file.name, file)]))
     places = [(clip.group, clip.fold) for clip in store.clips()]
     assert places[::2] == places[1::2]
     assert len({fold for _, fold in places}) == 4
