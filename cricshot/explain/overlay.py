@@ -24,11 +24,13 @@ HELD_S = 0.16
 LEAD_S = 1.5
 """How much of the clip the replay shows on each side of the stroke."""
 
-_WHITE, _GOLD, _SKY, _INK = (255, 255, 255), (251, 191, 36), (103, 232, 249), (15, 23, 42)
+WHITE, GOLD, SKY, INK = (255, 255, 255), (251, 191, 36), (103, 232, 249), (15, 23, 42)
 _FAINTEST_JOINT = 0.3
 
 
 class Layer(StrEnum):
+    """A kind of evidence that can be drawn on a frame, by the name that the page gives it."""
+
     HEATMAP = "Grad-CAM"
     BOX = "Striker"
     SKELETON = "Skeleton"
@@ -45,7 +47,7 @@ def zoom_for(clip: Clip) -> float:
 def write_replay(
     path: StrPath, clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
 ) -> None:
-    """The clip round the stroke as H.264, slowed down over the frames that the model saw."""
+    """Write the clip round the stroke as H.264, slowed over the frames that the model saw."""
     evidence, stroke = _evidence(analysis), analysis.stroke
     shown, slow, starts = _schedule(clip, analysis)
     zoom = zoom_for(clip)
@@ -57,7 +59,7 @@ def write_replay(
             image = _whole_frame(clip, index)
             _draw(image, evidence, time, shot, layers, np.zeros(2), zoom)
             pace = "  contact" if index == contact else f"  1/{SLOWDOWN} speed" if slowed else ""
-            _caption(image, f"{time:.2f} s{pace}", _GOLD if index == contact else _WHITE)
+            _caption(image, f"{time:.2f} s{pace}", GOLD if index == contact else WHITE)
             yield image
 
     write_video(path, frames(), starts.tolist())
@@ -66,15 +68,14 @@ def write_replay(
 def replay_moments(clip: Clip, analysis: Analysis) -> Floats:
     """When each key frame comes up in the replay, in seconds."""
     shown, _, starts = _schedule(clip, analysis)
-    return np.interp(
-        _evidence(analysis).times[key_indices(analysis)], clip.player_times[shown], starts
-    )
+    key_times = _evidence(analysis).times[key_indices(analysis)]
+    return np.interp(key_times, clip.player_times[shown], starts)
 
 
 def key_frames(
     clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer] = ALL_LAYERS
 ) -> list[Image]:
-    """What the model saw, at each of `key_indices`."""
+    """Draw what the model saw at each of `key_indices`, with the evidence for `shot`."""
     evidence, images = _evidence(analysis), []
     for index in key_indices(analysis):
         time, region = evidence.times[index], evidence.regions[index]
@@ -82,9 +83,8 @@ def key_frames(
         square = np.concatenate([region[:2], region[:2] + sides.max()])
         zoom = KEY_FRAME_SIZE / sides.max()
         width, height = (sides * zoom).round().clip(min=1).astype(int)
-        image = crop_frame(clip[clip.index_at_player_time(time)], square, KEY_FRAME_SIZE)[
-            :height, :width
-        ].copy()
+        frame = clip[clip.index_at_player_time(time)]
+        image = crop_frame(frame, square, KEY_FRAME_SIZE)[:height, :width].copy()
         _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, region[:2], zoom)
         images.append(image)
     return images
@@ -103,7 +103,7 @@ def contact_index(analysis: Analysis) -> int | None:
 
 
 def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
-    """One whole frame, with a box round whoever was taken for the striker."""
+    """Draw one whole frame, with a box round whoever was taken for the striker."""
     image = _whole_frame(clip, clip.index_at_player_time(time_s))
     if analysis.evidence:
         _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom_for(clip))
@@ -127,17 +127,14 @@ def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
     if stroke is None:
         shown = np.array([clip.index_at_player_time(time) for time in times])
         return shown, np.zeros(len(shown), bool), np.arange(len(shown)) * HELD_S
-    first, last = (
-        clip.index_at_player_time(stroke.start_s - LEAD_S),
-        clip.index_at_player_time(stroke.end_s + LEAD_S),
-    )
+    first, last = map(clip.index_at_player_time, (stroke.start_s - LEAD_S, stroke.end_s + LEAD_S))
     shown = np.arange(first, last + 1)
-    slow = np.array([_spans(times, time) for time in clip.player_times[shown]])
+    slow = np.array([_covers(times, time) for time in clip.player_times[shown]])
     lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
     return shown, slow, np.cumsum(lengths) - lengths
 
 
-def _spans(times: Floats, time_s: float) -> bool:
+def _covers(times: Floats, time_s: float) -> bool:
     return bool(times[0] - STEP_S / 4 <= time_s <= times[-1] + STEP_S / 4)
 
 
@@ -151,18 +148,18 @@ def _draw(
     zoom: float,
 ) -> None:
     """Draw in place on an image whose pixels are the clip's, less `origin`, times `zoom`."""
-    if _spans(evidence.times, time_s):
+    if _covers(evidence.times, time_s):
         if Layer.HEATMAP in layers and evidence.heatmaps:
-            square = (_between(evidence, evidence.regions, time_s) - np.tile(origin, 2)) * zoom
-            _draw_heat(image, _between(evidence, evidence.heatmaps[shot], time_s), square)
+            square = (_interpolated(evidence, evidence.regions, time_s) - np.tile(origin, 2)) * zoom
+            _draw_heat(image, _interpolated(evidence, evidence.heatmaps[shot], time_s), square)
         if Layer.SKELETON in layers:
-            joints = _between(evidence, evidence.skeletons, time_s)
+            joints = _interpolated(evidence, evidence.skeletons, time_s)
             _draw_skeleton(image, (joints[:, :2] - origin) * zoom, joints[:, 2])
     if Layer.BOX in layers:
         _draw_box(image, evidence, time_s, origin, zoom)
 
 
-def _between(evidence: Evidence, values: Floats, time_s: float) -> Floats:
+def _interpolated(evidence: Evidence, values: Floats, time_s: float) -> Floats:
     """Values known at the key frames, interpolated to a time between them."""
     place = float(np.interp(time_s, evidence.times, np.arange(len(evidence.times))))
     low, share = int(place), place % 1
@@ -189,20 +186,20 @@ def _draw_skeleton(image: Image, points: Floats, visibility: Floats) -> None:
     places = {int(j): tuple(points[j].round().astype(int).tolist()) for j in np.flatnonzero(seen)}
     bones = [(a, b) for a, b in BONES if a in places and b in places]
     for a, b in bones:
-        cv2.line(image, places[a], places[b], _SKY, 2, cv2.LINE_AA)
+        cv2.line(image, places[a], places[b], SKY, 2, cv2.LINE_AA)
     for joint in {joint for bone in bones for joint in bone}:
-        cv2.circle(image, places[joint], 2, _WHITE, -1, cv2.LINE_AA)
+        cv2.circle(image, places[joint], 2, WHITE, -1, cv2.LINE_AA)
 
 
 def _draw_box(image: Image, evidence: Evidence, time_s: float, origin: Floats, zoom: float) -> None:
     track = evidence.track
-    if track and _spans(track.times, time_s):
+    if track and _covers(track.times, time_s):
         corners = ((track.box_at(time_s).reshape(2, 2) - origin) * zoom).round().astype(int)
-        cv2.rectangle(image, corners[0].tolist(), corners[1].tolist(), _GOLD, 2, cv2.LINE_AA)
+        cv2.rectangle(image, corners[0].tolist(), corners[1].tolist(), GOLD, 2, cv2.LINE_AA)
 
 
 def _caption(image: Image, text: str, colour: tuple[int, int, int]) -> None:
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 1)
-    cv2.rectangle(image, (12, 12), (width + 32, height + 30), _INK, -1)
+    cv2.rectangle(image, (12, 12), (width + 32, height + 30), INK, -1)
     place = (22, height + 20)
     cv2.putText(image, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.8, colour, 1, cv2.LINE_AA)

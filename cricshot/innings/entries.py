@@ -16,13 +16,17 @@ LONGEST_NAME = 60
 UNNAMED = "Not named"
 
 
-class Prediction(BaseModel):
+class StoredModel(BaseModel):
+    """A value that a shot list stores as JSON, so that renaming a field needs a migration."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Prediction(StoredModel):
     """What the model found of one stroke.
 
     Its times are stored as seconds from the video's first frame. A view gives the player's.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     model_id: str
     start_s: float
@@ -51,25 +55,22 @@ class Prediction(BaseModel):
         return self.model_copy(update={n: round(t + seconds, 3) for n, t in times.items()})
 
 
-class SentClip(BaseModel):
+class SentClip(StoredModel):
     """A stroke's clip in the store, and where in the video that starts."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     clip_id: str
     start_s: float
     """Seconds from the video's first frame."""
 
 
-class Edits(BaseModel):
-    """None leaves the model's word standing."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Edits(StoredModel):
+    """A person's corrections of one stroke. Where a field is None, the prediction holds."""
 
     shot: str | None = None
     hand: Hand | None = None
     batter: str | None = None
     standing: EntryKind | None = None
+    """The entry's `kind`, under the name that it is stored and exported by."""
     added: bool = False
     sent: SentClip | None = None
 
@@ -88,6 +89,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of a shot list: a prediction, and the corrections that overrule it."""
+
     id: int
     """It stays the same when others are added or deleted."""
     prediction: Prediction
@@ -109,7 +112,7 @@ class Entry:
 
     @property
     def confidence(self) -> float:
-        """1 where a person has named the shot."""
+        """The shot's probability, which is 1 where a person has named the shot."""
         return 1.0 if self.edits.shot else self.prediction.probabilities[self.shot]
 
     @property
@@ -127,7 +130,7 @@ class Entry:
 
     @property
     def kind(self) -> EntryKind:
-        """Only a ``stroke`` is counted."""
+        """Whether it is a stroke, a replay or deleted. Only a ``stroke`` is counted."""
         if self.edits.standing:
             return self.edits.standing
         if self.prediction.dropped:
@@ -137,7 +140,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Filter:
-    """An empty collection lets everything through."""
+    """Selects entries when it is called on them. Empty `shots` or `batters` select all."""
 
     shots: Collection[str] = ()
     batters: Collection[str] = ()
@@ -158,7 +161,10 @@ class Filter:
 
 
 def batter_name(typed: str, known: Iterable[str] = ()) -> str | None:
-    """One line, spelt as before if it is a known name in another case. None if it is blank."""
+    """Clean a typed name to one line, spelt as a known one if only its case differs.
+
+    The result is None for a blank name.
+    """
     line = " ".join(unicodedata.normalize("NFC", typed).split())
     # Joiners shape Indic scripts. The other invisible characters would make one name two.
     kept = (c for c in line if c in "\u200c\u200d" or unicodedata.category(c)[0] != "C")

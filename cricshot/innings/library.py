@@ -1,4 +1,4 @@
-"""Where shot lists are kept. A video has one, whatever it is called and wherever it is."""
+"""The library of shot lists, in which a video is known by its content and not by its name."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ class Identity:
 
 
 def identify(video: Path) -> Identity:
-    """Raises `VideoError` for a file that cannot be scanned."""
+    """Read a video's `Identity`, or raise `VideoError` for a file that cannot be scanned."""
     start_s = read_start_s(video)
     with open_source(video) as source:
         duration_s = source.duration_s(start_s)
@@ -43,6 +43,8 @@ def identify(video: Path) -> Identity:
 
 
 class Library:
+    """A folder that holds one shot list for each video, and the lists that were just deleted."""
+
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or workspace_folder("scans")
 
@@ -54,7 +56,7 @@ class Library:
         return self.open_identified(video, identify(video), keep)
 
     def open_identified(self, video: Path, identity: Identity, keep: bool = False) -> ShotList:
-        """As `open`, where another process has read the video."""
+        """Open a video's list as `open` does, where another process has read the video."""
         shots = ShotList(self.folder / identity.id)
         kept = shots.folder / _KEPT
         if keep and not kept.is_file():
@@ -70,7 +72,7 @@ class Library:
         return next((ShotList(f) for f in self._folders() if f.name == list_id), None)
 
     def lists(self) -> dict[str, State]:
-        """By id, the latest to be changed first. One that cannot be opened is left out."""
+        """Return each list's state by its id, the latest changed first, but no unreadable one."""
         states = {}
         # Opening a list may upgrade it, which changes its file. So the oldest goes first.
         for folder in reversed(self._folders()):

@@ -12,12 +12,11 @@ from urllib.parse import unquote_to_bytes
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict
 
 from cricshot.arrays import Floats
 from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
-from cricshot.innings.entries import Change, Edits, Entry, Prediction
+from cricshot.innings.entries import Change, Edits, Entry, Prediction, StoredModel
 from cricshot.video.reader import read_start_s
 from cricshot.vision.spotter import SHORTEST_GAP_S
 from cricshot.wording import clock
@@ -34,13 +33,11 @@ class ConflictError(DataError):
     """A change would overwrite a correction that its author has not seen."""
 
 
-class State(BaseModel):
+class State(StoredModel):
     """A video, and how far its scan has got. Stored times are seconds from its first frame."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
     name: str
-    """Of the video's file."""
+    """The name of the video's file."""
     address: str
     """Where it was last seen, percent-encoded; from this folder if the video is kept here."""
     stamp: tuple[int, int]
@@ -72,7 +69,7 @@ class State(BaseModel):
 
 @dataclass(frozen=True)
 class StrokeRecord:
-    """A find, with what is kept beside it."""
+    """A prediction, with the JPEG of the batter and the signature that are stored beside it."""
 
     prediction: Prediction
     picture: bytes
@@ -80,7 +77,10 @@ class StrokeRecord:
 
 
 class ShotList:
-    """Every method is one transaction, so a page may correct it while a scan adds to it."""
+    """The database of one video's strokes and their corrections.
+
+    Every method is one transaction, so a page may correct it while a scan adds to it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -103,10 +103,12 @@ class ShotList:
         return State.model_validate_json(content)
 
     def update(self, **changes: Any) -> None:
+        """Change these fields of the `State`."""
         with self._database.writing() as database:
             _update(database, changes)
 
     def video(self) -> Path:
+        """Return the video's path, or raise `VideoError` if it has been moved or changed."""
         state = self.state()
         path = self.folder / os.fsdecode(unquote_to_bytes(state.address))
         if not path.is_file() or stamp_of(path) != state.stamp:
@@ -117,7 +119,7 @@ class ShotList:
         return path
 
     def entries(self) -> list[Entry]:
-        """In order of time, the replays and the deleted ones too."""
+        """Return every entry in order of time, the replays and the deleted ones too."""
         return _entries(self._database.rows(_ENTRIES))
 
     def picture(self, entry: Entry) -> bytes:
@@ -128,14 +130,14 @@ class ShotList:
         return np.frombuffer(self._blob("signature", entry), "<f2").astype(np.float32)
 
     def edit(self, entry_ids: Iterable[int], **changes: Any) -> None:
-        """`changes` are fields of `Edits`."""
+        """Change these fields of the entries' `Edits`, whatever they hold now."""
         with self._database.writing() as database:
             for entry_id in entry_ids:
                 for entry in _entries(database.execute(_ENTRY, (entry_id,))):
                     _edit(database, entry, changes)
 
     def apply(self, changes: Iterable[Change]) -> list[Change]:
-        """Make them all, and return those that were not made already.
+        """Make all the changes, and return those that were not made already.
 
         Raises `ConflictError`, and makes none, if one would overwrite what its author has not seen.
         """
@@ -159,9 +161,9 @@ class ShotList:
             return _insert(database, record, edits)
 
     def record(self, records: Sequence[StrokeRecord], **changes: Any) -> None:
-        """A scan's latest finds, with the `State` that it has reached.
+        """Save a scan's latest records, and the `State` that it has reached.
 
-        They take over from another model's finds there. No correction is lost.
+        They take over from another model's predictions there. No correction is lost.
         """
         with self._database.writing() as database:
             state = _update(database, changes)
@@ -179,12 +181,12 @@ class ShotList:
                     _drop(database, entry)
 
     def copy(self) -> bytes:
-        """What a file called `DATABASE` must hold to be this list as it now stands."""
+        """Return what a file called `DATABASE` must hold to be this list as it is now."""
         return self._database.copy()
 
     @contextmanager
     def scanning(self) -> Iterator[None]:
-        """One scan at a time may add to a list."""
+        """Hold the lock that lets one scan at a time add to a list."""
         # A page resumes its generators on any thread.
         lock = FileLock(self.folder / "scanning.lock", blocking=False, thread_local=False)
         try:
@@ -197,7 +199,7 @@ class ShotList:
             lock.release()
 
     def delete(self) -> None:
-        """With its corrections, and the video too if that is kept here."""
+        """Delete the list with its corrections, and the video too if that is kept here."""
         shutil.rmtree(self.folder)
 
     def _blob(self, column: str, entry: Entry) -> bytes:
@@ -206,11 +208,13 @@ class ShotList:
 
 
 def stamp_of(video: Path) -> tuple[int, int]:
+    """Return a file's size and time of change, by which a change to it is noticed."""
     status = video.stat()
     return status.st_size, status.st_mtime_ns
 
 
 def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
+    """Return the entry nearest to a contact, if it is near enough to be the same stroke."""
     near = [entry for entry in entries if abs(entry.contact_s - contact_s) < SHORTEST_GAP_S]
     return min(near, key=lambda entry: abs(entry.contact_s - contact_s), default=None)
 
@@ -252,7 +256,10 @@ def _edit(database: sqlite3.Connection, entry: Entry, changes: dict[str, Any]) -
 
 
 def _drop(database: sqlite3.Connection, entry: Entry) -> None:
-    """Naming its batter does not vouch for a stroke, since names are given to many at once."""
+    """Remove a stroke that a later model did not find, unless a person named its shot.
+
+    Naming its batter does not vouch for a stroke, since names are given to many at once.
+    """
     if entry.edits == Edits():
         database.execute("DELETE FROM strokes WHERE id = ?", (entry.id,))
     elif not (entry.edits.shot or entry.prediction.dropped):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
-from typing import Self
+from typing import NamedTuple, Self
 
 from cricshot.analysis import Hand
 from cricshot.errors import DataError
 from cricshot.innings.entries import UNNAMED, Entry, Filter
 from cricshot.innings.shot_list import ShotList, State
-from cricshot.shots import ZONES, shot_named, title
+from cricshot.shots import ZONES, Zone, shot_named, title
 from cricshot.video.excerpts import Span
 
 LEAD_S, TAIL_S = 1.5, 1.5
@@ -25,7 +25,10 @@ _MOST_PERIODS = 12
 
 @dataclass(frozen=True)
 class ShotListView:
-    """Its entries and spans are on the player's clock. Only `cuts` count from the first frame."""
+    """A shot list as it stood at one moment, through one filter.
+
+    Its entries and spans are on the player's clock. Only `cuts` count from the first frame.
+    """
 
     shots: ShotList
     state: State
@@ -44,10 +47,9 @@ class ShotListView:
 
     @cached_property
     def everything(self) -> list[Entry]:
+        """Every entry, whether or not it passes the filter."""
         first_s = self.extent.start_s
-        return [
-            replace(entry, prediction=entry.prediction.later_by(first_s)) for entry in self._stored
-        ]
+        return [replace(e, prediction=e.prediction.later_by(first_s)) for e in self._stored]
 
     def entry(self, entry_id: int) -> Entry:
         for entry in self.everything:
@@ -61,7 +63,7 @@ class ShotListView:
 
     @cached_property
     def counted(self) -> list[Entry]:
-        """A replay or a deleted find may be shown, and is never summed up."""
+        """The strokes that pass the filter. A replay or a deleted entry is never summed up."""
         return Filter()(self.entries)
 
     @cached_property
@@ -80,7 +82,7 @@ class ShotListView:
 
     @cached_property
     def left_out(self) -> dict[str, list[Entry]]:
-        """By the reason: every find that is neither counted nor listed among the replays."""
+        """The entries that are neither counted nor among the replays, by the reason."""
         listed = {entry.id for entry in (*self.counted, *self.replays)}
         reasons: dict[str, list[Entry]] = {}
         for entry in self.everything:
@@ -91,22 +93,22 @@ class ShotListView:
 
     @cached_property
     def numbers(self) -> dict[int, int]:
-        """By id: each stroke's place in the whole innings, from 1."""
+        """Each stroke's place in the whole innings, counted from 1, by its id."""
         return {entry.id: i for i, entry in enumerate(Filter()(self.everything), start=1)}
 
     @cached_property
     def lines(self) -> dict[int, str]:
-        """By id: the commentary."""
+        """Each entry's line of commentary, by its id."""
         return commentary(self.everything)
 
     @cached_property
     def spans(self) -> dict[int, Span]:
-        """By id: the part of the video to play, which stops half way to the next stroke."""
+        """The part of the video to play for each id. It stops half way to the next stroke."""
         return {key: Span(*map(self.state.player_time, cut)) for key, cut in self.cuts.items()}
 
     @cached_property
     def cuts(self) -> dict[int, Span]:
-        """By id: the same parts in seconds from the first frame, as `write_excerpts` takes them."""
+        """The `spans` in seconds from the first frame, as `write_excerpts` takes them."""
         kept = [entry.contact_s for entry in self._stored if entry.kind != "deleted"]
         halves = [-inf, *((one + other) / 2 for one, other in pairwise(kept)), inf]
         spans = {}
@@ -120,29 +122,27 @@ class ShotListView:
         return spans
 
 
-@dataclass(frozen=True)
-class Zone:
-    name: str
-    bearing: float
-    """Of its middle, in degrees clockwise from behind the keeper."""
-    strokes: float
+class FieldMap(NamedTuple):
+    """An indicative wagon wheel of the strokes that batters of one hand played."""
 
-
-@dataclass(frozen=True)
-class FieldMap:
     hand: Hand
-    zones: list[Zone]
+    zones: dict[Zone, float]
+    """How many of the strokes each zone holds, in the order of `ZONES`."""
     strokes: int
+
+    def bearing(self, zone: Zone) -> float:
+        """The middle of a zone, in degrees clockwise from behind the keeper."""
+        return (ZONES.index(zone) + 0.5) * (45 if self.hand == "right" else -45) % 360
 
 
 def shot_mix(entries: Sequence[Entry]) -> list[tuple[str, int]]:
-    """How many of each shot, the commonest first. Give it `ShotListView.named` for a total."""
+    """Count each shot, the commonest first. Give it `ShotListView.named` for a total."""
     counts = Counter(entry.shot for entry in entries)
     return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 def by_batter(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
-    """In the order in which they first played."""
+    """Group entries by batter, in the order in which the batters first played."""
     batters = defaultdict(list)
     for entry in entries:
         batters[entry.batter or UNNAMED].append(entry)
@@ -150,7 +150,7 @@ def by_batter(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 
 def over_time(entries: Sequence[Entry], extent: Span) -> dict[int, list[Entry]]:
-    """Equal periods of the video, each by the second at which it starts."""
+    """Group entries into equal periods of the video, by the second at which each starts."""
     end_s = max([extent.end_s, *(entry.contact_s for entry in entries)])
     fitting = (s for s in _PERIODS_S if end_s - extent.start_s < s * _MOST_PERIODS)
     length = next(fitting, _PERIODS_S[-1])
@@ -167,26 +167,19 @@ def unplaced(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def field_maps(entries: Sequence[Entry]) -> list[FieldMap]:
-    """One for each hand that played. A stroke is shared among its shot's usual zones."""
+    """Make a map for each hand that played. A stroke is shared among its shot's usual zones."""
     maps = []
     hands: tuple[Hand, ...] = ("right", "left")
     for hand in hands:
         placed = [usual for e in entries if e.hand == hand and (usual := shot_named(e.shot).zones)]
-        zones = [
-            Zone(
-                name,
-                (place + 0.5) * (45 if hand == "right" else -45) % 360,
-                sum(1 / len(names) for names in placed if name in names),
-            )
-            for place, name in enumerate(ZONES)
-        ]
+        zones = {zone: sum(1 / len(some) for some in placed if zone in some) for zone in ZONES}
         if placed:
             maps.append(FieldMap(hand, zones, len(placed)))
     return maps
 
 
 def commentary(entries: Iterable[Entry]) -> dict[int, str]:
-    """By id. A shot's wordings take turns."""
+    """Write a line for each entry, by its id. A shot's phrases take turns."""
     played: Counter[str] = Counter()
     lines = {}
     for entry in entries:

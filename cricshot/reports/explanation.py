@@ -1,8 +1,8 @@
 """The folder that ``classify --explain`` writes for a clip."""
 
-import itertools
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +16,7 @@ from cricshot.video.clip import Clip
 
 
 def draw_explanation(clip: Clip, analysis: Analysis) -> dict[str, bytes]:
-    """Its files by name, since the machine that has the clip's frames may not have the folder."""
+    """Draw a clip's explanation as files in memory, since a Ray worker may lack the folder."""
     result, files = analysis.to_dict(), {}
     if analysis.shot and analysis.evidence:
         evidence = analysis.evidence
@@ -46,13 +46,12 @@ def write_explanation(parent: Path, clip_file: str, files: Mapping[str, bytes]) 
 
 
 def _new_folder(parent: Path, name: str) -> Path:
-    """Two clips may share a name, and neither may overwrite the other or an earlier run."""
+    """Make a folder whose name is free, so that no other clip's or run's is overwritten."""
     parent.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
+    number = 1
+    while True:
         folder = parent / (name if number == 1 else f"{name}-{number}")
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
-    raise AssertionError("unreachable")
+            return folder
+        number += 1

@@ -31,12 +31,14 @@ LISTS: dict[str, Callable[[Path, ShotListView], None]] = {
     "shots.vtt": write_captions,
     "report.html": write_report,
 }
-_RECORD = ".cricshot-exports.json"
+_MANIFEST = ".cricshot-exports.json"
 
 
 class ExportFolder:
+    """A folder of exports, which keeps their hashes so that it overwrites only its own."""
+
     def __init__(self, folder: Path, names: list[str]) -> None:
-        """For files or folders of these names. It raises now what it can, before the long work."""
+        """Check now, before the long work, that files or folders of these names can be written."""
         if folder.exists() and not folder.is_dir():
             raise DataError(f"{folder} is a file, and --out needs a folder.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -45,7 +47,7 @@ class ExportFolder:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """Yields a place to write in. What it then holds takes over from the earlier exports."""
+        """Yield a place to write in. What it then holds takes over from the earlier exports."""
         with (
             naming_a_full_disk(self._folder),
             TemporaryDirectory(dir=self._folder, prefix=".partial-") as place,
@@ -53,9 +55,10 @@ class ExportFolder:
             yield Path(place)
             files = [path for path in Path(place).rglob("*") if path.is_file()]
             new = {path.relative_to(place).as_posix(): content_id(path) for path in files}
-            old, record = self._old_files(), _record(self._folder)
+            old, manifest = self._old_files(), _read_manifest(self._folder)
             # Both versions are recorded first, so that a crash leaves no file unaccounted for.
-            self._keep(record | {n: [*record.get(n, ())[-1:], h] for n, h in new.items()})
+            manifest |= {name: [*manifest.get(name, ())[-1:], sha] for name, sha in new.items()}
+            write_whole(self._folder / _MANIFEST, json.dumps(manifest))
             for path in old:
                 path.unlink()
             for name in new:
@@ -63,23 +66,20 @@ class ExportFolder:
                 move(Path(place, name), self._folder / name)
 
     def _old_files(self) -> list[Path]:
-        record, places = _record(self._folder), [self._folder / name for name in self._names]
-        files = [
-            path for place in places for path in (place, *place.rglob("[!.]*")) if path.is_file()
-        ]
+        manifest, places = _read_manifest(self._folder), map(self._folder.joinpath, self._names)
+        paths = (path for place in places for path in (place, *place.rglob("[!.]*")))
+        files = [path for path in paths if path.is_file()]
         for path in files:
-            if content_id(path) not in record.get(path.relative_to(self._folder).as_posix(), ()):
+            if content_id(path) not in manifest.get(path.relative_to(self._folder).as_posix(), ()):
                 raise DataError(
                     f"{path} has been edited, or is not a scan's. Move it, or choose another "
                     "--out, so that nothing is lost."
                 )
         return files
 
-    def _keep(self, record: dict[str, list[str]]) -> None:
-        write_whole(self._folder / _RECORD, json.dumps(record))
-
 
 def export_names(clips: bool, reel: bool) -> list[str]:
+    """List the files and folders that a scan exports, with or without the clips and the reel."""
     return [*LISTS, *[CLIPS] * clips, *[REEL, REEL_CAPTIONS] * reel]
 
 
@@ -94,13 +94,13 @@ def write_exports(folder: Path, names: list[str], view: ShotListView, progress: 
 
 
 def is_export(video: Path) -> bool:
-    """Whether a scan wrote this clip or reel."""
-    return any(video.relative_to(up).as_posix() in _record(up) for up in video.parents[:2])
+    """Tell whether a scan wrote this clip or reel."""
+    return any(video.relative_to(up).as_posix() in _read_manifest(up) for up in video.parents[:2])
 
 
-def _record(folder: Path) -> dict[str, list[str]]:
+def _read_manifest(folder: Path) -> dict[str, list[str]]:
     """Each export's name, and the hashes that it may have."""
     try:
-        return TypeAdapter(dict[str, list[str]]).validate_json(read_whole(folder / _RECORD))
+        return TypeAdapter(dict[str, list[str]]).validate_json(read_whole(folder / _MANIFEST))
     except (FileNotFoundError, ValidationError):
         return {}

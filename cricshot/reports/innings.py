@@ -8,24 +8,22 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from cricshot.errors import DataError
-from cricshot.innings import view as summary
 from cricshot.innings.entries import Entry, Filter
-from cricshot.innings.view import ShotListView, shot_mix
+from cricshot.innings.view import ShotListView, by_batter, field_maps, over_time, shot_mix, unplaced
 from cricshot.progress import Progress, silent
 from cricshot.shots import colour_of, title
+from cricshot.templating import Template
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.vision.pixels import data_address
-from cricshot.wording import clock, counted, percent, printable
+from cricshot.wording import clock, percent, printable
 
 COLUMNS = (
     *("number", "start_s", "contact_s", "end_s", "shot", "confidence", "status", "batter", "hand"),
@@ -35,13 +33,14 @@ COLUMNS = (
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 _NOT_IN_XML = str.maketrans("\ufffe\uffff", "??")
-"""Beside the control characters. ElementTree writes them all, and no reader then takes the file."""
+"""ElementTree writes these, as it does control characters, and no reader then takes the file."""
 
 _NOT_IN_A_NAME = re.compile(r'[\s<>:"/\\|?*.]+')
 _LONGEST_PART = 24
-"""In characters, of which a file's name may have only 63 in some scripts."""
+"""A length in characters, of which a file's name may have only 63 in some scripts."""
 
-CHARTS_STYLE = Path(__file__).with_name("templates") / "charts.css"
+_TEMPLATES = Path(__file__).with_name("templates")
+CHARTS_STYLE = _TEMPLATES / "charts.css"
 
 
 def write_csv(path: Path, *views: ShotListView) -> None:
@@ -52,7 +51,7 @@ def write_csv(path: Path, *views: ShotListView) -> None:
         for view in views:
             for entry in view.entries:
                 row = _row(view, entry) | {"video": view.state.name}
-                writer.writerow(_as_text(row[column]) for column in COLUMNS)
+                writer.writerow(_escape_formula(row[column]) for column in COLUMNS)
 
 
 def write_json(path: Path, view: ShotListView) -> None:
@@ -65,23 +64,19 @@ def write_json(path: Path, view: ShotListView) -> None:
         "model": state.model,
         "finished": state.finished,
         "totals": {"shots": dict(shot_mix(view.named)), "unsure": len(view.unsure)},
-        "strokes": _described(view, view.counted),
-        "replays": _described(view, view.replays),
+        "strokes": [_json_row(view, entry) for entry in view.counted],
+        "replays": [_json_row(view, entry) for entry in view.replays],
     }
     path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 
 
-def _described(view: ShotListView, entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    return [
-        _row(view, entry)
-        | {
-            "replay_of_s": entry.prediction.replay_of_s if entry.kind == "replay" else None,
-            "slow_motion": entry.prediction.seems_slow,
-            "probabilities": entry.prediction.probabilities,
-            "commentary": view.lines[entry.id],
-        }
-        for entry in entries
-    ]
+def _json_row(view: ShotListView, entry: Entry) -> dict[str, Any]:
+    return _row(view, entry) | {
+        "replay_of_s": entry.prediction.replay_of_s if entry.kind == "replay" else None,
+        "slow_motion": entry.prediction.seems_slow,
+        "probabilities": entry.prediction.probabilities,
+        "commentary": view.lines[entry.id],
+    }
 
 
 def _row(view: ShotListView, entry: Entry) -> dict[str, Any]:
@@ -99,30 +94,25 @@ def _row(view: ShotListView, entry: Entry) -> dict[str, Any]:
         "standing": entry.kind,
         "model_shot": prediction.shot,
         "time": clock(prediction.contact_s),
-        "counted_as": _counted_as(entry),
+        # This is the column to sum up by, since "shot" holds guesses too.
+        "counted_as": entry.category if entry.kind == "stroke" else None,
     }
 
 
-def _counted_as(entry: Entry) -> str | None:
-    """The column to sum up by, since ``shot`` holds guesses too."""
-    if entry.kind != "stroke":
-        return None
-    return entry.category
-
-
-def _as_text(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell
 
 
 def write_sportscode(path: Path, view: ShotListView) -> None:
+    """Write a Sportscode XML timeline, with a row for each shot and one for the unsure."""
     root = Element("file")
     instances = SubElement(root, "ALL_INSTANCES")
     for number, entry in enumerate(view.entries, start=1):
         # A click on an instance plays just that, so it holds the run-up as a clip does.
         span = view.spans[entry.id]
         start_s, end_s = round(span.start_s, 3), round(min(span.end_s, view.extent.end_s), 3)
-        instance = _add(
+        instance = _add_element(
             instances, "instance", ID=number, start=start_s, end=end_s, code=entry.category
         )
         labels = {
@@ -134,16 +124,16 @@ def write_sportscode(path: Path, view: ShotListView) -> None:
         }
         for group, text in labels.items():
             if text:
-                _add(instance, "label", group=group, text=text)
+                _add_element(instance, "label", group=group, text=text)
     rows = SubElement(root, "ROWS")
     for shot, _ in Counter(entry.category for entry in view.entries).most_common():
         red, green, blue = (257 * level for level in bytes.fromhex(colour_of(shot)[1:]))
-        _add(rows, "row", code=shot, R=red, G=green, B=blue)
+        _add_element(rows, "row", code=shot, R=red, G=green, B=blue)
     indent(root)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _add(parent: Element, tag: str, **fields: object) -> Element:
+def _add_element(parent: Element, tag: str, **fields: object) -> Element:
     element = SubElement(parent, tag)
     for name, value in fields.items():
         SubElement(element, name).text = printable(str(value)).translate(_NOT_IN_XML)
@@ -151,30 +141,27 @@ def _add(parent: Element, tag: str, **fields: object) -> Element:
 
 
 def write_captions(path: Path, view: ShotListView) -> None:
-    """For the video that was scanned."""
-    write_cues(path, [(view.spans[entry.id], view.lines[entry.id]) for entry in view.entries])
+    """Write the commentary as WebVTT captions for the video that was scanned."""
+    _write_vtt(path, (view.spans[entry.id] for entry in view.entries), view)
 
 
-def write_cues(path: Path, cues: Iterable[tuple[Span, str]]) -> None:
-    blocks = [
-        f"{number}\n{_stamp(span.start_s)} --> {_stamp(span.end_s)}\n{_one_line(line)}\n"
-        for number, (span, line) in enumerate(cues, start=1)
-    ]
-    path.write_text("\n".join(["WEBVTT\n", *blocks]), encoding="utf-8")
+def _write_vtt(path: Path, spans: Iterable[Span], view: ShotListView) -> None:
+    """Write the commentary on each of a view's entries, at these times."""
+    blocks = ["WEBVTT\n"]
+    for number, (span, entry) in enumerate(zip(spans, view.entries, strict=True), start=1):
+        # A model's labels may hold anything, and an empty line would end the cue.
+        line = escape(printable(view.lines[entry.id]), quote=False)
+        blocks.append(f"{number}\n{_vtt_time(span.start_s)} --> {_vtt_time(span.end_s)}\n{line}\n")
+    path.write_text("\n".join(blocks), encoding="utf-8")
 
 
-def _one_line(text: str) -> str:
-    """A model's labels may hold anything, and an empty line would end the cue."""
-    return escape(printable(text), quote=False)
-
-
-def _stamp(seconds: float) -> str:
+def _vtt_time(seconds: float) -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
 def write_clips(folder: Path, view: ShotListView, progress: Progress = silent) -> None:
-    video, entries = view.shots.video(), _some(view)
+    video, entries = view.shots.video(), _entries_to_cut(view)
     folder.mkdir()
     for done, entry in enumerate(entries):
         progress("Cutting", done / len(entries))
@@ -182,19 +169,15 @@ def write_clips(folder: Path, view: ShotListView, progress: Progress = silent) -
 
 
 def write_reel(path: Path, view: ShotListView, progress: Progress = silent) -> None:
-    """Its captions go beside it, where players look for them."""
-    entries = _some(view)
-    spans = [view.cuts[entry.id] for entry in entries]
+    """Write the strokes end to end, with captions beside the file, where players look for them."""
+    spans = [view.cuts[entry.id] for entry in _entries_to_cut(view)]
     cut = write_excerpts(view.shots.video(), spans, path, progress=progress)
     joins = accumulate((span.end_s - span.start_s for span in cut), initial=0.0)
-    lines = [view.lines[entry.id] for entry in entries]
-    write_cues(
-        path.with_suffix(".vtt"), zip((Span(*j) for j in pairwise(joins)), lines, strict=True)
-    )
+    _write_vtt(path.with_suffix(".vtt"), starmap(Span, pairwise(joins)), view)
 
 
 def clip_name(view: ShotListView, entry: Entry) -> str:
-    """Such as ``007-pull-Rohit_Sharma.mp4``."""
+    """Name a stroke's clip, such as ``007-pull-Rohit_Sharma.mp4``."""
     number = view.numbers.get(entry.id)
     start = f"{number:03}" if number else f"{entry.kind}-{entry.contact_s * 10:06.0f}"
     names = (printable(name[:_LONGEST_PART]) for name in (entry.shot, entry.batter))
@@ -202,7 +185,7 @@ def clip_name(view: ShotListView, entry: Entry) -> str:
     return "-".join([start, *filter(None, parts)]) + ".mp4"
 
 
-def _some(view: ShotListView) -> list[Entry]:
+def _entries_to_cut(view: ShotListView) -> list[Entry]:
     if not view.entries:
         raise DataError("No stroke passes the filter, so there is nothing to cut. Widen it.")
     return view.entries
@@ -214,13 +197,11 @@ def _towards(bearing: float, radius: float) -> tuple[float, float]:
 
 
 def _sureness(entry: Entry) -> str:
-    if entry.status == "checked":
-        return "checked"
-    return percent(entry.confidence)
+    return "checked" if entry.status == "checked" else percent(entry.confidence)
 
 
 def in_words(chosen: Filter) -> str:
-    """A filter as a phrase, which is empty where it narrows nothing down."""
+    """Describe a filter in a phrase, which is empty where the filter narrows nothing down."""
     parts = [
         ", ".join(map(title, chosen.shots)),
         ", ".join(chosen.batters),
@@ -230,25 +211,14 @@ def in_words(chosen: Filter) -> str:
     return "; ".join(filter(None, parts))
 
 
-TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-TEMPLATES.globals |= {"summary": summary, "towards": _towards}
-TEMPLATES.filters |= {
-    "clock": clock,
-    "colour": colour_of,
-    "counted": counted,
-    "data_address": data_address,
-    "in_words": in_words,
-    "percent": percent,
-    "shot": title,
-    "sureness": _sureness,
-}
+HELPERS = {"colour": colour_of, "data_address": data_address, "sureness": _sureness}
+"""What every template that shows entries needs."""
+_SUMMARIES = {f.__name__: f for f in (by_batter, field_maps, over_time, shot_mix, unplaced)}
+CHARTS = Template(_TEMPLATES / "charts.html", towards=_towards, **HELPERS, **_SUMMARIES)
+"""The macros that draw a view's charts as HTML and SVG, for the report and the Innings tab."""
+_REPORT = Template(_TEMPLATES / "report.html", charts=CHARTS, in_words=in_words, **HELPERS)
 
 
 def write_report(path: Path, view: ShotListView) -> None:
-    path.write_text(TEMPLATES.get_template("report.html").render(view=view), encoding="utf-8")
+    """Write the charts and a picture of each stroke, in one HTML file with no script."""
+    path.write_text(_REPORT.render(view=view), encoding="utf-8")

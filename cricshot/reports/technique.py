@@ -17,14 +17,15 @@ LEGEND = "% is of the batter's height. Where a measure says (hands), they stand 
 CUES_CAVEAT = "The training strokes are of mixed quality, so unusual is not always wrong."
 
 
-def label(metric: Metric) -> str:
+def _label(metric: Metric) -> str:
     return metric.title + ("" if metric.basis == "body" else f" ({metric.basis})")
 
 
-_WIDTH = max(len(label(metric)) for metric in METRICS) + 2
+_WIDTH = max(len(_label(metric)) for metric in METRICS) + 2
 
 
 def as_text(result: Technique | Comparison) -> str:
+    """Write a technique or a comparison as the lines that ``cricshot technique`` prints."""
     if isinstance(result, Comparison):
         lines = [*_heading(result.first, "A is "), *_heading(result.second, "B is "), ""]
         lines += _comparison(result) if result.first.view or result.second.view else ()
@@ -50,7 +51,7 @@ def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
 def _measures(technique: Technique) -> Iterator[str]:
     for aspect, measures in groupby(technique.measures, lambda measure: measure.metric.aspect):
         yield aspect
-        yield from (f"  {label(m.metric):{_WIDTH}}{_finding(m)}" for m in measures)
+        yield from (f"  {_label(m.metric):{_WIDTH}}{_value_text(m)}" for m in measures)
     yield LEGEND
     if technique.reference_shot:
         shot = printable(title(technique.reference_shot).lower())
@@ -64,7 +65,7 @@ def _cues(technique: Technique, heading: str) -> Iterator[str]:
         yield from (f"  {cue.advice}\n    {cue.because}" for cue in technique.cues)
 
 
-def _finding(measure: Measure) -> str:
+def _value_text(measure: Measure) -> str:
     if measure.value is None:
         return f"no value. {measure.reason}"
     return f"{measure.text:19}{measure.rank.text}" if measure.rank else measure.text
@@ -76,7 +77,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
         yield aspect
         for row in rows:
             values = "".join(f"{m.text or '-':19}" for m in (row.first, row.second))
-            yield f"  {label(row.first.metric):{_WIDTH}}{values}{_change(row)}"
+            yield f"  {_label(row.first.metric):{_WIDTH}}{values}{_change(row)}"
     yield LEGEND
     yield from _cues(comparison.first, "Cues for A")
     yield from _cues(comparison.second, "Cues for B")

@@ -28,7 +28,7 @@ _SWAP_COST = 0.06
 _FARTHEST_NOSE, _HEAD_STILL_S = 0.13, 0.1
 """In heights of the striker's box: from the helmet, for this long on each side of contact."""
 _FARTHEST_HANDS = 0.25
-"""In heights, from each other."""
+"""How far apart the hands may be, in heights."""
 _LIMBS = tuple(
     [JOINT[f"front_{part}"] for part in parts]
     for parts in (("elbow", "wrist", "index"), ("knee", "ankle", "toe"))
@@ -38,12 +38,12 @@ _ARMS = [joint + side for joint in _LIMBS[0] for side in (0, 1)]
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """The striker through one stroke."""
+    """The striker's smoothed pose through one stroke, and what maps it back to the clip."""
 
     skeleton: Skeleton
-    """From both readings. This is what is measured."""
+    """The skeleton from both readings together, which is what is measured."""
     per_reading: tuple[Skeleton, Skeleton]
-    """From each reading alone."""
+    """The skeleton from each reading alone: as filmed, and in a mirror."""
     hips: Floats
     """(N, 2) in pixels of each frame that was read."""
     heights: Floats
@@ -52,7 +52,7 @@ class Body:
 
     @classmethod
     def of(cls, readings: Readings) -> Self | None:
-        """None if no pose fits the striker."""
+        """Build the body from its pose readings, or return None if no pose fits the striker."""
         pixels = np.stack([in_frame(poses, readings.squares) for poses in readings.poses])
         fits = _fits_striker(pixels[..., :2], readings)
         if not fits.any():
@@ -70,7 +70,7 @@ class Body:
 
         times = readings.offsets_s
         poses = np.stack([_unswap_limbs(reading) for reading in poses])
-        stature_m = float(np.nanmedian(_stature(poses[..., 3:])))
+        stature_m = float(np.nanmedian(_standing_height(poses[..., 3:])))
         zoom = np.log(_pixels_a_metre(poses) * stature_m)
         heights = np.exp(
             smooth(np.tile(times, 2), zoom.reshape(-1, 1), fits.ravel(), times, _ZOOM_S)
@@ -84,7 +84,7 @@ class Body:
         return cls(both, (first, second), between, heights[:, 0], readings)
 
     def in_pixels(self, places: Floats, read: int) -> Floats:
-        """(..., 2) places of the skeleton, in the frame of the clip that was read `read`-th."""
+        """Map (..., 2) skeleton points to pixels of the clip, in the `read`-th frame read."""
         pixels: Floats = self.hips[read] + places * _axis_signs(self.readings) * self.heights[read]
         return pixels
 
@@ -97,7 +97,7 @@ def _axis_signs(readings: Readings) -> Floats:
 def smooth(
     times: Floats, values: Floats, weights: Floats | Flags, at: Floats, width_s: float
 ) -> Floats:
-    """(N, D) values, by a local straight line, at (T,) other times. Weightless ones may be NaN."""
+    """Fit a local line to (N, D) values, at (T,) other times. Those of no weight may be NaN."""
     gaps = (times - at[:, None]) / width_s
     # The heavy tail bridges sparse frames, between which a Gaussian would jump.
     near = weights * (1 + gaps**2 / 8) ** -4.5 + 1e-12
@@ -110,7 +110,7 @@ def smooth(
 
 
 def _smoothed(times: Floats, poses: Floats, bats: Floats) -> Skeleton:
-    """(readings, N, joints, 6) poses, in heights, as one skeleton."""
+    """Smooth (readings, N, joints, 6) poses, in heights, into one skeleton."""
     steps = np.arange(round(min(times[0], 0) / STEP_S), round(max(times[-1], 0) / STEP_S) + 1)
     grid = steps * STEP_S
     bat = np.where(np.abs(grid)[:, None, None] < _HELD_S, bats[np.abs(times).argmin()], np.nan)
@@ -120,9 +120,9 @@ def _smoothed(times: Floats, poses: Floats, bats: Floats) -> Skeleton:
     result = np.empty((len(grid), len(JOINTS), 6))
     for joint in range(len(JOINTS)):
         values = poses[:, joint]
-        clearness = np.nan_to_num(values[:, 2] + 0.02)
-        strays = (smooth(times, values, clearness, times, 2 * _SMOOTHING_S) - values)[:, :2]
-        weights = np.nan_to_num(clearness / (1 + (strays**2).sum(axis=1) / _STRAY**2))
+        visible = np.nan_to_num(values[:, 2] + 0.02)
+        strays = (smooth(times, values, visible, times, 2 * _SMOOTHING_S) - values)[:, :2]
+        weights = np.nan_to_num(visible / (1 + (strays**2).sum(axis=1) / _STRAY**2))
         result[:, joint] = smooth(times, values, weights, grid, _SMOOTHING_S)
     result[..., 2] = smooth(times, poses[..., 2], found, grid, _SMOOTHING_S)
     known = (
@@ -133,11 +133,12 @@ def _smoothed(times: Floats, poses: Floats, bats: Floats) -> Skeleton:
     return Skeleton(grid, result[..., :2], result[..., 3:], visibility, bat, toe)
 
 
-def _stature(solid: Floats) -> Floats:
+def _standing_height(points_3d: Floats) -> Floats:
     """The standing height that each pose's bones add up to, however it crouches."""
     lengths = [
         np.linalg.norm(
-            solid[..., JOINT[f"{side}_{a}"], :] - solid[..., JOINT[f"{side}_{b}"], :], axis=-1
+            points_3d[..., JOINT[f"{side}_{a}"], :] - points_3d[..., JOINT[f"{side}_{b}"], :],
+            axis=-1,
         )
         for side in ("front", "back")
         for a, b in (("ankle", "knee"), ("knee", "hip"), ("hip", "shoulder"))
@@ -183,7 +184,7 @@ def _fits_striker(joints: Floats, readings: Readings) -> Flags:
 
 
 def _hide_stray_arms(poses: Floats) -> Floats:
-    """(..., joints, 6) in heights. Hands too far apart to be on one handle hide both arms."""
+    """Hide both arms of (..., joints, 6) poses, in heights, whose hands cannot share a handle."""
     front, back = (poses[..., JOINT[f"{side}_wrist"], :] for side in ("front", "back"))
     apart = np.linalg.norm((front - back)[..., :2], axis=-1) > _FARTHEST_HANDS
     stray = apart & (np.minimum(front[..., 2], back[..., 2]) >= FAINTEST_JOINT)
@@ -193,7 +194,7 @@ def _hide_stray_arms(poses: Floats) -> Floats:
 
 
 def _unswap_limbs(poses: Floats) -> Floats:
-    """(N, joints, 6) with arms or legs changed back where MediaPipe swapped them for a moment."""
+    """Change back the arms or legs of (N, joints, 6) poses where MediaPipe swapped them."""
     poses = poses.copy()
     found = np.flatnonzero(np.isfinite(poses[:, 0, 0]))
     for front in _LIMBS if found.size else ():

@@ -13,9 +13,14 @@ UNUSUAL = 10
 """A value is unusual within this many percentiles of either end."""
 LOW, HIGH = -1, 1
 
-# A measure, the way in which it is unusual, the trait of the shots concerned (or all), and advice.
+# A measure, how it is unusual, the trait of the shots concerned (or all), and advice.
 _ADVICE: tuple[tuple[str, int, Trait | None, str], ...] = (
-    ("stance_knee_bend", LOW, None, "Flex the knees in the stance, ready to move either way."),
+    (
+        "stance_knee_bend",
+        LOW,
+        None,
+        "Flex the knees in the stance, ready to move either direction.",
+    ),
     ("stance_knee_bend", HIGH, None, "Stand a little taller, so that the feet can move freely."),
     ("stance_lean", HIGH, None, "Stand more upright, to keep the eyes level."),
     ("balance", HIGH, None, "The weight is tipping to the off side: keep it between the feet."),
@@ -43,6 +48,8 @@ _ADVICE: tuple[tuple[str, int, Trait | None, str], ...] = (
 
 @dataclass(frozen=True)
 class Cue:
+    """Coaching advice that an unusual measure gives rise to."""
+
     measure: str
     """The name of the measure behind it."""
     advice: str
@@ -51,16 +58,19 @@ class Cue:
 
 
 def cues_for(measures: Iterable[Measure], shot: str) -> tuple[Cue, ...]:
-    """The most unusual first. A value within its tolerance of the usual half gives none."""
+    """Return a stroke's cues, the most unusual first.
+
+    A value within its tolerance of the middle half of the training strokes gives none.
+    """
     by_name = {measure.name: measure for measure in measures}
     found: list[tuple[float, Cue]] = []
-    for name, way, trait, advice in _ADVICE:
+    for name, direction, trait, advice in _ADVICE:
         measure = by_name[name]
         metric, value, rank = measure.metric, measure.value, measure.rank
         if value is None or rank is None or trait not in (None, *shot_named(shot).traits):
             continue
-        beyond = way * (value - rank.distribution.at(50 + 25 * way)) / metric.tolerance
-        rare = way * (rank.percentile - 50) >= 50 - UNUSUAL
+        beyond = direction * (value - rank.distribution.at(50 + 25 * direction)) / metric.tolerance
+        rare = direction * (rank.percentile - 50) >= 50 - UNUSUAL
         if rare and beyond > 1:
             because = (
                 f"{metric.title} is {metric.format(value)}. In the middle half of "

@@ -5,6 +5,7 @@ Angles are in degrees and lengths in per cent of the batter's standing height. F
 end a right-hander's off side is the picture's left, and sideways distances are positive that way.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,8 +19,9 @@ JOINT = {n.replace("left", "front").replace("right", "back"): i for i, n in enum
 """A right-hander's left side is to the front, and so is that of a left-hander in a mirror."""
 FAINTEST_JOINT = 0.3
 
+CurveFunction = Callable[["Skeleton"], Floats]
 View = Literal["front", "side", "unclear"]
-"""From the bowler's end, square of the wicket, or not known."""
+"""Where the camera is: at the bowler's end, square of the wicket, or not known."""
 
 _MASSES = {
     "shoulder": 0.138,
@@ -33,12 +35,15 @@ _MASSES = {
 _SET_BY_S = -0.2
 """Until then the batter is still side-on to the bowler."""
 _MIDDLE_OF_BLADE = 0.7
-"""Of the way from the grip to the toe."""
+"""The share of the way from the grip to the toe."""
 
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """T moments, `STEP_S` apart. Lengths are in standing heights, from between the hips."""
+    """The batter at T moments, `STEP_S` apart: smoothed, and mirrored to a right-hander.
+
+    Lengths are in standing heights, from between the hips.
+    """
 
     offsets_s: Floats
     """(T,) from contact, in the batter's own time."""
@@ -72,28 +77,36 @@ class Skeleton:
         grip = (self.points_2d[:, joints] * weights).sum(axis=1) / weights.sum(axis=1)
         return np.where(weights.max(axis=1) >= FAINTEST_JOINT, grip, np.nan)
 
+    def point(self, name: str) -> Floats:
+        """(T, 2) a joint, the middle of a pair such as ``hips``, or one of the points below."""
+        if name == "hands":
+            return self.hands
+        if name == "blade":
+            return self.bat[:, 0] + _MIDDLE_OF_BLADE * (self.bat[:, 1] - self.bat[:, 0])
+        if name == "centre_of_mass":
+            head = (1 - 2 * sum(_MASSES.values())) * self.joint("nose")
+            return sum((2 * mass * self.middle(part) for part, mass in _MASSES.items()), head)
+        return self.joint(name) if name in JOINT else self.middle(name.removesuffix("s"))
+
     def index_at(self, offset_s: float) -> int:
         return int(np.abs(self.offsets_s - offset_s).argmin())
 
 
 def view_of(skeleton: Skeleton) -> View:
-    """From how the batter stands before the swing. It is never ``side``, which a user must say.
+    """Tell the camera's view from how the batter stands before the swing.
 
-    A batter who opens up to scoop looks, from the bowler's end, just as any batter does side-on.
+    It is never ``side``, which a user must say: a batter who opens up to scoop looks, from the
+    bowler's end, just as any batter does side-on.
     """
     known = np.flatnonzero(np.isfinite(skeleton.points_2d[:, 0, 0]))
     times = skeleton.offsets_s[known]
     early = known[times <= max(_SET_BY_S, times[0] + 0.05)]
-    flat, solid = skeleton.points_2d[early].mean(axis=0), skeleton.points_3d[early].mean(axis=0)
-    across, _, away = sum(
-        (
-            solid[JOINT[f"front_{p}"]] - solid[JOINT[f"back_{p}"]]
-            for p in ("shoulder", "hip", "ankle")
-        ),
-        np.zeros(3),
-    )
+    points = skeleton.points_3d[early].mean(axis=0)
+    parts = ("shoulder", "hip", "ankle")
+    lines = [points[JOINT[f"front_{part}"]] - points[JOINT[f"back_{part}"]] for part in parts]
+    across, _, away = np.sum(lines, axis=0)
     turn = abs(np.degrees(np.arctan2(across, -away)))
-    head = flat[JOINT["nose"], 0]
+    head = skeleton.points_2d[early].mean(axis=0)[JOINT["nose"], 0]
     chest_on = turn > 60 and abs(head) < 0.1
     return "front" if turn < 110 and head < 0.02 and not chest_on else "unclear"
 
@@ -111,7 +124,7 @@ def front_elbow_bend(skeleton: Skeleton) -> Floats:
 
 
 def _bend(skeleton: Skeleton, side: str, *parts: str) -> Floats:
-    """At the middle one of three joints, in three dimensions: 0 for a straight limb."""
+    """Measure the 3D bend at the middle one of three joints: 0 for a straight limb."""
     upper, lower = np.diff([skeleton.joint(f"{side}_{part}", in_3d=True) for part in parts], axis=0)
     sine, cosine = np.linalg.norm(np.cross(upper, lower), axis=-1), (upper * lower).sum(axis=-1)
     bend: Floats = np.degrees(np.arctan2(sine, cosine))
@@ -119,56 +132,38 @@ def _bend(skeleton: Skeleton, side: str, *parts: str) -> Floats:
 
 
 def trunk_lean(skeleton: Skeleton) -> Floats:
-    """From upright, towards the off side."""
+    """Measure the trunk's angle from upright, towards the off side."""
     across, up = (skeleton.middle("shoulder") - skeleton.middle("hip")).T
     lean: Floats = np.degrees(np.arctan2(-across, up))
     return lean
 
 
-def mass_off_feet(skeleton: Skeleton) -> Floats:
-    return _offside(_centre_of_mass(skeleton), skeleton.middle("ankle"))
+def offside(point: str, origin: str) -> CurveFunction:
+    """Make the curve of how far one `Skeleton.point` lies to the off side of another."""
+    return lambda skeleton: 100 * (skeleton.point(origin) - skeleton.point(point))[:, 0]
 
 
-def mass_forward(skeleton: Skeleton) -> Floats:
-    return _forward(skeleton, _centre_of_mass(skeleton), skeleton.middle("ankle"))
+def above(point: str, origin: str) -> CurveFunction:
+    """Make the curve of how far one point lies above another."""
+    return lambda skeleton: 100 * (skeleton.point(point) - skeleton.point(origin))[:, 1]
 
 
-def _centre_of_mass(skeleton: Skeleton) -> Floats:
-    head = (1 - 2 * sum(_MASSES.values())) * skeleton.joint("nose")
-    return sum((2 * mass * skeleton.middle(part) for part, mass in _MASSES.items()), head)
+def forward(point: str, origin: str) -> CurveFunction:
+    """Make the curve of how far one point lies towards the bowler from another, seen side-on."""
+
+    def curve(skeleton: Skeleton) -> Floats:
+        # From either side of the wicket, the bowler is the way that the front foot lies.
+        front, back = (skeleton.points_2d[:, JOINT[f"{s}_ankle"], 0] for s in ("front", "back"))
+        return float(np.sign(np.nansum(front - back))) * offside(origin, point)(skeleton)
+
+    return curve
 
 
-def head_off_front_foot(skeleton: Skeleton) -> Floats:
-    return _offside(skeleton.joint("nose"), skeleton.joint("front_ankle"))
-
-
-def head_past_front_knee(skeleton: Skeleton) -> Floats:
-    return _forward(skeleton, skeleton.joint("nose"), skeleton.joint("front_knee"))
-
-
-def head_height(skeleton: Skeleton) -> Floats:
-    return _above(skeleton.joint("nose"), skeleton.middle("ankle"))
-
-
-def feet_apart(skeleton: Skeleton) -> Floats:
-    return _forward(skeleton, skeleton.joint("front_ankle"), skeleton.joint("back_ankle"))
-
-
-def front_foot_across(skeleton: Skeleton) -> Floats:
-    """From the back foot, since a camera that pans leaves nothing else fixed."""
-    return _offside(skeleton.joint("front_ankle"), skeleton.joint("back_ankle"))
-
-
-def hands_above_hips(skeleton: Skeleton) -> Floats:
-    return _above(skeleton.hands, skeleton.middle("hip"))
-
-
-def hands_off_hips(skeleton: Skeleton) -> Floats:
-    return _offside(skeleton.hands, skeleton.middle("hip"))
+hands_above_hips = above("hands", "hips")
 
 
 def hand_speed(skeleton: Skeleton) -> Floats:
-    """In heights a second, across the picture and past the hips."""
+    """Measure the hands' speed across the picture and past the hips, in heights a second."""
     return _speed(skeleton.hands - skeleton.middle("hip"))
 
 
@@ -182,34 +177,8 @@ def _speed(path: Floats) -> Floats:
     return speed
 
 
-def elbow_above_shoulder(skeleton: Skeleton) -> Floats:
-    return _above(skeleton.joint("front_elbow"), skeleton.joint("front_shoulder"))
-
-
 def bat_angle(skeleton: Skeleton) -> Floats:
-    """From hanging straight down, to either side: 90 is level."""
+    """Measure the bat's angle from hanging straight down, to either side: 90 is level."""
     across, up = (skeleton.bat[:, 1] - skeleton.bat[:, 0]).T
     angle: Floats = np.degrees(np.arctan2(np.abs(across), -up))
     return angle
-
-
-def bat_off_front_knee(skeleton: Skeleton) -> Floats:
-    grip, toe = skeleton.bat[:, 0], skeleton.bat[:, 1]
-    return _offside(grip + _MIDDLE_OF_BLADE * (toe - grip), skeleton.joint("front_knee"))
-
-
-def _offside(place: Floats, origin: Floats) -> Floats:
-    return 100 * (origin - place)[:, 0]
-
-
-def _above(place: Floats, origin: Floats) -> Floats:
-    return 100 * (place - origin)[:, 1]
-
-
-def _forward(skeleton: Skeleton, place: Floats, origin: Floats) -> Floats:
-    """Towards the bowler, from either side of the wicket: the way that the front foot lies."""
-    feet = (
-        skeleton.points_2d[:, JOINT["front_ankle"], 0]
-        - skeleton.points_2d[:, JOINT["back_ankle"], 0]
-    )
-    return 100 * float(np.sign(np.nansum(feet))) * (place - origin)[:, 0]

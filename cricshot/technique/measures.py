@@ -1,6 +1,5 @@
 """Defines each metric of technique, and measures it on a body or says why the clip cannot."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,7 +8,7 @@ import numpy as np
 from cricshot.arrays import Floats
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.geometry import STEP_S, Skeleton, View
+from cricshot.technique.geometry import STEP_S, Skeleton, View, above, forward, offside
 from cricshot.technique.reference import PercentileRank
 
 Basis = Literal["body", "hands", "bat"]
@@ -31,6 +30,7 @@ _SHORTEST_STRAIGHT_BAT = 0.33
 _FARTHEST_HANDS = 0.15
 """In heights, from the bat's grip. Any farther, and the arms were misread."""
 _FROM_ARMS = ("hands_from_body", "hand_speed", "front_elbow_height")
+_HIDDEN = "A part that it needs is hidden, misread or out of the picture."
 _NEEDS = {
     "front": "It needs a view from the bowler's end.",
     "side": "It lies along the pitch, and needs a side-on view.",
@@ -39,7 +39,7 @@ _NEEDS = {
 
 @dataclass(frozen=True)
 class Phase:
-    """Seconds from contact, in the batter's own time."""
+    """A part of the stroke, in seconds from contact at life speed."""
 
     name: str
     start_s: float
@@ -55,6 +55,8 @@ FOLLOW_THROUGH = Phase("follow-through", 0.14, 0.28)
 
 @dataclass(frozen=True)
 class Metric:
+    """The definition of a measure: what is read, when, from which view, and how exactly."""
+
     name: str
     title: str
     aspect: str
@@ -62,7 +64,7 @@ class Metric:
     unit: str
     tolerance: float
     """How far two copies of one clip may differ. A smaller difference means nothing."""
-    curve: Callable[[Skeleton], Floats]
+    curve: geometry.CurveFunction
     phase: Phase = CONTACT
     peak: bool = False
     """Whether the phase's highest value is taken, and not its mean."""
@@ -75,7 +77,7 @@ class Metric:
     """Whether it rests on the depth that MediaPipe infers, and not on the picture alone."""
 
     def format(self, value: float, signed: bool = False) -> str:
-        """For people, and no more exactly than it is known."""
+        """Write a value for people, with its unit, and no more exactly than it is known."""
         decimals = 1 if self.unit == SPEED else 0
         number = f"{round(value, decimals) + 0.0:{'+' if signed else ''}.{decimals}f}"
         return number + {DEGREES: "°", HEIGHT: "%", SPEED: " heights/s"}[self.unit]
@@ -96,62 +98,63 @@ METRICS = (
     Metric(
         "stance_width", "Width of the stance", "Stance",
         "From ankle to ankle, along the pitch.",
-        HEIGHT, 6, geometry.feet_apart, STANCE, view="side",
+        HEIGHT, 6, forward("front_ankle", "back_ankle"), STANCE, view="side",
     ),
     Metric(
         "balance", "Weight to the off side", "Balance",
         "The centre of mass from midway between the feet, at contact.",
-        HEIGHT, 3, geometry.mass_off_feet, view="front",
+        HEIGHT, 3, offside("centre_of_mass", "ankles"), view="front",
     ),
     Metric(
         "finish_balance", "Weight to the off side at the finish", "Balance",
         "The same in the follow-through.",
-        HEIGHT, 3, geometry.mass_off_feet, FOLLOW_THROUGH, view="front",
+        HEIGHT, 3, offside("centre_of_mass", "ankles"), FOLLOW_THROUGH, view="front",
     ),
     Metric(
         "weight_forward", "Weight forward", "Balance",
         "The centre of mass from midway between the feet, towards the bowler, at contact.",
-        HEIGHT, 3, geometry.mass_forward, view="side",
+        HEIGHT, 3, forward("centre_of_mass", "ankles"), view="side",
     ),
     Metric(
         "head_offset", "Head outside the front foot", "Head position",
         "The nose from the front ankle, towards the off side, at contact.",
-        HEIGHT, 4, geometry.head_off_front_foot, view="front",
+        HEIGHT, 4, offside("nose", "front_ankle"), view="front",
     ),
     Metric(
         "head_rise", "Rise of the head", "Head position",
         "Its height above the feet, from stance to contact; below 0 it dropped.",
-        HEIGHT, 10, geometry.head_height, since=STANCE,
+        HEIGHT, 10, above("nose", "ankles"), since=STANCE,
     ),
     Metric(
         "head_forward", "Head past the front knee", "Head position",
         "The nose from the front knee, towards the bowler, at contact.",
-        HEIGHT, 4, geometry.head_past_front_knee, view="side",
+        HEIGHT, 4, forward("nose", "front_knee"), view="side",
     ),
     Metric(
         "front_knee_bend", "Front knee bend", "Feet movement",
         "At contact; 0° is straight.",
         DEGREES, 10, geometry.front_knee_bend, inferred=True,
     ),
+    # It is against the back foot, since a camera that pans leaves nothing else fixed.
     Metric(
         "front_foot_across", "Front foot across", "Feet movement",
         "Its move towards the off side from stance to contact, against the back foot.",
-        HEIGHT, 10, geometry.front_foot_across, since=STANCE, view="front",
+        HEIGHT, 10, offside("front_ankle", "back_ankle"), since=STANCE, view="front",
     ),
     Metric(
         "stride", "Stride", "Feet movement",
         "From ankle to ankle along the pitch, at contact.",
-        HEIGHT, 6, geometry.feet_apart, view="side",
+        HEIGHT, 6, forward("front_ankle", "back_ankle"), view="side",
     ),
     Metric(
         "bat_from_body", "Bat from the front knee", "Bat close or away",
         "The middle of the blade from the front knee, towards the off side, at contact.",
-        HEIGHT, 4, geometry.bat_off_front_knee, view="front", basis="bat",
+        HEIGHT, 4, offside("blade", "front_knee"), view="front", basis="bat",
     ),
     Metric(
         "hands_from_body", "Hands from the body", "Bat close or away",
         "The hands from the hips, towards the off side, at contact.",
-        HEIGHT, 4, geometry.hands_off_hips, view="front", basis="hands",
+        HEIGHT, 4, offside("hands", "hips"), view="front", basis="hands",
     ),
     Metric(
         "bat_angle", "Bat angle", "Straight, angled or cross bat",
@@ -181,7 +184,7 @@ METRICS = (
     Metric(
         "front_elbow_height", "Front elbow height", "High elbow",
         "Above the front shoulder, at contact.",
-        HEIGHT, 3, geometry.elbow_above_shoulder,
+        HEIGHT, 3, above("front_elbow", "front_shoulder"),
     ),
 )
 # fmt: on
@@ -189,12 +192,14 @@ METRICS = (
 
 @dataclass(frozen=True)
 class Measure:
+    """The value of one metric in one stroke, or the reason why it has none."""
+
     metric: Metric
     value: float | None
     reason: str | None = None
     """Why there is no value."""
     rank: PercentileRank | None = None
-    """Among training strokes of the same shot, if there are enough of them."""
+    """Where the value lies among training strokes of the same shot, if there are enough."""
 
     @property
     def name(self) -> str:
@@ -240,7 +245,8 @@ class Measure:
         return result | {name: extra for name, extra in extras.items() if extra}
 
 
-def withheld(reason: str) -> tuple[Measure, ...]:
+def empty_measures(reason: str) -> tuple[Measure, ...]:
+    """Return a measure without a value for every metric, each with this reason."""
     return tuple(Measure(metric, None, reason) for metric in METRICS)
 
 
@@ -249,20 +255,19 @@ def is_too_small(body: Body) -> bool:
 
 
 def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
+    """Measure every metric, in the order of `METRICS`."""
     if is_too_small(body):
-        return withheld("The batter is too small in the picture.")
+        return empty_measures("The batter is too small in the picture.")
     return tuple(_measure(metric, body, view) for metric in METRICS)
 
 
 def _measure(metric: Metric, body: Body, view: View) -> Measure:
     if reason := _why_unseen(metric, body, view) or _why_bat_contradicts(metric, body):
         return Measure(metric, None, reason)
-    value = value_of(metric, body.skeleton)
-    first, second = (value_of(metric, skeleton) for skeleton in body.per_reading)
+    value = _value_of(metric, body.skeleton)
+    first, second = (_value_of(metric, skeleton) for skeleton in body.per_reading)
     if np.isnan([value, first, second]).any():
-        return Measure(
-            metric, None, "A part that it needs is hidden, misread or out of the picture."
-        )
+        return Measure(metric, None, _HIDDEN)
     if abs(first - second) > _MOST_DISAGREEMENT * metric.tolerance:
         low, high = map(metric.format, sorted((first, second)))
         return Measure(metric, None, f"Two readings of the pose disagree: {low} and {high}.")
@@ -274,7 +279,7 @@ def _why_unseen(metric: Metric, body: Body, view: View) -> str | None:
     if metric.view and metric.view != view:
         return _NEEDS[metric.view]
     for phase in filter(None, (metric.since, metric.phase)):
-        if _share(phase, _during(phase, body.skeleton.offsets_s, body.skeleton)) < _LEAST_SEEN:
+        if _share_seen(phase, _during(phase, body.skeleton.offsets_s, body.skeleton)) < _LEAST_SEEN:
             edge = "starts too late" if phase.start_s < 0 else "ends too soon"
             return f"The view of the batter {edge} to show the {phase.name}."
     offsets = body.readings.offsets_s
@@ -292,9 +297,9 @@ def _why_bat_contradicts(metric: Metric, body: Body) -> str | None:
     if np.isnan(grip).any():
         return "The bat could not be made out at contact." if metric.basis == "bat" else None
     short = np.linalg.norm(toe - grip) < _SHORTEST_STRAIGHT_BAT
-    if metric.name == "bat_angle" and short and value_of(metric, skeleton) < STRAIGHT_BELOW:
+    if metric.name == "bat_angle" and short and _value_of(metric, skeleton) < STRAIGHT_BELOW:
         return "The bat points too much towards the camera to tell straight from cross."
-    if metric.name == "bat_angle" and value_of(metric, skeleton) > _RAISED_FROM:
+    if metric.name == "bat_angle" and _value_of(metric, skeleton) > _RAISED_FROM:
         return "The bat points upwards, so this frame is before or after contact."
     hands = skeleton.hands[skeleton.index_at(body.readings.offsets_s[body.readings.contact])]
     if metric.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
@@ -302,13 +307,13 @@ def _why_bat_contradicts(metric: Metric, body: Body) -> str | None:
     return None
 
 
-def value_of(metric: Metric, skeleton: Skeleton) -> float:
-    """NaN where too little of a phase is seen."""
+def _value_of(metric: Metric, skeleton: Skeleton) -> float:
+    """Reduce a metric's curve to its value, which is NaN where too little of a phase is seen."""
     curve = metric.curve(skeleton)
 
     def over(phase: Phase) -> float:
         values = _during(phase, curve, skeleton)
-        if _share(phase, values) < _LEAST_SEEN:
+        if _share_seen(phase, values) < _LEAST_SEEN:
             return np.nan
         return float(np.nanmax(values) if metric.peak else np.nanmean(values))
 
@@ -321,5 +326,5 @@ def _during(phase: Phase, curve: Floats, skeleton: Skeleton) -> Floats:
     return values
 
 
-def _share(phase: Phase, values: Floats) -> float:
+def _share_seen(phase: Phase, values: Floats) -> float:
     return int(np.isfinite(values).sum()) / (round((phase.end_s - phase.start_s) / STEP_S) + 1)

@@ -17,11 +17,11 @@ PERCENTILES = tuple(range(0, 101, 5))
 
 @dataclass(frozen=True)
 class Distribution:
-    """Of one measure, over strokes of one shot."""
+    """The distribution of one measure over the training strokes of one shot."""
 
     strokes: int
     values: tuple[float, ...]
-    """At each of `PERCENTILES`."""
+    """The value at each of `PERCENTILES`."""
 
     @classmethod
     def of(cls, values: Sequence[float]) -> Self:
@@ -36,12 +36,14 @@ class Distribution:
 
 @dataclass(frozen=True)
 class PercentileRank:
+    """Where a value lies in a distribution."""
+
     percentile: float
     distribution: Distribution
 
     @property
     def text(self) -> str:
-        """Such as ``23rd percentile of 61 strokes``."""
+        """The rank in words, such as ``23rd percentile of 61 strokes``."""
         if not 0 < self.percentile < 100:
             return (
                 f"{'above' if self.percentile else 'below'} all {self.distribution.strokes} strokes"
@@ -59,7 +61,7 @@ class PercentileRank:
 
 
 Reference = Mapping[str, Mapping[str, Distribution]]
-"""By shot, and then by measure."""
+"""The distributions, by shot and then by measure."""
 
 
 @cache

@@ -8,7 +8,7 @@ from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
 from cricshot.technique.cues import Cue
 from cricshot.technique.geometry import View
-from cricshot.technique.measures import Measure, withheld
+from cricshot.technique.measures import Measure, empty_measures
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Technique:
+    """What was measured of one stroke, with its cues, frames and angle curves."""
+
     analysis: Analysis
     """The shot, the stroke and the hand, as `classify` gives them."""
     measures: tuple[Measure, ...]
@@ -59,11 +61,10 @@ class Technique:
 
     @classmethod
     def unmeasured(cls, analysis: Analysis, reason: str | None = None) -> Self:
-        """Without a `reason`, of a clip that could not be read or shows no stroke."""
+        """Make a result without values. A clip with an error or no stroke needs no `reason`."""
         notes = (*analysis.notes, *filter(None, [reason]))
-        return cls(
-            analysis, withheld(reason or analysis.error or "No stroke was found."), notes=notes
-        )
+        measures = empty_measures(reason or analysis.error or "No stroke was found.")
+        return cls(analysis, measures, notes=notes)
 
     def __getitem__(self, name: str) -> Measure:
         return {measure.name: measure for measure in self.measures}[name]
@@ -87,6 +88,8 @@ class Technique:
 
 @dataclass(frozen=True)
 class Difference:
+    """The difference between two strokes in one measure, or the reason why there is none."""
+
     first: Measure
     second: Measure
     value: float | None
@@ -106,6 +109,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two strokes side by side. Each one's times count from its contact, so they are aligned."""
+
     first: Technique
     second: Technique
 
@@ -116,8 +121,7 @@ class Comparison:
     @property
     def mirrors_second(self) -> bool:
         """Whether the second must be drawn in a mirror, for both to bat the same way round."""
-        hands = {self.first.analysis.hand, self.second.analysis.hand}
-        return hands == {"left", "right"}
+        return {self.first.analysis.hand, self.second.analysis.hand} == {"left", "right"}
 
     def to_dict(self) -> dict[str, Any]:
         """What ``technique --against --json`` prints."""

@@ -156,7 +156,7 @@ def test_the_field_map_is_mirrored_for_a_left_hander(shot_list):
     shot_list.edit([shot_list.entries()[0].id], shot="cover_drive")
     shot_list.edit([shot_list.entries()[3].id], shot="defensive")
     right, left = (
-        {zone.name: (zone.bearing, zone.strokes) for zone in field.zones if zone.strokes}
+        {zone: (field.bearing(zone), strokes) for zone, strokes in field.zones.items() if strokes}
         for field in field_maps(ShotListView.of(shot_list).counted)
     )
     # From the bowler's end, a right-hander's covers are to the lower left.

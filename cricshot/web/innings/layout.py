@@ -3,10 +3,10 @@
 from typing import Any
 
 import gradio as gr
-from jinja2 import ChoiceLoader, PackageLoader
 
 from cricshot.innings.entries import EntryKind, Filter
-from cricshot.reports.innings import TEMPLATES
+from cricshot.reports.innings import CHARTS, HELPERS
+from cricshot.templating import Template
 from cricshot.web.serving.page import STATIC, Values
 from cricshot.web.serving.settings import limits_for
 
@@ -20,13 +20,12 @@ EXPORTS = {
     "Highlight reel": "highlights.mp4",
 }
 _SCRIPT = (STATIC / "innings_panel.js").read_text(encoding="utf-8")
-assert TEMPLATES.loader
-_PANELS = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader("cricshot.web"), TEMPLATES.loader]))
+_PANELS = Template(STATIC.with_name("templates") / "innings.html", charts=CHARTS, **HELPERS)
 
 
 def panel(name: str, *arguments: Any) -> str:
     """One macro of innings.html."""
-    return str(getattr(_PANELS.get_template("innings.html").module, name)(*arguments))
+    return str(getattr(_PANELS, name)(*arguments))
 
 
 def duration_words(seconds: int) -> str:
