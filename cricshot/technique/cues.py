@@ -19,7 +19,7 @@ _ADVICE: tuple[tuple[str, int, Trait | None, str], ...] = (
         "stance_knee_bend",
         LOW,
         None,
-        "Flex the knees in the stance, ready to move either direction.",
+        "Flex the knees in the stance, ready to move either way.",
     ),
     ("stance_knee_bend", HIGH, None, "Stand a little taller, so that the feet can move freely."),
     ("stance_lean", HIGH, None, "Stand more upright, to keep the eyes level."),
