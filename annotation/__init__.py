@@ -1,1 +1,1 @@
-"""The loop: annotators label in Label Studio, the store grows, and a better model goes live."""
+"""The annotation loop: label clips in Label Studio, fine-tune on them, and promote the model."""

@@ -65,6 +65,7 @@ class Job(BaseModel):
 
     @property
     def model(self) -> str:
+        """The name of the model that it trains."""
         return f"{_NAME}{self.number}"
 
     @property
@@ -81,6 +82,7 @@ class Job(BaseModel):
         return _folder() / f"{self.number}.cancel"
 
     def report(self) -> Report | None:
+        """Read the report on its model, or return None if training has not finished."""
         return read_report(models_folder() / self.model)
 
     def save(self) -> None:

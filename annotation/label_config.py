@@ -5,10 +5,11 @@ from html import escape
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
-from cricshot.dataset.label_studio import FAULTS, HAND, PHASE, SHOT, VIDEO
+from cricshot.dataset.label_studio import SHOT
 from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.shots import CANT_TELL, NO_SHOT, TECHNIQUE_FAULTS, Shot, title
+from cricshot.templating import Template
 
 # Label Studio keeps h, r and u for itself. Shots take these in order, so no key ever moves.
 _SHOT_KEYS = (*"1234567890qwetasdfgbyiopjm", *(f"shift+{key}" for key in "qwetasdfgbyiopjm"))
@@ -16,8 +17,7 @@ _NON_ANSWERS = (
     (NO_SHOT, "n", "Nobody plays a stroke: a leave, a wide, or not batting at all."),
     (CANT_TELL, "x", "A stroke is played, but the clip does not show which."),
 )
-_HANDS = (("right", "k"), ("left", "l"))
-_PHASES = (("start", "z", "#64748b"), ("contact", "c", "#f59e0b"), ("end", "v", "#10b981"))
+_LAYOUT = Template(Path(__file__).with_suffix(".xml"))
 _STYLE = Path(__file__).with_name("label_config.css").read_text(encoding="utf-8")
 _STYLE_MARK = "Kept up to date by CricShot"
 _REMOVED = '<span class="removed"></span>'
@@ -36,11 +36,11 @@ somebody else.</p>
 
 def labelling_screen(shots: Sequence[Shot]) -> str:
     """Build the configuration of a new project that offers these shots."""
-    root = Element("View")
-    SubElement(root, "Style").text = _STYLE
-    screen = SubElement(root, "View", className="screen")
-    _add_player(SubElement(screen, "View", className="player"))
-    _add_shots(SubElement(screen, "View", className="shots"), shots)
+    root = fromstring(_LAYOUT.render(faults=TECHNIQUE_FAULTS))
+    next(root.iter("Style")).text = _STYLE
+    choices = _shot_choices(root)
+    choices.extend(_choice(name, {"hotkey": key}, text) for name, key, text in _NON_ANSWERS)
+    _insert(shots, choices, root)
     indent(root)
     return tostring(root, encoding="unicode")
 
@@ -84,42 +84,15 @@ def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
 
 
 def _our_style(root: Element) -> Element:
-    """A screen that lacks it gets it last, where it overrules any other."""
+    """Find our style element, or add it last, where it overrides any other."""
     for style in root.iter("Style"):
         if _STYLE_MARK in (style.text or ""):
             return style
     return SubElement(root, "Style")
 
 
-def _add_player(player: Element) -> None:
-    # Without the frame rate, Label Studio would silently count 24 frames a second.
-    size = {"height": "350", "timelineHeight": "100"}
-    SubElement(player, "Video", size, name=VIDEO, value="$video", frameRate="$fps")
-    phases = SubElement(player, "TimelineLabels", name=PHASE, toName=VIDEO)
-    for name, key, colour in _PHASES:
-        SubElement(phases, "Label", value=name, hotkey=key, background=colour)
-    _heading(player, "The batter's hand, as filmed")
-    hands = SubElement(player, "Choices", name=HAND, toName=VIDEO, showInline="true")
-    for name, key in _HANDS:
-        SubElement(hands, "Choice", value=name, hotkey=key, html=f"{title(name)}-handed")
-    _heading(player, "Faults of technique (optional)")
-    faults = SubElement(
-        player, "Choices", name=FAULTS, toName=VIDEO, choice="multiple", showInline="true"
-    )
-    for number, name in enumerate(TECHNIQUE_FAULTS, 1):
-        SubElement(faults, "Choice", value=name, hotkey=f"shift+{number}", html=title(name))
-
-
-def _add_shots(column: Element, shots: Sequence[Shot]) -> None:
-    _heading(column, "Which shot?")
-    needed = {"required": "true", "requiredMessage": "Choose a shot, No shot or Can't tell."}
-    choices = SubElement(column, "Choices", needed, name=SHOT, toName=VIDEO, choice="single-radio")
-    choices.extend(_choice(name, {"hotkey": key}, text) for name, key, text in _NON_ANSWERS)
-    _insert(shots, choices, column)
-
-
 def _insert(shots: Sequence[Shot], choices: Element, root: Element) -> None:
-    """Above the non-answers, each with the first key that is free."""
+    """Add shots above the non-answers, each with the first key that is free."""
     for shot in shots:
         place = sum(choice.get("value") not in (NO_SHOT, CANT_TELL) for choice in choices)
         choices.insert(place, _choice(shot.name, _free_key(root), shot.description))
@@ -144,10 +117,6 @@ def _shot_choices(root: Element) -> Element:
     if choices is None:
         raise ServiceError(f'The project\'s labelling screen has lost its <Choices name="{SHOT}">.')
     return choices
-
-
-def _heading(parent: Element, text: str) -> None:
-    SubElement(parent, "Header", value=text, size="5", style="margin: 4px 0 0; font-size: 15px")
 
 
 def _as_text(text: str) -> str:

@@ -75,6 +75,7 @@ class ServerTask(Task):
 
     @property
     def is_untouched(self) -> bool:
+        """Whether nobody has submitted, skipped or drafted an annotation."""
         return not self.annotations and not self.drafts
 
     @property

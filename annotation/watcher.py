@@ -13,7 +13,7 @@ from annotation.sync import folder, sync
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, ServiceError
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 """A job that keeps being killed, perhaps for memory, then waits for the user."""
 HEADER = "X-CricShot-Secret"
 
@@ -62,7 +62,7 @@ class Watcher:
     def _train_if_due(self) -> None:
         job = jobs.latest_job()
         if job and job.state == "interrupted":
-            due = job.attempts < MOST_ATTEMPTS
+            due = job.attempts < MAX_ATTEMPTS
         else:
             due = (job is None or job.is_over) and jobs.new_labels(self.store) >= self.every
         if job and job.state != "running":

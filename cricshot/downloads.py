@@ -1,4 +1,4 @@
-"""Fetch a public file once, and keep it under CRICSHOT_HOME."""
+"""Downloads a public file once, and keeps it under CRICSHOT_HOME."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,17 +11,18 @@ from cricshot.files import read_whole, replacing
 from cricshot.workspace import workspace_folder
 
 TIMEOUT_S = 15
-MOST_BYTES = 100 * 2**20
+MAX_BYTES = 100 * 2**20
 
 
 def has_sha256(digest: str) -> Callable[[bytes], bool]:
+    """Return a check, for `fetch`, that content has this digest."""
     return lambda content: hashlib.sha256(content).hexdigest() == digest
 
 
-def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
-    """The local copy of `url`. A file gets its final name only once it has passed `is_right`."""
+def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
+    """Return the local copy of `url`. A download gets its name only once it passes `is_valid`."""
     target = workspace_folder("downloads") / name
-    if target.is_file() and is_right(read_whole(target)):
+    if target.is_file() and is_valid(read_whole(target)):
         return target
     try:
         content = _download(url)
@@ -31,7 +32,7 @@ def fetch(url: str, name: str, is_right: Callable[[bytes], bool]) -> Path:
     # The last two are what httpx raises for a kind of proxy that it cannot use.
     except (httpx.HTTPError, OSError, ImportError, ValueError) as error:
         raise DownloadError(f"{name} could not be downloaded ({error}).") from error
-    if not is_right(content):
+    if not is_valid(content):
         raise DownloadError(f"The download of {name} is not the expected file, so it was dropped.")
     try:
         with replacing(target) as partial:
@@ -50,6 +51,6 @@ def _download(url: str) -> bytes:
     with httpx.stream("GET", url, verify=trust, timeout=TIMEOUT_S, follow_redirects=True) as answer:
         for chunk in answer.raise_for_status().iter_bytes():
             content += chunk
-            if len(content) > MOST_BYTES:
+            if len(content) > MAX_BYTES:
                 break
     return bytes(content)

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the old one or the new one, and never a part."""
+"""Atomic writes: a crash leaves the old file or the new one, and never a part."""
 
 import errno
 import hashlib
@@ -23,7 +23,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def naming_a_full_disk(folder: Path | None = None) -> Iterator[None]:
-    """Raises `DiskFullError` for it, however a library has wrapped it."""
+    """Raise `DiskFullError` for a full disk, however a library has wrapped the error."""
     try:
         yield
     except DiskFullError:
@@ -46,7 +46,7 @@ def _no_room(error: BaseException | None) -> int | None:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yields a path to write to, which takes the target's name only if all goes well."""
+    """Yield a path to write to, which takes the target's name only if the block succeeds."""
     partial = target.with_name(f".{uuid4().hex}{_PARTIAL}")
     with naming_a_full_disk(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -65,12 +65,12 @@ def write_whole(target: Path, text: str) -> None:
 
 
 def read_whole(path: Path) -> bytes:
-    """Reads a file that another process may be replacing at this moment."""
+    """Read a file that another process may be replacing at this moment."""
     return _retried(path, path.read_bytes)
 
 
 def move(source: Path, target: Path) -> None:
-    """Renames in one step, over a file that somebody may be reading."""
+    """Rename in one step, over a file that somebody may be reading."""
     _retried(target, lambda: source.replace(target))
 
 
@@ -88,18 +88,20 @@ def _retried(path: Path, action: Callable[[], Result]) -> Result:
 
 
 def content_id(file: Path) -> str:
+    """Return a file's SHA-256, in hexadecimal."""
     with file.open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def check_unused(folder: Path) -> None:
+    """Raise DataError unless the folder is empty or does not exist."""
     if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / _PARTIAL}):
         raise DataError(f"{folder} is not an empty folder; choose a new one, so nothing is lost.")
 
 
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
-    """As `replacing`, for a folder that must be new or empty."""
+    """Yield a folder to fill, which becomes the new or empty target only if the block succeeds."""
     check_unused(target)
     # One that is there may be a mount point, so it is filled and not replaced.
     filling = target.exists()

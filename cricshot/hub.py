@@ -58,7 +58,7 @@ def is_hub_id(text: str) -> bool:
 
 
 def cached_first(repository: str, subject: str, revision: str | None = None) -> Path:
-    """The folder of a pretrained model. With a copy at hand, the network is not touched."""
+    """Return a pretrained model's folder. If it is cached, the network is not touched."""
     files, revision = (CONFIG, WEIGHTS), revision or PINNED_REVISIONS.get(repository)
     source = f"{repository}@{revision}" if revision else repository
     folder = _cached_commit(source, files) or _cached(repository, files, revision)
@@ -66,7 +66,7 @@ def cached_first(repository: str, subject: str, revision: str | None = None) -> 
 
 
 def fetch_model(source: str, subject: str, files: tuple[str, ...] = (CONFIG, WEIGHTS)) -> Path:
-    """The folder that holds the `files` of ``id`` or ``id@revision``. `subject` starts any error.
+    """Return the folder with the `files` of ``id`` or ``id@revision``. `subject` opens any error.
 
     A branch, by default main, gives its newest commit, or the last one fetched when offline.
     """
@@ -138,7 +138,7 @@ def _cached(repository: str, files: tuple[str, ...], revision: str | None) -> Pa
 
 
 def fetch_data_set(source: str) -> Path:
-    """The folder that holds the videos and lists of the data set ``id`` or ``id@revision``."""
+    """Return the folder with the videos and lists of the data set ``id`` or ``id@revision``."""
     from huggingface_hub import snapshot_download
 
     from cricshot.video.files import SUFFIXES

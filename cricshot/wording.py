@@ -1,4 +1,4 @@
-"""Numbers and users' text in sentences."""
+"""Formats numbers, times and users' text for messages."""
 
 import re
 import unicodedata
@@ -20,22 +20,23 @@ DOUBTS = (
 
 
 def not_sure(notes: Iterable[str]) -> str:
-    """The sentences that lead an unsure answer with these notes."""
+    """Return the sentences that open an unsure answer with these notes."""
     reason = " ".join(note for note in notes if note in DOUBTS) or "No one shot stands out."
     return f"Not sure: {reason[0].lower()}{reason[1:]}"
 
 
 def counted(count: int, noun: str) -> str:
+    """Put a number before a noun, in the singular or the plural."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(probability: float) -> str:
-    """Rounded, but never to a certainty that the model does not have."""
+    """Format a probability, but never round it to a certainty that the model does not have."""
     return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
 
 
 def clock(seconds: float, decimals: int = 1) -> str:
-    """As a player shows it: ``1:02.4``, or ``1:01:02.4`` past the hour."""
+    """Format seconds as a player shows them: ``1:02.4``, or ``1:01:02.4`` past the hour."""
     minutes, rest = divmod(round(seconds, decimals), 60)
     hours, minutes = divmod(int(minutes), 60)
     start = f"{hours}:{minutes:02}" if hours else str(minutes)
@@ -43,7 +44,7 @@ def clock(seconds: float, decimals: int = 1) -> str:
 
 
 def read_clock(typed: str) -> float:
-    """Seconds, from ``62.4``, ``1:02.4`` or ``1:01:02``. A comma may stand for the point."""
+    """Parse ``62.4``, ``1:02.4`` or ``1:01:02`` into seconds. A comma may stand for the point."""
     text = "".join(unicodedata.normalize("NFKC", typed).split())
     if not re.fullmatch(r"\d{1,5}(:[0-5]\d){0,2}([.,]\d\d?|\.\d+)?", text):
         raise DataError("Give the time as minutes and seconds, such as 12:34.5.")
@@ -52,12 +53,12 @@ def read_clock(typed: str) -> float:
 
 
 def first_fault(error: "ValidationError") -> str:
-    """To follow "is wrong": where, and how."""
+    """Say where and how a validation failed, in words that follow "is wrong"."""
     fault = error.errors()[0]
     place = ".".join(map(str, fault["loc"]))
     return f"{f' at {place}' if place else ''}: {fault['msg'].removeprefix('Value error, ')}"
 
 
 def printable(text: str) -> str:
-    """A file's name may hold a terminal's escape code, or bytes that are not text."""
+    """Replace control codes and undecodable bytes, which a file's name may hold, with ``?``."""
     return "".join("?" if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)

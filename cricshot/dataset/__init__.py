@@ -1,1 +1,1 @@
-"""Labelled clips."""
+"""Labelled clips: the store, its importers and its export, and examples for training."""

@@ -22,7 +22,7 @@ from cricshot.wording import clock
 
 SOURCE, ANALYST = "innings", "the analyst"
 VISITORS = "visitors"
-MOST_WAITING, MOST_WAITING_BYTES = 200, 2 * 2**30
+MAX_WAITING, MAX_WAITING_BYTES = 200, 2 * 2**30
 """The limits on visitors' clips that wait, so that a public demo cannot fill the disk."""
 Outcome = Literal[
     "added",
@@ -158,7 +158,7 @@ def suggest(store: Store, file: Path, shot: str) -> None:
     """Keep a visitor's correction for an annotator to review. It is never trained on."""
     waiting = [clip for clip, c in store.consensuses().items() if c.state == "suggested"]
     size = file.stat().st_size + sum(clip.bytes for clip in waiting)
-    if len(waiting) >= MOST_WAITING or size > MOST_WAITING_BYTES:
+    if len(waiting) >= MAX_WAITING or size > MAX_WAITING_BYTES:
         raise QueueFullError(
             "The review queue is full, so the clip was not kept. Try again another day."
         )

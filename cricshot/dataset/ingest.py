@@ -296,7 +296,7 @@ def _from_first_frame(record: ImportRecord) -> ImportRecord:
 
 
 def _labels_of(records: Sequence[ImportRecord]) -> list[Label]:
-    """Raises DataError where one voter says two things of one clip in one import."""
+    """Return all the records' labels, or raise DataError if one voter gives two answers."""
     said: dict[str, tuple[Label, ImportRecord]] = {}
     for record in records:
         for label in latest_labels(record.history):

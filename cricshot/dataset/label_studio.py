@@ -72,6 +72,7 @@ class Task(BaseModel):
 
     @property
     def fps(self) -> float | None:
+        """The task's frame rate, or None if it has none that is plausible."""
         try:
             return fps if 0.001 < (fps := float(self.data[FPS])) < 1000 else None
         except (KeyError, OverflowError, TypeError, ValueError):

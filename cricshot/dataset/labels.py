@@ -33,7 +33,7 @@ MAJORITY = 2 / 3
 LABEL_STUDIO = "label-studio/"
 """The prefix of each voter from Label Studio."""
 MARKS = ("start_s", "contact_s", "end_s")
-LONGEST_NAME = 40
+MAX_NAME_LENGTH = 40
 # "no" alone is too likely to mean something else, so this one keeps its last word.
 _NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
 
@@ -280,6 +280,6 @@ def as_name(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
     words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
     name = "_".join(words)
-    if not spelling_key(name) or len(name) > LONGEST_NAME:
-        raise DataError(f"A shot's name needs a word, and at most {LONGEST_NAME} characters.")
+    if not spelling_key(name) or len(name) > MAX_NAME_LENGTH:
+        raise DataError(f"A shot's name needs a word, and at most {MAX_NAME_LENGTH} characters.")
     return name

@@ -143,6 +143,7 @@ class Store:
                 database.executemany("DELETE FROM unsynced_removals WHERE id = ?", zip(ids))
 
     def fingerprints(self, clip_ids: Iterable[str]) -> dict[str, bytes]:
+        """Return these clips' serialised fingerprints, by id."""
         chosen = "clip IN (SELECT value FROM json_each(?))"
         query = f"SELECT clip, content FROM fingerprints WHERE {chosen} ORDER BY rowid"
         return dict(self._database.rows(query, json.dumps(list(clip_ids))))
@@ -152,6 +153,7 @@ class Store:
         return dict(self._database.rows("SELECT name, fold FROM groups"))
 
     def history(self, clip_id: str) -> list[Label]:
+        """Return a clip's labels, oldest first."""
         with self._database.connected() as database:
             return _histories(database, clip_id)[clip_id]
 

@@ -112,7 +112,7 @@ def test_an_ambiguous_name_lists_the_ids(store, tmp_path):
 
 
 def test_visitors_cannot_fill_the_disk(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(feedback, "MOST_WAITING", 1)
+    monkeypatch.setattr(feedback, "MAX_WAITING", 1)
     feedback.suggest(store, videos.distinct(tmp_path / "a.mp4", 1), "pull")
     with pytest.raises(feedback.QueueFullError):
         feedback.suggest(store, videos.distinct(tmp_path / "b.mp4", 2), "pull")

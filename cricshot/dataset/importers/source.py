@@ -21,8 +21,8 @@ from cricshot.files import naming_a_full_disk
 from cricshot.hub import fetch_data_set, is_hub_id
 from cricshot.wording import printable
 
-MOST_MEMBERS = 200_000
-LARGEST_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
+MAX_MEMBERS = 200_000
+MAX_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
 """Video barely shrinks in a zip, so one that grows more than this holds something else."""
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _UNIX = 3
@@ -107,10 +107,10 @@ def unpack(path: Path, folder: Path) -> list[str]:
 def _check_size(path: Path, members: list[ZipInfo], folder: Path) -> None:
     """A member is never unpacked beyond the size that it states."""
     size = sum(member.file_size for member in members)
-    if len(members) > MOST_MEMBERS:
-        raise DataError(f"{path} holds more than the limit of {MOST_MEMBERS:,} files. {_UNPACK_IT}")
-    if size > max(ANY_GROWTH_BYTES, LARGEST_GROWTH * path.stat().st_size):
-        raise DataError(f"{path} would grow to over {LARGEST_GROWTH} times its size. {_UNPACK_IT}")
+    if len(members) > MAX_MEMBERS:
+        raise DataError(f"{path} holds more than the limit of {MAX_MEMBERS:,} files. {_UNPACK_IT}")
+    if size > max(ANY_GROWTH_BYTES, MAX_GROWTH * path.stat().st_size):
+        raise DataError(f"{path} would grow to over {MAX_GROWTH} times its size. {_UNPACK_IT}")
     if size > shutil.disk_usage(folder).free:
         raise DataError(
             f"{path} needs {size / 1e9:,.1f} GB in the temporary folder, which has less free. "
@@ -129,7 +129,7 @@ def _name(member: ZipInfo) -> str:
 
 
 def _extract(archive: ZipFile, member: ZipInfo, folder: Path) -> str | None:
-    """Returns the cause, if the member is left out."""
+    """Extract one member, or return why it is left out."""
     name, target = PureWindowsPath(member.filename), folder / member.filename
     if name.anchor or ".." in name.parts:
         return "its name leads out of the zip"

@@ -18,7 +18,7 @@ from cricshot.errors import DataError
 from cricshot.shots import TECHNIQUE_FAULTS, find_shot, spelling_key
 from cricshot.video.files import videos_under
 
-LARGEST_LIST_BYTES = 200 * 2**20
+MAX_LIST_BYTES = 200 * 2**20
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20
 # Where a list has several of a field's names, the first here is the one read.
@@ -40,7 +40,7 @@ _BLANKS = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na",
 _HANDS = {"r": "right", "rh": "right", "rhb": "right", "l": "left", "lh": "left", "lhb": "left"}
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
-_LONGEST_TIME = 40
+_MAX_TIME_LENGTH = 40
 """The most characters that a time may have. Many more would overflow a float."""
 
 Row = tuple[int, list[str]]
@@ -50,8 +50,8 @@ Row = tuple[int, list[str]]
 def read_text(path: Path) -> str:
     """Read a user's UTF-8 file, or raise DataError if it is too large or cannot be read."""
     try:
-        if path.stat().st_size > LARGEST_LIST_BYTES:
-            raise DataError(f"{path} is larger than the limit of {LARGEST_LIST_BYTES // 2**20} MB.")
+        if path.stat().st_size > MAX_LIST_BYTES:
+            raise DataError(f"{path} is larger than the limit of {MAX_LIST_BYTES // 2**20} MB.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise DataError(f"{path} cannot be read ({error.strerror}).") from error
@@ -191,7 +191,7 @@ def _fold(text: str) -> int:
 
 def _seconds(name: str, text: str) -> float:
     """No clip lasts 1,000 seconds, so a comma can only be a decimal one."""
-    if len(text) > _LONGEST_TIME or not (found := _TIME.fullmatch(text)):
+    if len(text) > _MAX_TIME_LENGTH or not (found := _TIME.fullmatch(text)):
         raise DataError(f"{name} is {text!r}, and should be seconds, such as 1.24")
     return 60 * int(found[1] or 0) + float(found[2].replace(",", "."))
 
