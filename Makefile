@@ -4,19 +4,20 @@ BIN := $(VENV)/bin
 
 .PHONY: run test lint
 
-run: $(VENV)/installed
+run: $(VENV)/installed-all
 	$(BIN)/python app.py $(ARGS)
 
-test: $(VENV)/installed
+test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(VENV)/installed: pyproject.toml
+# The suffix names the extra: the whole product, or that with the developer tools.
+$(VENV)/installed-%: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --editable ".[$*]"
 	touch $@

@@ -5,11 +5,18 @@ from argparse import ArgumentParser, Namespace
 
 from cricshot.cli import serve
 from cricshot.cli.main import run_command
+from cricshot.errors import MissingExtraError
+from cricshot.extras import require
 from cricshot.web.serving.settings import is_local
 
 
 def run(options: Namespace) -> int:
     if options.public or not is_local(options.host):
+        return serve.run(options)
+    try:
+        require("annotate", "The annotation page")
+    except MissingExtraError as error:
+        print(f"* {error}", flush=True)
         return serve.run(options)
     from annotation.page.server import serve_page
     from cricshot.dataset.store import Store

@@ -1,5 +1,7 @@
 """The optional parts of an install, and the check that one is there before it is imported."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Literal
 
@@ -28,3 +30,15 @@ def require(extra: Extra, subject: str = "This") -> None:
             f"{subject} needs CricShot's {extra} extra. In a checkout, run: "
             f'pip install ".[{extra}]"'
         )
+
+
+@contextmanager
+def naming_a_missing_extra(subject: str) -> Iterator[None]:
+    """Turn a failed import of an extra's package into the `MissingExtraError` of that extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        for extra, modules in MODULES.items():
+            if (error.name or "").partition(".")[0] in modules:
+                require(extra, subject)
+        raise

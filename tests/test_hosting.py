@@ -9,10 +9,11 @@ from huggingface_hub import metadata_load
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_requirements_are_the_projects_dependencies():
+def test_the_requirements_are_the_projects_dependencies_with_the_train_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     lines = (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
-    assert [line for line in lines if not line.startswith("#")] == project["dependencies"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["train"]
+    assert [line for line in lines if not line.startswith("#")] == wanted
 
 
 def test_the_readme_starts_a_space_with_our_gradio():

@@ -18,6 +18,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cricshot.errors import CricShotError, ModelError, VideoError
+from cricshot.extras import naming_a_missing_extra
 from cricshot.files import content_id, naming_a_full_disk
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.wording import printable
@@ -66,7 +67,8 @@ class LocalWorker:
         from cricshot.classifier import load_classifier, stroke_finder
         from cricshot.models.bundle import find_bundle
 
-        classifier = load_classifier(folder := find_bundle(source))
+        with naming_a_missing_extra("This model"):
+            classifier = load_classifier(folder := find_bundle(source))
         try:
             scan_id, why_no_scan = stroke_finder(classifier).id, ""
         except ModelError as error:

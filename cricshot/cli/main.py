@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from cricshot import __version__
 from cricshot.cli import (
     classify,
     dataset,
@@ -19,6 +20,7 @@ from cricshot.cli import (
     tune,
 )
 from cricshot.errors import CricShotError
+from cricshot.extras import naming_a_missing_extra
 from cricshot.files import naming_a_full_disk
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="cricshot", description="Tells which cricket shot a video shows, and why."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (
         classify,
@@ -57,7 +60,7 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser.parse_args(arguments)
     try:
-        with naming_a_full_disk():
+        with naming_a_full_disk(), naming_a_missing_extra("This command"):
             return int(options.run(options))
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush again at exit.

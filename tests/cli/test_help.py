@@ -1,5 +1,11 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+from cricshot.cli.main import main
 
 # Every command is found in the help of the one above it, so a new command is covered too.
 _EVERY_HELP = """
@@ -27,3 +33,11 @@ def test_every_help_answers_without_importing_anything_heavy():
     for command in ("cricshot scan", "cricshot dataset import", "cricshot-annotate watch"):
         assert f"usage: {command} " in done.stdout
     assert HEAVY & set(done.stderr.split()) == set()
+
+
+def test_the_version_is_the_changelogs_newest(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
+    newest = re.search(r"^## ([\d.]+)$", changelog, re.M)[1]
+    assert capsys.readouterr().out == f"cricshot {newest}\n"
