@@ -35,7 +35,7 @@ class Shot:
     orthodox: bool = True
     aliases: tuple[str, ...] = ()
     colour: str = ""
-    """For every chart and export. A family's are of like hues, and none is lost on a dark page."""
+    """Its colour in charts. Choose a hue like its family's, which shows on a dark page too."""
     zones: tuple[Zone, ...] = ()
     """Where the ball usually goes, by the batter's stance."""
     commentary: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Shot lists with made-up finds, and a short reel of real strokes."""
+"""Shot lists with made-up records, and a short reel of real strokes."""
 
 import numpy as np
 
@@ -48,14 +48,14 @@ def made_up_list(folder, start_s=0):
     times, beeps_s = start_s + np.arange(500) / 25, start_s + contacts
     video = videos.encode(folder / "nets.mp4", frames, times, beeps_s=beeps_s, options={"g": "25"})
     shots = Library(folder / "scans").open(video)
-    finds = [
+    records = [
         fake_record(2.0, signature=(1, 0)),
         fake_record(6.0, replay_of_s=2.0, signature=(1, 0)),
         fake_record(10.0, "cover_drive", signature=(0, 1), hand="left"),
         fake_record(14.0, "sweep", 0.55, signature=(0.6, 0.8)),
         fake_record(18.0, "pull", 0.75, signature=(0.8, 0.6)),
     ]
-    shots.record(finds, model="toy", model_id="one", finished=True, scanned_s=20)
+    shots.record(records, model="toy", model_id="one", finished=True, scanned_s=20)
     return shots
 
 

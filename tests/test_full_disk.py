@@ -51,9 +51,9 @@ def test_an_export_leaves_no_folder(store, tmp_path, capsys):
 
 def test_a_shot_list_keeps_its_strokes(shot_list):
     before = shot_list.state(), shot_list.entries()
-    finds = [fake_record(30.0 + n) for n in range(200)]
+    records = [fake_record(30.0 + n) for n in range(200)]
     with pytest.raises(DataError, match="disk may be full"), room_for(100_000):
-        shot_list.record(finds, scanned_s=300)
+        shot_list.record(records, scanned_s=300)
     assert (shot_list.state(), shot_list.entries()) == before
 
 

@@ -33,7 +33,7 @@ class Prediction(StoredModel):
     contact_s: float
     end_s: float
     probabilities: dict[str, float] = {}
-    """Likeliest first. Empty for an added stroke in which the model saw no batter."""
+    """Each shot's, the likeliest first. It is empty for an added stroke with no batter in sight."""
     sure: bool = False
     hand: Hand | None = None
     slowdown: int = 1
@@ -60,7 +60,7 @@ class SentClip(StoredModel):
 
     clip_id: str
     start_s: float
-    """Seconds from the video's first frame."""
+    """The clip's start, in seconds from the video's first frame."""
 
 
 class Edits(StoredModel):
@@ -92,7 +92,7 @@ class Entry:
     """One row of a shot list: a prediction, and the corrections that overrule it."""
 
     id: int
-    """It stays the same when others are added or deleted."""
+    """The row's key, which stays the same when others are added or deleted."""
     prediction: Prediction
     edits: Edits
 
@@ -108,6 +108,7 @@ class Entry:
 
     @property
     def status(self) -> Status:
+        """Whether a person has checked the shot, and if not whether the model is sure of it."""
         return "checked" if self.edits.shot else "shot" if self.prediction.sure else "uncertain"
 
     @property

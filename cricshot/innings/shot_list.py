@@ -41,7 +41,7 @@ class State(StoredModel):
     address: str
     """Where it was last seen, percent-encoded; from this folder if the video is kept here."""
     stamp: tuple[int, int]
-    """Its size and time of change then."""
+    """The video's size and time of change when it was last seen."""
     duration_s: float
     start_s: float | None = 0
     """The player's time of the first frame. None in an upgraded list, until its video is found."""
@@ -58,7 +58,7 @@ class State(StoredModel):
         return stored_s + round(self.start_s or 0, 3)
 
     def stored_time(self, player_s: float) -> float:
-        """Seconds from the first frame. Raises `DataError` where the video has no picture."""
+        """Count a player's time from the first frame, or raise `DataError` outside the video."""
         first_s, last_s = self.player_time(0), self.player_time(self.duration_s)
         if not first_s - _TYPED_TO_S <= player_s <= last_s + _TYPED_TO_S:
             raise DataError(
@@ -96,6 +96,7 @@ class ShotList:
         return self.folder.name
 
     def is_new(self) -> bool:
+        """Tell whether the list has yet to be given its video."""
         return not self._database.rows("SELECT 1 FROM state")
 
     def state(self) -> State:
@@ -220,7 +221,7 @@ def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
 
 
 def _add_unknown_start(database: sqlite3.Connection) -> None:
-    """Only the video can say when it starts, and it may be on a disk that is not plugged in."""
+    """Mark the start as unknown: only the video can say, and its disk may not be plugged in."""
     database.execute("UPDATE state SET content = json_set(content, '$.start_s', NULL)")
 
 

@@ -59,6 +59,7 @@ class ShotListView:
 
     @cached_property
     def entries(self) -> list[Entry]:
+        """The entries that pass the filter."""
         return self.filter(self.everything)
 
     @cached_property

@@ -24,7 +24,7 @@ CARD, EVALUATION = "README.md", "evaluation.json"
 
 
 def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) -> None:
-    """Also writes the figures themselves, as ``evaluation.json``."""
+    """Write a trained bundle's card, and the figures in it as ``evaluation.json``."""
     card = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         name=config.name,
         backbone=config.backbone.hub_id,
@@ -39,7 +39,7 @@ def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) ->
 
 
 def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path) -> None:
-    """The parent's terms and credit carry over, since its clips are still learnt from."""
+    """Write a fine-tuned bundle's card, with the terms of the parent, whose clips it replays."""
     earlier = (parent / CARD).read_text(encoding="utf-8") if (parent / CARD).is_file() else ""
     card = Template(_TUNED_TEMPLATE.read_text(encoding="utf-8")).substitute(
         name=config.name,
@@ -56,7 +56,7 @@ def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path)
 
 
 def write_paper_card(folder: Path, config: PaperConfig, training: str, public: bool) -> None:
-    """`public` says whether it learnt from the public data folder."""
+    """Write the card of a paper's model. `public` says whether it learnt from the public clips."""
     settings = config.recipe.model_dump(exclude_none=True)
     card = Template(_PAPER_TEMPLATE.read_text(encoding="utf-8")).substitute(
         name=config.name,

@@ -17,7 +17,7 @@ BUNDLE_FILES = (CONFIG, WEIGHTS, MEMORY, CARD, EVALUATION, REPORT)
 
 
 def publish(folder: Path, repository: str, public: bool = False) -> str:
-    """One commit, so that nobody fetches half of a model. Returns the repository's address."""
+    """Push a bundle in one commit, so that nobody fetches half, and return its address."""
     name = (load_bundle(folder) if is_ours(folder) else load_paper_bundle(folder)).config.name
     if not (folder / CARD).is_file():
         raise ModelError(f"{folder} has no {CARD}, and a model is not published without its terms.")

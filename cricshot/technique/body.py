@@ -21,12 +21,12 @@ _LONGEST_GAPS_S = ((-0.4, -0.2), (0.125, 0.07))
 _HELD_S = 0.025
 """The bat of the frame at contact stands for this long on each side of it."""
 _STRAY = 0.06
-"""In heights: a joint this far from its neighbours in time counts half."""
+"""A joint this many heights from its neighbours in time counts half."""
 
 _SWAP_COST = 0.06
-"""In metres of movement a frame: how much smoother a swap of sides must make the limbs."""
+"""How much smoother a swap of sides must make the limbs, in metres of movement a frame."""
 _FARTHEST_NOSE, _HEAD_STILL_S = 0.13, 0.1
-"""In heights of the striker's box: from the helmet, for this long on each side of contact."""
+"""How far the nose may be from the helmet, in box heights, for this long round contact."""
 _FARTHEST_HANDS = 0.25
 """How far apart the hands may be, in heights."""
 _LIMBS = tuple(

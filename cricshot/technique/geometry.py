@@ -116,6 +116,7 @@ def front_knee_bend(skeleton: Skeleton) -> Floats:
 
 
 def knee_bend(skeleton: Skeleton) -> Floats:
+    """Measure the mean bend of both knees."""
     return (front_knee_bend(skeleton) + _bend(skeleton, "back", "hip", "knee", "ankle")) / 2
 
 
@@ -168,6 +169,7 @@ def hand_speed(skeleton: Skeleton) -> Floats:
 
 
 def toe_speed(skeleton: Skeleton) -> Floats:
+    """Measure the speed of the bat's toe past the hips, in heights a second."""
     return _speed(skeleton.toe_path)
 
 

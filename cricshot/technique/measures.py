@@ -16,19 +16,19 @@ Basis = Literal["body", "hands", "bat"]
 DEGREES, HEIGHT, SPEED = "degrees", "% of height", "heights/s"
 
 STRAIGHT_BELOW, CROSS_FROM = 30, 45
-"""Degrees from the vertical. Between them the bat is angled. A typical pull or cut reads 55."""
+"""Between these degrees from the vertical the bat is angled. A typical pull or cut reads 55."""
 _RAISED_FROM = 135
 SMALLEST_BATTER = 60
-"""Pixels of standing height."""
+"""The least standing height that is measured, in pixels."""
 _MOST_DISAGREEMENT = 2
-"""In tolerances. Readings farther apart than this are not both within one of their mean."""
+"""Readings more than this many tolerances apart are not both within one of their mean."""
 _LEAST_SEEN = 0.6
 """The share of a phase through which the joints must be seen."""
 _FEWEST_FRAMES_A_SECOND = 18
 _SHORTEST_STRAIGHT_BAT = 0.33
-"""In heights. Any shorter, and it may be a level bat that points at the camera."""
+"""A bat that looks shorter than this, in heights, may be a level bat that points at the camera."""
 _FARTHEST_HANDS = 0.15
-"""In heights, from the bat's grip. Any farther, and the arms were misread."""
+"""Hands farther than this from the bat's grip, in heights, mean that the arms were misread."""
 _FROM_ARMS = ("hands_from_body", "hand_speed", "front_elbow_height")
 _HIDDEN = "A part that it needs is hidden, misread or out of the picture."
 _NEEDS = {
@@ -251,6 +251,7 @@ def empty_measures(reason: str) -> tuple[Measure, ...]:
 
 
 def is_too_small(body: Body) -> bool:
+    """Tell whether the batter covers too few pixels to be measured."""
     return bool(np.median(body.heights) < SMALLEST_BATTER)
 
 

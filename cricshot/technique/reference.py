@@ -28,6 +28,7 @@ class Distribution:
         return cls(len(values), tuple(np.percentile(values, PERCENTILES).round(2).tolist()))
 
     def at(self, percentile: float) -> float:
+        """Return the value at a percentile."""
         return float(np.interp(percentile, PERCENTILES, self.values))
 
     def rank(self, value: float) -> "PercentileRank":

@@ -19,7 +19,7 @@ class PoseFrame:
     time_s: float
     """The time that a player shows at this frame."""
     offset_s: float
-    """From contact, in the batter's own time."""
+    """The seconds from contact, in the batter's own time."""
     square: Floats
     """The crop: left, top, right and bottom."""
     joints: Floats
@@ -49,7 +49,7 @@ class Technique:
     analysis: Analysis
     """The shot, the stroke and the hand, as `classify` gives them."""
     measures: tuple[Measure, ...]
-    """Always every measure, in one order."""
+    """A measure for every metric, in the order of `METRICS`."""
     cues: tuple[Cue, ...] = ()
     view: View | None = None
     slowdown: float | None = None

@@ -25,14 +25,14 @@ _BARS_EVERY = 4
 _DRIFT_S = 0.03
 """Sound runs on unbroken, through rounded timestamps, until it is this far out."""
 _FADE_S = 0.01
-"""Against a click at each join."""
+"""Sound fades for this long at each join, which would otherwise click."""
 
 _JUMP_SIZE = (80, 45)
 _NEIGHBOURS = np.arange(-5, 6) != 0
-"""Enough to reach past the repeated frames of slow motion."""
+"""The changes that one is compared with reach past the repeated frames of slow motion."""
 _JUMP_RATIO = 2.5
 _LEAST_CHANGE = 2.0
-"""In luma levels. A keyframe's flicker on a still scene is less."""
+"""The least change that is a jump, in luma levels. A keyframe's flicker is less."""
 
 
 class Span(NamedTuple):

@@ -27,7 +27,7 @@ class Limits:
     duration_s: float
     frames: int
     pixels: int
-    """In all the frames together, which is what decoding takes time for."""
+    """The pixels of all the frames together, which is what decoding takes time for."""
 
     def check_file(self, size: int) -> None:
         if size > self.file_bytes:
@@ -67,9 +67,9 @@ class Limits:
 
 
 CLIP_LIMITS = Limits(16 * _GB, MAX_DURATION_S, 15_000, 65 * _GB)
-"""Room for a minute of a phone's ProRes, of 1080p at 240 frames a second, 4K at 120 or 8K at 30."""
+"""A clip may be a minute of a phone's ProRes, or of 1080p at 240 fps, 4K at 120 or 8K at 30."""
 SCAN_LIMITS = Limits(1000 * _GB, MAX_DURATION_H * 3600, 5_200_000, 23_000 * _GB)
-"""Room for the whole time in 1080p at 120 frames a second, or in 4K at 60."""
+"""A scan may last the whole time in 1080p at 120 frames a second, or in 4K at 60."""
 
 
 def check_size(width: int, height: int) -> None:
