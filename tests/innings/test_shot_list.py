@@ -22,7 +22,7 @@ def contacts(entries):
     return [entry.contact_s for entry in entries]
 
 
-def test_a_replay_and_a_deleted_find_are_not_counted(shot_list):
+def test_a_replay_and_a_deleted_entry_are_not_counted(shot_list):
     first, replay, drive, *_ = shot_list.entries()
     assert shot_mix(ShotListView.of(shot_list).counted) == [
         ("pull", 2),

@@ -52,7 +52,7 @@ def test_starting_late_allows_for_a_clock_that_restarts(tmp_path):
     assert_every_start_agrees(joined(tmp_path / "joined.ts", *parts))
 
 
-def test_fast_video_is_thinned_alike_from_any_start(tmp_path):
+def test_fast_video_is_downsampled_alike_from_any_start(tmp_path):
     path = encode(tmp_path / "a.mp4", FRAMES, fps=60)
     for start_s in (1.51, 1.525):
         clip, _ = read_excerpt(path, Span(start_s, 1.6))

@@ -44,6 +44,6 @@ def test_thinning_is_even_whatever_the_rounding(fps, stride, decimals):
     assert kept == list(range(0, 500, stride))
 
 
-def test_jittery_30_fps_is_not_thinned():
+def test_jittery_30_fps_is_not_downsampled():
     times = np.arange(90) / 30 + np.random.default_rng(0).uniform(-0.006, 0.006, 90)
     assert len(list(downsample((t, None) for t in times))) >= 89

@@ -86,7 +86,7 @@ def test_a_late_start_and_a_stall_become_a_steady_rate_from_zero(tmp_path):
     assert (times[0], numbers) == (0, [0, 1, 2, 3, 4, 4, 5, 5, 6, 7])
 
 
-def test_a_fast_camera_is_thinned_to_60(tmp_path):
+def test_a_fast_camera_is_downsampled_to_60(tmp_path):
     source = videos.encode(tmp_path / "a.mp4", videos.numbered(17), fps=240)
     assert write_playable(source, tmp_path / "out.mp4") == 60
     assert played(tmp_path / "out.mp4")[1] == [0, 4, 8, 12, 16]
