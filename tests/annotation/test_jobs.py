@@ -3,6 +3,7 @@ import time
 import httpx
 import psutil
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from annotation import jobs
 from annotation.cli import main
@@ -66,6 +67,13 @@ def test_a_new_watcher_takes_up_a_killed_job_though_label_studio_is_down(labelle
     assert (job.number, job.attempts, job.state) == (1, 2, "promoted")
     assert [event.model for event in events()] == ["small", "tuned-1"]
     assert job.report().curves.keys() == {"appearance", "motion", "pose"}
+
+
+@pytest.fixture
+def hub(hub, monkeypatch):
+    """A job's processes take the backbone from the real cache, as the stand-in lacks it."""
+    monkeypatch.setenv("HF_HUB_CACHE", HF_HUB_CACHE)
+    return hub
 
 
 def test_a_hub_job_is_paid_for_once_and_leaves_nothing_behind(labelled, hub):
