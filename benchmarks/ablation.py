@@ -9,8 +9,9 @@ from pathlib import Path
 
 import torch
 
-from cricshot.dataset.examples import DELIVERIES
+from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.dataset.folds import FOLDS
+from cricshot.evaluation.scoring import Answer, macro_f1, top1
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS
 from cricshot.models.history import DEFAULT_MODEL
@@ -20,7 +21,6 @@ from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
 from cricshot.training.evaluate import fold_pipelines, viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
-from cricshot.training.metrics import Answer, macro_f1, top1
 from cricshot.training.train import held_out
 
 CHANGES = {
@@ -52,7 +52,7 @@ def scores(clips, labels, models, streams=STREAMS):
 def main(data):
     folder = find_bundle(DEFAULT_MODEL)
     bundles = [pipeline.bundle for pipeline in fold_pipelines(folder)]
-    clips, labels = viewed_corpus(data, folder), bundles[0].config.labels
+    clips, labels = viewed_corpus(load_corpus(data), folder), bundles[0].config.labels
     shipped = {fold: bundles[fold].shots for fold in FOLDS}
     rows = {"the shipped recipe": scores(clips, labels, shipped)}
     for name in STREAMS:

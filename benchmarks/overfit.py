@@ -12,20 +12,20 @@ from uuid import uuid4
 
 import torch
 
-from cricshot.dataset.examples import load_example_set
+from cricshot.dataset.examples import load_corpus, load_example_set
 from cricshot.errors import ModelError
+from cricshot.evaluation.cross_validation import Split
 from cricshot.models.bundle import find_bundle
-from cricshot.models.papers.bundle import PaperConfig
-from cricshot.models.recipe import Recipe
-from cricshot.models.registry import ARCHITECTURES, OURS, PUBLISHED
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.papers import PaperConfig
+from cricshot.models.papers.classifier import build_stem, to_input
+from cricshot.models.recipe import Recipe, changed
+from cricshot.models.registry import architectures
 from cricshot.training.cache import Shelf
 from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
-from cricshot.training.papers.feed import Feed
-from cricshot.training.papers.fit import fit_paper, outputs
-from cricshot.training.recipes import changed
+from cricshot.training.papers import Feed, fit_paper, outputs
 from cricshot.training.run import ALONE, Run
-from cricshot.training.splits import Split
 
 LABELS = ("cover_drive", "pull", "square_cut", "sweep")
 EPOCHS = (30, 120, 480)
@@ -44,7 +44,7 @@ class RandomFeed(Feed):
 
     def _through_stem(self, sample):
         if not self._settled:
-            pixels = self._config.preprocessing.tensor(sample.pictures["frames"], self._device)
+            pixels = to_input(sample.pictures["frames"], self._config.preprocessing)
             torch.optim.swa_utils.update_bn([pixels], self._stem)
             self._settled = True
         return super()._through_stem(sample)
@@ -52,7 +52,9 @@ class RandomFeed(Feed):
 
 def ours(data, handful):
     clips = [
-        clip for clip in viewed_corpus(data, find_bundle(OURS.name)) if clip.example in handful
+        clip
+        for clip in viewed_corpus(load_corpus(data), find_bundle(DEFAULT_MODEL))
+        if clip.example in handful
     ]
     model = fit_shots(clips, LABELS, Recipe())
     logits = sum(stream_logits(model, [clip.marked for clip in clips]).values())
@@ -62,7 +64,7 @@ def ours(data, handful):
 def paper(model, handful):
     config, note = PaperConfig.of(model, LABELS, model.recipe), ""
     try:
-        config.stem(torch.device("cpu"))
+        build_stem(config)
     except ModelError:
         config, note = config.model_copy(update={"backbone": None}), "random backbone"
     frames, steps = HEAVY.get(model.name, (None, None))
@@ -74,7 +76,7 @@ def paper(model, handful):
     for epochs in [steps] if steps else EPOCHS:
         quick = {"optimiser": "adam", "batch": len(handful), "epochs": epochs, "patience": epochs}
         config = config.model_copy(update={"recipe": changed(model.recipe, quick)})
-        network = fit_paper(config, Split("", handful, handful, []), feed, MIXED).bundle.network
+        network = fit_paper(config, Split("", handful, handful, []), feed, MIXED).network
         logits = outputs(network, feed, handful, ALONE)
         if logits.softmax(dim=1)[range(len(truths)), truths].min() > 0.5:
             break
@@ -87,10 +89,10 @@ def main(data, names):
     ]
     handful = [next(e for e in broadcast if e.label == label) for label in LABELS]
     print("| model | right | lowest probability | steps | s | |\n" + "| --- " * 6 + "|")
-    for name in names or ARCHITECTURES:
+    for name in names or architectures():
         started = time.monotonic()
         logits, clips, steps, note = (
-            paper(PUBLISHED[name], handful) if name in PUBLISHED else ours(data, handful)
+            ours(data, handful) if name == DEFAULT_MODEL else paper(architectures()[name], handful)
         )
         truths = torch.tensor([LABELS.index(clip.label) for clip in clips])
         right = int((logits.argmax(dim=1) == truths).sum())

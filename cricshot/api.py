@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
-    from cricshot.classifier import Classifier
+    from cricshot.models.registry import Classifier
 
 
 def classify(
@@ -27,6 +27,6 @@ def classify(
 
 @lru_cache(maxsize=2)
 def _classifier(model: str) -> "Classifier":
-    from cricshot.classifier import load_classifier
+    from cricshot.models.registry import load_model
 
-    return load_classifier(model)
+    return load_model(model)

@@ -12,7 +12,7 @@ from cricshot.arrays import Floats
 from cricshot.errors import ModelError
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
-from cricshot.models.config import Fusion
+from cricshot.models.config import Config, Fusion
 from cricshot.models.encoder import load_encoder
 from cricshot.models.glimpse import Glimpse, Senses
 from cricshot.models.history import live_model
@@ -35,6 +35,10 @@ class Pipeline:
     bundle: Bundle
     senses: Senses
     why_no_pose: str = ""
+
+    @property
+    def config(self) -> Config:
+        return self.bundle.config
 
     @property
     def name(self) -> str:

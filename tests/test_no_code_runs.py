@@ -16,8 +16,8 @@ from cricshot.models.bundle import SHIPPED, load_bundle
 from cricshot.models.config import Backbone
 from cricshot.models.encoder import load_encoder, torch_engine
 from cricshot.models.memory import MEMORY, load_memory
-from cricshot.models.papers.bundle import load_paper_bundle
-from cricshot.models.registry import PUBLISHED
+from cricshot.models.papers.networks import frozen_blocks
+from cricshot.models.registry import find_architecture, load_model
 from cricshot.training.loop import fit, full_batch_loader
 from cricshot.training.run import Run
 
@@ -58,7 +58,7 @@ def remote_code(trace):
     [
         ("cricshot", WEIGHTS, load_bundle),
         ("cricshot", MEMORY, load_memory),
-        ("kumar-lrcn", WEIGHTS, load_paper_bundle),
+        ("kumar-lrcn", WEIGHTS, load_model),
     ],
 )
 def test_a_pickle_in_place_of_weights_is_refused(model, file, load, pickled, tmp_path):
@@ -96,11 +96,11 @@ def test_of_a_backbones_repository_only_numbers_are_read(load, hub, trace, pickl
 
 def test_a_papers_backbone_is_built_by_our_name_for_it_and_not_by_its_config(hub, pickled):
     config = json.dumps({"architecture": "hf-hub:club/other"}).encode()
-    backbone = PUBLISHED["efficientnet-gru"].backbone
+    backbone = find_architecture("efficientnet-gru").backbone
     for name, weights in (("pickle", pickled), ("numbers", save({"a": torch.zeros(1)}))):
         hub.files[f"models/club/{name}"] = {CONFIG: config, WEIGHTS: weights}
         with pytest.raises(ModelError, match=f"The backbone club/{name}"):
-            backbone.stem(None, f"club/{name}")
+            frozen_blocks(backbone, None, f"club/{name}")
     assert not any("other" in line for line, _ in hub.requests)
 
 

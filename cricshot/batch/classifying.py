@@ -10,9 +10,9 @@ from pathlib import Path
 from cricshot.analysis import Analysis
 from cricshot.batch.executor import Executor
 from cricshot.batch.worker import SharedFile, Worker, digest
-from cricshot.classifier import Classifier
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import content_id, read_whole, write_whole
+from cricshot.models.registry import Classifier
 from cricshot.reports.explanation import draw_explanation, write_explanation
 from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip

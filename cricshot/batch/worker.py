@@ -24,8 +24,8 @@ from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.wording import printable
 
 if TYPE_CHECKING:
-    from cricshot.classifier import Classifier
     from cricshot.models.bundle import ModelSource
+    from cricshot.models.registry import Classifier
 
 Result = TypeVar("Result")
 _MODEL_FILES = (CONFIG, WEIGHTS)
@@ -64,11 +64,11 @@ class LocalWorker:
     @classmethod
     def load(cls, source: "ModelSource | None") -> Self:
         """Load a model by its name, folder or Hub id. None stands for the live one."""
-        from cricshot.classifier import load_classifier, stroke_finder
-        from cricshot.models.bundle import find_bundle
+        from cricshot.classifier import stroke_finder
+        from cricshot.models.registry import find_model, load_model
 
         with naming_a_missing_extra("This model"):
-            classifier = load_classifier(folder := find_bundle(source))
+            classifier = load_model(folder := find_model(source))
         try:
             scan_id, why_no_scan = stroke_finder(classifier).id, ""
         except ModelError as error:
@@ -138,9 +138,9 @@ class PackedModel:
 
     @classmethod
     def read(cls, source: "ModelSource | None") -> Self:
-        from cricshot.models.bundle import find_bundle
+        from cricshot.models.registry import find_model
 
-        folder = find_bundle(source)
+        folder = find_model(source)
         try:
             return cls(folder, {name: (folder / name).read_bytes() for name in _MODEL_FILES})
         except OSError as error:

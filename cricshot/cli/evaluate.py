@@ -3,16 +3,25 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import MODEL, add_data, add_split, add_training, clips_of, run_of
+from cricshot.cli.options import (
+    MODEL,
+    add_data,
+    add_split,
+    add_training,
+    clips_of,
+    recipes_of,
+    run_of,
+)
 from cricshot.errors import CricShotError, ModelError
+from cricshot.extras import require
 
 if TYPE_CHECKING:
     from cricshot.dataset.examples import ExampleSet
-    from cricshot.reports.results import Result
+    from cricshot.evaluation.results import Result
     from cricshot.training.run import Run
 
 
@@ -38,21 +47,24 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.models.registry import OURS, PUBLISHED
-    from cricshot.reports.results import own_results, record
+    from cricshot.evaluation.results import own_results, record
+    from cricshot.models.history import DEFAULT_MODEL
+    from cricshot.models.registry import architectures
     from cricshot.reports.scores import comparison_table, result_tables
 
-    studied = [name for name, model in PUBLISHED.items() if model.rerun is not None]
-    names = options.model or (studied if options.split == "baseline-study" else [OURS.name])
+    studied = [name for name, model in architectures().items() if model.rerun is not None]
+    names = options.model or (studied if options.split == "baseline-study" else [DEFAULT_MODEL])
+    require("train", "Evaluating")
     where = run_of(options)
+    clips = cache(partial(clips_of, options, where))
     # Every mistake in the command is found before the first model is trained.
-    scorers = {name: _scorer(name, options, where) for name in names}
+    scorers = {name: _scorer(name, options, where, clips) for name in names}
     folder = options.record or own_results()
     folder.mkdir(parents=True, exist_ok=True)
-    clips, results, failed = clips_of(options, where), [], False
+    results, failed = [], False
     for name, scorer in scorers.items():
         try:
-            result = scorer(clips)
+            result = scorer()
         except ModelError as error:
             print(f"cricshot: {name} was not scored. {error}", file=sys.stderr)
             failed = True
@@ -69,33 +81,25 @@ def run(options: Namespace) -> int:
 
 
 def _scorer(
-    name: str, options: Namespace, where: "Run"
-) -> Callable[["ExampleSet"], "Result | None"]:
-    from cricshot.models.bundle import find_bundle, is_ours, read_as
-    from cricshot.models.papers.bundle import PaperConfig
-    from cricshot.models.registry import PUBLISHED
-    from cricshot.training.papers.score import score_paper
-    from cricshot.training.recipes import paper_recipes
-    from cricshot.training.scorecard import score_ours
+    name: str, options: Namespace, where: "Run", clips: Callable[[], "ExampleSet"]
+) -> Callable[[], "Result | None"]:
+    """Check what was asked of one model, and return the work that scores it."""
+    from cricshot.evaluation.cross_validation import cross_validate
+    from cricshot.models.registry import architecture_of, architectures, find_model
 
-    if name in PUBLISHED:
-        recipes = paper_recipes(name, options.tuned, dict(options.set))
-        return partial(score_paper, recipes, kind=options.split, run=where)
-    folder = find_bundle(name)
-    if not is_ours(folder):
-        architecture = read_as(PaperConfig, folder).architecture
+    if (named := architectures().get(name)) and not named.evaluates_bundles:
+        recipes = recipes_of(options, named)
+        return lambda: cross_validate(named, recipes, clips(), options.split, where)
+    folder = find_model(name)
+    architecture = architecture_of(folder)
+    if not architecture.evaluates_bundles:
         raise ModelError(
-            f"{name} may have learnt from these clips. `--model {architecture}`, with the same "
-            "settings, trains it anew for each split."
+            f"{name} may have learnt from these clips. `--model {architecture.name}`, with the "
+            "same settings, trains it anew for each split."
         )
     if options.set or options.tuned or options.split != "grouped" or where.processes > 1:
         raise CricShotError(
-            f"{name} is scored by its own twins on the grouped folds, and is not trained again: "
-            "--split, --set, --tuned, --devices and --nodes are for the papers' models."
+            f"{name} is scored as it is, and is not trained again: --split, --set, --tuned, "
+            "--devices and --nodes are for the papers' models."
         )
-    if not (options.data / "clips.csv").is_file():
-        raise CricShotError(
-            f"{options.data} has no clips.csv with the folds that {name} was trained on. For a "
-            "folder for each label, name a paper's model with --model."
-        )
-    return partial(score_ours, data=options.data, folder=folder)
+    return partial(architecture.evaluate, folder, options.data)

@@ -16,40 +16,39 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     if options.leaderboard:
-        from cricshot.reports.leaderboard import recorded_boards
+        from cricshot.evaluation.results import recorded_boards
+        from cricshot.reports.scores import board_tables
 
         for board in recorded_boards():
-            print(f"## {printable(board.title)}\n\n{board.markdown()}")
+            print(f"## {printable(board.title)}\n\n{board_tables(board)}")
         return 0
 
     from cricshot.models.bundle import named_models
     from cricshot.models.history import live_model
-    from cricshot.models.registry import ARCHITECTURES
+    from cricshot.models.registry import architectures
 
     trained, live = named_models(), live_model()
     rows = [
-        _row(name, trained.get(name)) | {"live": name == live} for name in ARCHITECTURES | trained
+        _row(name, trained.get(name)) | {"live": name == live} for name in architectures() | trained
     ]
     print(json.dumps(rows) if options.json else "\n".join(map(_text, rows)))
     return 0
 
 
 def _row(name: str, folder: Path | None) -> dict[str, Any]:
-    from cricshot.models.papers.bundle import read_any_config
-    from cricshot.models.registry import ARCHITECTURES, count_parameters
+    from cricshot.models.registry import architecture_of, find_architecture
 
-    config = read_any_config(folder) if folder else None
-    architecture = ARCHITECTURES[config.architecture if config else name]
+    architecture = architecture_of(folder) if folder else find_architecture(name)
     return {
         "name": name,
-        "trainable_parameters": count_parameters(architecture, getattr(config, "recipe", None)),
+        "trainable_parameters": architecture.count_parameters(folder),
         "architecture": architecture.name,
         "summary": architecture.summary,
-        "labels": config.labels if config else [],
+        "labels": architecture.read_config(folder).labels if folder else [],
     }
 
 
 def _text(row: dict[str, Any]) -> str:
     known = f"\n  trained on: {printable(', '.join(row['labels']))}" if row["labels"] else ""
-    count = f"{row['trainable_parameters']:,} trainable parameters"
-    return f"{row['name']}{' (live)' * row['live']}: {row['summary']}; {count}{known}"
+    count = f"; {n:,} trainable parameters" if (n := row["trainable_parameters"]) else ""
+    return f"{row['name']}{' (live)' * row['live']}: {row['summary']}{count}{known}"

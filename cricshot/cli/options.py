@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from cricshot.errors import DataError
 from cricshot.shots import find_shot, spelling_key
@@ -14,6 +14,8 @@ from cricshot.wording import printable
 if TYPE_CHECKING:
     from cricshot.batch.executor import Executor
     from cricshot.dataset.examples import ExampleSet
+    from cricshot.models.recipe import Recipes
+    from cricshot.models.registry import Architecture
     from cricshot.training.run import Run
 
 MODEL = "NAME|DIR|HUB_ID"
@@ -98,7 +100,7 @@ def add_training(parser: ArgumentParser, searching: bool = False) -> None:
         "--precision", choices=("32-true", "bf16-mixed", "16-mixed"), default="32-true"
     )
     if searching:
-        parser.set_defaults(devices=1, nodes=1)
+        parser.set_defaults(devices=1, nodes=1, tuned=None)
         return
     group.add_argument("--tuned", type=Path, metavar="FILE", help="settings from `cricshot tune`")
     for name, what in (
@@ -112,6 +114,13 @@ def run_of(options: Namespace) -> "Run":
     from cricshot.training.run import choose_run
 
     return choose_run(options.accelerator, options.devices, options.nodes, options.precision)
+
+
+def recipes_of(options: Namespace, architecture: "Architecture[Any]") -> "Recipes[Any]":
+    """The settings that --tuned and --set choose."""
+    from cricshot.models.recipe import Recipes
+
+    return Recipes.choose(architecture.name, architecture.recipe, options.tuned, dict(options.set))
 
 
 def clips_of(options: Namespace, run: "Run") -> "ExampleSet":

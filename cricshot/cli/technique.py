@@ -43,7 +43,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.classifier import load_classifier, stroke_finder
+    from cricshot.classifier import stroke_finder
+    from cricshot.models.registry import load_model
     from cricshot.reports.technique import as_text
     from cricshot.technique.result import Comparison
     from cricshot.technique.study import Known
@@ -56,7 +57,7 @@ def run(options: Namespace) -> int:
         asked.append((options.against, Known(None, *other)))
     elif any(fact is not None for fact in other):
         raise CricShotError("The options for the other clip need --against.")
-    pipeline = stroke_finder(load_classifier(options.model))
+    pipeline = stroke_finder(load_model(options.model))
     shot = None if options.shot is None else shot_named(options.shot, pipeline.labels)
 
     strokes: list[Technique] = []

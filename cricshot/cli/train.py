@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import MODEL, add_data, add_training, clips_of, run_of
+from cricshot.cli.options import MODEL, add_data, add_training, clips_of, recipes_of, run_of
 from cricshot.errors import CricShotError
+from cricshot.extras import require
+from cricshot.files import check_unused
 from cricshot.progress import Printed
 
 
@@ -34,8 +36,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.models.history import DEFAULT_MODEL
-
+    require("train", "Training")
     if not options.data:
         chosen = (options.accelerator, options.precision, options.devices, options.nodes)
         if (
@@ -50,7 +51,7 @@ def run(options: Namespace) -> int:
         return _finetune(options)
     if options.snapshot:
         raise CricShotError("--snapshot is for fine-tuning, and goes without --data.")
-    return _train_ours(options) if options.model in (None, DEFAULT_MODEL) else _train_paper(options)
+    return _train(options)
 
 
 def _finetune(options: Namespace) -> int:
@@ -72,48 +73,19 @@ def _finetune(options: Namespace) -> int:
     return int(bool(report.refusals))
 
 
-def _train_ours(options: Namespace) -> int:
-    from cricshot.models.bundle import new_model_folder, read_config
-    from cricshot.reports.model_card import write_model_card
-    from cricshot.reports.results import own_results, record
-    from cricshot.reports.scores import result_tables
-    from cricshot.training.recipes import our_recipes
-    from cricshot.training.scorecard import score_ours
-    from cricshot.training.train import train
-
-    recipes, where = our_recipes(options.tuned, dict(options.set)), run_of(options)
-    if not (options.data / "clips.csv").is_file():
-        raise CricShotError(
-            f"{options.data} has no clips.csv. To teach our model a folder of clips, use `cricshot "
-            "dataset import` and fine-tune; or name a paper's model with --model."
-        )
-    clips, out = clips_of(options, where), options.out or new_model_folder(recipes.architecture)
-    recipes.check_fair(clips.id, "grouped")
-    train(options.data, out, recipes, where, options.new_finder)
-    if where.leads:
-        result = score_ours(clips, options.data, out)
-        write_model_card(out, read_config(out), result.stages or {})
-        record(result, own_results())
-        where.tidy()
-        print(result_tables(result), _how_to_use(options, out), sep="\n")
-    return 0
-
-
-def _train_paper(options: Namespace) -> int:
+def _train(options: Namespace) -> int:
     from cricshot.models.bundle import new_model_folder
-    from cricshot.training.papers.train import train_paper
-    from cricshot.training.recipes import paper_recipes
+    from cricshot.models.history import DEFAULT_MODEL
+    from cricshot.models.registry import find_architecture
 
-    if options.new_finder:
-        raise CricShotError("--new-finder is for our own model.")
-    recipes, where = paper_recipes(options.model, options.tuned, dict(options.set)), run_of(options)
-    out = options.out or new_model_folder(recipes.architecture)
-    summary = train_paper(recipes, clips_of(options, where), out, where)
+    architecture = find_architecture(options.model or DEFAULT_MODEL)
+    options.set = options.set + [("new_finder", "true")] * options.new_finder
+    recipes, where = recipes_of(options, architecture), run_of(options)
+    out = options.out or new_model_folder(architecture.name)
+    check_unused(out)
+    summary = architecture.train(clips_of(options, where), recipes, out, where)
     if where.leads:
         where.tidy()
-        print(summary, _how_to_use(options, out), sep="\n")
+        print(summary)
+        print(f"Use it with `cricshot classify CLIP --model {out if options.out else out.name}`.")
     return 0
-
-
-def _how_to_use(options: Namespace, out: Path) -> str:
-    return f"Use it with `cricshot classify CLIP --model {out if options.out else out.name}`."

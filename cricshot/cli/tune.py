@@ -3,8 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import add_data, add_split, add_training, clips_of, positive, run_of
+from cricshot.cli.options import (
+    add_data,
+    add_split,
+    add_training,
+    clips_of,
+    positive,
+    recipes_of,
+    run_of,
+)
 from cricshot.errors import CricShotError
+from cricshot.extras import require
 from cricshot.files import write_whole
 
 
@@ -29,26 +38,20 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.models.registry import OURS
-    from cricshot.training.recipes import our_recipes, paper_recipes
-    from cricshot.training.tune import Search, tune_ours, tune_paper
+    require("train", "Tuning")
+    from cricshot.models.registry import find_architecture
+    from cricshot.training.tune import Search, tune
 
     if options.out.exists():
         raise CricShotError(
             f"{options.out} is there already; choose a new name, so nothing is lost."
         )
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    where, fixed = run_of(options), dict(options.set)
-
-    def search() -> Search:
-        clips = clips_of(options, where)
-        return Search(clips, options.split, options.trials, options.inner_folds, {*fixed}, where)
-
-    tuned = (
-        tune_ours(our_recipes(None, fixed), options.data, search())
-        if options.model == OURS.name
-        else tune_paper(paper_recipes(options.model, None, fixed), search())
-    )
+    architecture, where = find_architecture(options.model), run_of(options)
+    start, fixed = recipes_of(options, architecture), {*dict(options.set)}
+    clips = clips_of(options, where)
+    search = Search(clips, options.split, options.trials, options.inner_folds, fixed, where)
+    tuned = tune(architecture, start, search)
     write_whole(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
     where.tidy()
     print(f"Wrote {options.out}. Give it to `cricshot train` or `evaluate` with --tuned.")

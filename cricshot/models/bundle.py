@@ -20,7 +20,6 @@ from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_
 from cricshot.models.config import FORMAT_VERSION, Config
 from cricshot.models.gate import Gate
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
-from cricshot.models.registry import PUBLISHED
 from cricshot.models.shot_model import ShotModel
 from cricshot.runtime.device import SETTING, best_device
 from cricshot.vision.finder import StrikerFinder
@@ -114,9 +113,6 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
         return named[source]
     if (folder := Path(source).expanduser()).is_dir():
         return folder
-    if source in PUBLISHED:
-        command = f"cricshot train --model {source} --data DIR"
-        raise ModelError(f"{source} has not been trained on this machine; `{command}` does that.")
     if isinstance(source, str) and is_hub_id(source):
         return fetch_model(source, f"The model {source}", files)
     names = ", ".join(named)
@@ -181,13 +177,8 @@ def fold_folder(folder: Path, fold: int) -> Path:
     return folder / "folds" / str(fold)
 
 
-def is_ours(folder: Path) -> bool:
-    """Whether a bundle is of our own architecture, and not of a paper's."""
-    return bool(_read_fields(folder).get("architecture") == DEFAULT_MODEL)
-
-
 def read_config(folder: Path) -> Config:
-    if (name := _read_fields(folder).get("architecture")) in tuple(PUBLISHED):
+    if (name := _read_fields(folder).get("architecture", DEFAULT_MODEL)) != DEFAULT_MODEL:
         raise ModelError(
             f"{folder.name} is a {name}, which finds no stroke. It can classify, and cannot be "
             "fine-tuned or made live."

@@ -1,19 +1,26 @@
-"""The settings that a model is trained with: ours, and those of the papers' models."""
+"""The settings that a model is trained with: its defaults, the user's, or those that were tuned."""
 
-from typing import Annotated, Literal
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from cricshot.errors import DataError
 from cricshot.models.config import Section, Share, StreamName
-from cricshot.vision.croppers import CropperName
+from cricshot.wording import first_fault
 
+AnyRecipe = TypeVar("AnyRecipe", bound=Section)
+SplitName = Literal["grouped", "random", "baseline-study"]
+Figure = Annotated[float, Field(ge=0), AfterValidator(lambda value: round(value, 4))]
 Inflation = Literal["average", "scaled", "negative"]
 Decay = Annotated[float, Field(ge=0, le=10)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Recipe(Section):
-    """Our model's. The defaults were chosen on the deliveries, which the headline leaves out."""
+    """Our model's settings. They were chosen on the deliveries, which the headline leaves out."""
 
     appearance_decay: Decay = 1e-4
     motion_decay: Decay = 5e-5
@@ -26,6 +33,8 @@ class Recipe(Section):
     balance: Share = 0.5
     """From 0, where every clip counts alike, to 1, where every shot does."""
     attention: bool = True
+    new_finder: bool = False
+    """Whether to train a striker finder too, in place of using the shipped one."""
     seed: Seed = 0
 
     @model_validator(mode="before")
@@ -41,7 +50,7 @@ class Recipe(Section):
 
 
 class PaperRecipe(Section):
-    """A setting that is None does not apply to the model."""
+    """The settings of a paper's model. One that is None does not apply to that model."""
 
     optimiser: Literal["sgd", "adam"] = "adam"
     learning_rate: float = Field(gt=0, le=1)
@@ -61,6 +70,103 @@ class PaperRecipe(Section):
     dropout: float | None = Field(default=None, ge=0, lt=1)
     thawed: int | None = Field(default=None, ge=0, le=9)
     """How many of the backbone's last blocks are trained."""
-    cropper: CropperName | None = None
+    cropper: Literal["striker", "ssd"] | None = None
     inflation: Inflation | None = None
     """How a 2D kernel is spread over time."""
+
+
+class Tuning(Section):
+    """How settings were searched for, and on which clips."""
+
+    data_id: str
+    split: SplitName
+    trials: int
+    inner_folds: int
+    searched: tuple[str, ...]
+    inner_accuracy: dict[str, Figure]
+    minutes: float
+
+
+class Recipes(Section, Generic[AnyRecipe]):
+    """An architecture's settings for each split of the clips, as ``cricshot tune`` writes them."""
+
+    format_version: Literal[1] = 1
+    architecture: str
+    whole: AnyRecipe
+    """For a model of all the clips, and for each split that has none of its own."""
+    by_split: dict[str, AnyRecipe] = Field(default_factory=dict)
+    """Each was chosen without the clips that its split scores."""
+    tuning: Tuning | None = None
+
+    @classmethod
+    def choose(
+        cls, name: str, default: AnyRecipe, file: Path | None, changes: Mapping[str, str]
+    ) -> "Recipes[AnyRecipe]":
+        """The settings in a file, or else the architecture's defaults, with the user's changes."""
+        kind: type[Recipes[AnyRecipe]] = cls.__class_getitem__(type(default))  # type: ignore[assignment]
+        if file is None:
+            return kind(architecture=name, whole=default).changed(changes)
+        try:
+            recipes = kind.model_validate(json.loads(file.read_bytes()))
+        except ValueError as error:
+            why = first_fault(error) if isinstance(error, ValidationError) else ": it is not JSON"
+            raise DataError(f"{file} is not this model's settings{why}.") from error
+        if recipes.architecture != name:
+            raise DataError(
+                f"{file} holds settings for {recipes.architecture}, and not for {name}."
+            )
+        for recipe in (recipes.whole, *recipes.by_split.values()):
+            if fault := misfit(recipe, default):
+                raise DataError(f"A setting in {file} is wrong: {name} has {fault}.")
+        return recipes.changed(changes)
+
+    def of(self, split: str) -> AnyRecipe:
+        return self.by_split.get(split, self.whole)
+
+    def changed(self, changes: Mapping[str, str]) -> Self:
+        by_split = {name: changed(recipe, changes) for name, recipe in self.by_split.items()}
+        tuning = self.tuning and self.tuning.model_copy(
+            update={"searched": tuple(n for n in self.tuning.searched if n not in changes)}
+        )
+        whole = changed(self.whole, changes)
+        return self.model_copy(update={"whole": whole, "by_split": by_split, "tuning": tuning})
+
+    def departures(self, default: AnyRecipe) -> list[str]:
+        """The settings that are not the defaults, apart from those that were searched."""
+        searched = self.tuning.searched if self.tuning else ()
+        return [
+            f"{name}={str(value).lower()}, not {str(getattr(default, name)).lower()}"
+            for name, value in self.whole
+            if value != getattr(default, name) and name not in searched
+        ]
+
+    def check_fair(self, data_id: str, split: SplitName) -> None:
+        """Refuse tuned settings for any splits but those that they were held out from."""
+        if self.tuning and (self.tuning.data_id, self.tuning.split) != (data_id, split):
+            what = (
+                "other clips" if self.tuning.data_id != data_id else f"--split {self.tuning.split}"
+            )
+            raise DataError(
+                f"These settings were tuned for {what}, so clips that would be scored may have "
+                "helped to choose them. Run `cricshot tune` with this data and split."
+            )
+
+
+def changed(recipe: AnyRecipe, changes: Mapping[str, object]) -> AnyRecipe:
+    """A recipe with some settings changed, and checked."""
+    known = [name for name, value in recipe if value is not None]
+    for name in changes:
+        if name not in known:
+            raise DataError(f"This model has no setting {name!r}. It has: {', '.join(known)}.")
+    try:
+        return type(recipe).model_validate(recipe.model_dump() | dict(changes))
+    except ValidationError as error:
+        raise DataError(f"A setting is wrong{first_fault(error)}.") from error
+
+
+def misfit(recipe: Section, default: Section) -> str:
+    """Name a setting that only one of two recipes has, as "no hidden" or "a dropout"."""
+    for name, value in default:
+        if (value is None) != (getattr(recipe, name) is None):
+            return f"{'no' if value is None else 'a'} {name}"
+    return ""

@@ -1,47 +1,207 @@
-"""Every architecture that CricShot can train: its own, and those of four papers."""
+"""The registry of architectures, and `load_model`, which loads a trained model of any of them.
 
-import torch
-from torch import nn
+The registry is lazy: an architecture imports torch only when one of its methods needs it.
+"""
 
-from cricshot.models.architecture import Architecture, Published
-from cricshot.models.config import Backbone, Preprocessing
-from cricshot.models.gate import Gate
-from cricshot.models.papers import bhat, dual_3d, efficientnet, kumar, pose_lstm, sen
-from cricshot.models.recipe import PaperRecipe
-from cricshot.models.shot_model import ShotModel
-from cricshot.vision.spotter import StrokeSpotter
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
+
+from pydantic import ConfigDict
+
+from cricshot.errors import ModelError
+from cricshot.hub import CONFIG
+from cricshot.models.bundle import ModelSource, find_bundle, named_models, read_as
+from cricshot.models.config import Labels, Section
+from cricshot.models.recipe import AnyRecipe, Recipes, SplitName
+from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+
+    from cricshot.analysis import Analysis
+    from cricshot.dataset.examples import ExampleSet
+    from cricshot.evaluation.cross_validation import Split
+    from cricshot.evaluation.results import Result
+    from cricshot.training.run import Run
 
 COUNTED_CLASSES = 10
 """Parameters are counted for this many, as the papers count them."""
+_REGISTERED: dict[str, "Architecture[Any]"] = {}
 
 
-class _Ours(Architecture):
-    def untrained(self, classes: int) -> nn.Module:
-        from cricshot.vision.finder_network import FinderNetwork
+class Classifier(Protocol):
+    """A trained model, loaded and ready to answer clips."""
 
-        width = Backbone().width
-        shots = ShotModel(classes, len(Preprocessing().offsets_s), width)
-        return nn.ModuleList([FinderNetwork(), StrokeSpotter(), shots, Gate(width)])
+    @property
+    def name(self) -> str: ...
 
+    @property
+    def labels(self) -> tuple[str, ...]: ...
 
-OURS = _Ours(
-    name="cricshot",
-    summary="finds the striker and the stroke; frozen DINOv2, motion and pose streams",
-)
-PUBLISHED: dict[str, Published] = {
-    model.name: model
-    for paper in (sen, kumar, bhat, efficientnet, pose_lstm, dual_3d)
-    for model in paper.MODELS
-}
-ARCHITECTURES: dict[str, Architecture] = {OURS.name: OURS, **PUBLISHED}
+    @property
+    def config(self) -> Section:
+        """Its bundle's config, as `Architecture.read_config` reads it."""
+
+    def analyse(self, clip: Clip, file: str) -> "Analysis":
+        """Answer one clip. `file` is what the answer calls it."""
 
 
-def trainable_parameters(network: nn.Module) -> int:
-    return sum(p.numel() for p in network.parameters() if p.requires_grad)
+class ModelConfig(Section):
+    """What the ``config.json`` of every architecture's bundles holds, beside its own fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = 1
+    architecture: str
+    name: str
+    labels: Labels
 
 
-def count_parameters(architecture: Architecture, recipe: PaperRecipe | None = None) -> int:
-    with torch.device("meta"):
-        if recipe and isinstance(architecture, Published):
-            return trainable_parameters(architecture.build(COUNTED_CLASSES, recipe))
-        return trainable_parameters(architecture.untrained(COUNTED_CLASSES))
+@dataclass(frozen=True)
+class FoldModel:
+    """A model that was trained without a split's test clips, and its answers to them."""
+
+    analyses: Sequence["Analysis"]
+    """In the order of the test clips."""
+    load: Callable[[], Classifier]
+    budget: str
+    """What its training took, with a ``{}`` for each of `counts`, which vary from fold to fold."""
+    counts: Sequence[int]
+    seconds: float | None = None
+    side_tasks: Mapping[str, Sequence[tuple[bool, bool]]] = field(default_factory=dict)
+    """For each further task and clip: whether the model is right, and the commonest answer is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture(ABC, Generic[AnyRecipe]):
+    """Base class to inherit from when adding a kind of model.
+
+    Implement `load` and `train`, and pass an instance to `register_architecture`. Every command
+    then takes its name. The other methods have defaults, which it may make quicker or richer.
+    """
+
+    name: str
+    summary: str
+    recipe: AnyRecipe
+    """Its default settings."""
+    paper: str = ""
+    claim: str = ""
+    """The accuracy that its paper reports, and on what."""
+    rerun: float | None = None
+    """What the baseline study measured for it on CricShot10."""
+    departures: tuple[str, ...] = ()
+    """From the paper, in every run here."""
+
+    version: ClassVar[int] = 1
+    """Raise it with any change to training that an unfinished run must not be resumed across."""
+    evaluates_bundles: ClassVar[bool] = False
+    """Whether its bundles record their training clips. If not, it is trained anew to be scored."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> Classifier:
+        """Load a bundle that `train` wrote."""
+
+    @abstractmethod
+    def train(self, clips: "ExampleSet", recipes: Recipes[AnyRecipe], out: Path, run: "Run") -> str:
+        """Write a bundle, with a `ModelConfig`, to the new folder `out`. Say how training went."""
+
+    def read_config(self, folder: Path) -> Any:
+        """Read and check a bundle's config, which has at least the fields of `ModelConfig`."""
+        return read_as(ModelConfig, folder)
+
+    def check_bundle(self, folder: Path) -> None:
+        """Raise `ModelError` unless a bundle's weights fit its config. No backbone is needed."""
+        self.load(folder)
+
+    def fit_split(
+        self, clips: "ExampleSet", split: "Split", recipe: AnyRecipe, run: "Run"
+    ) -> FoldModel:
+        """One step of cross-validation: train without a split's test clips, and answer them."""
+        taught = [*split.training, *split.validation]
+        scored, extra = ([e for e in taught if e.in_benchmark == kept] for kept in (True, False))
+        own = replace(clips, scored=scored, extra=extra, corpus=[])
+        with TemporaryDirectory() as scratch:
+            out = Path(scratch, self.name)
+            self.train(own, Recipes(architecture=self.name, whole=recipe), out, run)
+            classifier = self.load(out)
+        analyses = [classifier.analyse(read_clip(e.path), e.id) for e in split.test]
+        return FoldModel(analyses, lambda: classifier, "on {} clips", [len(taught)])
+
+    def evaluate(self, folder: Path, data: Path) -> "Result":
+        """Score a trained bundle on the clips under `data` that it has not learnt from."""
+        raise NotImplementedError("Only an architecture that `evaluates_bundles` has this.")
+
+    def search_space(
+        self, clips: "ExampleSet", kind: SplitName, recipe: AnyRecipe
+    ) -> dict[str, "BaseDistribution"]:
+        """The settings that tuning searches, starting from `recipe`."""
+        return {}
+
+    def validation_accuracy(
+        self, clips: "ExampleSet", split: "Split", recipe: AnyRecipe, run: "Run"
+    ) -> float:
+        """Tuning's objective: train on a split's training clips, and score its validation clips."""
+        held_out = replace(split, validation=[], test=split.validation)
+        pairs = zip(
+            self.fit_split(clips, held_out, recipe, run).analyses, held_out.test, strict=True
+        )
+        return fmean(analysis.shot == example.label for analysis, example in pairs)
+
+    def count_parameters(self, folder: Path | None = None) -> int | None:
+        """Its trainable parameters, or a bundle's, for `COUNTED_CLASSES`. None if not countable."""
+        return None
+
+
+def register_architecture(architecture: Architecture[Any]) -> None:
+    """Make an architecture known by its name, to every command and to `load_model`."""
+    if architecture.name in architectures():
+        raise ModelError(f"There is already an architecture called {architecture.name}.")
+    _REGISTERED[architecture.name] = architecture
+
+
+def architectures() -> dict[str, Architecture[Any]]:
+    """Every architecture by name, with those that ship first."""
+    built_in = import_module("cricshot.architectures").BUILT_IN
+    return {architecture.name: architecture for architecture in built_in} | _REGISTERED
+
+
+def find_architecture(name: str) -> Architecture[Any]:
+    """Look an architecture up by name, or raise a `ModelError` that lists them."""
+    if name not in (known := architectures()):
+        raise ModelError(f"{name} is not an architecture. There are: {', '.join(known)}.")
+    return known[name]
+
+
+def architecture_of(folder: Path) -> Architecture[Any]:
+    """The architecture that a bundle's config names."""
+    name = read_as(ModelConfig, folder).architecture
+    if name not in (known := architectures()):
+        raise ModelError(f"{folder / CONFIG} is wrong: {name} is not one that this CricShot knows.")
+    return known[name]
+
+
+def read_model_config(folder: Path) -> Any:
+    """The checked config of a bundle of any architecture. See `ModelConfig`."""
+    return architecture_of(folder).read_config(folder)
+
+
+def find_model(source: ModelSource | None = None) -> Path:
+    """Find the bundle for a name, a folder or a Hub id. The default is the live model's."""
+    untrained = isinstance(source, str) and source in architectures().keys() - named_models()
+    if untrained and not Path(str(source)).is_dir():
+        command = f"cricshot train --model {source} --data DIR"
+        raise ModelError(f"{source} has not been trained on this machine; `{command}` does that.")
+    return find_bundle(source)
+
+
+def load_model(source: ModelSource | None = None) -> Classifier:
+    """Load a model of any architecture by name, folder or Hub id. The default is the live one."""
+    folder = find_model(source)
+    return architecture_of(folder).load(folder)

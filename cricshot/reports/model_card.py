@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from string import Template
-from typing import Any
 
+from cricshot.evaluation.results import Result
 from cricshot.files import write_whole
 from cricshot.models.config import Config
-from cricshot.models.papers.bundle import PaperConfig
+from cricshot.models.papers import PaperConfig
 from cricshot.reports.candidate import Report
 from cricshot.reports.scores import score_tables
 from cricshot.shots import missing_from
@@ -23,8 +22,9 @@ _TERMS = re.compile(r"^## Terms and credit\n.*?(?=^## |\Z)", re.MULTILINE | re.D
 CARD, EVALUATION = "README.md", "evaluation.json"
 
 
-def write_model_card(folder: Path, config: Config, scores: Mapping[str, Any]) -> None:
-    """Write a trained bundle's card, and the figures in it as ``evaluation.json``."""
+def write_model_card(folder: Path, config: Config, result: Result) -> None:
+    """Write our model's card, and ``evaluation.json`` with its figures and its weights' digest."""
+    scores = {"weights": result.weights} | (result.stages or {})
     card = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
         name=config.name,
         backbone=config.backbone.hub_id,

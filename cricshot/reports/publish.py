@@ -6,9 +6,8 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS, reaching_hub
-from cricshot.models.bundle import is_ours, load_bundle
 from cricshot.models.memory import MEMORY
-from cricshot.models.papers.bundle import load_paper_bundle
+from cricshot.models.registry import architecture_of
 from cricshot.reports.candidate import REPORT
 from cricshot.reports.model_card import CARD, EVALUATION, NO_TERMS
 
@@ -18,7 +17,9 @@ BUNDLE_FILES = (CONFIG, WEIGHTS, MEMORY, CARD, EVALUATION, REPORT)
 
 def publish(folder: Path, repository: str, public: bool = False) -> str:
     """Push a bundle in one commit, so that nobody fetches half, and return its address."""
-    name = (load_bundle(folder) if is_ours(folder) else load_paper_bundle(folder)).config.name
+    architecture = architecture_of(folder)
+    architecture.check_bundle(folder)
+    name = architecture.read_config(folder).name
     if not (folder / CARD).is_file():
         raise ModelError(f"{folder} has no {CARD}, and a model is not published without its terms.")
     if NO_TERMS.strip().encode() in (folder / CARD).read_bytes():

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cricshot.models.registry import ARCHITECTURES
-from cricshot.reports.results import Accuracy, Result, Scores
+from cricshot.evaluation.results import Accuracy, Board, Result, Scores
+from cricshot.models.registry import find_architecture
 from cricshot.wording import printable
 
 Table = tuple[Sequence[str], Sequence[Sequence[object]]]
-_BRACKETED = "{:.1%} ({:.0%} to {:.0%})"
 _NAMES = {
     "deliveries": "deliveries (model-labelled, untaught shots too)",
     "singles": "singles (untaught shots too)",
@@ -16,11 +15,12 @@ _NAMES = {
 
 
 def result_tables(result: Result) -> str:
+    """All that ``cricshot evaluate`` prints of one result."""
     scores, timing = result.scores, result.timing
     error = "unknown" if scores.calibration_error is None else f"{scores.calibration_error:.3f}"
     parts = [
         f"## {result.title}: {result.split} split of {printable(result.data)}",
-        f"Accuracy {with_interval(scores.overall)} on {scores.overall.clips} clips; by split, "
+        f"Accuracy {scores.overall} on {scores.overall.clips} clips; by split, "
         f"{', '.join(map(_percent, scores.by_split.values()))}. A clip takes "
         f"{timing.seconds:.2f} s ({timing.hardware}). Training: {result.budget}.",
         markdown_table(*label_rows(scores)),
@@ -47,7 +47,7 @@ def label_rows(scores: Scores) -> Table:
 
 
 def source_rows(scores: Scores) -> Table:
-    rows = [(name, row.clips, with_interval(row)) for name, row in scores.by_source.items()]
+    rows = [(name, row.clips, str(row)) for name, row in scores.by_source.items()]
     return ("source", "clips", "accuracy"), rows
 
 
@@ -60,24 +60,27 @@ def side_task_lines(result: Result) -> list[str]:
 
 
 def comparison_table(results: Sequence[Result]) -> str:
-    """The baseline study's columns."""
+    """Several results side by side, in the baseline study's columns."""
     rows = []
     for result in sorted(results, key=lambda r: -r.scores.overall.accuracy):
-        weighted, rerun = result.scores.weighted, ARCHITECTURES[result.architecture].rerun
+        weighted, rerun = result.scores.weighted, find_architecture(result.architecture).rerun
         rates = map(_percent, (weighted.precision, weighted.recall, weighted.f1))
         study = "" if rerun is None else f"{rerun:.2%}"
-        rows.append((result.title, with_interval(result.scores.overall), *rates, study))
+        rows.append((result.title, result.scores.overall, *rates, study))
     weighted_columns = ("weighted precision", "weighted recall", "weighted F1")
     return markdown_table(
         ("model", "accuracy", *weighted_columns, "the study, on CricShot10"), rows
     )
 
 
-def with_interval(row: Accuracy) -> str:
-    return _BRACKETED.format(row.accuracy, *row.interval)
+def board_tables(board: Board) -> str:
+    """A leaderboard's notes, its figures, and how each model was trained."""
+    tables = (markdown_table(*board.figures()), markdown_table(*board.methods()))
+    return "\n\n".join([*map(printable, board.notes), *tables]) + "\n"
 
 
 def score_tables(card: Mapping[str, Any]) -> str:
+    """Our model's `scorecard`, as its model card shows it."""
     posed, blind = card["with_pose"], card["without_pose"]
     by_fold = ", ".join(map(_percent, posed["top1_by_fold"]))
     statuses = ", ".join(f"{n} `{status}`" for status, n in sorted(posed["not_batting"].items()))
@@ -122,7 +125,7 @@ def _accuracy(subsets: Mapping[str, Any]) -> str:
         (
             _NAMES.get(name, name),
             row["clips"],
-            _BRACKETED.format(row["top1"], *row["top1_interval"]),
+            Accuracy(clips=row["clips"], accuracy=row["top1"], interval=row["top1_interval"]),
             "{:.2f} ({:.2f} to {:.2f})".format(row["macro_f1"], *row["macro_f1_interval"]),
             _percent(row["coverage"]),
             _percent(row["precision"]),

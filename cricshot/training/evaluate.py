@@ -1,30 +1,36 @@
 """Score a bundle's five twins, each on the fold that it never saw, through the whole pipeline."""
 
+import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from cricshot.analysis import Analysis
-from cricshot.dataset.examples import NOT_BATTING, load_corpus
+from cricshot.dataset.examples import (
+    NOT_BATTING,
+    Example,
+    ExampleSet,
+    is_data_folder,
+    load_example_set,
+)
 from cricshot.dataset.folds import FOLDS
-from cricshot.errors import ModelError
+from cricshot.errors import DataError, ModelError
+from cricshot.evaluation.cross_validation import fold_name, score_folds
+from cricshot.evaluation.results import Result, weights_digest
+from cricshot.evaluation.scoring import Answer, scorecard
 from cricshot.models.bundle import fold_folder, load_bundle
-from cricshot.pipeline import Pipeline
-from cricshot.training.folds import check_folds
-from cricshot.training.metrics import Answer
+from cricshot.models.recipe import Recipe, Recipes
+from cricshot.models.registry import Architecture, FoldModel
+from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.training.senses import cached_senses, view_shelf
 from cricshot.training.traces import Traced, trace_all
 from cricshot.training.views import Viewed, view_all
 from cricshot.video.reader import read_clip
 
-
-@dataclass(frozen=True)
-class Evaluation:
-    with_pose: Sequence[Answer]
-    without_pose: Sequence[Answer]
+_RECORD, _RECIPES = Path("folds", "clips.json"), Path("folds", "recipes.json")
 
 
 def fold_pipelines(folder: Path) -> list[Pipeline]:
@@ -38,12 +44,12 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
     return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), senses) for f in FOLDS]
 
 
-def viewed_corpus(data: Path, folder: Path) -> list[Viewed]:
+def viewed_corpus(corpus: Sequence[Example], folder: Path) -> list[Viewed]:
     """The data folder's strokes, as marked and as the bundle's twins spot them."""
     pipelines = fold_pipelines(folder)
     first = pipelines[0].bundle
     return view_all(
-        trace_all(load_corpus(data), first.finder),
+        trace_all(corpus, first.finder),
         [pipeline.bundle.spotter for pipeline in pipelines],
         pipelines[0].senses,
         first.config.preprocessing.offsets_s,
@@ -51,20 +57,67 @@ def viewed_corpus(data: Path, folder: Path) -> list[Viewed]:
     )
 
 
-def evaluate(data: Path, folder: Path) -> Evaluation:
-    """No box, contact or hand that we marked is given to the pipeline."""
-    examples = [e for e in load_corpus(data) if e.label or e.source == NOT_BATTING]
+def evaluate_bundle(architecture: Architecture[Recipe], folder: Path, data: Path) -> Result:
+    """Score a bundle of our architecture on the data folder that it was trained on."""
+    if not is_data_folder(data):
+        raise DataError(
+            f"{data} has no clips.csv with the folds that {folder.name} was trained on."
+        )
+    return score_fold_models(architecture, folder, load_example_set(data))
+
+
+def score_fold_models(
+    architecture: Architecture[Recipe], folder: Path, clips: ExampleSet
+) -> Result:
+    """Score each fold by the bundle's model without it. None is given a box, contact or hand."""
     pipelines = fold_pipelines(folder)
+    recipes = Recipes.choose(architecture.name, architecture.recipe, folder / _RECIPES, {})
+    recipes.check_fair(clips.id, "grouped")
+    examples = [e for e in clips.corpus if e.label or e.source == NOT_BATTING]
     check_folds(folder, examples)
-    with_pose, without_pose = [], []
+    analyses, with_pose, without_pose = {}, [], []
     for traced in tqdm(trace_all(examples, pipelines[0].bundle.finder), "answers", mininterval=10):
         example = traced.example
         pipeline, clip = pipelines[example.fold], read_clip(example.path)
         spot = pipeline.bundle.spotter.spot(traced.traces)
-        with_pose.append(_answer(traced, pipeline.judge(clip, spot, example.id), clip.start_s))
+        analyses[example] = replace(pipeline.judge(clip, spot, example.id), evidence=None)
+        with_pose.append(_answer(traced, analyses[example], clip.start_s))
         blind = replace(pipeline, senses=replace(pipeline.senses, pose_reader=None))
         without_pose.append(_answer(traced, blind.judge(clip, spot, example.id), clip.start_s))
-    return Evaluation(with_pose, without_pose)
+    whole = load_pipeline(folder)
+    marked = [e for e in examples if e.has_stroke and e.label in whole.labels]
+    budget = (
+        f"{recipes.whole.steps} full-batch steps on {{}} clips ({{}} model-labelled), with marked "
+        "contacts; its finder and spotter are trained apart"
+    )
+    tests, models = {}, []
+    for fold in FOLDS:
+        test = tests[fold_name(fold)] = [e for e in clips.scored if e.fold == fold]
+        taught = [example for example in marked if example.fold != fold]
+        counts = (len(taught), sum(example.model_labelled for example in taught))
+        models.append(FoldModel([analyses[e] for e in test], lambda: whole, budget, counts))
+    result = score_folds(architecture, recipes, clips, "grouped", tests, models)
+    stages, weights = scorecard(with_pose, without_pose), weights_digest(folder)
+    return result.model_copy(update={"model": whole.name, "weights": weights, "stages": stages})
+
+
+def record_folds(bundle: Path, examples: Sequence[Example], recipes: Recipes[Recipe]) -> None:
+    """Note in a bundle each clip's fold and the settings, so that held out stays held out."""
+    (bundle / _RECORD).parent.mkdir(parents=True, exist_ok=True)
+    folds = {example.id: example.fold for example in examples}
+    (bundle / _RECORD).write_text(json.dumps(folds, sort_keys=True) + "\n", encoding="utf-8")
+    (bundle / _RECIPES).write_text(recipes.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def check_folds(bundle: Path, examples: Sequence[Example]) -> None:
+    """Refuse clips that have changed fold since a bundle was trained."""
+    folds = json.loads((bundle / _RECORD).read_bytes())
+    for example in examples:
+        if folds.get(example.id, example.fold) != example.fold:
+            raise DataError(
+                f"{example.path.name} was in fold {folds[example.id]} in training and is now in "
+                f"fold {example.fold}, so it would be scored by a model that has seen it."
+            )
 
 
 def _answer(traced: Traced, analysis: Analysis, first_frame_s: float) -> Answer:

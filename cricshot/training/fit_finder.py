@@ -1,7 +1,8 @@
 """Train the striker finder on the teacher's boxes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -10,20 +11,57 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 from torchvision.ops import generalized_box_iou_loss
+from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
+from cricshot.dataset.examples import DELIVERIES, Example, load_boxes
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
-from cricshot.training.pictures import BoxedFrame
 from cricshot.training.run import ALONE, Run
+from cricshot.video.source import read_pictures
 from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, cell_boxes
 from cricshot.vision.finder_network import FinderNetwork
-from cricshot.vision.pixels import to_batch
+from cricshot.vision.pixels import resize, to_batch
 
 PATCH = 192
 BATCH = 16
 STEPS = 2400
 HELD_OUT_FOLD = 1
 """The finder never sees this fold, so that it can be checked on clips that are new to it."""
+_TALLEST = 480
+
+
+@dataclass(frozen=True)
+class BoxedFrame:
+    """A frame and its boxes in pixels. `striker` has one row, or none where nobody is batting."""
+
+    image: Image
+    striker: Floats
+    others: Floats
+    weight: float = 1.0
+
+
+def boxed_frames(examples: Sequence[Example]) -> Iterator[tuple[Example, BoxedFrame]]:
+    """Read from the clips each frame that the teacher boxed."""
+    boxes = load_boxes()
+    for example in tqdm([e for e in examples if e.id in boxes], "boxed frames", mininterval=10):
+        wanted = boxes[example.id]
+        for number, (_, picture) in enumerate(read_pictures(example.path)):
+            if found := wanted.get(number):
+                width, height = picture.size
+                zoom = min(1, _TALLEST / height)
+                image = resize(picture.rgb(), round(width * zoom), round(height * zoom))
+                weight = _weight(example, batting=bool(len(found.striker)))
+                frame = BoxedFrame(image, found.striker * zoom, found.others * zoom, weight)
+                yield example, frame
+            if number >= max(wanted):
+                break
+
+
+def _weight(example: Example, batting: bool) -> float:
+    """Deliveries are many and alike; the untrimmed clips are few and hold most of the variety."""
+    if not batting:
+        return 0.7
+    return {DELIVERIES: 0.7, "sensei": 0.7, "battingedge": 1.0}.get(example.source, 2.2)
 
 
 def fit_finder(

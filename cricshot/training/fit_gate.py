@@ -13,7 +13,7 @@ from cricshot.arrays import Floats, Image
 from cricshot.dataset.examples import NOT_BATTING, Example
 from cricshot.models.gate import Gate, summarise
 from cricshot.models.glimpse import Senses
-from cricshot.training.pictures import BoxedFrame, boxed_frames
+from cricshot.training.fit_finder import BoxedFrame, boxed_frames
 from cricshot.training.views import Viewed
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop

@@ -23,7 +23,7 @@ _RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
 
 @dataclass(frozen=True)
 class Run:
-    """The default is one quiet process on the CPU that keeps nothing."""
+    """Where training happens. The default is one quiet process on the CPU that keeps nothing."""
 
     accelerator: str = "cpu"
     devices: int = 1
@@ -32,7 +32,7 @@ class Run:
     precision: Precision = "32-true"
     folder: Path | None = None
     title: str = ""
-    """Of the progress bar. Without one there is no bar."""
+    """The progress bar's title. Without one there is no bar."""
     opened: list[Path] = field(default_factory=list)
     """The folders of a command's runs, which all its parts share."""
 
@@ -49,8 +49,26 @@ class Run:
         title = self.title and f"{self.title}, {name}"
         return replace(self, folder=self.folder and self.folder / name, title=title)
 
+    @contextmanager
+    def resumable(self, title: str, *identity: str) -> Iterator[Self]:
+        """Give the run a folder for checkpoints, which the same work finds again."""
+        key = digest(*(part.encode() for part in (*identity, self.precision)))[:16]
+        run = replace(self, folder=workspace_folder("runs") / key, title=title)
+        assert run.folder
+        if not run.leads:
+            yield run
+            return
+        run.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(run.folder.with_suffix(".lock")).acquire(timeout=0)
+        except Timeout as error:
+            raise CricShotError(f"The same run of {title} is already going on.") from error
+        with lock:
+            yield run
+        run.opened.append(run.folder)
+
     def tidy(self) -> None:
-        """Once the command has written all that it made. Until then a rerun repeats nothing."""
+        """Delete the checkpoints, once the command has written all that it made."""
         while self.opened:
             shutil.rmtree(self.opened.pop(), ignore_errors=True)
 
@@ -66,7 +84,7 @@ ALONE = Run()
 def choose_run(
     accelerator: str = "auto", devices: int = 1, nodes: int = 1, precision: Precision = "32-true"
 ) -> Run:
-    """An `accelerator` other than ``auto`` holds for the frozen networks too."""
+    """Check the training options. An `accelerator` that is named runs the frozen networks too."""
     if accelerator != "auto":
         request_device(accelerator)
     accelerator, gpus = best_device().type, gpu_count()
@@ -75,22 +93,3 @@ def choose_run(
     if accelerator == "cpu" and precision == "16-mixed":
         raise CricShotError("16-mixed needs a GPU; on a CPU, use bf16-mixed.")
     return Run(accelerator, devices, nodes, precision)
-
-
-@contextmanager
-def resumable(run: Run, title: str, *identity: str) -> Iterator[Run]:
-    """A run with a folder that the same work finds again."""
-    key = digest(*(part.encode() for part in (*identity, run.precision)))[:16]
-    run = replace(run, folder=workspace_folder("runs") / key, title=title)
-    assert run.folder
-    if not run.leads:
-        yield run
-        return
-    run.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(run.folder.with_suffix(".lock")).acquire(timeout=0)
-    except Timeout as error:
-        raise CricShotError(f"The same run of {title} is already going on.") from error
-    with lock:
-        yield run
-    run.opened.append(run.folder)

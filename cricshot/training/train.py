@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -11,37 +11,40 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from cricshot.dataset.examples import Example, examples_id, load_corpus, shots_to_learn
+from cricshot.dataset.examples import Example, ExampleSet, examples_id, shots_to_learn
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
-from cricshot.files import check_unused, new_folder
+from cricshot.evaluation.cross_validation import Split, fold_name
+from cricshot.evaluation.results import own_results, record
+from cricshot.files import new_folder
 from cricshot.models.bundle import (
     Bundle,
     as_stored,
     find_bundle,
     fold_folder,
     load_bundle,
+    read_config,
     save_bundle,
 )
 from cricshot.models.config import STREAMS, Backbone, Calibration, Config, Preprocessing, StreamName
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
-from cricshot.models.recipe import Recipe
+from cricshot.models.recipe import Recipe, Recipes
+from cricshot.models.registry import Architecture
 from cricshot.models.shot_model import ShotModel
+from cricshot.reports.model_card import write_model_card
+from cricshot.reports.scores import result_tables
 from cricshot.runtime.device import best_device
 from cricshot.training.cache import code_digest
 from cricshot.training.calibrate import calibrate
-from cricshot.training.fit_finder import HELD_OUT_FOLD, fit_finder
+from cricshot.training.evaluate import record_folds, score_fold_models, viewed_corpus
+from cricshot.training.fit_finder import HELD_OUT_FOLD, boxed_frames, fit_finder
 from cricshot.training.fit_gate import find_bystanders, fit_gate
 from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.fit_spotter import fit_spotter
-from cricshot.training.folds import record_folds
-from cricshot.training.pictures import boxed_frames
-from cricshot.training.recipes import Recipes
 from cricshot.training.rehearse import first_memory
-from cricshot.training.run import ALONE, Run, resumable
+from cricshot.training.run import ALONE, Run
 from cricshot.training.senses import cached_senses, view_shelf
-from cricshot.training.splits import fold_name
 from cricshot.training.traces import trace_all
 from cricshot.training.views import Viewed, view_all
 from cricshot.vision.finder import StrikerFinder
@@ -58,11 +61,42 @@ class Fitted:
     calibration: Calibration
 
 
-def train(
-    data: Path, out: Path, recipes: Recipes[Recipe], run: Run = ALONE, new_finder: bool = False
-) -> None:
-    check_unused(out)
-    examples = load_corpus(data)
+def train_and_score(
+    architecture: Architecture[Recipe],
+    clips: ExampleSet,
+    recipes: Recipes[Recipe],
+    out: Path,
+    run: Run,
+) -> str:
+    """Train a bundle, score its fold models, and record that. Returns the scores as tables."""
+    if not clips.corpus:
+        raise DataError(f"{clips.name} has no clips.csv.")
+    recipes.check_fair(clips.id, "grouped")
+    train(clips.corpus, out, recipes, run)
+    if not run.leads:
+        return ""
+    result = score_fold_models(architecture, out, clips)
+    write_model_card(out, read_config(out), result)
+    record(result, own_results())
+    return result_tables(result)
+
+
+def validation_accuracy(clips: ExampleSet, split: Split, recipe: Recipe, run: Run) -> float:
+    """Score a recipe on the strokes that the shipped fold models spot. Streams count alike."""
+    viewed, folds = _viewed(tuple(clips.corpus)), {example.fold for example in split.training}
+    labels = shots_to_learn([clip.example for clip in viewed])
+    model = fit_shots([clip for clip in viewed if clip.example.fold in folds], labels, recipe, run)
+    logits, truths = held_out(viewed, labels, {split.validation[0].fold: model})
+    guesses = torch.stack([*logits.values()]).sum(dim=0).argmax(dim=1)
+    return (guesses == truths).float().mean().item()
+
+
+@lru_cache(maxsize=1)
+def _viewed(corpus: tuple[Example, ...]) -> list[Viewed]:
+    return viewed_corpus(corpus, find_bundle(DEFAULT_MODEL))
+
+
+def train(examples: list[Example], out: Path, recipes: Recipes[Recipe], run: Run = ALONE) -> None:
     labels = shots_to_learn(examples)
     if len(labels) < 2 or {e.fold for e in examples if e.marks and e.label in labels} != {*FOLDS}:
         raise DataError("Training needs two shots of ten clips, and marked clips in every fold.")
@@ -73,11 +107,11 @@ def train(
     backbone, preprocessing, seed = Backbone(), Preprocessing(), recipes.whole.seed
     senses = cached_senses(backbone, preprocessing)
     code = code_digest("models/*", "vision/*", "training/fit_*")
-    identity = (examples_id(examples), recipes.model_dump_json(), str(new_finder), code)
-    with resumable(run, DEFAULT_MODEL, *identity) as run:
+    identity = (examples_id(examples), recipes.model_dump_json(), code)
+    with run.resumable(DEFAULT_MODEL, *identity) as run:
         finder = (
             _train_finder(examples, run.part("finder"), seed)
-            if new_finder
+            if recipes.whole.new_finder
             else load_bundle(find_bundle(DEFAULT_MODEL)).finder
         )
         traced = trace_all(examples, finder)

@@ -7,41 +7,35 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from statistics import fmean
 
 import optuna
-import torch
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from cricshot.dataset.examples import ExampleSet, shots_to_learn
+from cricshot.dataset.examples import ExampleSet
 from cricshot.errors import DataError, DivergedError
-from cricshot.models.bundle import find_bundle
-from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers.bundle import PaperConfig
-from cricshot.models.recipe import PaperRecipe, Recipe
-from cricshot.models.registry import PUBLISHED
-from cricshot.reports.results import SplitName, Tuning
-from cricshot.training.cache import code_digest
-from cricshot.training.evaluate import viewed_corpus
-from cricshot.training.fit_shots import fit_shots
-from cricshot.training.papers.feed import Feed
-from cricshot.training.papers.fit import fit_paper
-from cricshot.training.papers.train import paper_code
-from cricshot.training.recipes import AnyRecipe, Recipes, changed
-from cricshot.training.run import Run, resumable
-from cricshot.training.splits import Split, inner_splits, splits
-from cricshot.training.train import held_out
+from cricshot.evaluation.cross_validation import inner_splits, splits
+from cricshot.models.recipe import (
+    AnyRecipe,
+    PaperRecipe,
+    Recipe,
+    Recipes,
+    SplitName,
+    Tuning,
+    changed,
+)
+from cricshot.models.registry import Architecture
+from cricshot.training.run import Run
 
-Judge = Callable[[AnyRecipe, Split, Split], float]
-"""A recipe's accuracy on the validation clips of an inner split, given the outer one and that."""
 _RANDOM_TRIALS = 4
 
 
 @dataclass(frozen=True)
 class Search:
+    """What ``cricshot tune`` was asked to search, and where."""
+
     clips: ExampleSet
     kind: SplitName
     trials: int
@@ -52,18 +46,21 @@ class Search:
     run: Run
 
 
-def search_space(
-    recipe: Recipe | PaperRecipe, with_deliveries: bool
-) -> dict[str, BaseDistribution]:
-    def near(value: float, factor: float) -> BaseDistribution:
-        return FloatDistribution(value / factor, min(value * factor, 1), log=True)
+def stroke_search_space(clips: ExampleSet, kind: SplitName) -> dict[str, BaseDistribution]:
+    """Our model's decays, and its shares from 0 to 1."""
+    if kind != "grouped" or not clips.corpus:
+        raise DataError("Our model is tuned on the grouped folds of a folder with clips.csv.")
+    decays = {name: _near(value, 10) for name, value in Recipe() if name.endswith("_decay")}
+    shares = ("delivery_weight", "source_offset", "balance")
+    return decays | dict.fromkeys(shares, FloatDistribution(0, 1))
 
-    if isinstance(recipe, Recipe):
-        decays = {name: near(value, 10) for name, value in Recipe() if name.endswith("_decay")}
-        shares = ("delivery_weight", "source_offset", "balance")
-        return decays | dict.fromkeys(shares, FloatDistribution(0, 1))
+
+def paper_search_space(
+    clips: ExampleSet, kind: SplitName, recipe: PaperRecipe
+) -> dict[str, BaseDistribution]:
+    """The settings of a paper's model that apply to it and to these clips."""
     space = {
-        "learning_rate": near(recipe.learning_rate, 5),
+        "learning_rate": _near(recipe.learning_rate, 5),
         "weight_decay": CategoricalDistribution(sorted({0, 1e-4, 0.01, 0.1, recipe.weight_decay})),
         "dropout": FloatDistribution(0, max(0.6, recipe.dropout or 0)),
         "hidden": CategoricalDistribution(sorted({64, 128, 256, recipe.hidden or 64})),
@@ -71,50 +68,29 @@ def search_space(
         "deliveries": CategoricalDistribution([False, True]),
     }
     applies = {name for name, value in recipe if value is not None}
-    applies -= set() if with_deliveries else {"deliveries"}
+    if kind == "baseline-study" or not any(e.model_labelled for e in clips.extra):
+        applies.remove("deliveries")
     return {name: values for name, values in space.items() if name in applies}
 
 
-def tune_paper(start: Recipes[PaperRecipe], search: Search) -> Recipes[PaperRecipe]:
-    def judge(recipe: PaperRecipe, outer: Split, inner: Split) -> float:
-        once = recipe.model_copy(update={"refit": False})
-        config = PaperConfig.of(PUBLISHED[start.architecture], search.clips.labels, once)
-        return fit_paper(config, inner, Feed(config), search.run).validation_accuracy
-
-    return _tune(start, judge, search)
+def _near(value: float, factor: float) -> BaseDistribution:
+    return FloatDistribution(value / factor, min(value * factor, 1), log=True)
 
 
-def tune_ours(start: Recipes[Recipe], data: Path, search: Search) -> Recipes[Recipe]:
-    """On the strokes that the shipped twins spot, with the three streams counting alike."""
-    if search.kind != "grouped" or not search.clips.corpus:
-        raise DataError("Our model is tuned on the grouped folds of a folder with clips.csv.")
-    viewed = viewed_corpus(data, find_bundle(DEFAULT_MODEL))
-    labels = shots_to_learn([clip.example for clip in viewed])
-
-    def judge(recipe: Recipe, outer: Split, inner: Split) -> float:
-        fold = inner.validation[0].fold
-        taught = [clip for clip in viewed if clip.example.fold not in (fold, outer.test[0].fold)]
-        model = fit_shots(taught, labels, recipe, search.run)
-        logits, truths = held_out(viewed, labels, {fold: model})
-        guesses = torch.stack([*logits.values()]).sum(dim=0).argmax(dim=1)
-        return (guesses == truths).float().mean().item()
-
-    return _tune(start, judge, search)
-
-
-def _tune(start: Recipes[AnyRecipe], judge: Judge[AnyRecipe], search: Search) -> Recipes[AnyRecipe]:
+def tune(
+    architecture: Architecture[AnyRecipe], start: Recipes[AnyRecipe], search: Search
+) -> Recipes[AnyRecipe]:
+    """Search the settings for each split. The same search resumes from its last whole trial."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    base, clips, kind = start.whole, search.clips, search.kind
-    deliveries = kind != "baseline-study" and any(e.model_labelled for e in clips.extra)
-    space = {
-        n: values for n, values in search_space(base, deliveries).items() if n not in search.fixed
-    }
+    base, clips, kind, name = start.whole, search.clips, search.kind, architecture.name
+    whole_space = architecture.search_space(clips, kind, base)
+    if not whole_space:
+        raise DataError(f"{name} has no settings to search.")
+    space = {setting: v for setting, v in whole_space.items() if setting not in search.fixed}
     identity = (clips.id, kind, base.model_dump_json(), f"{sorted(space)} {search.inner_folds}")
-    code = paper_code() + code_digest("training/fit_shots", "training/tune")
+    objective = partial(architecture.validation_accuracy, clips)
     best, scores, seconds = {}, {}, 0.0
-    with resumable(
-        search.run, start.architecture, "tune", start.architecture, *identity, code
-    ) as run:
+    with search.run.resumable(name, "tune", name, *identity, str(architecture.version)) as run:
         assert run.folder
         storage = JournalStorage(JournalFileBackend(str(run.folder / "trials.log")))
         for outer in splits(clips, kind):
@@ -128,9 +104,9 @@ def _tune(start: Recipes[AnyRecipe], judge: Judge[AnyRecipe], search: Search) ->
             )
             for trial in _unfinished(study, base, space, search.trials):
                 recipe = changed(base, trial.params)
-                _run_trial(study, trial, [partial(judge, recipe, outer, split) for split in inner])
+                _run_trial(study, trial, [partial(objective, s, recipe, search.run) for s in inner])
             if not study.get_trials(states=[TrialState.COMPLETE]):
-                raise DivergedError(f"Every trial of {start.architecture} diverged in training.")
+                raise DivergedError(f"Every trial of {name} diverged in training.")
             best[outer.name], scores[outer.name] = (
                 changed(base, study.best_params),
                 study.best_value,
@@ -152,7 +128,7 @@ def _tune(start: Recipes[AnyRecipe], judge: Judge[AnyRecipe], search: Search) ->
 def _unfinished(
     study: optuna.Study, base: AnyRecipe, space: dict[str, BaseDistribution], trials: int
 ) -> Iterator[optuna.Trial]:
-    """A trial that was interrupted is tried again, with the same settings."""
+    """Yield the trials that are left. One that was interrupted is tried again as it was."""
     for trial in study.get_trials(states=[TrialState.RUNNING]):
         study.tell(trial.number, state=TrialState.FAIL)
         study.enqueue_trial(trial.params)
@@ -161,13 +137,13 @@ def _unfinished(
     done = len(study.get_trials(states=[TrialState.COMPLETE, TrialState.PRUNED]))
     for number in range(done, trials):
         # Seeded by the trial, so that a resumed search does not repeat its first draws.
-        seed = (base.seed + number) % 2**32
+        seed = (getattr(base, "seed", 0) + number) % 2**32
         study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
         yield study.ask(space)
 
 
 def _run_trial(study: optuna.Study, trial: optuna.Trial, folds: list[Callable[[], float]]) -> None:
-    """It is cut short after any inner fold at which it is behind the median of earlier trials."""
+    """Score a trial on each inner fold, until it falls behind the median of earlier trials."""
     started, seen = time.monotonic(), list[float]()
     with suppress(DivergedError):
         for accuracy in folds:

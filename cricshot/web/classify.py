@@ -8,11 +8,11 @@ from typing import Any
 import gradio as gr
 
 from cricshot.analysis import Analysis
+from cricshot.classifier import as_stroke_finder
 from cricshot.dataset.feedback import QueueFullError, suggest
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
-from cricshot.pipeline import Pipeline
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.survey import Pointer, Survey
@@ -197,13 +197,13 @@ class ResultPanel:
             yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
             return
         pointer, survey = values[self.pointers].get(path), None
-        if isinstance(classifier, Pipeline):
+        if pipeline := as_stroke_finder(classifier):
             yield {self.card: rendering.working(1)}
-            survey = classifier.survey(clip)
+            survey = pipeline.survey(clip)
             yield {self.card: rendering.working(2)}
-            spot = classifier.spot(clip, survey, pointer)
+            spot = pipeline.spot(clip, survey, pointer)
             yield {self.card: rendering.working(3)}
-            analysis = classifier.judge(clip, spot, source.name)
+            analysis = pipeline.judge(clip, spot, source.name)
         else:
             yield {self.card: rendering.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
@@ -221,8 +221,8 @@ class ResultPanel:
 
     def _answer_for(self, pointer: Pointer | None, values: Values) -> Updates:
         state = require_clip(values[self.state])
-        clip, pipeline = CLIP_CACHE.open(state.path), self._catalog[state.model]
-        if not (isinstance(pipeline, Pipeline) and state.survey):
+        clip, classifier = CLIP_CACHE.open(state.path), self._catalog[state.model]
+        if not ((pipeline := as_stroke_finder(classifier)) and state.survey):
             raise CricShotError("This model does not look for the striker. Choose another.")
         spot = pipeline.spot(clip, state.survey, pointer)
         if pointer and spot is None:

@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from cricshot.classifier import Classifier, load_classifier
 from cricshot.errors import ModelError
 from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
-from cricshot.models.papers.bundle import read_any_config
+from cricshot.models.registry import Classifier, load_model, read_model_config
 
 ModelProvider = Callable[[], Classifier]
 """Asked for each clip, since a new model may have gone live."""
@@ -28,25 +27,25 @@ class ModelCatalog:
         self.live, self._private = live, private
         self._offered: dict[str, Path] = {}
         for folder in map(find_bundle, also):
-            name = read_any_config(folder).name
+            name = read_model_config(folder).name
             while self._folders().get(name, folder) != folder:
                 name += "'"
             self._offered[name] = folder
         self._lock = threading.Lock()
-        self._load = lru_cache(_KEPT_LOADED)(load_classifier)
+        self._load = lru_cache(_KEPT_LOADED)(load_model)
 
     def options(self) -> list[tuple[str, str]]:
         """What each is called on the page, and what stands for it. The live one is first."""
         live, folders = self.live(), self._folders()
         namesake = folders.get(live.name)
-        if namesake and read_any_config(namesake) == live.bundle.config:
+        if namesake and read_model_config(namesake) == live.config:
             del folders[live.name]
         first = live.name + " (served)" * (live.name in folders)
         return [(first, LIVE), *((name, name) for name in folders)]
 
     def labels(self, name: str | None) -> tuple[str, ...]:
         """A model's shots, without loading it."""
-        return read_any_config(self._folder(name)).labels if name else self.live().labels
+        return read_model_config(self._folder(name)).labels if name else self.live().labels
 
     def __getitem__(self, name: str | None) -> Classifier:
         if not name:

@@ -9,9 +9,9 @@ from typing import Any
 import gradio as gr
 import plotly.graph_objects as go
 
-from cricshot.models.registry import ARCHITECTURES, OURS
-from cricshot.reports.leaderboard import SPLITS, Board, recorded_boards
-from cricshot.reports.results import Result
+from cricshot.evaluation.results import SPLITS, Board, Result, recorded_boards
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.registry import find_architecture
 from cricshot.reports.scores import label_rows, side_task_lines, source_rows
 from cricshot.shots import title
 from cricshot.web.rendering import GREEN, GREY, styled
@@ -112,7 +112,7 @@ def methods_card(board: Board) -> str:
 
 
 def details_card(result: Result) -> str:
-    model, timing = ARCHITECTURES[result.architecture], result.timing
+    model, timing = find_architecture(result.architecture), result.timing
     lines = [
         f"Design: {model.paper or 'our own'}. Timed from file to evidence on "
         f"{timing.clips} clips ({timing.hardware}).",
@@ -156,7 +156,7 @@ def speed_figure(board: Board) -> go.Figure:
     seconds = [max(result.timing.seconds, 1e-3) for result in results]
     figure, looks = go.Figure(), zip(cycle(_COLOURS), cycle(_SYMBOLS), strict=False)
     for result, time_s in zip(results, seconds, strict=True):
-        score, ours = result.scores.overall, result.architecture == OURS.name
+        score, ours = result.scores.overall, result.architecture == DEFAULT_MODEL
         colour, symbol = (GREEN, "star") if ours else next(looks)
         figure.add_scatter(
             x=[time_s],

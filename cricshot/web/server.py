@@ -10,9 +10,9 @@ from pathlib import Path
 import gradio as gr
 from starlette.middleware import Middleware
 
-from cricshot.classifier import load_classifier
 from cricshot.errors import CricShotError
 from cricshot.models.bundle import ModelSource
+from cricshot.models.registry import load_model
 from cricshot.pipeline import LivePipeline
 from cricshot.reports.innings import CHARTS_STYLE
 from cricshot.web import rendering
@@ -146,7 +146,7 @@ def serve(
 ) -> None:
     """Without a `model`, it answers with whichever is live. Visitors may `also` choose these."""
     offered = folder_examples(examples) if examples else public_examples()
-    fixed = load_classifier(model) if model else None
+    fixed = load_model(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
     suggestions = suggestions and not is_a_space()

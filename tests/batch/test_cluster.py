@@ -58,7 +58,7 @@ def test_a_cluster_gives_the_single_process_results_and_is_left_running(
         capture_output=True,
         text=True,
     )
-    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
     assert (on_ray.returncode, on_ray.stdout) == (main(arguments), capsys.readouterr().out)
     shots = [json.loads(line)["shot"] for line in on_ray.stdout.splitlines()]
     assert shots == ["pull", "pull", None]

@@ -34,7 +34,7 @@ def both_ways(two_workers, pipeline, tmp_path, monkeypatch, capsys):
         return nullcontext(two_workers) if workers else make_executor(model)
 
     monkeypatch.setattr("cricshot.batch.executor.make_executor", choose)
-    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
 
     def run(*command):
         for name, extra in (("alone", []), ("pool", ["--workers", "2"])):

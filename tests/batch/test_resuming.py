@@ -15,7 +15,7 @@ from tests import fakes, videos
 @pytest.fixture
 def run(pipeline, tmp_path, monkeypatch, capsys):
     """Gives the exit status, the answers and the files that the model saw."""
-    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
     monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path / "own"))
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate("abc"):

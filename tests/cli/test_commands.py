@@ -9,13 +9,13 @@ import pytest
 from cricshot.analysis import Analysis
 from cricshot.batch.scanning import export_folders
 from cricshot.cli.main import main
-from cricshot.models.registry import ARCHITECTURES
+from cricshot.models.registry import architectures
 from tests import videos
 
 
 @pytest.fixture(autouse=True)
 def loaded_once(pipeline, monkeypatch):
-    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
 
 
 def test_a_bad_file_does_not_stop_the_rest(tmp_path, capsys):
@@ -87,7 +87,7 @@ def test_the_real_command_prints_json_alone_and_explains(pull_clip, tmp_path):
 def test_models_lists_every_architecture_and_what_is_trained(capsys):
     assert main(["models", "--json"]) == 0
     models = {model["name"]: model for model in json.loads(capsys.readouterr().out)}
-    assert list(models) == list(ARCHITECTURES)
+    assert list(models) == list(architectures())
     assert [name for name, model in models.items() if model["live"]] == ["cricshot"]
     assert 1e6 < models["cricshot"]["trainable_parameters"] < 1e7
     assert models["sen-cnn-gru"]["trainable_parameters"] == 13_802_134

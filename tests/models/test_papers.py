@@ -10,10 +10,11 @@ from sklearn.svm import SVC
 from torchvision.models import detection
 
 from cricshot.errors import ModelError
-from cricshot.models.papers.dual_3d import Dual, Svm
-from cricshot.models.papers.sampling import Sampler
-from cricshot.models.registry import PUBLISHED
-from cricshot.training.papers.svm import fit_svm
+from cricshot.models.papers import Sampler
+from cricshot.models.papers.classifier import to_input
+from cricshot.models.papers.networks import Dual, Svm, frozen_blocks, thawed_blocks
+from cricshot.models.registry import find_architecture
+from cricshot.training.papers import fit_svm
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.croppers import SsdCropper, StrikerCropper
@@ -29,7 +30,7 @@ def white(count=40, width=320, height=180):
 
 
 def sample(name, clip, cropper=None, pose_reader=None):
-    sampler = Sampler(PUBLISHED[name].sampling, cropper or fakes.Middle(), pose_reader)
+    sampler = Sampler(find_architecture(name).sampling, cropper or fakes.Middle(), pose_reader)
     return sampler.sample(clip)
 
 
@@ -46,13 +47,15 @@ def sample(name, clip, cropper=None, pose_reader=None):
 @pytest.mark.parametrize("count", [1, 40])
 def test_each_paper_has_its_own_frames_size_and_scale(name, shapes, brightest, count):
     inputs = sample(name, white(count)).inputs()
-    tensors = {key: PUBLISHED[name].sampling.tensor(value, CPU) for key, value in inputs.items()}
+    tensors = {
+        key: to_input(value, find_architecture(name).sampling) for key, value in inputs.items()
+    }
     assert {key: value.shape for key, value in tensors.items()} == shapes
     assert tensors["frames"].max() == pytest.approx(brightest)
 
 
 def test_frames_are_picked_as_each_paper_picks_them():
-    sen, pose = PUBLISHED["sen-cnn-gru"].sampling, PUBLISHED["pose-lstm"].sampling
+    sen, pose = find_architecture("sen-cnn-gru").sampling, find_architecture("pose-lstm").sampling
     drawn = sen.choose(60).tolist()
     assert drawn == sorted({*drawn}) == sen.choose(60).tolist()
     assert np.diff(drawn).std() > 1
@@ -103,9 +106,9 @@ def test_where_nobody_is_found_the_crop_is_the_frame():
 
 @pytest.mark.parametrize("name", ["sen-xception-gru", "sen-densenet169-gru", "efficientnet-gru"])
 def test_a_backbone_from_the_hub_gives_what_timm_gives(name, hub, tmp_path):
-    backbone = PUBLISHED[name].backbone
+    backbone = find_architecture(name).backbone
     with pytest.raises(ModelError, match=f"{backbone.hub_id} was not found"):
-        backbone.stem(0, backbone.hub_id)
+        frozen_blocks(backbone, 0, backbone.hub_id)
     whole, folder = timm.create_model(backbone.name).eval(), tmp_path / "backbone"
     folder.mkdir()
     save_file(whole.state_dict(), folder / "model.safetensors")
@@ -114,8 +117,8 @@ def test_a_backbone_from_the_hub_gives_what_timm_gives(name, hub, tmp_path):
     pixels, thawed = torch.rand(1, 3, 64, 64), 2 * backbone.pooled
     with torch.no_grad():
         maps = whole.forward_features(pixels)
-        seen = backbone.stem(thawed, "club/copy")(pixels)
-        seen = backbone.top(thawed, "club/copy").eval()(seen)
+        seen = frozen_blocks(backbone, thawed, "club/copy")(pixels)
+        seen = thawed_blocks(backbone, thawed, "club/copy").eval()(seen)
     wanted = maps.mean(dim=(2, 3), keepdim=True) if backbone.pooled else maps
     torch.testing.assert_close(seen, wanted, atol=0, rtol=1e-4)
 
@@ -150,7 +153,7 @@ def test_the_striker_cropper_boxes_the_batter(pipeline, pull_clip):
     [("average", [1 / 3] * 3), ("negative", [5 / 3, -1 / 3, -1 / 3]), ("scaled", None)],
 )
 def test_a_3d_kernel_starts_as_the_2d_one_spread_over_time(inflation, shares):
-    recipe = PUBLISHED["dual-3dcnn-svm"].recipe
+    recipe = find_architecture("dual-3dcnn-svm").recipe
     flat, solid = Dual(2, recipe, flat=True), Dual(2, recipe)
     solid.inflate(flat, inflation)
     before, after = (net.streams["crops"].layers[0].weight.detach() for net in (flat, solid))

@@ -1,14 +1,19 @@
 """What holds for every model in the registry."""
 
 import json
+import shutil
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
-from cricshot.classifier import PaperPipeline
+import cricshot
+from cricshot.analysis import Analysis
+from cricshot.cli.main import main
 from cricshot.errors import ModelError
+from cricshot.models import registry
 from cricshot.models.bundle import (
     as_stored,
     find_bundle,
@@ -16,22 +21,27 @@ from cricshot.models.bundle import (
     read_config,
     save_bundle,
     untrained_bundle,
+    write_files,
 )
-from cricshot.models.config import STREAMS
-from cricshot.models.papers.bundle import (
-    PaperBundle,
-    PaperConfig,
-    load_paper_bundle,
-    save_paper_bundle,
+from cricshot.models.config import STREAMS, Section
+from cricshot.models.papers import PaperConfig, Sampler
+from cricshot.models.papers.classifier import PaperClassifier, build_network, build_stem, to_input
+from cricshot.models.papers.networks import Truths
+from cricshot.models.registry import (
+    Architecture,
+    ModelConfig,
+    architectures,
+    find_architecture,
+    load_model,
+    read_model_config,
+    register_architecture,
 )
-from cricshot.models.papers.network import Truths
-from cricshot.models.papers.sampling import Sampler
-from cricshot.models.registry import ARCHITECTURES, PUBLISHED, count_parameters
 from cricshot.models.shot_model import stream_inputs
 from cricshot.video.clip import Clip
+from cricshot.video.reader import read_clip
 from tests import fakes, videos
+from tests.sport import move
 
-CPU = torch.device("cpu")
 SECOND_BIAS = 3 * 128
 
 
@@ -49,7 +59,7 @@ SECOND_BIAS = 3 * 128
     ],
 )
 def test_the_parameters_are_as_many_as_the_paper_counts(name, count):
-    assert count_parameters(ARCHITECTURES[name]) == count
+    assert find_architecture(name).count_parameters() == count
 
 
 class Ours:
@@ -76,15 +86,15 @@ class Paper:
 
     def __init__(self, model):
         config = PaperConfig.of(model, fakes.LABELS, model.recipe)
-        self.network = config.network()
-        self.bundle = PaperBundle(config, self.network)
-        self.stem = config.model_copy(update={"backbone": None}).stem(CPU)
+        self.network = build_network(model, len(fakes.LABELS), model.recipe)
+        self.stem = build_stem(config.model_copy(update={"backbone": None}))
         few = {} if model.sampling.crop_size else {"frames": 2}
         sampling = model.sampling.model_copy(update=few)
         self.sampler = Sampler(sampling, fakes.Middle(), fakes.Dancer())
+        self.bundle = PaperClassifier(config, self.network, self.sampler, self.stem)
         self.clip = Clip.from_frames(videos.scene(4), np.arange(4) / 25)
         inputs = self.sampler.sample(self.clip).inputs()
-        self.inputs = {n: self.stem(sampling.tensor(v, CPU))[None] for n, v in inputs.items()}
+        self.inputs = {n: self.stem(to_input(v, sampling))[None] for n, v in inputs.items()}
 
     def loss(self):
         return self.network.loss(self.inputs, Truths(torch.tensor([1]), torch.tensor([2])))
@@ -92,13 +102,20 @@ class Paper:
     def answer(self, bundle):
         return bundle.network.eval()(self.inputs).softmax(dim=1)[0].detach().numpy()
 
-    save, load = staticmethod(save_paper_bundle), staticmethod(load_paper_bundle)
+    def save(self, classifier, folder):
+        write_files(folder, classifier.config, classifier.network.state_dict())
+
+    def load(self, folder):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("cricshot.models.papers.classifier.build_stem", lambda _: self.stem)
+            patch.setattr("cricshot.models.papers.classifier.build_sampler", lambda _: self.sampler)
+            return load_model(folder)
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
+@pytest.fixture(scope="module", params=architectures())
 def subject(request):
     torch.manual_seed(0)
-    return Paper(PUBLISHED[request.param]) if request.param in PUBLISHED else Ours()
+    return Ours() if request.param == "cricshot" else Paper(find_architecture(request.param))
 
 
 def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
@@ -113,13 +130,13 @@ def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
     before = subject.answer(subject.bundle)
     subject.save(subject.bundle, tmp_path)
     again = subject.load(tmp_path)
-    assert again.config == subject.bundle.config
+    assert again.config == subject.bundle.config == read_model_config(tmp_path)
     assert before.sum() == pytest.approx(1)
     assert before != pytest.approx(first, abs=1e-4)
     assert subject.answer(again) == pytest.approx(before, abs=1e-5)
 
     if isinstance(subject, Paper):
-        analysis = PaperPipeline(again, subject.sampler, subject.stem).analyse(subject.clip, "a")
+        analysis = again.analyse(subject.clip, "a")
         assert [analysis.probabilities[n] for n in fakes.LABELS] == pytest.approx(before, abs=1e-5)
         evidence = analysis.evidence
         assert (len(evidence.attention), evidence.attention.sum()) == (
@@ -143,14 +160,73 @@ def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
     ],
 )
 def test_a_wrong_config_of_a_papers_model_is_named(tmp_path, change, message):
-    bundle = load_paper_bundle(find_bundle("kumar-lrcn"))
-    save_paper_bundle(bundle, tmp_path)
+    shutil.copytree(find_bundle("kumar-lrcn"), tmp_path, dirs_exist_ok=True)
     path = tmp_path / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(ModelError, match=message):
-        load_paper_bundle(tmp_path)
+        load_model(tmp_path)
 
 
 def test_a_papers_model_is_not_taken_for_ours():
     with pytest.raises(ModelError, match="cannot be fine-tuned or made live"):
         read_config(find_bundle("kumar-lrcn"))
+
+
+class ToyRecipe(Section):
+    frame: int = 0
+
+
+@dataclass
+class NearestBrightness:
+    config: ModelConfig
+
+    name = property(lambda self: self.config.name)
+    labels = property(lambda self: self.config.labels)
+
+    def analyse(self, clip, file):
+        gaps = np.abs(np.array(self.config.means) - clip.rgb(self.config.frame).mean())
+        shot = self.labels[gaps.argmin()]
+        return Analysis(file, "shot", self.name, shot, {shot: 1.0})
+
+
+class Toy(Architecture):
+    def load(self, folder):
+        return NearestBrightness(self.read_config(folder))
+
+    def train(self, clips, recipes, out, run):
+        frame = recipes.whole.frame
+        means = [
+            np.mean([read_clip(e.path).rgb(frame).mean() for e in clips.scored if e.label == label])
+            for label in clips.labels
+        ]
+        config = ModelConfig(
+            architecture=self.name, name=out.name, labels=clips.labels, means=means, frame=frame
+        )
+        write_files(out, config, {})
+        return f"It saw {len(clips.scored)} clips."
+
+
+def test_a_new_architecture_needs_only_to_be_registered(
+    sport, store, tmp_path, monkeypatch, capsys
+):
+    def printed(*arguments):
+        assert main(list(map(str, arguments))) == 0
+        return capsys.readouterr().out
+
+    monkeypatch.setattr(registry, "_REGISTERED", {})
+    register_architecture(toy := Toy(name="toy", summary="mean brightness", recipe=ToyRecipe()))
+    with pytest.raises(ModelError, match="already an architecture called toy"):
+        register_architecture(toy)
+    given = ("--model", "toy", "--data", sport, "--set", "frame=1")
+    assert "It saw 20 clips." in printed("train", *given)
+    assert load_model("toy").config.frame == 1
+    clip = videos.encode(tmp_path / "new.mp4", move(0, seed=999))
+    assert cricshot.classify(clip, "toy").shot == "lay up"
+    assert json.loads(printed("classify", clip, "--model", "toy", "--json"))["model"] == "toy"
+
+    result = json.loads(printed("evaluate", *given, "--json"))
+    assert (result["scores"]["overall"]["clips"], result["budget"]) == (20, "on 16 clips")
+    assert result["scores"]["overall"]["accuracy"] >= 0.9
+    assert result["departures"] == ["frame=1, not 0"]
+    assert "| toy, run here |" in printed("models", "--leaderboard")
+    assert "toy: mean brightness\n  trained on: hook, lay up" in printed("models")

@@ -11,9 +11,10 @@ from cricshot.hub import CONFIG, WEIGHTS, cached_first
 from cricshot.models.bundle import SHIPPED, load_bundle
 from cricshot.models.config import Backbone
 from cricshot.models.encoder import load_encoder, torch_engine
-from cricshot.models.papers.bundle import read_any_config
+from cricshot.models.papers.classifier import build_stem
+from cricshot.models.registry import read_model_config
 from cricshot.technique import bat
-from cricshot.training.papers.feed import Feed
+from cricshot.training.papers import Feed
 from cricshot.training.senses import view_shelf
 
 CPU = torch.device("cpu")
@@ -29,7 +30,7 @@ def config_naming(name, revision, folder):
     section.pop(key, None)
     section |= {key: revision} if revision else {}
     (folder / CONFIG).write_text(json.dumps(fields))
-    return read_any_config(folder)
+    return read_model_config(folder)
 
 
 def revisions_asked(hub, load):
@@ -58,7 +59,7 @@ def test_our_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, loa
 @pytest.mark.parametrize("named", [None, OTHER])
 def test_a_papers_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, named):
     config = config_naming("efficientnet-gru", named, tmp_path)
-    assert revisions_asked(hub, lambda: config.stem(CPU)) == {named or B0_COMMIT}
+    assert revisions_asked(hub, lambda: build_stem(config)) == {named or B0_COMMIT}
 
 
 def test_the_bat_finder_loads_the_pinned_one(hub):

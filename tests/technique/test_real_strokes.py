@@ -22,7 +22,7 @@ from tests import videos
 
 @pytest.fixture(autouse=True)
 def loaded_once(pipeline, pose_model, monkeypatch):
-    monkeypatch.setattr("cricshot.classifier.load_pipeline", lambda model: pipeline)
+    monkeypatch.setattr("cricshot.pipeline.load_pipeline", lambda model: pipeline)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from cricshot.errors import CricShotError
 from cricshot.training.loop import Validation, augmentation_rng, fit, full_batch_loader
-from cricshot.training.run import Run, resumable
+from cricshot.training.run import Run
 
 
 def learn(run=None, epochs=6, held_out=None, before_step=lambda: None):
@@ -107,12 +107,12 @@ def test_being_told_to_end_is_not_a_success():
 
 
 def test_a_runs_folder_is_kept_until_it_is_done_and_is_not_shared():
-    with pytest.raises(KeyboardInterrupt), resumable(Run(), "toy", "one") as first:
+    with pytest.raises(KeyboardInterrupt), Run().resumable("toy", "one") as first:
         press_control_c()
     assert first.folder.is_dir()
-    with resumable(Run(), "toy", "one") as again, resumable(Run(), "toy", "two") as other:
+    with Run().resumable("toy", "one") as again, Run().resumable("toy", "two") as other:
         assert again.folder == first.folder != other.folder
-        with pytest.raises(CricShotError, match="already going on"), resumable(Run(), "toy", "one"):
+        with pytest.raises(CricShotError, match="already going on"), Run().resumable("toy", "one"):
             pass
     assert first.folder.is_dir()
     again.tidy()

@@ -12,10 +12,10 @@ import cricshot
 from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.errors import ModelError
+from cricshot.evaluation import cross_validation
+from cricshot.evaluation.results import recorded_boards
 from cricshot.models.bundle import find_bundle
-from cricshot.reports.leaderboard import recorded_boards
-from cricshot.training import tune
-from cricshot.training.papers import score
+from cricshot.training import papers
 from cricshot.video.reader import read_clip
 from tests import videos
 from tests.sport import move
@@ -23,7 +23,7 @@ from tests.sport import move
 
 @pytest.fixture
 def command(sport, store, capsys, monkeypatch):
-    monkeypatch.setattr("cricshot.training.measure.TIMED_CLIPS", 1)
+    monkeypatch.setattr("cricshot.evaluation.scoring.TIMED_CLIPS", 1)
 
     def run(verb, *options, model="kumar-lrcn", status=0, **settings):
         changes = [f"--set={name}={value}" for name, value in settings.items()]
@@ -51,7 +51,7 @@ def test_a_trained_model_is_listed_explains_and_is_published(command, tmp_path, 
 
 
 def test_what_is_scored_from_the_cache_is_what_a_user_gets(command, sport, monkeypatch):
-    seen, timing = {}, score.timing
+    seen, timing = {}, cross_validation.timing
 
     def compare(classifier, examples):
         for answer in seen["fold 4"]:
@@ -61,9 +61,9 @@ def test_what_is_scored_from_the_cache_is_what_a_user_gets(command, sport, monke
             )
         return timing(classifier, examples)
 
-    measure = score.measure
-    monkeypatch.setattr(score, "measure", lambda answers: seen.update(answers) or measure(answers))
-    monkeypatch.setattr(score, "timing", compare)
+    score = cross_validation.score
+    monkeypatch.setattr(cross_validation, "score", lambda parts: seen.update(parts) or score(parts))
+    monkeypatch.setattr(cross_validation, "timing", compare)
     printed = command("evaluate", "--json", model="efficientnet-gru", epochs=3, refit=True, batch=4)
     result = json.loads(printed.out)
     assert result["scores"]["overall"]["clips"] == 20
@@ -94,7 +94,7 @@ def test_the_3d_cnn_ends_in_an_svm(command, sport, tmp_path):
 def test_a_search_resumes_and_its_settings_serve_only_their_own_split(
     command, tmp_path, monkeypatch
 ):
-    tried, fit = [], tune.fit_paper
+    tried, fit = [], papers.fit_paper
 
     def counted(config, *rest):
         tried.append(config.recipe)
@@ -102,7 +102,7 @@ def test_a_search_resumes_and_its_settings_serve_only_their_own_split(
             raise KeyboardInterrupt
         return fit(config, *rest)
 
-    monkeypatch.setattr(tune, "fit_paper", counted)
+    monkeypatch.setattr(papers, "fit_paper", counted)
     path, study = tmp_path / "tuned.json", "--split=baseline-study"
     for status in (130, 0):
         command("tune", study, "--trials=3", "--out", path, status=status, epochs=1, dropout=0)
@@ -130,6 +130,7 @@ def test_a_search_resumes_and_its_settings_serve_only_their_own_split(
         ("kumar-lrcn", ["--set=learning_rate=nan"], "wrong at learning_rate"),
         ("kumar-lrcn", ["--precision=16-mixed", "--accelerator=cpu"], "needs a GPU"),
         ("kumar", [], "kumar is not an architecture. There are: cricshot, sen-"),
+        ("kumar-lrcn", ["--new-finder"], "no setting 'new_finder'"),
         ("cricshot", [], "has no clips.csv"),
     ],
 )

@@ -3,19 +3,18 @@ import json
 import pytest
 
 from cricshot.errors import DataError
-from cricshot.models.recipe import Recipe
-from cricshot.reports.results import SHIPPED_RESULTS, Result
-from cricshot.training.recipes import our_recipes
+from cricshot.evaluation.results import SHIPPED_RESULTS, Result
+from cricshot.models.recipe import Recipe, Recipes
 
 
 def test_settings_stored_with_time_jitter_still_open(tmp_path):
     old = {"steps": 30, "shifts": 3}
     stored = {"architecture": "cricshot", "whole": old, "by_split": {"fold 0": old}}
     (tmp_path / "tuned.json").write_text(json.dumps(stored))
-    recipes = our_recipes(tmp_path / "tuned.json", {})
+    recipes = Recipes.choose("cricshot", Recipe(), tmp_path / "tuned.json", {})
     assert recipes.whole == recipes.of("fold 0") == Recipe(steps=30)
     with pytest.raises(DataError, match="no setting 'shifts'"):
-        our_recipes(None, {"shifts": "1"})
+        Recipes.choose("cricshot", Recipe(), None, {"shifts": "1"})
 
 
 def test_a_result_stored_with_time_jitter_still_opens():

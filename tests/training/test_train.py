@@ -11,12 +11,11 @@ import torch
 import cricshot
 from cricshot.cli.main import main
 from cricshot.errors import DataError
+from cricshot.models.recipe import Recipe, Recipes
 from cricshot.training import train
 from cricshot.training.cache import CachedReader, Shelf
-from cricshot.training.fit_finder import augment, fit_finder
-from cricshot.training.folds import check_folds, record_folds
-from cricshot.training.pictures import BoxedFrame
-from cricshot.training.recipes import our_recipes
+from cricshot.training.evaluate import check_folds, record_folds
+from cricshot.training.fit_finder import BoxedFrame, augment, fit_finder
 from cricshot.vision.finder import StrikerFinder
 from tests import fakes
 
@@ -27,7 +26,7 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
         replace(c, example=replace(c.example, label="pull")) if c.example.fold == 0 else c
         for c in clips
     ]
-    recipes = our_recipes(None, {"steps": "4"})
+    recipes = Recipes.choose("cricshot", Recipe(), None, {"steps": "4"})
     before, after = (train.cross_fit(c, fakes.LABELS, recipes) for c in (clips, relabelled))
     assert before[0].calibration == after[0].calibration
     torch.testing.assert_close(before[0].shots.state_dict(), after[0].shots.state_dict())
@@ -36,7 +35,7 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
 
 def test_a_clip_that_changed_fold_is_not_scored(tmp_path):
     examples = [clip.example for clip in fakes.viewed(2)]
-    record_folds(tmp_path, examples, our_recipes(None, {}))
+    record_folds(tmp_path, examples, Recipes.choose("cricshot", Recipe(), None, {}))
     check_folds(tmp_path, examples)
     with pytest.raises(DataError, match="was in fold 0 in training"):
         check_folds(tmp_path, [replace(examples[0], fold=3)])
@@ -78,10 +77,10 @@ def test_the_finder_learns(data_dir):
     assert ((left + right) / 2, (top + bottom) / 2) == pytest.approx((160, 90), abs=20)
 
 
-def test_training_never_overwrites_a_model(tmp_path):
+def test_training_never_overwrites_a_model(tmp_path, capsys):
     (tmp_path / "config.json").write_text("{}")
-    with pytest.raises(DataError, match="not an empty folder"):
-        train.train(tmp_path / "data", tmp_path, our_recipes(None, {}))
+    assert main(["train", "--data", str(tmp_path / "data"), "--out", str(tmp_path)]) == 1
+    assert "not an empty folder" in capsys.readouterr().err
 
 
 def test_from_clips_to_a_model_that_classifies(
@@ -108,7 +107,7 @@ def test_from_clips_to_a_model_that_classifies(
     others = "not_batting/16eba50586.mp4,one\nnot_batting/f856ae0909.mp4,two\n"
     (data / "other.csv").write_text(f"file,repo\n{others}")
     monkeypatch.setattr(train, "fit_spotter", partial(train.fit_spotter, steps=60))
-    monkeypatch.setattr("cricshot.training.measure.TIMED_CLIPS", 1)
+    monkeypatch.setattr("cricshot.evaluation.scoring.TIMED_CLIPS", 1)
     given, tuned, pair = ["--data", str(data)], str(tmp_path / "tuned.json"), str(tmp_path / "pair")
 
     search = ["--trials", "2", "--inner-folds", "1", "--set", "steps=4"]
@@ -120,7 +119,7 @@ def test_from_clips_to_a_model_that_classifies(
     capsys.readouterr()
     assert main(["evaluate", *given, "--model", pair, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert result["stages"] == recorded
+    assert result["stages"] | {"weights": result["weights"]} == recorded
     assert (
         result["scores"]["overall"]["accuracy"] == recorded["with_pose"]["subsets"]["all"]["top1"]
     )

@@ -7,11 +7,10 @@ from time import monotonic
 
 import gradio as gr
 
-from cricshot.classifier import stroke_finder
+from cricshot.classifier import as_stroke_finder, stroke_finder
 from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
-from cricshot.pipeline import Pipeline
 from cricshot.web.errors import error_message
 from cricshot.web.innings.layout import InningsLayout, duration_words, panel
 from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent
@@ -151,7 +150,8 @@ class ScanHandlers:
         state, live = session.opened().state(), self._live()
         if not state.finished:
             return panel("stopped", state, "")
-        return panel("finished", state, isinstance(live, Pipeline) and live.id != state.model_id)
+        pipeline = as_stroke_finder(live)
+        return panel("finished", state, pipeline is not None and pipeline.id != state.model_id)
 
 
 def _too_long(session: InningsSession) -> VideoError:

@@ -5,14 +5,12 @@ import pytest
 import torch
 
 from cricshot.dataset.examples import Example
+from cricshot.evaluation.scoring import Answer, interval, macro_f1, score, scorecard, top1
 from cricshot.training.calibrate import fit_fusion, threshold
-from cricshot.training.evaluate import Evaluation
-from cricshot.training.metrics import Answer, calibration_error, interval, macro_f1, top1
-from cricshot.training.scorecard import scorecard
 
 
-def answer(label, guess, status="shot", source="nets", group="a"):
-    return Answer(Example(Path("a.mp4"), source, 0, group, label), status, guess, 0.9)
+def answer(label, guess, status="shot", source="nets", group="a", confidence=0.9):
+    return Answer(Example(Path("a.mp4"), source, 0, group, label), status, guess, confidence)
 
 
 def test_uncertain_counts_by_its_guess_and_no_shot_is_wrong():
@@ -30,7 +28,7 @@ def test_our_own_labels_stay_out_of_the_headline():
         answer("pull", "hook"),
         *(answer("pull", "pull", source=s) for s in ("deliveries", "singles")),
     ]
-    subsets = scorecard(Evaluation(answers, answers))["with_pose"]["subsets"]
+    subsets = scorecard(answers, answers)["with_pose"]["subsets"]
     assert (subsets["all"]["clips"], subsets["all"]["top1"]) == (1, 0)
     assert subsets["deliveries"]["top1"] == 1
 
@@ -41,8 +39,9 @@ def test_many_clips_of_two_matches_give_a_wide_interval():
 
 
 def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
-    confidence, right = np.array([0.95] * 4 + [0.55] * 4), np.array([1, 1, 1, 0, 1, 1, 1, 1], bool)
-    assert calibration_error(confidence, right) == pytest.approx((0.2 + 0.45) / 2)
+    sure = [answer("pull", guess, confidence=0.95) for guess in ("pull", "pull", "pull", "hook")]
+    answers = [*sure, *[answer("pull", "pull", confidence=0.55)] * 4]
+    assert score({"test": answers}).calibration_error == pytest.approx((0.2 + 0.45) / 2)
 
 
 def test_fusion_cools_an_overconfident_stream_and_ignores_noise():

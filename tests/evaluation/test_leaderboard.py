@@ -1,21 +1,27 @@
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from cricshot.dataset.examples import Example
-from cricshot.models.registry import ARCHITECTURES
-from cricshot.reports.leaderboard import NOT_TRAINED, boards, lead, recorded_boards
-from cricshot.reports.results import (
+from cricshot.evaluation.results import (
+    NOT_TRAINED,
     SHIPPED_RESULTS,
     Result,
     Timing,
+    boards,
+    lead,
     own_results,
     read_results,
     record,
+    recorded_boards,
+    weights_digest,
 )
-from cricshot.reports.scores import result_tables
-from cricshot.training.measure import measure
-from cricshot.training.metrics import Answer
+from cricshot.evaluation.scoring import Answer, score
+from cricshot.models.bundle import SHIPPED, new_model_folder
+from cricshot.models.registry import architectures
+from cricshot.reports.scores import board_tables, result_tables
 from cricshot.web import models
 
 MARKUP = "<img src=x> | y"
@@ -28,7 +34,7 @@ def result(pairs, model="kumar-lrcn", **fields):
     ]
     given = {"architecture": model, "data": "nets", "data_id": "0a", "split": "grouped"} | fields
     timing = Timing(seconds=0.5, clips=1, hardware="1 thread")
-    scores = measure({"fold 0": answers})
+    scores = score({"fold 0": answers})
     return Result(model=model, scores=scores, timing=timing, budget="1 epoch", **given)
 
 
@@ -48,7 +54,7 @@ def test_a_model_that_was_not_trained_holds_no_number():
     [board] = boards([result([("a", "a"), ("b", "a")])])
     _, (first, *rest) = board.figures()
     assert first[:2] == ["kumar-lrcn", "50.0% (0% to 100%)"]
-    assert len(rest) == len(ARCHITECTURES) - 1
+    assert len(rest) == len(architectures()) - 1
     assert {tuple(row[1:-1]) for row in rest} == {(NOT_TRAINED, "", "", "", "")}
 
 
@@ -104,4 +110,23 @@ def test_users_names_stay_text(tmp_path):
 
 def test_the_manual_shows_the_shipped_results():
     [board] = boards(read_results(SHIPPED_RESULTS))
-    assert board.markdown() in (Path(__file__).parents[2] / "docs/leaderboard.md").read_text()
+    assert board_tables(board) in (Path(__file__).parents[2] / "docs/leaderboard.md").read_text()
+
+
+def test_the_shipped_figures_are_those_of_the_shipped_weights():
+    """New weights need `cricshot evaluate --record cricshot/evaluation/recorded`."""
+    [recorded] = [r for r in read_results(SHIPPED_RESULTS) if r.model == "cricshot"]
+    card = json.loads((SHIPPED / "cricshot/evaluation.json").read_bytes())
+    assert recorded.weights == card.pop("weights") == weights_digest(SHIPPED / "cricshot")
+    assert recorded.stages == card
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "folds/3/model.safetensors"])
+def test_the_board_says_when_a_model_has_changed_since_its_result(store, file):
+    folder = shutil.copytree(SHIPPED / "cricshot", new_model_folder("club"))
+    pairs = [("a", "a"), ("b", "a")]
+    scored = result(pairs, "club", architecture="cricshot", weights=weights_digest(folder))
+    record(scored, own_results())
+    assert recorded_boards()[1].rows[0].title == "club, run here"
+    (folder / file).write_bytes(b"other weights")
+    assert recorded_boards()[1].rows[0].title == "club, run here (the model has changed since)"

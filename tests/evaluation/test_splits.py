@@ -8,7 +8,7 @@ import pytest
 
 from cricshot.dataset.examples import Example, ExampleSet, examples_id, load_example_set
 from cricshot.errors import DataError
-from cricshot.training.splits import inner_splits, splits
+from cricshot.evaluation.cross_validation import inner_splits, splits
 from tests import videos
 from tests.sport import move, write_sport
 

@@ -1,0 +1,248 @@
+"""A paper's model in use: it answers a whole clip, and shows where and when it looked."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cricshot.analysis import Analysis, Evidence
+from cricshot.arrays import Floats
+from cricshot.models.bundle import find_bundle, load_bundle, read_as, reading_weights
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.papers import Paper, PaperConfig, Sample, Sampler, Sampling, networks
+from cricshot.models.papers.networks import Attention, Inputs, Network, Tap, frozen_blocks
+from cricshot.models.recipe import PaperRecipe
+from cricshot.runtime.device import best_device
+from cricshot.video.clip import Clip
+from cricshot.vision.croppers import Cropper, SsdCropper, StrikerCropper
+from cricshot.vision.pixels import MEAN, SPREAD
+from cricshot.vision.pose import JOINTS, PoseReader
+from cricshot.wording import NOBODY
+
+_GRID = 48
+"""Cells along the longer side of a heat map of the whole frame."""
+_FRAMES_AT_ONCE = 4
+"""Through the frozen blocks. All of a clip's at once would need 400 MB."""
+
+
+def build_network(paper: Paper, classes: int, recipe: PaperRecipe) -> Network:
+    """An untrained network, without the backbone's frozen blocks."""
+    network: Network = getattr(networks, paper.network)(classes, recipe, paper.backbone)
+    return network
+
+
+def load_network(folder: Path) -> tuple[PaperConfig, Network]:
+    """Read a bundle's config and its trained network."""
+    config = read_as(PaperConfig, folder)
+    network = build_network(config.model, len(config.labels), config.recipe)
+    with reading_weights(folder) as weights:
+        network.load_state_dict(weights)
+    return config, network
+
+
+def build_stem(config: PaperConfig) -> nn.Sequential:
+    """The frozen blocks that come before the network, on the best device. There may be none."""
+    backbone, thawed = config.model.backbone, config.recipe.thawed
+    if not backbone:
+        return nn.Sequential()
+    return frozen_blocks(backbone, thawed, config.backbone, config.backbone_revision).to(
+        best_device()
+    )
+
+
+def build_sampler(config: PaperConfig) -> Sampler:
+    """The config's sampler, with the cropper and the pose model that it needs."""
+    cropper: Cropper | None = None
+    if config.recipe.cropper == "ssd":
+        cropper = SsdCropper(best_device())
+    elif config.recipe.cropper == "striker":
+        cropper = StrikerCropper(load_bundle(find_bundle(DEFAULT_MODEL)).finder)
+    sampling = config.preprocessing
+    return Sampler(sampling, cropper, PoseReader() if sampling.size is None else None)
+
+
+def to_input(values: NDArray[Any] | Tensor, sampling: Sampling, device: Any = None) -> Tensor:
+    """Scale pixels, (..., H, W, C), as (..., C, H, W). Anything else is only made float32."""
+    given = torch.as_tensor(values, device=device)
+    if given.dtype != torch.uint8:
+        return given.float()
+    if sampling.colours != "imagenet":
+        return (given / 255).movedim(-1, -3)
+    mean, spread = (torch.as_tensor(values, device=given.device) for values in (MEAN, SPREAD))
+    return ((given - mean) / spread).movedim(-1, -3)
+
+
+def analysis_of(config: PaperConfig, logits: Tensor, file: str, missed: bool = False) -> Analysis:
+    """The answer that one clip's logits give. `missed` says that nobody was found in it."""
+    shares, sampling = logits.double().softmax(dim=0).tolist(), config.preprocessing
+    ranked = dict(sorted(zip(config.labels, shares, strict=True), key=lambda pair: -pair[1]))
+    part = f"the last {sampling.frames} frames" if sampling.pick == "last" else "the whole clip"
+    reach = f"This model reads {part}, stroke or no stroke. Its probabilities are not calibrated."
+    return Analysis(
+        file,
+        "shot" if max(shares) >= config.sure_from and not missed else "uncertain",
+        config.name,
+        shot=next(iter(ranked)),
+        probabilities=ranked,
+        notes=(*[NOBODY] * missed, reach),
+    )
+
+
+@dataclass(frozen=True)
+class PaperClassifier:
+    """A paper's trained network, with what it needs to read a clip."""
+
+    config: PaperConfig
+    network: Network
+    sampler: Sampler
+    stem: nn.Sequential
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+    """An explanation hooks the network, so clips take turns."""
+
+    @classmethod
+    def of(cls, config: PaperConfig, network: Network) -> Self:
+        network.to(best_device()).eval().requires_grad_(False)
+        return cls(config, network, build_sampler(config), build_stem(config))
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.config.labels
+
+    def analyse(self, clip: Clip, file: str) -> Analysis:
+        sample, features = self.sampler.sample(clip), {}
+        with self._turn, torch.no_grad():
+            for name, values in sample.inputs().items():
+                frames = to_input(values, self.config.preprocessing, best_device())
+                features[name] = torch.cat([*map(self._blocks, frames.split(_FRAMES_AT_ONCE))])
+            analysis = analysis_of(self.config, self._logits(features), file, sample.missed)
+        times, size = clip.player_times[sample.frames], (clip.width, clip.height)
+        return replace(analysis, evidence=self._evidence(features, sample, times, size))
+
+    @property
+    def _blocks(self) -> nn.Sequential:
+        """The stem as far as any tap, through which an explanation need not pass again."""
+        return nn.Sequential(*takewhile(lambda layer: not isinstance(layer, Tap), self.stem))
+
+    def _logits(self, features: Inputs) -> Tensor:
+        rest = self.stem[len(self._blocks) :]
+        logits: Tensor = self.network({name: rest(v)[None] for name, v in features.items()})
+        return logits[0]
+
+    def _evidence(
+        self, features: Inputs, sample: Sample, times: Floats, size: tuple[int, int]
+    ) -> Evidence:
+        """Grad-CAM at the network's taps, and each frame's share of the answer.
+
+        As for our own model, gradient and activation are multiplied place by place. Where the maps
+        are next averaged over the picture, as in EfficientNet, that is plain Grad-CAM.
+        """
+        # cuDNN's recurrent layers have no backward pass outside training.
+        with (
+            self._turn,
+            torch.enable_grad(),
+            torch.backends.cudnn.flags(enabled=False),
+            _tapped(nn.ModuleList([self.stem, self.network])) as (taps, attention),
+        ):
+            logits = self._logits(features)
+            gradients = [
+                torch.autograd.grad(margin, [*taps.values()], retain_graph=True)
+                for margin in logits - logits.mean()
+            ]
+        steps, count = len(sample.order), len(sample.frames)
+        parts = {
+            source: torch.stack([_by_step(g[i] * values.detach(), steps) for g in gradients]).cpu()
+            for i, (source, values) in enumerate(taps.items())
+        }
+        # A frame that stands at several steps has the sum of their parts.
+        merge = F.one_hot(torch.from_numpy(sample.order)).float()
+        moved = torch.stack([p[int(logits.argmax())].abs().sum(dim=(1, 2)) for p in parts.values()])
+        shares = (attention[0].flatten().cpu() if attention else moved.sum(dim=0)) @ merge
+        shares = shares.clamp(min=1e-12)
+        maps = [
+            _over_frame(torch.einsum("ktyx,tn->knyx", p, merge).numpy(), sample.regions[name], size)
+            for name, p in parts.items()
+            if name in sample.pictures
+        ]
+        unseen = np.full((count, len(JOINTS), 3), np.nan)
+        return Evidence(
+            None,
+            times,
+            sample.regions.get("moves", np.tile([0.0, 0, *size], (count, 1))),
+            (shares / shares.sum()).numpy(),
+            dict(zip(self.labels, heatmaps(maps), strict=True)) if maps else {},
+            unseen if sample.skeletons is None else sample.skeletons,
+            attended=bool(attention),
+        )
+
+
+def heatmaps(maps: list[Floats]) -> Floats:
+    heat = np.sum(maps, axis=0).clip(min=0)
+    scaled: Floats = heat / heat.max(axis=(1, 2, 3), keepdims=True).clip(min=1e-20)
+    return scaled
+
+
+@contextmanager
+def _tapped(model: nn.Module) -> Iterator[tuple[dict[str, Tensor], list[Tensor]]]:
+    """Each tap's features, by its input, and any attention. Gradients start at the taps."""
+    taps: dict[str, Tensor] = {}
+    attention: list[Tensor] = []
+
+    def read_tap(tap: Any, _: object, values: Tensor) -> Tensor:
+        taps[tap.source] = values.detach().requires_grad_()
+        return taps[tap.source]
+
+    def read_attention(*arguments: Any) -> None:
+        attention.append(arguments[-1].detach())
+
+    parts = list(model.modules())
+    hooks = [part.register_forward_hook(read_tap) for part in parts if isinstance(part, Tap)]
+    hooks += [
+        p.weigh.register_forward_hook(read_attention) for p in parts if isinstance(p, Attention)
+    ]
+    try:
+        yield taps, attention
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def _by_step(products: Tensor, steps: int) -> Tensor:
+    """(steps, rows, columns), from a 2D CNN's maps, a 3D CNN's, or (1, steps, features)."""
+    if products.ndim == 5:
+        return products[0].sum(dim=0).repeat_interleave(steps // products.shape[2], dim=0)
+    return products.sum(dim=1) if products.ndim == 4 else products[0].sum(dim=1)[:, None, None]
+
+
+def _over_frame(maps: Floats, regions: Floats, size: tuple[int, int]) -> Floats:
+    """(classes, N, rows, columns) of N regions, each laid in its place on the whole frame."""
+    grid = np.maximum(np.round(np.array(size) * _GRID / max(size)), 1).astype(int)
+    columns, rows = grid.tolist()
+    whole = np.zeros((*maps.shape[:2], rows, columns), np.float32)
+    for frame, region in enumerate(regions):
+        near, far = region.reshape(2, 2) * grid / size
+        # Where each cell of the whole frame lies in the region, from 0 to 1.
+        x, y = (
+            (np.arange(n) + 0.5 - a) / max(b - a, 1e-3)
+            for n, a, b in zip(grid, near, far, strict=True)
+        )
+        inside = (np.abs(y - 0.5) <= 0.5)[:, None] & (np.abs(x - 0.5) <= 0.5)
+        places = np.meshgrid(x * maps.shape[3] - 0.5, y * maps.shape[2] - 0.5)
+        across, down = (place.astype(np.float32) for place in places)
+        for label, values in enumerate(maps[:, frame]):
+            spread = cv2.remap(values, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            whole[label, frame] = spread * inside
+    return whole

@@ -1,0 +1,340 @@
+"""Train a paper's model, on inputs that have passed once through its frozen blocks."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import torch
+from sklearn.svm import SVC
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from cricshot.dataset.examples import Example, ExampleSet
+from cricshot.errors import DataError, DivergedError, VideoError
+from cricshot.evaluation.cross_validation import Split, whole
+from cricshot.files import content_id, new_folder
+from cricshot.hub import WEIGHTS
+from cricshot.models.bundle import as_stored, find_bundle, write_files
+from cricshot.models.history import DEFAULT_MODEL
+from cricshot.models.papers import PaperConfig, Sample, Sampler
+from cricshot.models.papers.classifier import (
+    PaperClassifier,
+    analysis_of,
+    build_network,
+    build_sampler,
+    build_stem,
+    to_input,
+)
+from cricshot.models.papers.networks import (
+    UNKNOWN,
+    Dual,
+    Inputs,
+    MultitaskPoseLstm,
+    Network,
+    Svm,
+    Truths,
+    thawed_blocks,
+)
+from cricshot.models.recipe import PaperRecipe
+from cricshot.models.registry import FoldModel
+from cricshot.reports.model_card import write_paper_card
+from cricshot.runtime.device import best_device
+from cricshot.shots import SOUND, TECHNIQUE_FAULTS
+from cricshot.training.cache import Arrays, Shelf, code_digest
+from cricshot.training.calibrate import threshold
+from cricshot.training.loop import Epoch, Validation, fit
+from cricshot.training.run import Run
+from cricshot.training.senses import pose_recipe
+from cricshot.video.reader import read_clip
+
+_FAULTS = (SOUND, *TECHNIQUE_FAULTS)
+_SGD_MOMENTUM = 0.9
+_FLAT_EPOCHS = 4
+"""Epochs of the 3D CNN's 2D form, for each of its own. One costs about a tenth as much."""
+_CLIPS_AT_ONCE = _FRAMES_AT_ONCE = 8
+_LOGITS_PER_MARGIN = 2.0
+"""The SVM's paper gives no probabilities. With this, one of ten classes gets 86% on the margin."""
+
+
+class Feed:
+    """Reads clips into the cache and serves them from it, so memory does not grow with them."""
+
+    def __init__(self, config: PaperConfig) -> None:
+        self._config, recipe = config, config.recipe
+        parts = (
+            config.preprocessing.model_dump_json(),
+            f"{config.backbone} {config.backbone_revision} {recipe.thawed} {recipe.cropper}",
+            content_id(find_bundle(DEFAULT_MODEL) / WEIGHTS) if recipe.cropper == "striker" else "",
+            pose_recipe() if config.preprocessing.size is None else "",
+            code_digest("video/*", "vision/*", "models/papers/*"),
+        )
+        self._shelf = Shelf("inputs", " ".join(parts))
+        self._keys: dict[Path, str] = {}
+
+    def prepare(self, examples: Sequence[Example]) -> None:
+        self._keys |= {e.path: content_id(e.path) for e in examples if e.path not in self._keys}
+        new = [e.path for e in examples if not self._shelf.has(self._keys[e.path])]
+        missed = 0
+        for path in tqdm(new, f"{self._config.name}, reading", mininterval=10, disable=not new):
+            sample = self._sample(path)
+            self._shelf.put(self._keys[path], self._through_stem(sample))
+            missed += sample.missed
+        if missed:
+            advice = " For another sport, try --set cropper=ssd." * (
+                self._config.recipe.cropper != "ssd"
+            )
+            tqdm.write(f"Nobody was found in {missed} of {len(new)} clips.{advice}", sys.stderr)
+
+    def arrays(self, example: Example) -> Arrays:
+        """A prepared clip's inputs as they are cached, each (T, ...)."""
+        return self._shelf.get(self._keys[example.path]) or {}
+
+    def inputs(self, batch: Inputs) -> Inputs:
+        """Scale a collated batch of `arrays` for the network, on the device that it is on."""
+        return {name: to_input(v, self._config.preprocessing) for name, v in batch.items()}
+
+    def truths(self, examples: Sequence[Example]) -> Truths:
+        labels = [self._config.labels.index(example.label) for example in examples]
+        faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
+        return Truths(torch.tensor(labels), torch.tensor(faults))
+
+    def _sample(self, path: Path) -> Sample:
+        try:
+            return self._sampler.sample(read_clip(path))
+        except VideoError as error:
+            raise DataError(f"{path}: {error}") from error
+
+    @torch.no_grad()
+    def _through_stem(self, sample: Sample) -> Arrays:
+        if not len(self._stem):
+            return sample.inputs()
+        pixels = to_input(sample.pictures["frames"], self._config.preprocessing, best_device())
+        features = torch.cat([self._stem(part) for part in pixels.split(_FRAMES_AT_ONCE)])
+        return {"frames": features.half().cpu().numpy()[sample.order]}
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return build_sampler(self._config)
+
+    @cached_property
+    def _stem(self) -> nn.Sequential:
+        return build_stem(self._config).to(memory_format=torch.channels_last)
+
+
+@dataclass(frozen=True)
+class ClipDataset(Dataset[tuple[Arrays, Truths]]):
+    """Clips that a `Feed` has prepared, each as its cached inputs and its targets."""
+
+    feed: Feed
+    examples: Sequence[Example]
+    one_frame: bool = False
+    """Whether each clip gives one frame at random, for a 2D network."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: int) -> tuple[Arrays, Truths]:
+        example = self.examples[index]
+        arrays, (labels, faults) = self.feed.arrays(example), self.feed.truths([example])
+        if self.one_frame:
+            frame = int(torch.randint(min(map(len, arrays.values())), ()))
+            arrays = {name: values[frame : frame + 1] for name, values in arrays.items()}
+        return arrays, Truths(labels[0], faults[0])
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A paper's network after training on one split."""
+
+    config: PaperConfig
+    network: Network
+    clips: int
+    epochs: list[Epoch]
+    """Those that were checked on the validation clips."""
+    seconds: float
+    validation_accuracy: float
+
+    @property
+    def best_epoch(self) -> int:
+        return _best(self.epochs)
+
+
+def train_paper(config: PaperConfig, clips: ExampleSet, out: Path, run: Run) -> str:
+    """Train on all the clips and write a bundle. Returns a few words on how it went."""
+    split, identity = whole(clips), (clips.id, config.model_dump_json(), str(config.model.version))
+    with run.resumable(config.architecture, *identity) as run:
+        config = config.model_copy(update={"name": out.resolve().name})
+        trained = fit_paper(config, split, Feed(config), run)
+        summary = (
+            f"It learnt from {trained.clips} clips, and the best epoch was {trained.best_epoch} of "
+            f"{len(trained.epochs)}. It was chosen on {len(split.validation)} "
+            f"validation clips, of which {trained.validation_accuracy:.0%} were right."
+        )
+        if run.leads:
+            with new_folder(out) as folder:
+                write_files(folder, trained.config, trained.network.state_dict())
+                write_paper_card(folder, trained.config, summary, clips.public)
+    return summary
+
+
+def fit_split(config: PaperConfig, split: Split, run: Run) -> FoldModel:
+    """Train on one split, and answer its test clips from their cached inputs."""
+    feed = Feed(config)
+    feed.prepare(split.test)
+    trained = fit_paper(config, split, feed, run)
+    pairs = zip(outputs(trained.network, feed, split.test, run), split.test, strict=True)
+    return FoldModel(
+        [analysis_of(trained.config, logits, example.id) for logits, example in pairs],
+        partial(PaperClassifier.of, trained.config, trained.network),
+        "{} epochs (best: {}) on {} clips",
+        (len(trained.epochs), trained.best_epoch, trained.clips),
+        trained.seconds,
+        _side_tasks(trained.network, feed, split, run),
+    )
+
+
+def fit_paper(config: PaperConfig, split: Split, feed: Feed, run: Run) -> Trained:
+    """Train on a split's training clips. Its validation clips choose the epoch and threshold."""
+    recipe = config.recipe
+    training = [e for e in split.training if recipe.deliveries or not e.model_labelled]
+    feed.prepare([*training, *split.validation])
+    fitter = _Fitter(config, feed)
+    network, epochs = fitter.fit(training, split.validation, recipe.epochs, run)
+    truths = feed.truths(split.validation).labels
+    shares = outputs(network, feed, split.validation, run).softmax(dim=1)
+    right = shares.argmax(dim=1) == truths
+    sure_from = threshold(shares.amax(dim=1).numpy(), right.numpy())
+    if recipe.refit:
+        training += split.validation
+        network, _ = fitter.fit(training, [], _best(epochs), run.part("refit"))
+    config, accuracy = config.model_copy(update={"sure_from": sure_from}), right.float().mean()
+    return Trained(config, network, len(training), epochs, fitter.seconds, accuracy.item())
+
+
+@torch.no_grad()
+def outputs(
+    network: nn.Module,
+    feed: Feed,
+    examples: Sequence[Example],
+    run: Run,
+    through: Callable[[Inputs], Tensor] | None = None,
+) -> Tensor:
+    """A row for each clip, in 32 bits as in use: its logits, or what `through` gives."""
+    device = torch.device(run.accelerator)
+    network.to(device).eval()
+    loader = DataLoader(ClipDataset(feed, examples), _CLIPS_AT_ONCE)
+    batches = ({name: v.to(device) for name, v in batch.items()} for batch, _ in loader)
+    rows = torch.cat([(through or network)(feed.inputs(batch)).cpu() for batch in batches])
+    network.cpu()
+    if not rows.isfinite().all():
+        raise DivergedError("Its training diverged. Try a lower learning_rate.")
+    return rows
+
+
+def _best(epochs: Sequence[Epoch]) -> int:
+    """The number of the best epoch, counting from 1."""
+    return 1 + max(range(len(epochs)), key=lambda i: epochs[i].score)
+
+
+@torch.no_grad()
+def _side_tasks(
+    network: Network, feed: Feed, split: Split, run: Run
+) -> dict[str, list[tuple[bool, bool]]]:
+    """Mark a multitask network's further answers, as `FoldModel.side_tasks` holds them."""
+    if not isinstance(network, MultitaskPoseLstm):
+        return {}
+    state, marks = outputs(network, feed, split.test, run, network.state), {}
+    taught, asked = (
+        network.side_tasks(state, feed.truths(part).faults) for part in (split.training, split.test)
+    )
+    for task, (logits, truths) in asked.items():
+        known = taught[task][1]
+        commonest = int(known[known != UNKNOWN].bincount(minlength=1).argmax())
+        pairs = zip(logits.argmax(dim=1).tolist(), truths.tolist(), strict=True)
+        marks[task] = [(guess == t, commonest == t) for guess, t in pairs if t != UNKNOWN]
+    return marks
+
+
+class _Fitter:
+    """Trains networks of one config, and adds up the seconds that it takes."""
+
+    def __init__(self, config: PaperConfig, feed: Feed) -> None:
+        self._config, self._recipe, self._feed = config, config.recipe, feed
+        self.seconds = 0.0
+
+    def fit(
+        self, training: list[Example], validation: list[Example], epochs: int, run: Run
+    ) -> tuple[Network, list[Epoch]]:
+        torch.manual_seed(self._recipe.seed)
+        config, thawed = self._config, self._recipe.thawed
+        network = build_network(config.model, len(config.labels), self._recipe)
+        if (backbone := config.model.backbone) and thawed:
+            top = thawed_blocks(backbone, thawed, config.backbone, config.backbone_revision)
+            network.get_submodule("sight").load_state_dict(top.state_dict())
+        if isinstance(network, Dual):
+            assert self._recipe.inflation
+            flat = Dual(len(self._config.labels), self._recipe, flat=True)
+            self._learn(flat, training, [], epochs * _FLAT_EPOCHS, run.part("2D"), single=True)
+            network.inflate(flat, self._recipe.inflation)
+        history = self._learn(network, training, validation, epochs, run)
+        if isinstance(network, Dual):
+            fused = outputs(as_stored(network), self._feed, training, run, network.fused)
+            fit_svm(network.svm, fused, self._feed.truths(training).labels)
+        return as_stored(network).eval(), history
+
+    def _learn(
+        self,
+        network: Network,
+        training: list[Example],
+        validation: list[Example],
+        epochs: int,
+        run: Run,
+        single: bool = False,
+    ) -> list[Epoch]:
+        """With `single`, each step sees one frame of its clips."""
+        feed, recipe = self._feed, self._recipe
+
+        def loss(batch: tuple[Inputs, Truths]) -> Tensor:
+            return network.loss(feed.inputs(batch[0]), batch[1])
+
+        def predict(batch: tuple[Inputs, Truths]) -> tuple[Tensor, Tensor]:
+            return network(feed.inputs(batch[0])), batch[1].labels
+
+        held_out = DataLoader(ClipDataset(feed, validation), _CLIPS_AT_ONCE)
+        history = fit(
+            network.train(),
+            DataLoader(ClipDataset(feed, training, single), recipe.batch, shuffle=True),
+            loss,
+            _optimiser(network, recipe),
+            epochs=epochs,
+            validation=Validation(held_out, predict, recipe.patience) if validation else None,
+            run=run,
+        )
+        self.seconds += sum(epoch.seconds for epoch in history)
+        return history
+
+
+def _optimiser(network: nn.Module, recipe: PaperRecipe) -> torch.optim.Optimizer:
+    learnt = [values for values in network.parameters() if values.requires_grad]
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(learnt, rate, momentum=_SGD_MOMENTUM, weight_decay=decay)
+    return torch.optim.AdamW(learnt, rate, weight_decay=decay, fused=True)
+
+
+def fit_svm(svm: Svm, features: Tensor, labels: Tensor) -> None:
+    """Fit by scikit-learn's defaults: C of 1, and a kernel as wide as the features' spread."""
+    scale = (features.var(dim=0, correction=0).sum().clamp(min=1e-6) ** -0.5).half().float()
+    points = features * scale
+    weights, bias = torch.zeros(len(points), len(svm.bias)), -torch.ones(len(svm.bias))
+    for label in labels.unique().tolist():
+        if (labels != label).any():
+            machine = SVC(gamma=1).fit(points.numpy(), (labels == label).numpy())
+            weights[machine.support_, label] = torch.tensor(machine.dual_coef_[0]).float()
+            bias[label] = float(machine.intercept_[0])
+    used = weights.any(dim=1)
+    svm.support, svm.scale = points[used], scale
+    svm.weights, svm.bias = weights[used] * _LOGITS_PER_MARGIN, bias * _LOGITS_PER_MARGIN
