@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from annotation import jobs
 from annotation.overview import Overview, overview
-from annotation.page.rendering import curve_figure, outcome, render, supply_figure
+from annotation.page.rendering import PANELS, coverage_figure, curve_figure, outcome
 from annotation.sync import sync
 from cricshot.dataset.feedback import revision, settle, unsettle
 from cricshot.dataset.labels import Annotation, Seconds
@@ -20,10 +20,10 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.models.history import return_to, roll_back
 from cricshot.shots import title
-from cricshot.web.serving.page import Page
+from cricshot.web.serving.page import PAGE, QUIET, Page, Values
 
 
-class Open(BaseModel):
+class _OpenAction(BaseModel):
     """Show a clip on one of the tabs that list them."""
 
     do: Literal["open"]
@@ -31,7 +31,7 @@ class Open(BaseModel):
     clip: str
 
 
-class _OnClip(BaseModel):
+class _ClipAction(BaseModel):
     do: Literal["settle", "unsettle"]
     clip: str
     revision: int
@@ -51,7 +51,7 @@ class _OnClip(BaseModel):
         return f"{clip.name} is settled: {title(settle(store, clip, annotation, 'the page'))}."
 
 
-class _OnJob(BaseModel):
+class _JobAction(BaseModel):
     do: Literal["approve", "cancel"]
     job: int
 
@@ -61,7 +61,7 @@ class _OnJob(BaseModel):
         return f"{jobs.cancel(self.job).parent} stays live."
 
 
-class _OnModel(BaseModel):
+class _ModelAction(BaseModel):
     do: Literal["roll back", "use"]
     live: str
     model: str = ""
@@ -73,14 +73,14 @@ class _OnModel(BaseModel):
         return f"{self.model} is live again."
 
 
-Action = Annotated[Open | _OnClip | _OnJob | _OnModel, Field(discriminator="do")]
+Action = Annotated[_OpenAction | _ClipAction | _JobAction | _ModelAction, Field(discriminator="do")]
+"""What a control sends. It names what was on screen, and acts on nothing else."""
 ACTIONS: TypeAdapter[Action] = TypeAdapter(Action)
 
 
 REFRESH_S = 2
 SHOWN_LOG_LINES = 200
-_QUIET: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-_IN_TURN: dict[str, Any] = _QUIET | {"concurrency_id": "screen", "concurrency_limit": 1}
+_IN_ORDER: dict[str, Any] = QUIET | {"concurrency_id": "screen", "concurrency_limit": 1}
 """So that a refresh which began before an action cannot be drawn after it."""
 _ACTIONS_JS = Path(__file__).with_name("actions.js").read_text(encoding="utf-8")
 
@@ -96,10 +96,12 @@ class _PageState:
 
 
 class _Layout:
+    """Lays out the page's components, and fills them from the store."""
+
     def __init__(self, store: Store, hub_flavour: str | None) -> None:
         self._store = store
         self.with_controls: list[gr.HTML] = []
-        gr.HTML(render("masthead"))
+        gr.HTML(PAGE.masthead("Annotation: label clips, and teach the model"))
         self.tiles = gr.HTML(elem_id="tiles")
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
@@ -110,7 +112,7 @@ class _Layout:
         self.job = self._controls("job")
         with gr.Tab("Shots"), gr.Row():
             with gr.Column(scale=2, min_width=320):
-                self.supply = gr.Plot(show_label=False, elem_id="supply")
+                self.coverage = gr.Plot(show_label=False, elem_id="coverage")
             self.missing = gr.HTML(elem_id="missing")
         with gr.Tab("Queue"):
             self.queue = gr.HTML(elem_id="queue")
@@ -146,44 +148,44 @@ class _Layout:
         self.with_controls.append(panel)
         return panel
 
-    def act(self, state: _PageState, event: gr.EventData) -> dict[Any, Any]:
+    def act(self, state: _PageState, event: gr.EventData) -> Values:
         action = ACTIONS.validate_python(event.action)
-        if isinstance(action, Open):
+        if isinstance(action, _OpenAction):
             state.opened[action.tab] = action.clip
         else:
             with _showing_refusals():
                 gr.Info(escape(action.run(self._store)))
         return self.refresh(state)
 
-    def find(self, state: _PageState, text: str) -> dict[Any, Any]:
+    def find(self, state: _PageState, text: str) -> Values:
         state.search = text
         return self.refresh(state)
 
-    def refresh(self, state: _PageState) -> dict[Any, Any]:
-        """Only what has changed is sent, so that a video plays on and a menu stays open."""
+    def refresh(self, state: _PageState) -> Values:
+        """Send only what has changed, so that a video plays on and a menu stays open."""
         seen = overview(self._store)
         job = seen.job
         report = next(filter(None, (job.report() for job in reversed(seen.jobs))), None)
         log = job.log.read_text("utf-8", "replace") if job and job.log.is_file() else ""
-        values: dict[Any, Any] = {
-            self.tiles: render("tiles", seen),
-            self.sync_line: render("sync_line", seen.synced),
+        values: Values = {
+            self.tiles: PANELS.tiles(seen),
+            self.sync_line: PANELS.sync_line(seen.synced),
             self.train: gr.update(interactive=not (job and job.state == "running")),
-            self.job: render("job_card", job),
-            self.missing: render("missing", seen.coverage),
-            self.queue: render("queue", seen),
-            self.agreement: render("agreement", seen.agreement),
-            self.scores: render("scores", report),
-            self.log: render("log", "".join(log.splitlines(True)[-SHOWN_LOG_LINES:])),
-            self.history: render("models", seen),
-            self.supply: seen.coverage,
+            self.job: PANELS.job_card(job),
+            self.missing: PANELS.missing(seen.coverage),
+            self.queue: PANELS.queue(seen),
+            self.agreement: PANELS.agreement(seen.agreement),
+            self.scores: PANELS.scores(report),
+            self.log: PANELS.log("".join(log.splitlines(True)[-SHOWN_LOG_LINES:])),
+            self.history: PANELS.models(seen),
+            self.coverage: seen.coverage,
             self.curves: report.curves if report else {},
         } | self._clip_panels(seen, state)
         now = {place: repr(value) for place, value in enumerate(values.values())}
         changed = {p: v for i, (p, v) in enumerate(values.items()) if now[i] != state.sent.get(i)}
         state.sent = now
-        if self.supply in changed:
-            changed[self.supply] = supply_figure(seen.coverage)
+        if self.coverage in changed:
+            changed[self.coverage] = coverage_figure(seen.coverage)
         if self.curves in changed:
             curves = report and report.curves
             changed[self.curves] = curve_figure(curves) if curves else None
@@ -198,12 +200,12 @@ class _Layout:
         none = "No labelled clip matches." if state.search else "No clip has been labelled yet."
         found = _matching(seen, state.search)
         return {
-            self.clips: render("clip_list", seen, found, "clips", chosen, none),
-            self.clip: render("review", seen, chosen, "clips"),
-            self.disputes: render(
-                "clip_list", seen, disputes, "disputes", disputed, "Nothing is disputed."
+            self.clips: PANELS.clip_list(seen, found, "clips", chosen, none),
+            self.clip: PANELS.review(seen, chosen, "clips"),
+            self.disputes: PANELS.clip_list(
+                seen, disputes, "disputes", disputed, "Nothing is disputed."
             ),
-            self.dispute: render("review", seen, disputed, "disputes", following),
+            self.dispute: PANELS.review(seen, disputed, "disputes", following),
         }
 
 
@@ -220,6 +222,8 @@ def _matching(seen: Overview, search: str) -> list[StoredClip]:
 
 
 def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
+    """Build the page. With a `hub_flavour`, its fine-tuning runs on that Hugging Face hardware."""
+
     @_showing_refusals()
     def sync_now() -> None:
         while (synced := sync(store)).left:
@@ -234,13 +238,13 @@ def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
     with blocks:
         page = _Layout(store, hub_flavour)
         refresh = (page.refresh, page.state, page.outputs)
-        gr.on([blocks.load, gr.Timer(REFRESH_S).tick], *refresh, **_IN_TURN)
+        gr.on([blocks.load, gr.Timer(REFRESH_S).tick], *refresh, **_IN_ORDER)
         searching = (page.find, [page.state, page.search], page.outputs)
-        page.search.change(*searching, trigger_mode="always_last", **_IN_TURN)
+        page.search.change(*searching, trigger_mode="always_last", **_IN_ORDER)
         for panel in page.with_controls:
-            panel.click(page.act, page.state, page.outputs, trigger_mode="multiple", **_IN_TURN)
+            panel.click(page.act, page.state, page.outputs, trigger_mode="multiple", **_IN_ORDER)
         for button, action in ((page.sync, sync_now), (page.train, train)):
-            button.click(action, **_QUIET).then(*refresh, **_IN_TURN)
+            button.click(action, **QUIET).then(*refresh, **_IN_ORDER)
     return blocks
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any
+from pathlib import Path
 
 import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from annotation.overview import ShotCoverage
 from annotation.sync import match_of
@@ -14,8 +13,8 @@ from cricshot.dataset.feedback import last_ruling, revision
 from cricshot.dataset.labels import Consensus, active_labels
 from cricshot.reports.candidate import Curve
 from cricshot.shots import title
+from cricshot.templating import Template
 from cricshot.web.rendering import GOLD, GREEN, GREY, styled
-from cricshot.wording import counted
 
 _STATES = {"incomplete": "Needs another label", "unclear": "Can't tell"}
 
@@ -25,40 +24,28 @@ def outcome(consensus: Consensus) -> str:
     return _STATES.get(consensus.state) or title(consensus.annotation.shot or consensus.state)
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+PANELS = Template(
+    Path(__file__).with_name("templates") / "panels.html",
+    active_labels=active_labels,
+    last_ruling=last_ruling,
+    local=lambda at, form: f"{at.astimezone():{form}}",
+    match=match_of,
+    outcome=outcome,
+    revision=revision,
+    share=lambda share, digits=0: "" if share is None else f"{share:.{digits}%}",
+    shot=lambda name: title(name or ""),
 )
-_TEMPLATES.filters |= {
-    "counted": counted,
-    "last_ruling": last_ruling,
-    "local": lambda at, form: f"{at.astimezone():{form}}",
-    "match": match_of,
-    "active_labels": active_labels,
-    "outcome": outcome,
-    "revision": revision,
-    "share": lambda share, digits=0: "" if share is None else f"{share:.{digits}%}",
-    "shot": lambda name: title(name or ""),
-}
-
-
-def render(panel: str, *values: Any) -> str:
-    return str(getattr(_TEMPLATES.get_template("panels.html").module, panel)(*values))
-
-
 _LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
-def supply_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
-    ordered = sorted(coverage, key=lambda supply: -supply.remembered - supply.labelled)
-    names = [escape(title(supply.shot)) for supply in ordered]
+def coverage_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
+    """Each shot's number of clips, against the fewest that can teach it."""
+    ordered = sorted(coverage, key=lambda entry: -entry.remembered - entry.labelled)
+    names = [escape(title(entry.shot)) for entry in ordered]
     figure = go.Figure()
     for name, colour, counts in (
-        ("came with the model", GREY, [supply.remembered for supply in ordered]),
-        ("labelled here", GREEN, [supply.labelled for supply in ordered]),
+        ("came with the model", GREY, [entry.remembered for entry in ordered]),
+        ("labelled here", GREEN, [entry.labelled for entry in ordered]),
     ):
         figure.add_bar(x=counts, y=names, name=name, orientation="h", marker_color=colour)
     totals = [f"{s.remembered} + {s.labelled}" if s.labelled else s.remembered for s in ordered]
@@ -72,6 +59,7 @@ def supply_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
 
 
 def curve_figure(curves: Mapping[str, Curve]) -> go.Figure:
+    """Each stream's loss through a fine-tuning job."""
     figure = go.Figure()
     for (stream, curve), colour in zip(curves.items(), (GREEN, GOLD, "#6366f1"), strict=False):
         for name, losses, dash in (

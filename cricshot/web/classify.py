@@ -16,28 +16,39 @@ from cricshot.explain import overlay
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.survey import Pointer, Survey
-from cricshot.web import rendering
-from cricshot.web.clip_input import ClipInput, ClipSource, Examples
+from cricshot.web.clip_input import ClipAndModel, ClipInput, Examples
 from cricshot.web.errors import NOT_HELD, error_analysis, error_message
 from cricshot.web.model_catalog import LIVE, ModelCatalog, ModelProvider
+from cricshot.web.rendering import (
+    CARDS,
+    attention_figure,
+    film_strip,
+    probability_figure,
+    replay_file,
+    result_area,
+)
 from cricshot.web.request_tracker import RequestTracker
+from cricshot.web.serving.gradio_internals import forget_session, without_ffmpeg
 from cricshot.web.serving.job_queue import UNLIMITED, BusyError, JobQueue, Scheduler
-from cricshot.web.serving.page import PRIVATE, Updates, Values, forget_session
+from cricshot.web.serving.page import LATEST, PRIVATE, Updates, Values
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE, temp_storage
 from cricshot.wording import percent
 
-CONSENT = (
+_CONSENT = (
     "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
     "and share models and data sets with it."
 )
 _NOT_KEPT = "The clip could not be kept. Try again, or tell whoever runs this page."
-THANKS = "Thank you. An annotator will look at it before the model learns from it."
+_THANKS = "Thank you. An annotator will look at it before the model learns from it."
+_POINTED = "This is the batter that you pointed at."
+_CANNOT_POINT = "This model cannot be told who the batter is, so it ignores whom you pointed at."
+_POINT_INSTEAD = 'If a batter is in view, open "Wrong batter?" below and click on them.'
 
 
 @dataclass(frozen=True)
 class ClipState:
-    """It holds no pixels, since a decoded clip is large and visitors are many."""
+    """A visitor's answered clip. It holds no pixels, since those are large and visitors many."""
 
     path: str
     model: str
@@ -46,29 +57,29 @@ class ClipState:
     survey: Survey | None = None
     """Only our own models make one."""
 
-    def is_kept(self) -> bool:
-        return Path(self.path).is_file()
-
 
 def require_clip(state: ClipState | None) -> ClipState:
-    if state is None or not state.is_kept():
+    """Refuse an action on an answer whose state or clip has expired."""
+    if state is None or not Path(state.path).is_file():
         raise gr.Error(NOT_HELD, print_exception=False)
     return state
 
 
 class SuggestionBox:
+    """The form with which a visitor gives a clip and its shot to the annotators' queue."""
+
     def __init__(self, state: gr.State) -> None:
         with gr.Accordion(
             "Wrong? Suggest the shot", open=False, visible=False, elem_id="suggest"
         ) as self.box:
             self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
-            self.consent = gr.Checkbox(label=CONSENT)
+            self.consent = gr.Checkbox(label=_CONSENT)
             self.button = gr.Button("Send for review")
         self._state, self.inputs = state, [state, self.shot, self.consent]
         self.outputs = [self.box, self.shot, self.consent]
 
-    def opened(self, labels: tuple[str, ...]) -> dict[gr.blocks.Block, object]:
-        """Consent is for one clip, so each new one asks again."""
+    def reset(self, labels: tuple[str, ...]) -> Values:
+        """Show the form empty, since consent is for one clip."""
         names = dict.fromkeys([*(shot.name for shot in SHOTS), *labels, NO_SHOT])
         options = gr.update(choices=[(title(name), name) for name in names], value=None)
         return {self.box: gr.update(visible=True), self.shot: options, self.consent: False}
@@ -89,13 +100,8 @@ class SuggestionBox:
         except CricShotError as error:
             # The cause names folders on the server, so it goes only to the server's log.
             raise gr.Error(_NOT_KEPT) from error
-        gr.Info(THANKS)
+        gr.Info(_THANKS)
         yield {self.consent: False}
-
-
-_POINTED = "This is the batter that you pointed at."
-_CANNOT_POINT = "This model cannot be told who the batter is, so it ignores whom you pointed at."
-_POINT_INSTEAD = 'If a batter is in view, open "Wrong batter?" below and click on them.'
 
 
 class ResultPanel:
@@ -114,7 +120,8 @@ class ResultPanel:
         self.pointers = gr.State({})
         """The correction of the batter, by its clip's path. It outlasts a change of model."""
         self.drawn = gr.State()
-        self.card = rendering.result_area(rendering.WELCOME, elem_id="verdict")
+        welcome = CARDS.classify_welcome()
+        self.card = result_area(welcome, elem_id="verdict")
         with gr.Column(elem_classes="evidence"):
             with gr.Row():
                 with gr.Column(scale=3, min_width=320):
@@ -155,25 +162,18 @@ class ResultPanel:
         self.frame_time = gr.Number(visible=False)
         """The time of the picture on screen, which lags behind the slider's."""
         self._suggestions = SuggestionBox(self.state) if suggestions else None
-        self.known_shots = gr.HTML(rendering.known_shots(catalog.live().labels), render=False)
-        outputs = [part for part in vars(self).values() if isinstance(part, gr.blocks.Block)]
-        outputs += self._suggestions.outputs if self._suggestions else []
-        self._tracker = RequestTracker[tuple[ClipSource, str]](
-            scheduler, outputs, self._only, rendering.WELCOME
-        )
+        self.known_shots = gr.HTML(CARDS.known_shots(catalog.live().labels), render=False)
+        parts = [part for part in vars(self).values() if isinstance(part, gr.components.Component)]
+        outputs = [*parts, self.correct, *(self._suggestions.outputs if self._suggestions else [])]
+        self._tracker = RequestTracker[ClipAndModel](scheduler, outputs, self._only, welcome)
         self._wire(model)
 
     def _wire(self, model: gr.Dropdown) -> None:
-        def read(values: Values) -> tuple[ClipSource, str] | None:
-            source = self._clip_input.chosen(values)
-            return (source, values[model]) if source else None
-
         tracker, state, layers = self._tracker, self.state, self.layers
-        tracker.follow(
-            [*self._clip_input.controls, model], read, self._show, [self.pointers, layers]
-        )
+        controls, read = [*self._clip_input.controls, model], self._clip_input.with_model(model)
+        tracker.follow(controls, read, self._show, [self.pointers, layers])
         asked = [state, self.drawn, self.why, layers]
-        tracker.on([self.why.input, layers.input], self._explain_anew, asked)
+        tracker.on([self.why.input, layers.input], self._explain_if_changed, asked)
         # A closed accordion drops the picture that it is sent, so opening it asks again.
         tracker.on([self.moment.input, self.correct.expand], self._seek, [state, self.moment])
         # No button could repeat a click on the picture.
@@ -183,12 +183,10 @@ class ResultPanel:
         if form := self._suggestions:
             tracker.on([form.button.click], form.send, form.inputs, "once")
 
-    def _show(self, asked: tuple[ClipSource, str], values: Values) -> Updates:
+    def _show(self, asked: ClipAndModel, values: Values) -> Updates:
         source, model = asked
         yield {
-            self.card: rendering.busy("Fetching the example")
-            if source.example
-            else rendering.working(0)
+            self.card: CARDS.busy("Fetching the example") if source.example else CARDS.working(0)
         }
         try:
             path = self._clip_input.path(source)
@@ -198,14 +196,14 @@ class ResultPanel:
             return
         pointer, survey = values[self.pointers].get(path), None
         if pipeline := as_stroke_finder(classifier):
-            yield {self.card: rendering.working(1)}
+            yield {self.card: CARDS.working(1)}
             survey = pipeline.survey(clip)
-            yield {self.card: rendering.working(2)}
+            yield {self.card: CARDS.working(2)}
             spot = pipeline.spot(clip, survey, pointer)
-            yield {self.card: rendering.working(3)}
+            yield {self.card: CARDS.working(3)}
             analysis = pipeline.judge(clip, spot, source.name)
         else:
-            yield {self.card: rendering.busy("Watching the clip")}
+            yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
         yield from self._answer(
             ClipState(path, model, analysis, survey), pointer, values[self.layers]
@@ -228,12 +226,12 @@ class ResultPanel:
         if pointer and spot is None:
             gr.Warning("Nobody was found there. Click on the middle of the batter.")
             return
-        yield {self.card: rendering.working(3), self.replay: None}
+        yield {self.card: CARDS.working(3), self.replay: None}
         state = replace(state, analysis=pipeline.judge(clip, spot, state.analysis.file))
         yield from self._answer(state, pointer, values[self.layers])
 
-    def _explain_anew(self, values: Values, _: gr.EventData) -> Updates:
-        """A dropdown reports each pick twice, and each time that it loses the focus."""
+    def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
+        """Redraw on a change. A dropdown reports each pick twice, and each loss of the focus."""
         shot, layers = values[self.why], values[self.layers]
         if values[self.drawn] not in (None, (shot, layers)):
             yield from self._explain(require_clip(values[self.state]), shot, layers)
@@ -241,15 +239,12 @@ class ResultPanel:
     def _explain(self, state: ClipState, shot: str, layers: list[str]) -> Updates:
         clip, analysis = CLIP_CACHE.open(state.path), state.analysis
         drawn = [overlay.Layer(layer) for layer in layers] if state.survey else overlay.ALL_LAYERS
-        frames = overlay.key_frames(clip, analysis, shot, drawn)
         yield {
             self.drawn: (shot, layers),
-            self.bars: rendering.probability_figure(analysis, shot),
-            self.strip: rendering.film_strip(
-                analysis, frames, overlay.replay_moments(clip, analysis)
-            ),
+            self.bars: probability_figure(analysis, shot),
+            self.strip: film_strip(clip, analysis, shot, drawn),
         }
-        yield {self.replay: rendering.replay_file(clip, analysis, shot, drawn)}
+        yield {self.replay: replay_file(clip, analysis, shot, drawn)}
 
     def _seek(self, values: Values, _: gr.EventData) -> Updates:
         yield self._picture(require_clip(values[self.state]), values[self.moment])
@@ -267,7 +262,7 @@ class ResultPanel:
         return {self.drawn: None, self.replay: None, self.strip: "", self.caption: ""}
 
     def _answer(self, state: ClipState, pointer: Pointer | None, layers: list[str]) -> Updates:
-        """The verdict and the charts at once; the overlays follow."""
+        """Show the verdict and the charts at once, and then the overlays."""
         analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
         first_s, last_s = clip.start_s, float(clip.player_times[-1])
         time_s = round(analysis.stroke.contact_s if analysis.stroke else (first_s + last_s) / 2, 2)
@@ -276,15 +271,15 @@ class ResultPanel:
         update = self._picture(state, time_s) | {
             self.state: state,
             self.pointers: {state.path: pointer},
-            self.card: rendering.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
+            self.card: CARDS.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
             self.correct: gr.update(visible=bool(state.survey)),
             self.moment: gr.update(
                 value=time_s, minimum=round(first_s, 2), maximum=round(last_s + 0.01, 2)
             ),
             self.unpoint: gr.update(interactive=bool(pointer)),
-            self.known_shots: rendering.known_shots(self._catalog[state.model].labels),
+            self.known_shots: CARDS.known_shots(self._catalog[state.model].labels),
         }
-        update |= self._suggestions.opened(self._catalog.live().labels) if self._suggestions else {}
+        update |= self._suggestions.reset(self._catalog.live().labels) if self._suggestions else {}
         if analysis.shot is None:
             yield update | self._no_evidence()
             return
@@ -295,9 +290,9 @@ class ResultPanel:
                 visible=bool(analysis.evidence and analysis.evidence.heatmaps),
             ),
             self.layers: gr.update(visible=bool(state.survey)),
-            self.bars: rendering.probability_figure(analysis, analysis.shot),
-            self.caption: rendering.when_it_looked(analysis),
-            self.timeline: rendering.attention_figure(analysis),
+            self.bars: probability_figure(analysis, analysis.shot),
+            self.caption: CARDS.attention_heading(analysis),
+            self.timeline: attention_figure(analysis),
         }
         yield from self._explain(state, analysis.shot, layers)
 
@@ -316,6 +311,7 @@ def add_classify_tab(
     scheduler: Scheduler,
     suggestions: bool,
 ) -> list[ClipInput]:
+    """Lay the tab out and wire it. Returns its clip inputs, as each tab that has any does."""
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             with gr.Tab("Upload"):
@@ -324,56 +320,43 @@ def add_classify_tab(
                     label=f"A clip of up to {MAX_DURATION_S} s", height=170, elem_id="upload"
                 )
             with gr.Tab("Webcam"):
-                webcam = _silent_webcam()
+                # Mirroring would swap the batter's hand.
+                webcam = gr.Video(
+                    sources=["webcam"],
+                    show_label=False,
+                    include_audio=False,
+                    webcam_options=gr.WebcamOptions(mirror=False),
+                    elem_id="webcam",
+                )
             example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
             model = gr.Dropdown(
                 catalog.options(), value=LIVE, label="Model", filterable=False, elem_id="model"
             )
-            clip_input = ClipInput(upload, example, examples, scheduler, webcam)
+            clip_input = ClipInput(upload, example, examples, scheduler, without_ffmpeg(webcam))
         with gr.Column(scale=4, min_width=320):
             results = ResultPanel(catalog, clip_input, model, scheduler, suggestions)
     results.known_shots.render()
 
     def known_shots(name: str) -> str:
         with suppress(ModelError):
-            return rendering.known_shots(catalog.labels(name))
+            return CARDS.known_shots(catalog.labels(name))
         return ""
 
-    gr.on(
-        [page.load, model.change],
-        known_shots,
-        model,
-        results.known_shots,
-        trigger_mode="always_last",
-        show_progress="hidden",
-        **PRIVATE,
-    )
+    gr.on([page.load, model.change], known_shots, model, results.known_shots, **LATEST)
     page.load(lambda: gr.update(choices=catalog.options()), None, model, **PRIVATE)
     return [clip_input]
 
 
-def _silent_webcam() -> gr.Video:
-    # Mirroring would swap the batter's hand.
-    webcam = gr.Video(
-        sources=["webcam"],
-        show_label=False,
-        include_audio=False,
-        webcam_options=gr.WebcamOptions(mirror=False),
-        elem_id="webcam",
-    )
-    # Gradio's own would run an ffmpeg program, to drop the sound that was never recorded.
-    webcam.preprocess = lambda payload: payload.path if payload else None
-    return webcam
-
-
 def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
+    """Add /classify to the page's API."""
+
     async def classify(video: dict[str, Any] | None, request: gr.Request) -> dict[str, Any]:
         """Name the shot in a video. Returns what `cricshot classify --json` prints."""
         # The answer names the file, and not the folder in which the server keeps it.
         path = video["path"] if video else None
         name = Path(path or "").name
         try:
-            return (await queue.run(lambda: _analysed(live, path, name))).to_dict()
+            return (await queue.run(lambda: _analyse_upload(live, path, name))).to_dict()
         except BusyError as error:
             return error_analysis(name, error).to_dict()
         finally:
@@ -390,7 +373,7 @@ def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
     )
 
 
-def _analysed(live: ModelProvider, path: str | None, name: str) -> Analysis:
+def _analyse_upload(live: ModelProvider, path: str | None, name: str) -> Analysis:
     classifier = live()
     if path is None:
         return error_analysis(name, VideoError("No video was sent."), classifier.name)

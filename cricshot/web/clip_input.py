@@ -15,10 +15,12 @@ from cricshot.downloads import fetch, has_sha256
 from cricshot.errors import CricShotError, DownloadError, VideoError
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
-from cricshot.web import rendering
 from cricshot.web.errors import NOT_HELD, error_message, showing_errors
+from cricshot.web.rendering import (
+    CARDS,
+)
 from cricshot.web.serving.job_queue import Scheduler
-from cricshot.web.serving.page import PRIVATE, Values
+from cricshot.web.serving.page import PRIVATE, QUIET, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.workspace import Folder, workspace_folder
 
@@ -58,7 +60,7 @@ _NOT_FOR_VISITORS: list[Folder] = ["store", "scans", "label-studio", "jobs", "an
 
 
 def public_examples(origin: str = ORIGIN) -> Examples:
-    """All five are among the shipped model's training clips."""
+    """Five clips that are downloaded when chosen. The shipped model was trained on them."""
     return {
         name: partial(
             fetch, f"{origin}/{quote(path)}", PurePosixPath(path).name, has_sha256(sha256)
@@ -68,6 +70,7 @@ def public_examples(origin: str = ORIGIN) -> Examples:
 
 
 def folder_examples(folder: Path) -> Examples:
+    """The videos under a folder, apart from those in the user's workspace."""
     if not folder.is_dir():
         raise CricShotError(f"There is no folder of examples at {folder}.")
     # CRICSHOT_HOME may lie under the folder, and an example is shown to every visitor.
@@ -97,8 +100,12 @@ class ClipSource:
     example: str = ""
 
 
+ClipAndModel = tuple[ClipSource, str]
+"""A clip, and the value in a menu of the model that is to answer it."""
+
+
 class ClipInput:
-    """Wires an upload box, a menu of examples and perhaps a webcam that are already laid out."""
+    """Joins an upload box, a menu of examples and any webcam, so that the newest choice wins."""
 
     def __init__(
         self,
@@ -127,6 +134,10 @@ class ClipInput:
         upload = values[self._upload]
         return ClipSource(Path(upload).name, str(upload)) if upload else None
 
+    def with_model(self, menu: gr.Dropdown) -> Callable[[Values], ClipAndModel | None]:
+        """A function that reads both the chosen clip and the model in `menu`."""
+        return lambda values: (source, values[menu]) if (source := self.chosen(values)) else None
+
     def path(self, source: ClipSource) -> str:
         """The clip's file. An example is downloaded if need be."""
         if source.upload is None:
@@ -138,17 +149,17 @@ class ClipInput:
     def refusal(self, source: ClipSource, error: CricShotError, retry: str) -> str:
         """The card for a clip that got no answer, with a button for what to do next."""
         if isinstance(error, TooLongError):
-            scan = rendering.button("Find its strokes in the Innings tab", self._to_innings)
-            return rendering.refusal(source.name, _TOO_LONG, scan)
+            scan = CARDS.button("Find its strokes in the Innings tab", self._to_innings)
+            return CARDS.refusal(source.name, _TOO_LONG, scan)
         if isinstance(error, DownloadError) and source.example:
             logging.getLogger(__name__).warning("%s", error)
-            return rendering.refusal(source.name, _NO_EXAMPLE, retry)
+            return CARDS.refusal(source.name, _NO_EXAMPLE, retry)
         if isinstance(error, VideoError):
-            return rendering.refusal(source.name, error_message(error), rendering.ANOTHER_CLIP)
-        return rendering.refusal(source.name, error_message(error), retry)
+            return CARDS.refusal(source.name, error_message(error))
+        return CARDS.refusal(source.name, error_message(error), retry)
 
     def offer_innings(self, tabs: gr.Tabs, innings: gr.Tab, box: gr.File) -> None:
-        """Lets a refusal move its video to the Innings tab's upload `box`."""
+        """Let a refusal move its video to the Innings tab's upload `box`."""
 
         def move(values: Values) -> Values:
             if (source := self.chosen(values)) is None:
@@ -163,4 +174,4 @@ class ClipInput:
             return emptied | {box: path, tabs: gr.update(selected=innings.id)}
 
         outputs = [*self.controls, box, tabs]
-        self._to_innings.click(move, {*self.controls}, outputs, show_progress="hidden", **PRIVATE)
+        self._to_innings.click(move, {*self.controls}, outputs, **QUIET)

@@ -1,15 +1,22 @@
-"""Two models side by side on one clip."""
+"""The Compare tab: two models side by side on one clip."""
 
 from typing import Any
 
 import gradio as gr
 
 from cricshot.errors import CricShotError
-from cricshot.explain import overlay
+from cricshot.explain.overlay import ALL_LAYERS
 from cricshot.video.limits import MAX_DURATION_S
-from cricshot.web import rendering
-from cricshot.web.clip_input import ClipInput, ClipSource, Examples
+from cricshot.web.clip_input import ClipAndModel, ClipInput, Examples
 from cricshot.web.model_catalog import LIVE, ModelCatalog
+from cricshot.web.rendering import (
+    CARDS,
+    attention_figure,
+    film_strip,
+    probability_figure,
+    replay_file,
+    result_area,
+)
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import PRIVATE, Updates, Values
@@ -20,17 +27,19 @@ _SECOND_MODEL = "efficientnet-gru"
 
 
 class _Side:
+    """One model's menu and answer."""
+
     def __init__(
         self, catalog: ModelCatalog, clip_input: ClipInput, scheduler: Scheduler, name: str
     ) -> None:
         self._catalog, self._clip_input, self._first = catalog, clip_input, name == "A"
-        welcome = rendering.COMPARE_WELCOME if self._first else ""
+        welcome = CARDS.compare_welcome() if self._first else ""
         with gr.Column(min_width=320, elem_id=f"side-{name.lower()}"):
             self.model = gr.Dropdown(
                 label=f"Model {name}", filterable=False, interactive=True, **self._offer()
             )
             # On a phone the sides are stacked, and only one can be scrolled to.
-            self.card = rendering.result_area(welcome) if self._first else gr.HTML()
+            self.card = result_area(welcome) if self._first else gr.HTML()
             with gr.Column(elem_classes="evidence"):
                 self.replay = gr.Video(
                     show_label=False, autoplay=True, loop=True, interactive=False, height=340
@@ -40,10 +49,9 @@ class _Side:
                 self.timeline = gr.Plot(show_label=False, elem_classes="timeline")
                 self.bars = gr.Plot(show_label=False, elem_classes="probabilities")
             outputs = [self.card, self.replay, self.strip, self.caption, self.timeline, self.bars]
-            self._tracker = RequestTracker[tuple[ClipSource, str]](
-                scheduler, outputs, self._only, welcome
-            )
-        self._tracker.follow([*clip_input.controls, self.model], self._read, self._show)
+            self._tracker = RequestTracker[ClipAndModel](scheduler, outputs, self._only, welcome)
+        controls = [*clip_input.controls, self.model]
+        self._tracker.follow(controls, clip_input.with_model(self.model), self._show)
 
     def _offer(self) -> dict[str, Any]:
         options = self._catalog.options()
@@ -54,13 +62,9 @@ class _Side:
     def _only(self, card: str) -> Values:
         return {self.card: card, self.caption: "", self.replay: None}
 
-    def _read(self, values: Values) -> tuple[ClipSource, str] | None:
-        source = self._clip_input.chosen(values)
-        return (source, values[self.model]) if source else None
-
-    def _show(self, asked: tuple[ClipSource, str], _: Values) -> Updates:
+    def _show(self, asked: ClipAndModel, _: Values) -> Updates:
         source, model = asked
-        yield {self.card: rendering.busy("Watching the clip")}
+        yield {self.card: CARDS.busy("Watching the clip")}
         try:
             video = CLIP_CACHE.open(self._clip_input.path(source))
             analysis = self._catalog[model].analyse(video, source.name)
@@ -68,22 +72,17 @@ class _Side:
             yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
             return
         if analysis.shot is None:
-            yield self._only(rendering.verdict(analysis))
+            yield self._only(CARDS.verdict(analysis))
             return
         span_s = (video.start_s, video.start_s + video.duration_s)
-        frames = overlay.key_frames(video, analysis, analysis.shot)
         yield {
-            self.card: rendering.verdict(analysis),
-            self.strip: rendering.film_strip(
-                analysis, frames, overlay.replay_moments(video, analysis)
-            ),
-            self.caption: rendering.when_it_looked(analysis),
-            self.timeline: rendering.attention_figure(analysis, span_s),
-            self.bars: rendering.probability_figure(analysis, analysis.shot),
+            self.card: CARDS.verdict(analysis),
+            self.strip: film_strip(video, analysis, analysis.shot, ALL_LAYERS),
+            self.caption: CARDS.attention_heading(analysis),
+            self.timeline: attention_figure(analysis, span_s),
+            self.bars: probability_figure(analysis, analysis.shot),
         }
-        yield {
-            self.replay: rendering.replay_file(video, analysis, analysis.shot, overlay.ALL_LAYERS)
-        }
+        yield {self.replay: replay_file(video, analysis, analysis.shot, ALL_LAYERS)}
 
 
 def add_compare_tab(

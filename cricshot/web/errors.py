@@ -19,6 +19,7 @@ _UNEXPECTED = (
 
 
 def error_message(error: CricShotError | OSError) -> str:
+    """The sentence that a visitor is shown. An OSError's own goes to the log."""
     if not isinstance(error, OSError):
         return str(error)
     logging.getLogger(__name__).warning("%s", error)
@@ -28,12 +29,13 @@ def error_message(error: CricShotError | OSError) -> str:
 
 
 def error_analysis(name: str, error: CricShotError | OSError, model: str = "") -> Analysis:
+    """The answer for a clip that could not be analysed."""
     return Analysis(name, "error", model, error=error_message(error))
 
 
 @contextmanager
 def showing_errors() -> Iterator[None]:
-    """Shows the visitor what went wrong. Gradio takes a message for HTML."""
+    """Turn any error into a message on the page. Gradio takes a message for HTML."""
     try:
         yield
     except (CricShotError, OSError) as error:

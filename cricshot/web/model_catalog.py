@@ -12,14 +12,14 @@ from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipp
 from cricshot.models.registry import Classifier, load_model, read_model_config
 
 ModelProvider = Callable[[], Classifier]
-"""Asked for each clip, since a new model may have gone live."""
+"""Gives the live model. It is asked for each clip, since a new one may have gone live."""
 LIVE = ""
 """What stands for the live model, whichever that is by now."""
 _KEPT_LOADED = 3
 
 
 class ModelCatalog:
-    """This machine's own models are on offer only on a `private` page."""
+    """The models in a page's menus. This machine's own are there only on a `private` page."""
 
     def __init__(
         self, live: ModelProvider, also: Sequence[ModelSource] = (), private: bool = True
@@ -35,7 +35,7 @@ class ModelCatalog:
         self._load = lru_cache(_KEPT_LOADED)(load_model)
 
     def options(self) -> list[tuple[str, str]]:
-        """What each is called on the page, and what stands for it. The live one is first."""
+        """Each model's label and value in a menu. The live one is first."""
         live, folders = self.live(), self._folders()
         namesake = folders.get(live.name)
         if namesake and read_model_config(namesake) == live.config:

@@ -1,7 +1,6 @@
 """The Models tab: the leaderboard and its charts. It reads recorded results, and runs no model."""
 
 import math
-from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import cycle
 from typing import Any
@@ -14,25 +13,37 @@ from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.registry import find_architecture
 from cricshot.reports.scores import label_rows, side_task_lines, source_rows
 from cricshot.shots import title
+from cricshot.templating import Template
 from cricshot.web.rendering import GREEN, GREY, styled
-from cricshot.web.serving.page import PRIVATE
+from cricshot.web.serving.page import LATEST, PAGE, TEMPLATES, Values
+
+TABLES = Template(
+    TEMPLATES / "models.html",
+    find_architecture=find_architecture,
+    label_rows=label_rows,
+    side_task_lines=side_task_lines,
+    source_rows=source_rows,
+)
+_COLOURS = ("#3b82f6", "#f59e0b", "#ec4899", "#8b5cf6", "#0ea5e9")
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
+"""One more than the colours, so that thirty models each have a pair of their own."""
 
 
 def add_models_tab(tab: gr.Tab, private: bool) -> None:
-    """This machine's own results are shown only on a `private` page."""
+    """Lay the tab out and wire it. Only a `private` page shows this machine's own results."""
     data = gr.Dropdown(label="Clips", filterable=False, interactive=True, visible=False)
     table = gr.HTML(elem_id="leaderboard")
-    gr.HTML('<h3 class="section">Accuracy against speed</h3>')
+    gr.HTML(PAGE.heading("Accuracy against speed"))
     speed = gr.Plot(show_label=False, elem_id="speed")
     model = gr.Dropdown(
         label="A closer look at", filterable=False, interactive=True, elem_id="inspected"
     )
     with gr.Row():
         with gr.Column(scale=3, min_width=320):
-            gr.HTML('<h3 class="section">What it confuses</h3>')
+            gr.HTML(PAGE.heading("What it confuses"))
             confusion = gr.Plot(show_label=False, elem_id="confusion")
         with gr.Column(scale=2, min_width=300):
-            gr.HTML('<h3 class="section">Is it as right as it is sure?</h3>')
+            gr.HTML(PAGE.heading("Is it as right as it is sure?"))
             reliability = gr.Plot(show_label=False, elem_id="reliability")
     details = gr.HTML(elem_id="details")
     methods = gr.HTML(elem_id="methods")
@@ -40,22 +51,22 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
     def boards() -> dict[str, Board]:
         return {board.id: board for board in recorded_boards(shipped_only=not private)}
 
-    def show(data_id: str | None, chosen: str | None) -> dict[Any, Any]:
+    def show(data_id: str | None, chosen: str | None) -> Values:
         found = boards()
         if not found:
-            return {table: NOTHING}
+            return {table: TABLES.no_results()}
         board = found.get(data_id or "") or next(iter(found.values()))
         options = {b.id: b.title for b in found.values()}
         titles = {title: title for title in _by_title(board)}
         return {
             data: _offer(options, data_id) | {"visible": len(found) > 1},
-            table: leaderboard(board),
+            table: TABLES.leaderboard(board),
             speed: speed_figure(board),
             model: _offer(titles, chosen),
-            methods: methods_card(board),
+            methods: TABLES.methods(board),
         }
 
-    def inspect(data_id: str, title: str) -> dict[Any, Any]:
+    def inspect(data_id: str, title: str) -> Values:
         board = boards().get(data_id)
         result = _by_title(board).get(title) if board else None
         if result is None:
@@ -63,14 +74,13 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
         return {
             confusion: confusion_figure(result),
             reliability: reliability_figure(result),
-            details: details_card(result),
+            details: TABLES.details(result),
         }
 
     close = [confusion, reliability, details]
-    quiet: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "hidden"} | PRIVATE
     asked, inputs = [tab.select, data.change], [data, model]
-    gr.on(asked, show, inputs, [data, table, speed, model, methods], **quiet)
-    gr.on([*asked, model.change], inspect, inputs, close, **quiet)
+    gr.on(asked, show, inputs, [data, table, speed, model, methods], **LATEST)
+    gr.on([*asked, model.change], inspect, inputs, close, **LATEST)
 
 
 def _offer(names: dict[str, str], chosen: str | None) -> dict[str, Any]:
@@ -83,73 +93,8 @@ def _by_title(board: Board) -> dict[str, Result]:
     return {f"{result.title}, {SPLITS[result.split]}": result for result in board.results()}
 
 
-NOTHING = "<p>No results are recorded. <code>cricshot evaluate</code> records them.</p>"
-
-
-def leaderboard(board: Board) -> str:
-    header, lines = board.figures()
-    rows = []
-    for row, (name, first, *rest) in zip(board.rows, lines, strict=True):
-        main = row.main
-        bar = f'<meter value="{main.scores.overall.accuracy}"></meter>' if main and first else ""
-        rows.append(f"""
-        <tr class="{"" if main else "untrained"}">
-          <th scope="row">{escape(name)}<small>{escape(row.architecture.summary)}</small></th>
-          <td>{escape(first)}{bar}</td>{_cells(rest)}
-        </tr>""")
-    return f"""
-    <h2>{escape(board.title)}</h2>
-    <p class="quiet">Every model is scored on clips that it never saw. Grouped folds try to keep
-    each match on one side, and some leak; random folds do not try, so a model can pass by knowing
-    the ground. Brackets hold 95% intervals. ECE is how far confidence is from accuracy, and lower
-    is better. Times run from the file to the answer and its evidence.
-    <b>{escape(" ".join(board.notes))}</b></p>
-    {_table(header, rows, "board")}"""
-
-
-def methods_card(board: Board) -> str:
-    return f'<h3 class="section">How each was trained</h3>{_plain(*board.methods(), "prose-cells")}'
-
-
-def details_card(result: Result) -> str:
-    model, timing = find_architecture(result.architecture), result.timing
-    lines = [
-        f"Design: {model.paper or 'our own'}. Timed from file to evidence on "
-        f"{timing.clips} clips ({timing.hardware}).",
-        *side_task_lines(result),
-    ]
-    header, by_label = label_rows(result.scores)
-    return f"""
-    <div class="pair">
-      {_plain(header, [(title(str(label)), *rest) for label, *rest in by_label])}
-      <div>{_plain(*source_rows(result.scores))}<p class="quiet">{escape(" ".join(lines))}</p></div>
-    </div>"""
-
-
-def _plain(header: Sequence[str], lines: Iterable[Sequence[object]], kind: str = "") -> str:
-    rows = [f'<tr><th scope="row">{escape(str(a))}</th>{_cells(rest)}</tr>' for a, *rest in lines]
-    return _table(header, rows, kind)
-
-
-def _table(header: Sequence[str], rows: Iterable[str], kind: str) -> str:
-    titles = "".join(f'<th scope="col">{escape(name)}</th>' for name in header)
-    return f"""
-    <div class="scores {kind}" tabindex="0">
-      <table><thead><tr>{titles}</tr></thead><tbody>{"".join(rows)}</tbody></table>
-    </div>"""
-
-
-def _cells(values: Iterable[object]) -> str:
-    return "".join(f"<td>{escape(str(value))}</td>" for value in values)
-
-
-_COLOURS = ("#3b82f6", "#f59e0b", "#ec4899", "#8b5cf6", "#0ea5e9")
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
-"""One more than the colours, so that thirty models each have a pair of their own."""
-
-
 def speed_figure(board: Board) -> go.Figure:
-    """One split only, since the others' accuracies do not compare with it."""
+    """Accuracy against time, for one split only, since the others' accuracies do not compare."""
     results = board.results()
     split = results[0].split
     results = [result for result in results if result.split == split]
@@ -190,7 +135,7 @@ def speed_figure(board: Board) -> go.Figure:
 
 
 def confusion_figure(result: Result) -> go.Figure:
-    """Counts, shaded by their share of the true label's clips."""
+    """The confusion matrix's counts, shaded by their share of the true label's clips."""
     table = result.scores.confusion
     answers = [*table, *sorted({answer for row in table.values() for answer in row} - {*table})]
     counts = [[row.get(answer, 0) for answer in answers] for row in table.values()]
@@ -222,6 +167,7 @@ def confusion_figure(result: Result) -> go.Figure:
 
 
 def reliability_figure(result: Result) -> go.Figure:
+    """Accuracy against confidence, with each bin's area by its number of clips."""
     bins = result.scores.reliability
     most = max((b.clips for b in bins), default=1)
     figure = go.Figure(

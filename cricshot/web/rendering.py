@@ -1,6 +1,6 @@
 """The cards, charts and replay that show an analysis, for every tab that gives one."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from html import escape
 from pathlib import Path
 
@@ -9,51 +9,35 @@ import numpy as np
 import plotly.graph_objects as go
 
 from cricshot.analysis import Analysis
-from cricshot.arrays import Floats, Image
 from cricshot.dataset.labels import Vocabulary
-from cricshot.explain.overlay import Layer, contact_index, key_indices, write_replay
+from cricshot.explain.overlay import (
+    Layer,
+    contact_index,
+    key_frames,
+    key_indices,
+    replay_moments,
+    write_replay,
+)
 from cricshot.shots import describe, missing_from, title
+from cricshot.templating import Template
 from cricshot.video.clip import Clip
 from cricshot.vision.pixels import data_address, jpeg
-from cricshot.web.serving.settings import KEPT_S
+from cricshot.web.serving.page import TEMPLATES
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import DOUBTS, not_sure, percent
 
-HEADER = """
-<header class="masthead">
-  <h1>Cric<span>Shot</span></h1>
-  <p>Which cricket shot is it, and why?</p>
-</header>
-"""
-
-_FILM_IT_SO = "It works best from the bowler's end, with the whole batter in view."
-WELCOME = f"""
-<section class="card welcome">
-  <h2>Show it a stroke</h2>
-  <ol>
-    <li><b>It finds the striker</b> among keeper, bowler and umpire.</li>
-    <li><b>It finds the stroke</b>, so run-ups and camera cuts can stay in.</li>
-    <li><b>It names the shot</b>, says how sure it is, and shows where it looked.</li>
-  </ol>
-  <p class="quiet">{_FILM_IT_SO}</p>
-</section>
-"""
-
-COMPARE_WELCOME = """
-<section class="card welcome">
-  <h2>Two models, one clip</h2>
-  <p>Give them a clip, and see whether each looked at the batter or at the ground.</p>
-</section>
-"""
-
-PRIVACY = f"""
-<p class="privacy">No other visitor sees what you upload. It is deleted {KEPT_S // 60} minutes after
-  its last use, unless you send it for review.</p>
-"""
-
-STEPS = ("Reading the clip", "Finding the striker", "Finding the stroke", "Naming the shot")
-
-ANOTHER_CLIP = "<p>Choose or record another video. MP4, MOV, WebM, AVI and MKV all work.</p>"
+GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
+_TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"
+CARDS = Template(
+    TEMPLATES / "cards.html",
+    DOUBTS=DOUBTS,
+    data_address=data_address,
+    describe=describe,
+    file_name=lambda file: Path(file).name,
+    # A model of another sport does not lack cricket's shots.
+    missing_shots=lambda labels: missing_from(labels) if Vocabulary().knows_most(labels) else (),
+    not_sure=not_sure,
+)
 _REVEAL = """
 // New work is scrolled to. Its result is too, unless the visitor has gone elsewhere meanwhile.
 let working = false;
@@ -71,117 +55,20 @@ def result_area(card: str, elem_id: str | None = None) -> gr.HTML:
     return gr.HTML(card, js_on_load=_REVEAL, elem_id=elem_id, elem_classes="result-area")
 
 
-def button(text: str, pressed: gr.Button) -> str:
-    return f'<button data-press="{pressed.elem_id}">{escape(text)}</button>'
-
-
-def working(step: int) -> str:
-    return f"""
-    <section class="card working" role="status">
-      <p class="eyebrow">Step {step + 1} of {len(STEPS)}</p>
-      <h2>{STEPS[step]}…</h2>
-      <progress value="{step + 0.5}" max="{len(STEPS)}"></progress>
-    </section>"""
-
-
-def busy(text: str) -> str:
-    return f"""
-    <section class="card working" role="status">
-      <h2>{escape(text)}…</h2><progress></progress>
-    </section>"""
-
-
-def verdict(analysis: Analysis) -> str:
-    """A clip's answer. An unsure one leads with its reason, which a high share could belie."""
-    if analysis.error:
-        return refusal(Path(analysis.file).name, analysis.error, ANOTHER_CLIP)
-    name = f"{Path(analysis.file).name} · answered by {analysis.model}"
-    remarks = [note for note in analysis.notes if note not in DOUBTS]
-    if analysis.shot is None:
-        body = "<h2>No shot here</h2>"
-        remarks.append(f"Try another clip. {_FILM_IT_SO}")
-    else:
-        sure, doubted = analysis.status == "shot", len(remarks) < len(analysis.notes)
-        share = escape(percent(analysis.probabilities[analysis.shot]))
-        facts = [f"Contact at {analysis.stroke.contact_s:.2f} s"] if analysis.stroke else []
-        facts += [f"Bats {analysis.hand}-handed"] if analysis.hand else []
-        body = f"""
-        {"" if sure else f'<h2 class="doubt">{not_sure(analysis.notes)}</h2>'}
-        <div class="headline">
-          <h2>{"" if sure else "<small>Best guess:</small>"}
-            <span class="shot">{escape(title(analysis.shot))}</span></h2>
-          {"" if doubted else f'<p class="confidence">{share}</p>'}
-        </div>
-        <p>{escape(describe(analysis.shot))}</p>
-        <p>{_chips(facts)}</p>"""
-    notes = "".join(f'<p class="note">{escape(note)}</p>' for note in remarks)
-    return _verdict_card(analysis.status, name, body + notes)
-
-
-def refusal(name: str, reason: str, next_step: str) -> str:
-    """Why a clip got no answer. `next_step` is HTML: a sentence or a `button`."""
-    body = f"<h2>That did not work</h2><p>{escape(reason)}</p>{next_step}"
-    return _verdict_card("error", name, body)
-
-
-def unanswered(retry: str) -> str:
-    return f'<section class="card uncertain"><h2>This has no answer yet</h2>{retry}</section>'
-
-
-def _verdict_card(status: str, name: str, body: str) -> str:
-    return f"""
-    <section class="card verdict {status}" role="status">
-      <p class="eyebrow">{escape(name)}</p>{body}
-    </section>"""
-
-
-def film_strip(analysis: Analysis, frames: Sequence[Image], moments: Floats) -> str:
-    """The key frames, numbered as on the timeline. A click takes the replay to that `moment`."""
+def film_strip(clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer]) -> str:
+    """The key frames with their overlays, numbered as on the timeline. A click seeks the replay."""
     assert analysis.evidence
-    contact = contact_index(analysis)
-    buttons = []
-    for i, frame, moment in zip(key_indices(analysis), frames, moments, strict=True):
-        when = "contact" if i == contact else f"{analysis.evidence.times[i]:.2f} s"
-        buttons.append(f"""
-        <button class="{"contact" if i == contact else ""}" data-moment="{moment:.3f}">
-          <img alt="Key frame {i + 1}"
-               src="{data_address(jpeg(frame))}">
-          <b>{i + 1}</b> · {when}
-        </button>""")
-    wide = " wide" if frames[0].shape[1] > 1.2 * frames[0].shape[0] else ""
-    return f'<div class="strip{wide}">{"".join(buttons)}</div>'
-
-
-def when_it_looked(analysis: Analysis) -> str:
-    assert analysis.evidence
-    attended = analysis.evidence.attended
-    heading = "When it looked" if attended else "How far each frame moved its answer"
-    return f'<h3 class="section">{heading}</h3>'
-
-
-def known_shots(labels: tuple[str, ...]) -> str:
-    # A model of another sport does not lack cricket's shots.
-    missing = missing_from(labels) if Vocabulary().knows_most(labels) else ()
-    wanted = f"""
-      <h3>Still needs labels</h3>
-      <p class="wanted">{_chips(map(title, missing))}</p>
-      <p class="quiet">Shown one of these, it can only answer with a shot that it knows.</p>"""
-    return f"""
-    <section class="repertoire">
-      <h3>The {len(labels)} shots it knows</h3>
-      <p class="known">{_chips(map(title, labels))}</p>{wanted if missing else ""}
-    </section>"""
-
-
-def _chips(texts: Iterable[str]) -> str:
-    return "".join(f'<span class="chip">{escape(text)}</span>' for text in texts)
-
-
-GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
-_TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"
+    frames = key_frames(clip, analysis, shot, layers)
+    height, width, _ = frames[0].shape
+    keys = zip(
+        key_indices(analysis), map(jpeg, frames), replay_moments(clip, analysis), strict=True
+    )
+    times, contact = analysis.evidence.times, contact_index(analysis)
+    return CARDS.film_strip(keys, times, contact, wide=width > 1.2 * height)
 
 
 def replay_file(clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer]) -> str:
+    """Write the clip with its overlays to a file that the page may serve."""
     with temp_storage().result() as folder:
         write_replay(path := str(folder / "overlay.mp4"), clip, analysis, shot, layers)
     return path
@@ -215,11 +102,8 @@ def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = No
     """
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence
-    frames, contact, keys = (
-        range(len(evidence.times)),
-        contact_index(analysis),
-        key_indices(analysis),
-    )
+    contact, keys = contact_index(analysis), key_indices(analysis)
+    frames = range(len(evidence.times))
     figure = go.Figure(
         go.Bar(
             x=evidence.times.tolist(),
@@ -252,7 +136,7 @@ def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = No
 
 
 def styled(figure: go.Figure, height: int) -> go.Figure:
-    """The pages' common look. On a page, style.css gives the text the theme's own colour."""
+    """Give a figure the pages' common look. On a page, style.css sets the colour of its text."""
     figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False, ticklabelstandoff=5)
     figure.update_yaxes(fixedrange=True, automargin=True, zeroline=False, gridcolor=_GRID)
     return figure.update_layout(

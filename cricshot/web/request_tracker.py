@@ -7,13 +7,16 @@ stops, and an action on a result carries the id of the request that it saw answe
 import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import gradio as gr
 
-from cricshot.web import rendering
+from cricshot.web.rendering import (
+    CARDS,
+)
 from cricshot.web.serving.job_queue import SUPERSEDED, Scheduler
-from cricshot.web.serving.page import PRIVATE, Updates, Values
+from cricshot.web.serving.page import LATEST, Updates, Values
 
 R = TypeVar("R")
 
@@ -35,7 +38,7 @@ class _Slot(Generic[R]):
 
 
 class RequestTracker(Generic[R]):
-    """One panel's newest request. `only` empties the panel's `outputs`, but for one card."""
+    """Tracks a panel's newest request. `only` empties the panel's `outputs`, but for one card."""
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class RequestTracker(Generic[R]):
         self._slot = gr.State(_Slot(_Request[R]()))
         self._shown_id = gr.Textbox(visible=False)
         self._again = scheduler.hidden_button()
-        self.retry = rendering.button("Ask again", self._again)
+        self.retry = CARDS.button("Ask again", self._again)
         """A button for a card, which repeats the request."""
 
     def follow(
@@ -63,13 +66,16 @@ class RequestTracker(Generic[R]):
         answer: Callable[[R, Values], Updates],
         also: Collection[Any] = (),
     ) -> None:
-        """`read` makes a request of the controls' values. `answer` gets it, and those of `also`."""
+        """Answer each change of the `controls`.
+
+        `read` makes a request of their values. `answer` gets it, and the values of `also`.
+        """
 
         def note(values: Values, event: gr.EventData) -> Values:
             slot, asked = values[self._slot], read(values)
             if asked == slot.request.asked and event.target is not self._again:
                 return {self._shown_id: slot.request.id}
-            card = self._welcome if asked is None else rendering.busy("Starting")
+            card = self._welcome if asked is None else CARDS.busy("Starting")
             slot.request = _Request(asked, secrets.token_hex(8), card, answered=asked is None)
             return self._only(card) | {self._shown_id: slot.request.id}
 
@@ -84,31 +90,16 @@ class RequestTracker(Generic[R]):
         def failed(values: Values) -> Values:
             if not (request := self._shown(values)):
                 return {}
-            request.card = rendering.unanswered(self.retry)
+            request.card = CARDS.unanswered(self.retry)
             return self._only(request.card)
 
         # This waits in no queue, so an old answer leaves the screen at once.
-        noted = gr.on(
-            [*(control.change for control in controls), self._again.click],
-            note,
-            {self._slot, *controls},
-            [*self._outputs, self._shown_id],
-            trigger_mode="always_last",
-            show_progress="hidden",
-            **PRIVATE,
-        )
-        inputs, scheduler = {self._slot, self._shown_id, *also}, self._scheduler
-        noted.success(
-            **scheduler.event(
-                scheduler.clips,
-                run,
-                inputs,
-                self._outputs,
-                wanted,
-                self._again.elem_id,
-                failed=failed,
-            )
-        )
+        triggers = [*(control.change for control in controls), self._again.click]
+        outputs = [*self._outputs, self._shown_id]
+        noted = gr.on(triggers, note, {self._slot, *controls}, outputs, **LATEST)
+        inputs, queue = {self._slot, self._shown_id, *also}, self._scheduler.clips
+        event = partial(self._scheduler.event, again=self._again.elem_id, failed=failed)
+        noted.success(**event(queue, run, inputs, self._outputs, wanted))
 
     def on(
         self,
@@ -118,7 +109,7 @@ class RequestTracker(Generic[R]):
         trigger_mode: str = "always_last",
         repeatable: bool = True,
     ) -> None:
-        """An action on the answer that is shown, which is refused once a newer one is asked for.
+        """Wire an action on the answer that is shown. It is refused once another is asked for.
 
         The default `trigger_mode` reads the inputs late, so it suits only a change of view, which
         is dropped in silence. A visitor who is turned away may try a `repeatable` action again.

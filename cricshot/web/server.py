@@ -15,33 +15,28 @@ from cricshot.models.bundle import ModelSource
 from cricshot.models.registry import load_model
 from cricshot.pipeline import LivePipeline
 from cricshot.reports.innings import CHARTS_STYLE
-from cricshot.web import rendering
 from cricshot.web.classify import add_classify_tab, add_endpoint
 from cricshot.web.clip_input import Examples, folder_examples, public_examples
 from cricshot.web.compare import add_compare_tab
 from cricshot.web.innings.tab import add_innings_tab
 from cricshot.web.model_catalog import ModelCatalog, ModelProvider
 from cricshot.web.models import add_models_tab
+from cricshot.web.serving import settings
 from cricshot.web.serving.job_queue import Scheduler
-from cricshot.web.serving.page import LAUNCH_OPTIONS, STATIC, Page, cleanup_lifespan
-from cricshot.web.serving.request_filter import RequestFilter
-from cricshot.web.serving.settings import (
-    MOST_SESSIONS,
-    is_a_space,
-    is_local,
-    is_shared,
-    limits_for,
-    listen_address,
+from cricshot.web.serving.page import (
+    LAUNCH_OPTIONS,
+    PAGE,
+    STATIC,
+    Page,
+    cleanup_lifespan,
+    read_scripts,
 )
+from cricshot.web.serving.request_filter import RequestFilter
 from cricshot.web.serving.storage import temp_storage
 from cricshot.web.technique import add_technique_tab
 
 _EVENTS_AT_ONCE = 100
 """More than the queues hold, so that there are always some left for loading a page."""
-# Gradio scopes a style sheet's media rules to the inside of this element.
-_PHONE_MARGINS = (
-    "<style>@media (width < 640px) { .app { padding-inline: 10px !important } }</style>"
-)
 STYLE = STATIC / "style.css"
 _SCRIPTS = ("controls.js", "strip.js", "technique.js", "innings.js")
 _STYLES = (STYLE, CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
@@ -54,36 +49,34 @@ def build_page(
     also: Sequence[ModelSource] = (),
     private: bool = True,
 ) -> Page:
-    """A page that is not `private` shows none of this machine's other models or results."""
+    """Build the demo. Unless `private`, it shows none of this machine's other models or results."""
     catalog = ModelCatalog(live, also, private)
     page = Page("CricShot", private)
     with page:
-        gr.HTML(rendering.HEADER)
+        gr.HTML(PAGE.masthead("Which cricket shot is it, and why?"))
         scheduler = Scheduler(private)
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
                 clip_inputs = add_classify_tab(page, catalog, examples, scheduler, suggestions)
             # Its upload box must be on the page to notice a video that another tab puts there.
             with gr.Tab("Innings", id="innings", render_children=True) as innings:
-                add_innings_tab(innings, live, private, scheduler)
+                innings_upload = add_innings_tab(innings, live, private, scheduler)
             with gr.Tab("Technique"):
                 clip_inputs += add_technique_tab(catalog, examples, scheduler)
             with gr.Tab("Compare"):
                 clip_inputs += add_compare_tab(page, catalog, examples, scheduler)
             with gr.Tab("Models") as tab:
                 add_models_tab(tab, private)
-        [box] = (part for part in page.blocks.values() if part.elem_id == "innings-upload")
-        assert isinstance(box, gr.File)
         for clip_input in clip_inputs:
-            clip_input.offer_innings(tabs, innings, box)
+            clip_input.offer_innings(tabs, innings, innings_upload)
         if not private:
-            gr.HTML(rendering.PRIVACY)
+            gr.HTML(PAGE.privacy(settings.KEPT_S))
         add_endpoint(page, live, scheduler.clips)
     return page
 
 
 def theme() -> gr.Theme:
-    # System fonts: Gradio's own themes fetch theirs from the network.
+    """The pages' theme. It uses system fonts, where Gradio's own themes download theirs."""
     return gr.themes.Base(
         primary_hue="emerald",
         neutral_hue="slate",
@@ -95,27 +88,26 @@ def theme() -> gr.Theme:
 
 def launch(page: Page, host: str | None, port: int | None, wait: bool = True) -> str:
     """Serve a page, on loopback unless `host` or the environment says otherwise."""
-    script = "".join((STATIC / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    limits = limits_for(page.private)
+    limits = settings.limits_for(page.private)
     request_filter = Middleware(RequestFilter, private=page.private, uploads=limits)
     try:
         _, url, _ = page.launch(
-            server_name=listen_address(host),
+            server_name=settings.listen_address(host),
             server_port=port,
             theme=theme(),
             css_paths=_STYLES,
-            head=f"{_PHONE_MARGINS}<script>{script}</script>",
-            share=is_shared(),
+            head=PAGE.head(read_scripts(*_SCRIPTS)),
+            share=settings.is_shared(),
             app_kwargs={"middleware": [request_filter], "lifespan": cleanup_lifespan(page)},
             max_file_size=limits.upload_bytes,
             max_threads=_EVENTS_AT_ONCE,
-            state_session_capacity=MOST_SESSIONS,
+            state_session_capacity=settings.MOST_SESSIONS,
             footer_links=["api"],
             prevent_thread_lock=True,
             **LAUNCH_OPTIONS,
         )
     except (OSError, OverflowError) as error:
-        place = f"{listen_address(host)}:{port or 7860}"
+        place = f"{settings.listen_address(host)}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
     if wait:
         _run_until_stopped(page)
@@ -123,7 +115,7 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
 
 
 def _run_until_stopped(page: Page) -> None:
-    """Gradio's own wait heeds only Ctrl-C, and then waits for each open page to hang up."""
+    """Wait for a signal to stop. Gradio's wait heeds only Ctrl-C, and then waits for visitors."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -144,11 +136,11 @@ def serve(
     also: Sequence[ModelSource] = (),
     public: bool = False,
 ) -> None:
-    """Without a `model`, it answers with whichever is live. Visitors may `also` choose these."""
+    """Serve the demo with `model`, or else the live one. Visitors may `also` choose others."""
     offered = folder_examples(examples) if examples else public_examples()
     fixed = load_model(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
-    suggestions = suggestions and not is_a_space()
-    page = build_page(live, offered, suggestions, also, is_local(host) and not public)
+    suggestions = suggestions and not settings.is_a_space()
+    page = build_page(live, offered, suggestions, also, settings.is_local(host) and not public)
     launch(page, host, port)

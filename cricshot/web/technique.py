@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from html import escape
-from itertools import groupby
 from typing import Any
 
 import gradio as gr
@@ -16,127 +14,64 @@ from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
 from cricshot.reports.technique import CUES_CAVEAT, VIEWS
 from cricshot.shots import SHOTS, title
-from cricshot.technique import drawing
-from cricshot.technique.drawing import KEY_PHASES
-from cricshot.technique.measures import METRICS, Measure, Metric
-from cricshot.technique.result import Comparison, Curve, Difference, Technique
+from cricshot.technique.drawing import KEY_PHASES, picture
+from cricshot.technique.measures import METRICS, Measure
+from cricshot.technique.result import Comparison, Curve, PoseFrame, Technique
 from cricshot.technique.study import CURVES, Known, study
+from cricshot.templating import Template
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
-from cricshot.web import rendering
 from cricshot.web.clip_input import ClipInput, ClipSource, Examples
 from cricshot.web.model_catalog import ModelCatalog
-from cricshot.web.rendering import GOLD, GREEN, styled
+from cricshot.web.rendering import (
+    CARDS,
+    GOLD,
+    GREEN,
+    result_area,
+    styled,
+)
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.job_queue import Scheduler
-from cricshot.web.serving.page import Updates, Values
+from cricshot.web.serving.page import TEMPLATES, Updates, Values
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE
 
-WELCOME = """
-<section class="card welcome">
-  <h2>How was it played?</h2>
-  <p>Give it a stroke, and it measures stance, balance, head, feet, bat and elbow. Give it two, and
-     it lines them up at contact.</p>
-  <p class="quiet">Film the whole batter from the bowler's end, from a second before the ball
-     arrives. Film side-on to see the stride.</p>
-</section>
-"""
+_FIND = ("Work it out", "")
+_SLOWDOWNS = (1, 2, 3, 4, 5, 6, 8, 10, 16)
+_COLOURS = {"A": GREEN, "B": "#8b5cf6"}
+
+
+def _box_plot_style(measure: Measure, measures: Sequence[Measure]) -> str:
+    """CSS variables that place a measure and its percentiles on a scale that fits `measures`."""
+    assert measure.rank and measure.value is not None
+    ends = [m.value for m in measures if m.value is not None]
+    ends += [m.rank.distribution.at(p) for m in measures if m.rank for p in (5, 95)]
+    low, high = min(ends) - measure.metric.tolerance / 2, max(ends) + measure.metric.tolerance / 2
+    places = {f"p{p}": measure.rank.distribution.at(p) for p in (5, 25, 50, 75, 95)}
+    places["here"] = measure.value
+    return ";".join(f"--{name}:{(at - low) / (high - low):.1%}" for name, at in places.items())
+
+
+_PANELS = Template(
+    TEMPLATES / "technique.html",
+    CUES_CAVEAT=CUES_CAVEAT,
+    KEY_PHASES=KEY_PHASES,
+    METRICS=METRICS,
+    box_plot_style=_box_plot_style,
+    data_address=data_address,
+)
 
 
 @dataclass(frozen=True)
-class MeasuredStroke:
+class _MeasuredStroke:
     technique: Technique
-    pictures: tuple[bytes, ...]
-    """A JPEG of each of its frames."""
+    pictures: list[tuple[PoseFrame, bytes]]
+    """Each of its frames, with a JPEG of it."""
 
-
-def badge(letter: str, strokes: Mapping[str, object]) -> str:
-    """A stroke needs its letter only beside another."""
-    return f'<b class="letter {letter.lower()}">{letter}</b>' if len(strokes) > 1 else ""
-
-
-def _verdict(technique: Technique) -> str:
-    seen = [f"{VIEWS[technique.view].capitalize()}."] if technique.view else []
-    return rendering.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
-
-
-def side_by_side(verdicts: Mapping[str, str]) -> str:
-    parts = (f"<div>{badge(letter, verdicts)}{card}</div>" for letter, card in verdicts.items())
-    return f'<div class="pair">{"".join(parts)}</div>'
-
-
-def _frames(strokes: Mapping[str, MeasuredStroke]) -> str:
-    """Every frame under one slider of time from contact, and each stroke's key frames."""
-    if not strokes:
-        return ""
-    techniques = [stroke.technique for stroke in strokes.values()]
-    turned = len(strokes) > 1 and Comparison(*techniques).mirrors_second
-    reels, strips = [], []
-    for letter, stroke in strokes.items():
-        mirrored, mark = " mirrored" * (turned and letter == "B"), badge(letter, strokes)
-        reels.append(f'<div class="reel{mirrored}">{mark}{_reel(stroke)}</div>')
-        strips.append(f'<div class="phases{mirrored}">{mark}{_key_frames(stroke)}</div>')
-    offsets = [frame.offset_s for technique in techniques for frame in technique.frames]
-    return f"""
-    <div class="motion strokes-{len(strokes)}">
-      <div>
-        <h3 class="section">Frame by frame</h3>
-        <div class="reels">{"".join(reels)}</div>
-        <label class="scrub">
-          <input type="range" min="{min(offsets):.2f}" max="{max(offsets):.2f}" step="0.01"
-                 value="0" aria-label="Seconds from contact"><output>contact</output>
-        </label>
-      </div>
-      <div>
-        <h3 class="section">Key frames</h3>{"".join(strips)}
-        <p class="quiet">The front arm and leg are blue, and the bat is gold where it was found.
-          {"B is shown in a mirror, so that both bat the same way round." * turned}</p>
-      </div>
-    </div>
-    <h3 class="section">Angles through the stroke</h3>
-    <p class="quiet">Each band lies between two readings of the pose. Bends rest on depth that is
-      inferred, and not seen.</p>"""
-
-
-def _reel(stroke: MeasuredStroke) -> str:
-    return "".join(
-        f'<img alt="{frame.time_s:.2f} s" data-offset="{frame.offset_s:.3f}"'
-        f' src="{data_address(picture)}" class="{"shown" * (frame.phase == "contact")}">'
-        for frame, picture in zip(stroke.technique.frames, stroke.pictures, strict=True)
-    )
-
-
-def _key_frames(stroke: MeasuredStroke) -> str:
-    keys = dict.fromkeys(KEY_PHASES, "")
-    for frame, picture in zip(stroke.technique.frames, stroke.pictures, strict=True):
-        if frame.phase:
-            keys[frame.phase] = f"""
-            <button data-offset="{frame.offset_s:.3f}" class="{frame.phase}">
-              <img alt="" src="{data_address(picture)}">{frame.phase.capitalize()}
-            </button>"""
-    return "".join(
-        key or f'<div class="unseen"><span>Not in the clip</span>{phase.capitalize()}</div>'
-        for phase, key in keys.items()
-    )
-
-
-def cues(strokes: Mapping[str, Technique]) -> str:
-    items = "".join(
-        f"<li>{badge(letter, strokes)}<b>{escape(cue.advice)}</b><br>{escape(cue.because)}</li>"
-        for letter, technique in strokes.items()
-        for cue in technique.cues
-    )
-    if not items:
-        return ""
-    return f"""
-    <section class="card uncertain cues">
-      <h3>Worth a look</h3><ul>{items}</ul><p class="quiet note">{CUES_CAVEAT}</p>
-    </section>"""
-
-
-_FIND = ("Work it out", "")
-_SLOWDOWNS = (1, 2, 3, 4, 5, 6, 8, 10, 16)
+    def verdict(self) -> str:
+        technique = self.technique
+        seen = [f"{VIEWS[technique.view].capitalize()}."] if technique.view else []
+        return CARDS.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
 
 
 @dataclass(frozen=True)
@@ -148,9 +83,11 @@ class _StrokeRequest:
 
 
 class _Side:
+    """The controls of one stroke."""
+
     def __init__(self, letter: str, heading: str, examples: Examples, scheduler: Scheduler) -> None:
         self.letter = letter
-        self.held = gr.State(time_to_live=KEPT_S)
+        self.cached = gr.State(time_to_live=KEPT_S)
         """What was last asked and measured, so that a change on the other side costs nothing."""
         with gr.Column(min_width=300, elem_id=f"stroke-{letter.lower()}"):
             self.upload = gr.File(label=heading, height=130)
@@ -176,13 +113,12 @@ class _Side:
         source = self.clip_input.chosen(values)
         return _StrokeRequest(source, known) if source else None
 
-    def measure(self, catalog: ModelCatalog, ask: _StrokeRequest) -> MeasuredStroke:
+    def measure(self, catalog: ModelCatalog, ask: _StrokeRequest) -> _MeasuredStroke:
         pipeline = stroke_finder(catalog.live())
         clip = CLIP_CACHE.open(self.clip_input.path(ask.source))
         technique = study(pipeline, clip, ask.source.name, ask.known)
-        return MeasuredStroke(
-            technique, tuple(jpeg(drawing.picture(clip, frame)) for frame in technique.frames)
-        )
+        pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
+        return _MeasuredStroke(technique, pictures)
 
 
 def _menu(label: str, options: Iterable[tuple[str, str]], **more: Any) -> gr.Dropdown:
@@ -207,7 +143,8 @@ def add_technique_tab(
         )
     shots = [("The shot that it is taken for", ""), *((title(s.name), s.name) for s in SHOTS)]
     shot = _menu("Set it among training strokes of", shots, elem_id="technique-shot")
-    verdicts = rendering.result_area(WELCOME, elem_id="technique-verdicts")
+    welcome = _PANELS.welcome()
+    verdicts = result_area(welcome, elem_id="technique-verdicts")
     with gr.Column(elem_classes="evidence", elem_id="technique"):
         frames = gr.HTML()
         with gr.Row(elem_id="angles"):
@@ -221,126 +158,38 @@ def add_technique_tab(
         return {verdicts: card, frames: "", findings: ""}
 
     def show(asks: dict[_Side, _StrokeRequest], values: Values) -> Updates:
-        said: dict[str, str] = {}
-        measured: dict[str, MeasuredStroke] = {}
+        cards: dict[str, str] = {}
+        measured: dict[str, _MeasuredStroke] = {}
         for side, ask in asks.items():
-            if (held := values[side.held]) and held[0] == ask:
-                stroke: MeasuredStroke = held[1]
+            if (cached := values[side.cached]) and cached[0] == ask:
+                stroke: _MeasuredStroke = cached[1]
             else:
-                yield only(rendering.busy(f"Measuring stroke {side.letter}"))
+                yield only(CARDS.busy(f"Measuring stroke {side.letter}"))
                 try:
                     stroke = side.measure(catalog, ask)
                 except CricShotError as error:
-                    said[side.letter] = side.clip_input.refusal(ask.source, error, tracker.retry)
+                    cards[side.letter] = side.clip_input.refusal(ask.source, error, tracker.retry)
                     continue
-            yield {side.held: (ask, stroke)}
-            said[side.letter] = _verdict(stroke.technique)
+            yield {side.cached: (ask, stroke)}
+            cards[side.letter] = stroke.verdict()
             measured |= {side.letter: stroke} if stroke.pictures else {}
         techniques = {letter: stroke.technique for letter, stroke in measured.items()}
+        pair = Comparison(*techniques.values()) if len(techniques) > 1 else None
         yield {
-            verdicts: side_by_side(said),
-            frames: _frames(measured),
-            findings: cues(techniques) + table(techniques),
+            verdicts: _PANELS.verdicts(cards),
+            frames: _PANELS.frames(measured, pair) if measured else "",
+            findings: _PANELS.findings(techniques, pair) if measured else "",
         } | {plot: angle_figure(name, techniques) for name, plot in plots.items()}
 
-    kept = [side.held for side in sides]
+    kept = [side.cached for side in sides]
     outputs = [verdicts, frames, findings, *plots.values(), *kept]
-    tracker = RequestTracker[dict[_Side, _StrokeRequest]](scheduler, outputs, only, WELCOME)
+    tracker = RequestTracker[dict[_Side, _StrokeRequest]](scheduler, outputs, only, welcome)
     tracker.follow([shot, *(part for side in sides for part in side.controls)], read, show, kept)
     return [side.clip_input for side in sides]
 
 
-_BASES = {"body": "", "bat": "from the bat", "hands": "hands stand in for the bat"}
-
-
-def table(strokes: Mapping[str, Technique]) -> str:
-    if not strokes:
-        return ""
-    pair = Comparison(*strokes.values()).differences if len(strokes) > 1 else ()
-    differences = {difference.first.name: difference for difference in pair}
-    sections = "".join(
-        f"<section><h4>{aspect}</h4>"
-        + "".join(_row(metric, strokes, differences.get(metric.name)) for metric in metrics)
-        + "</section>"
-        for aspect, metrics in groupby(METRICS, lambda metric: metric.aspect)
-    )
-    among = " and ".join(
-        dict.fromkeys(
-            f"the {title(t.reference_shot).lower()}" for t in strokes.values() if t.reference_shot
-        )
-    )
-    key = f"""Each bar is the middle half of the training strokes of {escape(among)}, and its line
-      their middle 90%. There is none where they are too few."""
-    return f"""
-    <h3 class="section">Measures</h3>
-    <p class="quiet">% is of the batter's height. {key if among else ""}</p>
-    <div class="measures">{sections}</div>"""
-
-
-def _row(metric: Metric, strokes: Mapping[str, Technique], difference: Difference | None) -> str:
-    measures = {letter: technique[metric.name] for letter, technique in strokes.items()}
-    reasons = {measure.reason for measure in measures.values()}
-    if len(reasons) == 1 and (reason := reasons.pop()):
-        return f"""
-        <div class="measure withheld" data-name="{metric.name}">
-          <b>{metric.title}</b><span class="reason">{escape(reason)}</span>
-        </div>"""
-    basis = _BASES[metric.basis] or "depth is inferred" * metric.inferred
-    ends = _ends(list(measures.values()))
-    lines = "".join(
-        f'<div class="finding {letter.lower()}">{_finding(m, badge(letter, strokes), ends)}</div>'
-        for letter, m in measures.items()
-    )
-    return f"""
-    <div class="measure" data-name="{metric.name}">
-      <b>{metric.title}</b>{f'<span class="basis">{basis}</span>' if basis else ""}
-      <small>{metric.meaning}</small>{lines}{_change(difference)}
-    </div>"""
-
-
-def _ends(measures: Sequence[Measure]) -> tuple[float, float]:
-    """Of the one scale on which a measure's bars are drawn."""
-    places = [measure.value for measure in measures if measure.value is not None] or [0]
-    places += [m.rank.distribution.at(p) for m in measures if m.rank for p in (5, 95)]
-    margin = measures[0].metric.tolerance / 2
-    return min(places) - margin, max(places) + margin
-
-
-def _finding(measure: Measure, mark: str, ends: tuple[float, float]) -> str:
-    if measure.value is None:
-        return f'<span class="reason">{mark}{escape(measure.reason or "")}</span>'
-    number, _, unit = measure.metric.format(measure.value).partition(" ")
-    word = measure.reading or unit
-    value = f'<span class="value">{mark}{number}{f"<small>{word}</small>" if word else ""}</span>'
-    if not measure.rank:
-        return value
-    distribution = measure.rank.distribution
-    places = {f"p{p}": distribution.at(p) for p in (5, 25, 50, 75, 95)} | {"here": measure.value}
-    style = ";".join(
-        f"--{n}:{(at - ends[0]) / (ends[1] - ends[0]):.1%}" for n, at in places.items()
-    )
-    return f"""{value}
-    <span class="spread" style="{style}"><i class="whisker"></i><i class="box"></i>
-      <i class="median"></i><i class="here"></i></span>
-    <small>{measure.rank.text.capitalize()};
-      <span>usually {measure.usual_range}</span></small>"""
-
-
-def _change(difference: Difference | None) -> str:
-    if difference is None or difference.first.value is None or difference.second.value is None:
-        return ""
-    if difference.value is None:
-        return f'<p class="change">{escape(difference.reason or "")}</p>'
-    amount = f"B less A: {difference.first.metric.format(difference.value, signed=True)}"
-    if difference.clear:
-        return f'<p class="change clear">{amount}</p>'
-    return f'<p class="change">{amount}, too small to tell from noise</p>'
-
-
-_COLOURS = {"A": GREEN, "B": "#8b5cf6"}
-
-
 def angle_figure(name: str, strokes: Mapping[str, Technique]) -> go.Figure:
+    """One angle through each stroke, aligned at contact."""
     figure = go.Figure()
     curves = {letter: t.curves[name] for letter, t in strokes.items() if name in t.curves}
     for letter, curve in curves.items():

@@ -97,9 +97,9 @@ def test_users_names_stay_text(tmp_path):
     [board] = boards([named])
     assert record(named, tmp_path).parent == tmp_path / "0a"
     for page in (
-        models.leaderboard(board),
-        models.methods_card(board),
-        models.details_card(named),
+        models.TABLES.leaderboard(board),
+        models.TABLES.methods(board),
+        models.TABLES.details(named),
         str(models.confusion_figure(named).data),
         str(models.speed_figure(board).data),
     ):

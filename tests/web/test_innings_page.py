@@ -162,8 +162,8 @@ def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
     expect(page.locator("#strokes").get_by_text("left-handed")).to_have_count(4)
     expect(page.locator("#strokes bdi")).to_have_text(["", name, name, name])
     press(page, "Find strokes like this")
-    expect(page.locator("#alike b")).to_have_text(["Not sure (sweep?)", "Pull", "Pull"])
-    expect(page.locator("#alike b").first).to_be_in_viewport()
+    expect(page.locator("#similar b")).to_have_text(["Not sure (sweep?)", "Pull", "Pull"])
+    expect(page.locator("#similar b").first).to_be_in_viewport()
     press(page, "Delete")
     expect(column(page, 3)).to_have_text(["Pull", "Not sure (sweep?)", "Pull"])
 

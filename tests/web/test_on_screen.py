@@ -78,7 +78,7 @@ def test_a_removed_clip_gets_no_verdict(site, page, tmp_path, tab, box, answer):
 def test_a_lone_visitor_is_in_no_queue_and_keeps_their_newest_choice(site, page, tmp_path):
     page.get_by_role("tab", name="Compare").click()
     choose(page, page.get_by_label("Model B"), "counter")
-    page.evaluate(RECORD_TEXT, "#turn")
+    page.evaluate(RECORD_TEXT, "#queue-notice")
     with site.model.held_up():
         page.locator("#compare-examples").locator("label", has_text="Nets").click()
         expect(watching(page)).to_be_visible()

@@ -166,8 +166,8 @@ def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):
     expect(page.locator(".verdict.error")).to_contain_text("notes.mp4")
     page.locator("#examples").get_by_text("ball.mp4").click()
     expect(page.locator(".verdict.no_shot")).to_contain_text("No shot here")
-    expect(page.locator(".repertoire .known")).to_contain_text("Defensive")
-    expect(page.locator(".repertoire .wanted")).to_contain_text("Helicopter")
+    expect(page.locator(".known-shots .known")).to_contain_text("Defensive")
+    expect(page.locator(".known-shots .wanted")).to_contain_text("Helicopter")
 
 
 @pytest.mark.parametrize("tab", ["Classify", "Technique"])

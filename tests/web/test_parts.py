@@ -24,14 +24,14 @@ MARKUP = "<img src=x onerror=alert(1)>"
     ],
 )
 def test_users_text_stays_text(analysis):
-    card = rendering.verdict(analysis)
+    card = rendering.CARDS.verdict(analysis)
     assert "<img" not in card
     assert "&lt;img" in card
 
 
 def test_an_uncertain_answer_is_shown_as_a_guess():
-    assert "Best guess" in rendering.verdict(fakes.analysis(status="uncertain"))
-    assert "Best guess" not in rendering.verdict(fakes.analysis())
+    assert "Best guess" in rendering.CARDS.verdict(fakes.analysis(status="uncertain"))
+    assert "Best guess" not in rendering.CARDS.verdict(fakes.analysis())
 
 
 @pytest.mark.parametrize(
@@ -42,13 +42,13 @@ def test_an_uncertain_answer_is_shown_as_a_guess():
     ],
 )
 def test_an_unsure_answer_leads_with_its_reason(notes, reason, has_share):
-    card = rendering.verdict(replace(fakes.analysis(status="uncertain"), notes=notes))
+    card = rendering.CARDS.verdict(replace(fakes.analysis(status="uncertain"), notes=notes))
     assert reason in card.partition("Pull")[0]
     assert ("80%" in card, "Slow." in card) == (has_share, True)
 
 
 def test_no_shot_says_what_to_try():
-    assert "Try another clip" in rendering.verdict(Analysis("a.mp4", "no_shot", "toy"))
+    assert "Try another clip" in rendering.CARDS.verdict(Analysis("a.mp4", "no_shot", "toy"))
 
 
 def test_the_charts_hold_every_shot_and_mark_contact():

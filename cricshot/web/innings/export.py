@@ -14,7 +14,7 @@ from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
 from cricshot.reports.export_folder import CLIPS, LISTS, REEL
 from cricshot.reports.innings import in_words, write_clips, write_reel
-from cricshot.web.innings.layout import InningsLayout, panel
+from cricshot.web.innings.layout import PANELS, InningsLayout
 from cricshot.web.innings.session import InningsSession, export_version
 from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import temp_storage
@@ -34,6 +34,8 @@ _SENT: dict[Outcome, str] = {
 
 
 class ExportHandlers:
+    """Makes downloads of the filtered list, and sends its strokes to the store."""
+
     def __init__(self, ui: InningsLayout) -> None:
         self._ui = ui
 
@@ -46,7 +48,7 @@ class ExportHandlers:
             if name in LISTS:
                 LISTS[name](path, view)
             elif name == REEL:
-                write_reel(path, view, _shown())
+                write_reel(path, view, _progress_bar())
             else:
                 _zip_clips(path, view)
         if export_version(session.view(view.filter)) != export_version(view):
@@ -58,7 +60,7 @@ class ExportHandlers:
             line += " The scan has not finished, so later strokes are missing."
         yield {
             ui.file: [str(made) for made in sorted(folder.iterdir())],
-            ui.outcome: panel("outcome", [line]),
+            ui.outcome: PANELS.outcome([line]),
         }
 
     def send_checked(self, session: InningsSession, values: Values) -> Values:
@@ -78,7 +80,7 @@ class ExportHandlers:
         nothing: str,
     ) -> Values:
         view = session.view(self._ui.filter(values))
-        delivery = send(Store(), view, _shown())
+        delivery = send(Store(), view, _progress_bar())
         lines = [
             f"{words}: {counted(len(entries), 'stroke')} "
             f"({', '.join(clock(entry.contact_s) for entry in entries)})."
@@ -87,17 +89,17 @@ class ExportHandlers:
         ]
         lines += [f"Not sent: {problem}" for problem in delivery.problems]
         session.offered = session.offered or export_version(view)
-        return {self._ui.outcome: panel("outcome", lines or [nothing])}
+        return {self._ui.outcome: PANELS.outcome(lines or [nothing])}
 
 
 def _zip_clips(path: Path, view: ShotListView) -> None:
-    write_clips(clips := path.with_name(CLIPS), view, _shown())
+    write_clips(clips := path.with_name(CLIPS), view, _progress_bar())
     with ZipFile(path, "w") as archive:
         for clip in sorted(clips.iterdir()):
             archive.write(clip, f"{CLIPS}/{clip.name}")
     shutil.rmtree(clips)
 
 
-def _shown() -> Progress:
+def _progress_bar() -> Progress:
     bar = gr.Progress()
     return lambda step, done: bar(done, step)

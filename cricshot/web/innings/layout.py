@@ -1,4 +1,4 @@
-"""The tab's components, and where they lie."""
+"""The Innings tab's components, and their layout."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import gradio as gr
 from cricshot.innings.entries import EntryKind, Filter
 from cricshot.reports.innings import CHARTS, HELPERS
 from cricshot.templating import Template
-from cricshot.web.serving.page import STATIC, Values
+from cricshot.web.serving.page import PAGE, TEMPLATES, Values, read_scripts
 from cricshot.web.serving.settings import limits_for
 
 EXPORTS = {
@@ -19,13 +19,15 @@ EXPORTS = {
     "Clips": "clips.zip",
     "Highlight reel": "highlights.mp4",
 }
-_SCRIPT = (STATIC / "innings_panel.js").read_text(encoding="utf-8")
-_PANELS = Template(STATIC.with_name("templates") / "innings.html", charts=CHARTS, **HELPERS)
-
-
-def panel(name: str, *arguments: Any) -> str:
-    """One macro of innings.html."""
-    return str(getattr(_PANELS, name)(*arguments))
+PANELS = Template(TEMPLATES / "innings.html", charts=CHARTS, **HELPERS)
+_SCRIPT = read_scripts("innings_panel.js")
+_SHOWN: dict[str, tuple[EntryKind, ...]] = {
+    "Strokes": ("stroke",),
+    "Unsure strokes": ("stroke",),
+    "Strokes and replays": ("stroke", "replay"),
+    "Replays": ("replay",),
+    "Deleted": ("deleted",),
+}
 
 
 def duration_words(seconds: int) -> str:
@@ -33,6 +35,8 @@ def duration_words(seconds: int) -> str:
 
 
 class InningsLayout:
+    """Lays out the tab's components, and holds them."""
+
     def __init__(self, private: bool) -> None:
         self.found = gr.State(0)
         """Changes when a scan has more to show."""
@@ -49,7 +53,7 @@ class InningsLayout:
                 self.saved = _menu("Or open an earlier scan", "saved", visible=private)
             with gr.Column(scale=2, min_width=320):
                 self.notice = _panel("innings-notice")
-                self.status = gr.HTML(panel("welcome"), elem_id="scan-status")
+                self.status = gr.HTML(PANELS.welcome(), elem_id="scan-status")
                 with gr.Row(elem_id="scan-buttons"):
                     self.resume = gr.Button("Resume", variant="primary", elem_id="resume")
                     self.again = gr.Button("Scan again with the live model", elem_id="again")
@@ -60,9 +64,9 @@ class InningsLayout:
             with gr.Row():
                 with gr.Column(scale=5, min_width=320):
                     self.table = _panel("strokes", max_height=640)
-                with gr.Column(scale=6, min_width=320, elem_id="bench"):
+                with gr.Column(scale=6, min_width=320, elem_id="stroke-panel"):
                     self._add_player()
-            self.similar = _panel("alike")
+            self.similar = _panel("similar")
             self.summaries = gr.HTML(elem_id="summaries")
             self._add_exports(private)
 
@@ -71,18 +75,8 @@ class InningsLayout:
             self.shots = _menu("Shots", "shot-filter", multiselect=True)
             self.batters = _menu("Batters", "batter-filter", multiselect=True)
             self.confidence = gr.Slider(0, 100, 0, step=5, label="Confidence from, %")
-            self.show = gr.Dropdown(
-                ["Strokes", "Unsure strokes", "Strokes and replays", "Replays", "Deleted"],
-                label="Show",
-                filterable=False,
-                elem_id="show-filter",
-            )
-        self.filters: list[gr.Dropdown | gr.Slider] = [
-            self.shots,
-            self.batters,
-            self.confidence,
-            self.show,
-        ]
+            self.show = _menu("Show", "show-filter", choices=list(_SHOWN))
+        self.filters: list[Any] = [self.shots, self.batters, self.confidence, self.show]
 
     def _add_player(self) -> None:
         self.player = gr.Video(
@@ -108,7 +102,7 @@ class InningsLayout:
             self.add = gr.Button("Add it", min_width=110)
 
     def _add_exports(self, private: bool) -> None:
-        gr.HTML('<h3 class="section">Export what the filter shows</h3>')
+        gr.HTML(PAGE.heading("Export what the filter shows"))
         with gr.Row(elem_id="exports"):
             self.exports = {
                 gr.Button(label, size="md", min_width=130): name for label, name in EXPORTS.items()
@@ -121,18 +115,13 @@ class InningsLayout:
         self.forget = _panel("forget-scan")
 
     def filter(self, values: Values) -> Filter:
-        show = values[self.show]
-        kinds: dict[str, tuple[EntryKind, ...]] = {
-            "Strokes and replays": ("stroke", "replay"),
-            "Replays": ("replay",),
-            "Deleted": ("deleted",),
-        }
+        """The filter that the controls hold."""
         return Filter(
             values[self.shots] or (),
             values[self.batters] or (),
             (values[self.confidence] or 0) / 100,
-            kinds.get(show, ("stroke",)),
-            show == "Unsure strokes",
+            _SHOWN[values[self.show]],
+            values[self.show] == "Unsure strokes",
         )
 
 
@@ -142,5 +131,5 @@ def _panel(elem_id: str, **options: Any) -> gr.HTML:
 
 
 def _menu(label: str, elem_id: str, **options: Any) -> gr.Dropdown:
-    """A menu whose choices come later."""
+    """A menu whose choices may come later."""
     return gr.Dropdown(label=label, elem_id=elem_id, interactive=True, filterable=False, **options)

@@ -14,7 +14,7 @@ from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
 from cricshot.shots import SHOTS, title
 from cricshot.video.excerpts import Span, write_excerpts
-from cricshot.web.innings.layout import InningsLayout, panel
+from cricshot.web.innings.layout import PANELS, InningsLayout
 from cricshot.web.innings.session import (
     ClickEvent,
     EditScope,
@@ -34,9 +34,13 @@ from cricshot.wording import clock, counted, read_clock
 PLAYED_SIDE = 480
 WATCHED_S = 12
 """How much is played round a moment at which no stroke was found."""
+_VERBS = {"stroke": "Counted", "replay": "Marked as a replay", "deleted": "Deleted"}
+_NO_CHANGE = "Nothing was changed. To confirm the model's guess, tick it and save."
 
 
 class ReviewHandlers:
+    """Draws the list, and shows, plays, adds and matches its strokes."""
+
     def __init__(self, ui: InningsLayout, live: ModelProvider, private: bool) -> None:
         self._ui, self._live, self._private = ui, live, private
 
@@ -47,18 +51,18 @@ class ReviewHandlers:
         ui = self._ui
         chosen = ui.filter(values | {ui.batters: renamed} if renamed else values)
         if not session.is_open():
-            gone = {ui.status: panel("gone")} if session.shots else {}
+            gone = {ui.status: PANELS.gone()} if session.shots else {}
             return gone | {ui.timeline: "", ui.table: "", ui.summaries: ""}
         view = session.view(chosen)
         shots = sorted({*(entry.shot for entry in view.everything), *chosen.shots})
         # An event that is on its way may name a batter who has just been renamed.
         batters = dict.fromkeys([*by_batter(view.everything), *(values[ui.batters] or ())])
         updates: Values = {
-            ui.timeline: panel("timeline", view),
-            ui.table: panel("table", view),
+            ui.timeline: PANELS.timeline(view),
+            ui.table: PANELS.table(view),
             ui.chosen: self._card(session, view),
-            ui.summaries: panel("summaries", view),
-            ui.forget: panel("forget", view),
+            ui.summaries: PANELS.summaries(view),
+            ui.forget: PANELS.forget(view),
             ui.shots: gr.update(choices=_titled(shots)),
             ui.batters: gr.update(choices=list(batters)) | ({"value": renamed} if renamed else {}),
             ui.missed: gr.update(choices=_titled(known_shots(view, self._live))),
@@ -85,6 +89,7 @@ class ReviewHandlers:
         return {self._ui.chosen: self._card(session, view), self._ui.player: None}
 
     def watch(self, session: InningsSession, values: Values) -> Values:
+        """Select the part of the video round the time that was typed."""
         return self._watch(session, session.view(), read_clock(values[self._ui.time]))
 
     def play(self, session: InningsSession, values: Values) -> Values:
@@ -105,6 +110,7 @@ class ReviewHandlers:
         return {self._ui.player: path} if is_current else {}
 
     def add(self, session: InningsSession, values: Values) -> Values:
+        """Add a stroke that the scan missed."""
         time_s, shot = read_clock(values[self._ui.time]), values[self._ui.missed]
         if not shot:
             raise DataError("Choose which shot it was.")
@@ -122,28 +128,28 @@ class ReviewHandlers:
         ]
         text = f"Added {title(shot).lower()} at {clock(session.view().entry(added).contact_s)}."
         session.history.append(done := UndoStep(next(session.serials), text, changes))
-        return {self._ui.player: None, self._ui.done: panel("done", text, done)}
+        return {self._ui.player: None, self._ui.done: PANELS.done(text, done)}
 
     def find_similar(self, session: InningsSession, values: Values, on: StrokeEvent) -> Updates:
         view, similar = ShotListView.of(session.opened(on.list_id)), self._ui.similar
         entry = view.entry(on.stroke)
         here = alike_in_innings(view, entry)
-        yield {similar: panel("alike", view, entry, here, None, self._private)}
+        yield {similar: PANELS.similar(view, entry, here, None, self._private)}
         if self._private:
             search = alike_in_store(Store(), stroke_finder(self._live()), view, entry)
             if session.shots is view.shots:
-                yield {similar: panel("alike", view, entry, here, search, False)}
+                yield {similar: PANELS.similar(view, entry, here, search, False)}
 
     def _card(self, session: InningsSession, view: ShotListView) -> str:
         chosen = session.chosen
         if isinstance(chosen, StoredClip):
-            return panel("stored", session, chosen)
+            return PANELS.stored(session, chosen)
         if isinstance(chosen, Span):
-            return panel("watching", session, view.state.player_time(chosen.start_s))
+            return PANELS.watching(session, view.state.player_time(chosen.start_s))
         for entry in view.everything:
             if entry.id == chosen:
-                return panel("chosen", session, view, entry, known_shots(view, self._live))
-        return panel("hint", session)
+                return PANELS.chosen(session, view, entry, known_shots(view, self._live))
+        return PANELS.hint(session)
 
     def _watch(self, session: InningsSession, view: ShotListView, time_s: float) -> Values:
         ui, start_s = self._ui, max(0, view.state.stored_time(time_s) - WATCHED_S / 3)
@@ -163,15 +169,9 @@ def _titled(shots: Iterable[str]) -> list[tuple[str, str]]:
     return [(title(shot), shot) for shot in shots]
 
 
-_KIND_CHANGES = {
-    "stroke": "Counted the",
-    "replay": "Marked as a replay the",
-    "deleted": "Deleted the",
-}
-_NOTHING = "Nothing was changed. To confirm the model's guess, tick it and save."
-
-
 class EditHandlers:
+    """Saves corrections, and undoes them."""
+
     def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
         self._ui, self._live = ui, live
 
@@ -198,16 +198,16 @@ class EditHandlers:
         if session.chosen == entry.id:
             session.choose(entry.id)
         if not changes:
-            return self._tell(session, _NOTHING)
+            return self._announce(session, _NO_CHANGE)
         made = view.shots.apply(changes)
         text = f"Saved {'; '.join(_describe(view, made))}."
-        return self._record(session, text, made) | self._follow_names(session, values, made)
+        return self._record(session, text, made) | self._renamed_filter(session, values, made)
 
     def set_kind(self, session: InningsSession, values: Values, asked: KindEvent) -> Values:
         view = ShotListView.of(session.opened(asked.list_id))
         entry = view.entry(asked.stroke)
         change = Change(entry.id, "standing", entry.edits.standing, asked.standing)
-        text = f"{_KIND_CHANGES[asked.standing]} stroke at {clock(entry.contact_s)}."
+        text = f"{_VERBS[asked.standing]} the stroke at {clock(entry.contact_s)}."
         return self._record(session, text, view.shots.apply([change]))
 
     def undo(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
@@ -221,10 +221,12 @@ class EditHandlers:
         else:
             text = f"Undid “{done.text}”"
         session.history.pop()
-        return self._tell(session, text) | self._follow_names(session, values, made)
+        return self._announce(session, text) | self._renamed_filter(session, values, made)
 
-    def _follow_names(self, session: InningsSession, values: Values, made: list[Change]) -> Values:
-        """The filter follows a batter whose shown strokes have all been given another name."""
+    def _renamed_filter(
+        self, session: InningsSession, values: Values, made: list[Change]
+    ) -> Values:
+        """Make the filter follow a batter whose shown strokes have all been given another name."""
         chosen = self._ui.filter(values)
         left = {entry.batter for entry in session.view(chosen).entries}
         renamed = {c.before: c.after or UNNAMED for c in made if c.field == "batter"}
@@ -233,16 +235,14 @@ class EditHandlers:
         return {self._ui.batters: list(dict.fromkeys(names))} if changed else {}
 
     def _record(self, session: InningsSession, text: str, made: list[Change]) -> Values:
-        """A second press makes no change, and so leaves the first one's undo in place."""
+        """Add an undo step, unless nothing changed, as after a second press."""
         if not made:
             return {}
         session.history.append(UndoStep(next(session.serials), text, made))
-        return self._tell(session, text)
+        return self._announce(session, text)
 
-    def _tell(self, session: InningsSession, text: str) -> Values:
-        return {
-            self._ui.done: panel("done", text, session.history[-1] if session.history else None)
-        }
+    def _announce(self, session: InningsSession, text: str) -> Values:
+        return {self._ui.done: PANELS.done(text, session.history[-1] if session.history else None)}
 
 
 def _in_scope(

@@ -12,7 +12,7 @@ from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
 from cricshot.web.errors import error_message
-from cricshot.web.innings.layout import InningsLayout, duration_words, panel
+from cricshot.web.innings.layout import PANELS, InningsLayout, duration_words
 from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent
 from cricshot.web.model_catalog import ModelProvider
 from cricshot.web.serving.page import Updates, Values
@@ -21,10 +21,13 @@ from cricshot.wording import clock
 
 
 class ScanHandlers:
+    """Opens, scans, deletes and restores a visitor's videos."""
+
     def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
         self._ui, self._live = ui, live
 
     def list_saved(self, session: InningsSession) -> Values:
+        """Fill the menu of earlier scans."""
         session.library.empty_trash()
         lists = session.library.lists()
         options = [
@@ -35,34 +38,34 @@ class ScanHandlers:
         }
 
     def open_upload(self, session: InningsSession, values: Values) -> Updates:
-        """The box is emptied at once, so that the next file can be dropped on it."""
+        """Open the uploaded video. Its box is emptied at once, ready for the next file."""
         ui = self._ui
         if not values[ui.upload]:
             return
         upload = Path(values[ui.upload])
-        yield {ui.upload: None, ui.notice: panel("opening", upload.name)}
+        yield {ui.upload: None, ui.notice: PANELS.opening(upload.name)}
         try:
-            shots = self._take_in(session, upload)
+            shots = self._import_upload(session, upload)
         except (CricShotError, OSError) as error:
-            yield {ui.notice: panel("refused", upload.name, error_message(error), session.trashed)}
+            yield {ui.notice: PANELS.refused(upload.name, error_message(error), session.trashed)}
             return
         # A visitor has one scan at a time.
         if not session.private and session.is_open() and (old := session.opened()).id != shots.id:
             session.trash(old)
-        updates = self._opened(session, shots.id)
-        yield updates if shots.state().finished else updates | self.ask(session, values)
+        updates = self._switch_to(session, shots.id)
+        yield updates if shots.state().finished else updates | self.request_scan(session, values)
 
     def open_saved(self, session: InningsSession, values: Values) -> Values:
         list_id = values[self._ui.saved]
         if not list_id or (session.is_open() and session.opened().id == list_id):
             return {}
-        return self._opened(session, list_id)
+        return self._switch_to(session, list_id)
 
-    def forget(self, session: InningsSession, values: Values, on: ListEvent) -> Values:
+    def delete(self, session: InningsSession, values: Values, on: ListEvent) -> Values:
         if session.shots is None:
             return {}
         session.trash(session.opened(on.list_id))
-        return self._opened(session, None)
+        return self._switch_to(session, None)
 
     def restore(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
         """Undo the deletion of a scan. One that has taken its place goes to the trash in turn."""
@@ -71,22 +74,22 @@ class ScanHandlers:
         if not trashed.place.is_dir():
             raise DataError("That scan has been erased by now. Upload its video again.")
         session.trashed, list_id = None, trashed.place.name
-        rival = session.library.get(list_id) if session.private else session.shots
-        if rival:
-            session.trash(rival)
+        replaced = session.library.get(list_id) if session.private else session.shots
+        if replaced:
+            session.trash(replaced)
         session.library.restore(trashed.place)
-        return self._opened(session, list_id)
+        return self._switch_to(session, list_id)
 
     def cancel(self, session: InningsSession, values: Values) -> Values:
         session.stop.set()
         return {self._ui.status: self._status(session)}
 
-    def ask(self, session: InningsSession, values: Values) -> Values:
+    def request_scan(self, session: InningsSession, values: Values) -> Values:
         """Ask for a scan, which then waits for its turn."""
         state = session.opened().state()
         session.stop.set()
         session.stop = threading.Event()
-        return {self._ui.status: panel("waiting", state), self._ui.asked: next(session.serials)}
+        return {self._ui.status: PANELS.waiting(state), self._ui.asked: next(session.serials)}
 
     def scan(self, session: InningsSession, values: Values) -> Updates:
         ui, stop = self._ui, session.stop
@@ -94,7 +97,7 @@ class ScanHandlers:
             return
         shots, pipeline = session.opened(), stroke_finder(self._live())
         began, first, state = monotonic(), None, shots.state()
-        yield {ui.status: panel("scanning", state, None, None)}
+        yield {ui.status: PANELS.scanning(state, None, None)}
         try:
             with closing(scan(shots, pipeline)) as shares:
                 for share in shares:
@@ -106,17 +109,17 @@ class ScanHandlers:
                     rate = (share - first) / (monotonic() - began + 1e-3)
                     left_s = (1 - share) / rate if rate else None
                     yield {
-                        ui.status: panel("scanning", state, share, left_s),
+                        ui.status: PANELS.scanning(state, share, left_s),
                         ui.found: len(shots.entries()),
                     }
         except (CricShotError, OSError) as error:
             if not stop.is_set():
-                yield {ui.status: panel("stopped", state, error_message(error))}
+                yield {ui.status: PANELS.stopped(state, error_message(error))}
             return
         if session.stop is stop:
             yield {ui.status: self._status(session)}
 
-    def _take_in(self, session: InningsSession, upload: Path) -> ShotList:
+    def _import_upload(self, session: InningsSession, upload: Path) -> ShotList:
         try:
             stroke_finder(self._live())
             shots = session.library.open(upload, keep=True)
@@ -128,30 +131,25 @@ class ScanHandlers:
             raise _too_long(session)
         return shots
 
-    def _opened(self, session: InningsSession, list_id: str | None) -> Values:
+    def _switch_to(self, session: InningsSession, list_id: str | None) -> Values:
         session.stop.set()
         session.switch_to(session.library.get(list_id))
         ui = self._ui
         cleared: Values = dict.fromkeys([ui.player, ui.file, ui.missed])
         texts = [ui.similar, ui.chosen, ui.done, ui.outcome, ui.time]
         cleared |= dict.fromkeys(texts, "")
-        unfiltered = {
-            ui.shots: [],
-            ui.batters: [],
-            ui.confidence: 0,
-            ui.show: "Strokes",
-        }
-        cards = {ui.status: self._status(session), ui.notice: panel("trashed", session.trashed)}
+        unfiltered = {ui.shots: [], ui.batters: [], ui.confidence: 0, ui.show: "Strokes"}
+        cards = {ui.status: self._status(session), ui.notice: PANELS.trashed(session.trashed)}
         return cleared | unfiltered | self.list_saved(session) | cards
 
     def _status(self, session: InningsSession) -> str:
         if not session.is_open():
-            return panel("welcome")
+            return PANELS.welcome()
         state, live = session.opened().state(), self._live()
         if not state.finished:
-            return panel("stopped", state, "")
+            return PANELS.stopped(state, "")
         pipeline = as_stroke_finder(live)
-        return panel("finished", state, pipeline is not None and pipeline.id != state.model_id)
+        return PANELS.finished(state, pipeline is not None and pipeline.id != state.model_id)
 
 
 def _too_long(session: InningsSession) -> VideoError:

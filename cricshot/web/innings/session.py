@@ -40,11 +40,13 @@ class DeletedScan(NamedTuple):
 
 
 class InningsSession:
-    """A `private` one works on this machine's shot lists. Any other has its own, for a while.
+    """One visitor's open shot list, selection and undo history.
+
+    A `private` one works on this machine's lists. Any other has its own, for a while.
 
     Attributes:
         chosen: what is drawn and played. No correction reads it, as the page may be behind.
-        ticket: the number of the page's latest click that has been dealt with.
+        ticket: the number of the page's latest click or save that has been dealt with.
         card: changes when the card is to be shown afresh, without what was typed into it.
         offered: the `export_version` from which the download on offer was made.
     """
@@ -82,7 +84,7 @@ class InningsSession:
         return self.shots
 
     def view(self, chosen: Filter | None = None) -> ShotListView:
-        """It reads the whole list, so a handler asks once, and again only after a change."""
+        """Read the whole list. A handler asks once, and again only after a change."""
         return ShotListView.of(self.opened(), chosen)
 
     def trash(self, shots: ShotList) -> None:
@@ -113,6 +115,8 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class ListEvent(BaseModel):
+    """An event from a panel, with the id of the shot list that was drawn there."""
+
     # A script reads ``data-list-id`` as ``listId``.
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
@@ -130,10 +134,14 @@ class ClickEvent(ListEvent):
 
 
 class StrokeEvent(ListEvent):
+    """An event from a stroke's card."""
+
     stroke: int
 
 
 class KindEvent(StrokeEvent):
+    """A press that counts a stroke, marks it as a replay or deletes it."""
+
     standing: EntryKind
 
 

@@ -25,32 +25,29 @@ from cricshot.web.innings.session import (
 )
 from cricshot.web.model_catalog import ModelProvider
 from cricshot.web.serving.job_queue import JobQueue, Scheduler
-from cricshot.web.serving.page import PRIVATE, Updates, Values
+from cricshot.web.serving.page import LATEST, QUIET, Updates, Values
 from cricshot.web.serving.settings import KEPT_S
 
-_LATEST: dict[str, Any] = {"trigger_mode": "always_last"}
 _IN_ORDER: dict[str, Any] = {"concurrency_id": "innings", "trigger_mode": "multiple"}
-"""Quick steps take turns, so that an older drawing never arrives after a newer one."""
+"""Quick steps run one at a time, so that an older drawing never arrives after a newer one."""
 
 
-def add_innings_tab(tab: gr.Tab, live: ModelProvider, private: bool, scheduler: Scheduler) -> None:
-    """Only a `private` page keeps its scans, and reaches the store."""
+def add_innings_tab(
+    tab: gr.Tab, live: ModelProvider, private: bool, scheduler: Scheduler
+) -> gr.File:
+    """Add the tab, and return its upload box. Only a `private` page keeps scans or has a store."""
     state = gr.State(
         time_to_live=None if private else KEPT_S,
         delete_callback=lambda session: session and session.close(),
     )
     ui = InningsLayout(private)
-    scanning, review, exporting = (
-        ScanHandlers(ui, live),
-        ReviewHandlers(ui, live, private),
-        ExportHandlers(ui),
-    )
-    editing = EditHandlers(ui, live)
+    scanning, review = ScanHandlers(ui, live), ReviewHandlers(ui, live, private)
+    editing, exporting = EditHandlers(ui, live), ExportHandlers(ui)
     components = (p for p in vars(ui).values() if isinstance(p, gr.components.Component))
     # Each event that may write a state reports its change, so most must not name `asked`.
     outputs = {state, *components} - {ui.asked}
 
-    def innings(values: Values, _: gr.EventData) -> str | None:
+    def open_list_id(values: Values) -> str | None:
         return values[state].shots.id if values[state] and values[state].shots else None
 
     def step(
@@ -59,29 +56,28 @@ def add_innings_tab(tab: gr.Tab, live: ModelProvider, private: bool, scheduler: 
         message: type[BaseModel] | None = None,
         also: Sequence[Any] = (),
         queue: JobQueue | None = None,
-        wanted: Callable[..., bool] = lambda *_: True,
+        wanted: Callable[[Values], bool] = lambda _: True,
         **options: Any,
     ) -> dict[str, Any]:
-        """The arguments of an event whose handler takes the desk, the inputs and any `message`."""
+        """The arguments of an event whose handler takes the session, inputs and any `message`."""
 
         def run(values: Values, event: gr.EventData) -> Updates:
             session = values[state] or InningsSession(private)
             with showing_errors():
-                sent = [parse_event(message, event._data)] if message else []
+                sent = [parse_event(message, getattr(event, "message", None))] if message else []
                 result = handler(session, values, *sent)
                 for updates in [result] if isinstance(result, dict) else result:
-                    # Being given back is what keeps a visitor's desk for another while.
+                    # Being given back is what keeps a visitor's session for another while.
                     yield updates | {state: session if session.shots else gr.skip()}
             yield {state: gr.skip()}
 
         taken, made = {state, *inputs}, {*outputs, *also}
         if queue:
-            return scheduler.event(queue, run, taken, made, wanted, about=innings) | options
-        wiring = {"fn": run, "inputs": taken, "outputs": made}
-        return wiring | {"show_progress": "hidden"} | PRIVATE | options
+            return scheduler.event(queue, run, taken, made, wanted, about=open_list_id) | options
+        return {"fn": run, "inputs": taken, "outputs": made} | QUIET | options
 
-    draw = step(review.draw, *ui.filters, **_IN_ORDER | _LATEST)
-    play = step(review.play, **_LATEST)
+    draw = step(review.draw, *ui.filters, **_IN_ORDER | LATEST)
+    play = step(review.play, **LATEST)
 
     def then_draw(triggers: Sequence[Any], *how: Any, **options: Any) -> Any:
         return gr.on(triggers, **step(*how, **options)).then(**draw)
@@ -95,29 +91,29 @@ def add_innings_tab(tab: gr.Tab, live: ModelProvider, private: bool, scheduler: 
 
         listen(**step(drawn, *ui.filters, message=message, **_IN_ORDER)).failure(**draw)
 
-    def scan_wanted(values: Values, _: gr.EventData) -> bool:
+    def scan_wanted(values: Values) -> bool:
         return bool(values[state]) and not values[state].stop.is_set()
 
     then_draw([tab.select], lambda session, _: scanning.list_saved(session))
     # Not on `upload`, which is silent when another tab puts a file in the box.
     then_draw([ui.upload.change], scanning.open_upload, ui.upload, also=[ui.asked])
-    gr.on([ui.resume.click, ui.again.click], **step(scanning.ask, also=[ui.asked]))
+    gr.on([ui.resume.click, ui.again.click], **step(scanning.request_scan, also=[ui.asked]))
     scanned = ui.asked.change(
         **step(scanning.scan, queue=scheduler.scans, wanted=scan_wanted, trigger_mode="multiple")
     )
     scanned.then(**draw)
     # One that was turned away is shown as stopped, so that Resume asks again.
     scanned.failure(**step(scanning.cancel))
-    then_draw([ui.saved.change], scanning.open_saved, ui.saved, **_IN_ORDER | _LATEST)
-    then_draw([ui.forget.submit], scanning.forget, message=ListEvent, **_IN_ORDER)
+    then_draw([ui.saved.change], scanning.open_saved, ui.saved, **_IN_ORDER | LATEST)
+    then_draw([ui.forget.submit], scanning.delete, message=ListEvent, **_IN_ORDER)
     then_draw([ui.notice.submit], scanning.restore, message=UndoEvent, **_IN_ORDER)
     ui.cancel.click(**step(scanning.cancel))
     changes = [part.change for part in (ui.found, *ui.filters)]
     gr.on([*changes, ui.timeline.focus], **draw)
 
     clicks = [part.click for part in (ui.timeline, ui.table, ui.similar)]
-    click = step(review.click, *ui.filters, message=ClickEvent, **_IN_ORDER | _LATEST)
-    watch = step(review.watch, ui.time, **_IN_ORDER | _LATEST)
+    click = step(review.click, *ui.filters, message=ClickEvent, **_IN_ORDER | LATEST)
+    watch = step(review.watch, ui.time, **_IN_ORDER | LATEST)
     gr.on(clicks, **click).success(**play)
     gr.on([ui.watch.click, ui.time.submit], **watch).success(**play)
     correct(ui.chosen.submit, editing.save, SaveEvent)
@@ -137,3 +133,4 @@ def add_innings_tab(tab: gr.Tab, live: ModelProvider, private: bool, scheduler: 
     if private:
         ui.send_checked.click(**step(exporting.send_checked, *ui.filters, **slow))
         ui.send_unsure.click(**step(exporting.send_unsure, *ui.filters, **slow))
+    return ui.upload

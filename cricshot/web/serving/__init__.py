@@ -1,1 +1,1 @@
-"""What makes the page fit for a crowd: its queue, its files, and what it lets in."""
+"""What serving a page to many visitors takes: queues, storage and a request filter."""

@@ -1,4 +1,4 @@
-"""A queue of bounded length for slow work, which is done one job at a time.
+"""Bounded queues for slow work, which tell each waiting visitor their place.
 
 Gradio's own bound is on all events together, so a crowd would stop pages from loading.
 """
@@ -6,7 +6,7 @@ Gradio's own bound is on all events together, so a crowd would stop pages from l
 import asyncio
 import errno
 import os
-from collections.abc import AsyncIterator, Callable, Collection, Generator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -15,12 +15,12 @@ from itertools import count, takewhile
 from typing import Any, TypeVar
 
 import gradio as gr
-from gradio.context import LocalContext
 
 from cricshot.errors import CricShotError
 from cricshot.web.errors import showing_errors
-from cricshot.web.serving.page import PRIVATE, Updates, Values
-from cricshot.web.serving.settings import CLIP_PLACES, CUT_PLACES, SCAN_PLACES
+from cricshot.web.serving import gradio_internals
+from cricshot.web.serving.page import LATEST, PAGE, Updates, Values
+from cricshot.web.serving.settings import CLIP_PLACES, EXPORT_PLACES, SCAN_PLACES
 from cricshot.web.serving.storage import temp_storage
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class BusyError(CricShotError):
 
 
 class JobQueue:
-    """To be used from the server's event loop, so waiting holds no thread."""
+    """Runs one job at a time, in order. Use it on the event loop, so waiting holds no thread."""
 
     def __init__(self, name: str, places: int) -> None:
         self.name, self._places = name, places
@@ -42,9 +42,9 @@ class JobQueue:
         self._worker = ThreadPoolExecutor(1, f"cricshot-{name}")
 
     def join(self, visitor: object = None) -> asyncio.Event:
-        """Returns what is set at the caller's turn. The place is given up when its task ends.
+        """Take a place, and return the event that is set when its turn comes.
 
-        That holds however the task ends, where a generator's `finally` waits for the collector.
+        It is given up however the task ends, where a generator's `finally` waits for the collector.
         """
         if len(self._waiting) >= self._places:
             raise BusyError(BUSY)
@@ -66,11 +66,11 @@ class JobQueue:
         return sum(self._waiting[other] != self._waiting[turn] for other in earlier)
 
     def work(self, step: Callable[[], T]) -> asyncio.Future[T]:
-        """On the queue's thread. The context tells Gradio whose event it is."""
+        """Run a step on the queue's thread. The context tells Gradio whose event it is."""
         return asyncio.wrap_future(self._worker.submit(copy_context().run, step))
 
     async def run(self, job: Callable[[], T]) -> T:
-        """Waits for a turn, and does the job. Raises `BusyError` at once if there is no place."""
+        """Wait for a turn, and do the job. Raises `BusyError` at once if there is no place."""
         turn = self.join()
         try:
             await turn.wait()
@@ -94,21 +94,24 @@ _NEAR = 5
 """Those this near the front hear of every move, and the rest only with a reminder."""
 _SCRIPT = """
 // A Space stretches its frame to the whole page, whose foot is then out of sight.
-element.closest("#turn").classList.toggle("framed", window.self !== window.top);
+element.closest("#queue-notice").classList.toggle("framed", window.self !== window.top);
 element.addEventListener("click", ({ target }) => {
   if (target.matches("button")) props.value = "";
 });"""
 
 
 class Scheduler:
-    """Make it inside the page, which gains a notice that stays in view."""
+    """A page's queues, and its notice of a visitor's place. Make it inside the page."""
 
     def __init__(self, private: bool) -> None:
         self._private = private
         self.clips = JobQueue("clips", CLIP_PLACES)
         # A scan may run for an hour, so neither clips nor corrections queue behind it.
-        self.scans, self.exports = JobQueue("scans", SCAN_PLACES), JobQueue("exports", CUT_PLACES)
-        self._notice = gr.HTML(js_on_load=_SCRIPT, elem_id="turn")
+        self.scans, self.exports = (
+            JobQueue("scans", SCAN_PLACES),
+            JobQueue("exports", EXPORT_PLACES),
+        )
+        self._notice = gr.HTML(js_on_load=_SCRIPT, elem_id="queue-notice")
         self._numbers = count()
 
     def hidden_button(self) -> gr.Button:
@@ -119,61 +122,64 @@ class Scheduler:
         self,
         queue: JobQueue,
         handler: Callable[..., Updates],
-        inputs: Collection[Any],
+        inputs: set[Any],
         outputs: Collection[Any],
-        wanted: Callable[..., bool] = lambda *_: True,
+        wanted: Callable[[Values], bool] = lambda _: True,
         again: str | None = None,
-        about: Callable[..., object] = lambda *_: None,
-        failed: Callable[..., Values] = lambda *_: {},
+        about: Callable[[Values], object] = lambda _: None,
+        failed: Callable[[Values], Values] = lambda _: {},
     ) -> dict[str, Any]:
-        """The arguments of an event. It leaves the queue once it is no longer `wanted`.
+        """The arguments of a Gradio event that runs `handler` in `queue`.
 
-        It is refused if the clip or the innings that it is `about` has changed during its wait.
-        If it is turned away or fails, `failed` gives its last updates.
+        It leaves the queue once it is no longer `wanted`, and is refused if the clip or the innings
+        that it is `about` has changed during its wait. If it is turned away or fails, `failed`
+        gives its last updates, and a full queue offers the hidden button whose id is `again`.
         """
         notice = self._notice
 
         @wraps(handler)
-        async def queued(*values: Any) -> AsyncIterator[dict[Any, Any]]:
-            if not wanted(*values):
+        async def queued(values: Values, *event: gr.EventData) -> AsyncIterator[Values]:
+            if not wanted(values):
                 yield {notice: gr.skip()}
                 return
-            subject = about(*values)
+            subject = about(values)
             try:
-                turn = queue.join(_session_id())
+                turn = queue.join(gradio_internals.session_id())
             except BusyError:
-                yield failed(*values) | {notice: _busy(again)}
+                yield failed(values) | {notice: PAGE.queue_full(again)}
                 raise gr.Error(BUSY, visible=False, print_exception=False) from None
-            told = None
+            announced = None
             for tick in count():
                 with suppress(TimeoutError):
                     await asyncio.wait_for(turn.wait(), _NOTICE_INTERVAL_S)
-                if turn.is_set() or not wanted(*values):
+                if turn.is_set() or not wanted(values):
                     break
                 place = queue.ahead_of(turn)
-                if not tick % _REMIND_EVERY or (place != told and place <= _NEAR):
-                    told = place
-                    yield {notice: _waiting_card(place, queue, self._private)}
+                if not tick % _REMIND_EVERY or (place != announced and place <= _NEAR):
+                    announced = place
+                    card = PAGE.waiting(place, queue.name, self._private) if place else ""
+                    yield {notice: card}
             yield {notice: ""}
             if not turn.is_set():
                 return
-            fresh = _with_fresh_state(values, inputs)
-            if about(*fresh) != subject:
+            # Gradio read the visitor's state before the wait, and another job may have changed it.
+            fresh = values | gradio_internals.current_states(inputs)
+            if about(fresh) != subject:
                 raise gr.Error(SUPERSEDED, print_exception=False)
             try:
-                async for updates in _steps(queue, handler(*fresh)):
+                async for updates in _run_steps(queue, handler(fresh, *event)):
                     yield updates
             except gr.Error:
-                yield failed(*values) | {notice: gr.skip()}
+                yield failed(values) | {notice: gr.skip()}
                 raise
             # Gradio sends the last updates again as the event ends, when they may be out of date.
             yield {notice: gr.skip()}
 
         wiring = {"fn": queued, "inputs": inputs, "outputs": [*outputs, notice]}
-        return wiring | {"trigger_mode": "always_last"} | UNLIMITED | PRIVATE
+        return wiring | LATEST | UNLIMITED
 
 
-async def _steps(queue: JobQueue, steps: Updates) -> AsyncIterator[dict[Any, Any]]:
+async def _run_steps(queue: JobQueue, steps: Updates) -> AsyncIterator[Values]:
     task = asyncio.current_task()
     assert task and isinstance(steps, Generator)
     # Gradio just stops asking when a visitor leaves, and a scan would keep its lock.
@@ -184,43 +190,3 @@ async def _steps(queue: JobQueue, steps: Updates) -> AsyncIterator[dict[Any, Any
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         while (updates := await queue.work(lambda: next(steps, None))) is not None:
             yield updates
-
-
-def _session_id() -> str:
-    request = LocalContext.request.get()
-    assert request and request.session_hash
-    return request.session_hash
-
-
-def _with_fresh_state(values: Sequence[Any], inputs: Collection[Any]) -> list[Any]:
-    """Gradio read the visitor's state before the wait, and an earlier job may have changed it."""
-    page = LocalContext.blocks.get()
-    assert page
-    session = page.state_holder[_session_id()]
-    fresh = {part: session[part._id] for part in inputs if isinstance(part, gr.State)}
-    if isinstance(inputs, set):
-        return [values[0] | fresh, *values[1:]]
-    values = [fresh.get(part, value) for part, value in zip(inputs, values, strict=False)]
-    return [*values, *values[len(inputs) :]]
-
-
-def _waiting_card(place: int, queue: JobQueue, private: bool) -> str:
-    if not place:
-        return ""
-    # A private page's other jobs are its one user's: from another window, or before a reload.
-    heading = "Finishing earlier work first" if private else f"You are number {place} in the queue"
-    return f"""
-    <section class="card working waiting" role="status">
-      <h2>{heading}</h2>
-      <p class="quiet">It takes {queue.name} one at a time. Keep this page open.</p>
-    </section>"""
-
-
-def _busy(again: str | None) -> str:
-    retry = f'<button data-press="{again}">Try again</button>' if again else ""
-    return f"""
-    <section class="card uncertain busy" role="alert">
-      <h2>The server is busy</h2>
-      <p>Its queue is full. Try again in a minute.</p>
-      {retry}<button>Close</button>
-    </section>"""

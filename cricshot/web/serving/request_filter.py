@@ -1,4 +1,4 @@
-"""Stands before Gradio, and lets in only the requests that our pages need.
+"""Middleware that lets only the requests that our pages need reach Gradio, and takes uploads.
 
 Left alone, Gradio fetches any public address that a visitor names, runs handlers outside the
 queue, takes screen recordings, and serves folders that the environment names.
@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from anyio import to_thread
-from gradio.route_utils import upload_fn
-from gradio.routes import file_upload_statuses
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
@@ -20,14 +18,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cricshot.web.serving.gradio_internals import (
+    API_PREFIX,
+    FILE_ROUTE,
+    NEEDED_ROUTES,
+    UPLOAD_ROUTE,
+    save_upload,
+)
 from cricshot.web.serving.settings import PUBLIC_LIMITS, Limits
 from cricshot.web.serving.storage import temp_storage
 
-_API, _FILE = "/gradio_api/", "file="
-_NEEDED = re.compile(
-    r"(app_id|cancel|info|openapi\.json|reset|startup-events|theme\.css|upload_progress)/?"
-    r"|(call|heartbeat|queue)/.+"
-)
 _THIS_MACHINE = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _PROXIES_ADD = ("forwarded", "x-forwarded-for", "x-forwarded-host")
 _LARGEST_MESSAGE = 2**20
@@ -40,7 +40,7 @@ _RESTARTED = "If the server has been restarted, reload the page and upload the f
 
 
 class RequestFilter:
-    """A `private` page answers only this machine. Without `uploads`, none is taken."""
+    """ASGI middleware. A `private` page answers only this machine; `uploads` allows uploads."""
 
     def __init__(self, app: ASGIApp, private: bool, uploads: Limits | None = None) -> None:
         self._app, self._private, self._uploads = app, private, uploads
@@ -55,20 +55,20 @@ class RequestFilter:
     async def _route(self, request: Request) -> ASGIApp:
         if self._private and not _from_this_machine(request.headers):
             return PlainTextResponse(_ONLY_HERE, 403)
-        _, is_api, route = request.scope["path"].partition(_API)
+        _, is_api, route = request.scope["path"].partition(API_PREFIX)
         if not is_api:
             return self._app
-        if route.startswith(_FILE):
-            limits = temp_storage().serves(route.removeprefix(_FILE)) and "://" not in route
-            return self._app if limits else PlainTextResponse(_ONLY_UPLOADS, 403)
-        if route == "upload" and request.method == "POST" and self._uploads:
+        if route.startswith(FILE_ROUTE):
+            allowed = temp_storage().serves(route.removeprefix(FILE_ROUTE)) and "://" not in route
+            return self._app if allowed else PlainTextResponse(_ONLY_UPLOADS, 403)
+        if route == UPLOAD_ROUTE and request.method == "POST" and self._uploads:
             return await receive_upload(request, self._uploads)
-        if not _NEEDED.fullmatch(route):
+        if not NEEDED_ROUTES.fullmatch(route):
             return Response(status_code=404)
-        return await self._checked(request) if request.method == "POST" else self._app
+        return await self._check_body(request) if request.method == "POST" else self._app
 
-    async def _checked(self, request: Request) -> ASGIApp:
-        """Gradio would download a file that a message names by its address."""
+    async def _check_body(self, request: Request) -> ASGIApp:
+        """Refuse a message that names any file but an upload, which Gradio would go and fetch."""
         body = b""
         try:
             async for chunk in request.stream():
@@ -90,7 +90,7 @@ class RequestFilter:
 
 
 def _from_this_machine(headers: Headers) -> bool:
-    """A proxy reaches loopback too, and so does another site that is open in the user's browser."""
+    """Whether a request is the user's own. A proxy reaches loopback too, as does another site."""
     host = headers.get("host", "")
     return (
         bool(_THIS_MACHINE.fullmatch(host))
@@ -125,20 +125,19 @@ _ENVELOPE_BYTES = 2**16
 
 
 async def receive_upload(request: Request, limits: Limits) -> Response:
+    """Save an upload in a folder of its own, if there is room for it."""
     stated = request.headers.get("content-length", "")
     size = int(stated) if stated.isdecimal() else PUBLIC_LIMITS.upload_bytes
     if size > limits.upload_bytes + _ENVELOPE_BYTES:
-        return _too_large(limits.upload_bytes)
-    request, upload_id = _limit_body(request, size), request.query_params.get("upload_id")
+        reason = f"The file is larger than the limit of {limits.upload_bytes // 2**20} MB."
+        return PlainTextResponse(f"{reason} Trim it, or send a smaller copy.", 413)
+    request = _limit_body(request, size)
     folder = await to_thread.run_sync(temp_storage().reserve, size, limits.held_bytes)
     if folder is None:
         return await _no_room(request)
     files = None
     try:
-        progress = file_upload_statuses if upload_id else None
-        files, _, _ = await upload_fn(
-            request, folder, limits.upload_bytes, upload_id, upload_progress=progress
-        )
+        files = await save_upload(request, folder, limits.upload_bytes)
         return JSONResponse(files) if files else PlainTextResponse(_BROKEN, 400)
     except OSError as error:
         logging.getLogger(__name__).warning("An upload could not be saved: %s", error)
@@ -149,13 +148,6 @@ async def receive_upload(request: Request, limits: Limits) -> Response:
         if not files:
             temp_storage().discard(folder)
         await to_thread.run_sync(temp_storage().arrived, folder)
-        if upload_id:
-            file_upload_statuses.set_done(upload_id)
-
-
-def _too_large(limit: int) -> Response:
-    reason = f"The file is larger than the limit of {limit // 2**20} MB."
-    return PlainTextResponse(f"{reason} Trim it, or send a smaller copy.", 413)
 
 
 def _limit_body(request: Request, size: int) -> Request:

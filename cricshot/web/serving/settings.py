@@ -13,12 +13,14 @@ SPARE_BYTES = 250 * 10**6
 """Uploads leave this much of the disk, for overlays and for everything else on the machine."""
 MOST_SESSIONS = 500
 
-CLIP_PLACES, SCAN_PLACES, CUT_PLACES = 32, 4, 4
+CLIP_PLACES, SCAN_PLACES, EXPORT_PLACES = 32, 4, 4
 """The length of each queue, counting the job that is running."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The largest upload, the most disk space and the longest scan that a page allows."""
+
     upload_bytes: int
     held_bytes: float
     """For all visitors' files together."""
@@ -34,7 +36,7 @@ def limits_for(private: bool) -> Limits:
 
 
 def listen_address(host: str | None) -> str:
-    """Loopback, unless the user says otherwise. A Space's proxy reaches it from outside."""
+    """The address to bind: loopback, unless the user names another or the page is on a Space."""
     usual = "0.0.0.0" if is_a_space() else "127.0.0.1"
     return host or os.environ.get("GRADIO_SERVER_NAME") or usual
 

@@ -1,4 +1,4 @@
-"""The one folder that holds visitors' files, and their deletion.
+"""What the server holds of visitors' files: a temporary folder, and one clip decoded in memory.
 
 Gradio's own cache is shared by every app on the machine, names a file by its content, and forgets
 uploads that broke off. Here each upload or result has a folder whose name cannot be guessed.
@@ -30,14 +30,14 @@ _STARTING_S = 60
 """A younger folder may belong to a server that has yet to take its lock."""
 
 
-class _Item(NamedTuple):
+class _DiskUse(NamedTuple):
     used_at: float
     bytes: int
     path: Path
 
 
 class TempStorage:
-    """Only what lies under `served` can be fetched from the page."""
+    """A server's temporary folder. Only what lies under `served` can be fetched from the page."""
 
     def __init__(self, parent: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class TempStorage:
         self._lock = threading.RLock()
 
     def new_path(self, served: bool = True) -> Path:
-        """For a folder that the caller makes when it is needed."""
+        """A new folder's path, which the caller makes when it is needed."""
         return (self.served if served else self._unserved) / secrets.token_hex(16)
 
     @contextmanager
@@ -70,17 +70,19 @@ class TempStorage:
         """A folder for an upload, if there is room. Its bytes count from now; see `arrived`."""
         with self._lock:
             # A sweep looks at every file, which is too slow to do for each of a crowd.
-            if self._lacking(most_bytes, size) > 0 and not self.sweep(most_bytes, size):
+            if self._shortfall(most_bytes, size) > 0 and not self.sweep(most_bytes, size):
                 return None
             folder = self.new_path()
             self._arriving[folder] = size
             return folder
 
     def arrived(self, folder: Path) -> None:
+        """End the reservation of an upload, whose bytes count until the next sweep."""
         with self._lock:
             self._held_bytes += self._arriving.pop(folder)
 
     def serves(self, path: str | Path) -> bool:
+        """Whether visitors may fetch a file, or name it in a request."""
         try:
             return self.served in Path(path).resolve().parents
         except (OSError, ValueError):
@@ -104,15 +106,15 @@ class TempStorage:
         """Deletes what is old, and then what is idle if need be. Is there room for `wanted`?"""
         with self._lock:
             tops = (top for area in (self.served, self._unserved) for top in area.glob("*"))
-            items = sorted(_measured(top) for top in tops if top not in self._arriving)
+            items = sorted(_disk_use(top) for top in tops if top not in self._arriving)
             self._held_bytes = sum(item.bytes for item in items)
-            lacking, now = self._lacking(most_bytes, wanted), time.time()
+            shortfall, now = self._shortfall(most_bytes, wanted), time.time()
             for item in items:
-                if now - item.used_at > (PROTECTED_S if lacking > 0 else KEPT_S):
+                if now - item.used_at > (PROTECTED_S if shortfall > 0 else KEPT_S):
                     _remove(item.path)
-                    lacking -= item.bytes
+                    shortfall -= item.bytes
                     self._held_bytes -= item.bytes
-            return lacking <= 0
+            return shortfall <= 0
 
     def free_bytes(self) -> int:
         # A cleaner of temporary folders may have taken ours from under a server that was idle.
@@ -124,7 +126,7 @@ class TempStorage:
         self._running.release()
         _remove(self.root)
 
-    def _lacking(self, most_bytes: float, wanted: int) -> float:
+    def _shortfall(self, most_bytes: float, wanted: int) -> float:
         room = min(most_bytes - self._held_bytes, self.free_bytes() - SPARE_BYTES)
         return wanted + sum(self._arriving.values()) - room
 
@@ -136,21 +138,21 @@ class TempStorage:
 
 @cache
 def temp_storage() -> TempStorage:
-    """This process's. Call it before making a component, which notes where Gradio's cache is."""
+    """This process's storage. Call it before making a component, which notes Gradio's cache."""
     made = TempStorage(Path(os.environ.get("GRADIO_TEMP_DIR") or tempfile.gettempdir()))
     os.environ["GRADIO_TEMP_DIR"] = str(made.served)
     atexit.register(made.close)
     return made
 
 
-def _measured(top: Path) -> _Item:
+def _disk_use(top: Path) -> _DiskUse:
     used_at, size = 0.0, 0
     files = (Path(place, name) for place, _, names in os.walk(top) for name in names)
     for path in (top, *files):
         with suppress(OSError):
             facts = path.lstat()
             used_at, size = max(used_at, facts.st_mtime), size + facts.st_size
-    return _Item(used_at, size, top)
+    return _DiskUse(used_at, size, top)
 
 
 def _remove(path: Path) -> None:
@@ -160,7 +162,7 @@ def _remove(path: Path) -> None:
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """What a server that was killed left behind. The lock of a running one is held."""
+    """Delete what a server that was killed left behind. The lock of a running one is held."""
     for lock in parent.glob(f"{_PREFIX}*/{_LOCK}"):
         with suppress(OSError):
             if time.time() - lock.parent.stat().st_mtime > _STARTING_S:
@@ -174,7 +176,7 @@ _LONG_FRAMES = 100
 
 
 class ClipCache:
-    """The newest clip stays decoded, for the questions that follow an answer.
+    """Keeps the newest clip decoded, for the questions that follow an answer.
 
     One can take 300 MB, so only work in the queue for clips may open another.
     """
@@ -211,6 +213,6 @@ CLIP_CACHE = ClipCache()
 
 
 def release_memory() -> None:
-    """glibc keeps a long clip's memory for the thread that used it, so peaks would add up."""
+    """Give freed memory back. glibc keeps it for the thread that used it, so peaks would add up."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -5,9 +5,8 @@
     if (pressed) document.getElementById(pressed).click();
   });
 
-  // Only a box that takes uploads has a button to clear it. Its label depends on the language.
-  const CLEAR = ".icon-button-wrapper > button";
-  const fullBox = ({ target }) => target.closest?.(`.block:has(> .file-preview-holder):has(${CLEAR})`);
+  const { fullUploadBox, clearUpload } = GRADIO.selectors;
+  const fullBox = ({ target }) => target.closest?.(`${fullUploadBox}:has(${clearUpload})`);
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   const mark = (box) => {
     document.querySelector(".dropping")?.classList.remove("dropping");
@@ -40,7 +39,7 @@
       });
     });
     emptied.observe(box, { childList: true, subtree: true });
-    box.querySelector(CLEAR).click();
+    box.querySelector(clearUpload).click();
   };
   document.addEventListener("dragover", over, true);
   document.addEventListener("dragleave", () => mark(null), true);

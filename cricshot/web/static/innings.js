@@ -13,7 +13,7 @@ document.addEventListener(
 // Pausing the player on a stroke that was missed fills in its time.
 (() => {
   const note = ({ target }) => {
-    const start = target.closest("#bench")?.querySelector("[data-start]")?.dataset.start;
+    const start = target.closest("#stroke-panel")?.querySelector("[data-start]")?.dataset.start;
     const box = document.querySelector("#missed-at :is(input, textarea)");
     if (start === undefined || !box || !target.paused || !target.currentTime) return;
     const tenths = Math.round(10 * (Number(start) + target.currentTime));

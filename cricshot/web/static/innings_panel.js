@@ -8,14 +8,14 @@ const sendLocked = (name, what) => {
   const ticket = Number(card().dataset.wanted ?? 0) + 1;
   card().dataset.wanted = ticket;
   card().inert = true;
-  trigger(name, { ...what, ticket });
+  trigger(name, { message: { ...what, ticket } });
 };
 
 element.addEventListener("click", (event) => {
   const target = event.target.closest("[data-event], [data-entry], [data-clip], .innings-line");
   if (!target || target.closest("[inert]")) return;
   if (target.dataset.event) {
-    trigger(target.dataset.event, idsOf(target));
+    trigger(target.dataset.event, { message: idsOf(target) });
   } else if (target.matches(".innings-line")) {
     const { left, width } = target.getBoundingClientRect();
     const share = Math.min(1, Math.max(0, (event.clientX - left) / width));
