@@ -20,6 +20,7 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.models.history import return_to, roll_back
 from cricshot.shots import title
+from cricshot.web.rendering import plot
 from cricshot.web.serving.page import PAGE, QUIET, Page, Values
 
 
@@ -112,7 +113,7 @@ class _Layout:
         self.job = self._controls("job")
         with gr.Tab("Shots"), gr.Row():
             with gr.Column(scale=2, min_width=320):
-                self.coverage = gr.Plot(show_label=False, elem_id="coverage")
+                self.coverage = plot(elem_id="coverage")
             self.missing = gr.HTML(elem_id="missing")
         with gr.Tab("Queue"):
             self.queue = gr.HTML(elem_id="queue")
@@ -134,7 +135,7 @@ class _Layout:
         with gr.Tab("Training"):
             with gr.Row():
                 self.scores = gr.HTML(elem_id="scores")
-                self.curves = gr.Plot(show_label=False, elem_id="curves")
+                self.curves = plot(elem_id="curves")
             with gr.Accordion("The latest job's log", open=False):
                 self.log = gr.HTML(elem_id="log")
         with gr.Tab("Models"):

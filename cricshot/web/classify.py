@@ -23,6 +23,9 @@ from cricshot.web.rendering import (
     CARDS,
     attention_figure,
     film_strip,
+    menu,
+    player,
+    plot,
     probability_figure,
     replay_file,
     result_area,
@@ -72,7 +75,7 @@ class SuggestionBox:
         with gr.Accordion(
             "Wrong? Suggest the shot", open=False, visible=False, elem_id="suggest"
         ) as self.box:
-            self.shot = gr.Dropdown(label="It is", value=None, interactive=True, filterable=False)
+            self.shot = menu(label="It is", value=None)
             self.consent = gr.Checkbox(label=_CONSENT)
             self.button = gr.Button("Send for review")
         self._state, self.inputs = state, [state, self.shot, self.consent]
@@ -125,32 +128,18 @@ class ResultPanel:
         with gr.Column(elem_classes="evidence"):
             with gr.Row():
                 with gr.Column(scale=3, min_width=320):
-                    self.replay = gr.Video(
-                        label="Replay",
-                        show_label=False,
-                        elem_id="replay",
-                        autoplay=True,
-                        loop=True,
-                        interactive=False,
-                        buttons=["download"],
-                    )
+                    self.replay = player(label="Replay", elem_id="replay", buttons=["download"])
                     with gr.Row():
-                        self.why = gr.Dropdown(
-                            label="Grad-CAM for",
-                            elem_id="why",
-                            filterable=False,
-                            interactive=True,
-                            min_width=240,
-                        )
+                        self.why = menu(label="Grad-CAM for", elem_id="why", min_width=240)
                         layers = [layer.value for layer in overlay.Layer]
                         self.layers = gr.CheckboxGroup(
                             layers, value=list(layers), label="Overlays", scale=2, min_width=300
                         )
                 with gr.Column(scale=2, min_width=300):
-                    self.bars = gr.Plot(show_label=False, elem_id="probabilities")
+                    self.bars = plot(elem_id="probabilities")
             self.caption = gr.HTML()
             self.strip = gr.HTML(elem_id="key-frames")
-            self.timeline = gr.Plot(show_label=False, elem_id="attention")
+            self.timeline = plot(elem_id="attention")
         with gr.Accordion(
             "Wrong batter? Point at the striker", open=False, visible=False, elem_id="correct"
         ) as self.correct:
@@ -329,9 +318,7 @@ def add_classify_tab(
                     elem_id="webcam",
                 )
             example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
-            model = gr.Dropdown(
-                catalog.options(), value=LIVE, label="Model", filterable=False, elem_id="model"
-            )
+            model = menu(catalog.options(), value=LIVE, label="Model", elem_id="model")
             clip_input = ClipInput(upload, example, examples, scheduler, without_ffmpeg(webcam))
         with gr.Column(scale=4, min_width=320):
             results = ResultPanel(catalog, clip_input, model, scheduler, suggestions)

@@ -16,9 +16,7 @@ from cricshot.errors import CricShotError, DownloadError, VideoError
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
 from cricshot.web.errors import NOT_HELD, error_message, showing_errors
-from cricshot.web.rendering import (
-    CARDS,
-)
+from cricshot.web.rendering import CARDS
 from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import PRIVATE, QUIET, Values
 from cricshot.web.serving.storage import temp_storage
@@ -127,6 +125,7 @@ class ClipInput:
             control.change(None, [control, *others], others, js=script, **PRIVATE)
 
     def chosen(self, values: Values) -> ClipSource | None:
+        """The clip that the controls name, if any."""
         if example := values[self._example]:
             return ClipSource(f"Example: {example}", example=example)
         if recording := values.get(self._webcam):

@@ -13,6 +13,9 @@ from cricshot.web.rendering import (
     CARDS,
     attention_figure,
     film_strip,
+    menu,
+    player,
+    plot,
     probability_figure,
     replay_file,
     result_area,
@@ -35,19 +38,15 @@ class _Side:
         self._catalog, self._clip_input, self._first = catalog, clip_input, name == "A"
         welcome = CARDS.compare_welcome() if self._first else ""
         with gr.Column(min_width=320, elem_id=f"side-{name.lower()}"):
-            self.model = gr.Dropdown(
-                label=f"Model {name}", filterable=False, interactive=True, **self._offer()
-            )
+            self.model = menu(label=f"Model {name}", **self._offer())
             # On a phone the sides are stacked, and only one can be scrolled to.
             self.card = result_area(welcome) if self._first else gr.HTML()
             with gr.Column(elem_classes="evidence"):
-                self.replay = gr.Video(
-                    show_label=False, autoplay=True, loop=True, interactive=False, height=340
-                )
+                self.replay = player(height=340)
                 self.strip = gr.HTML()
                 self.caption = gr.HTML()
-                self.timeline = gr.Plot(show_label=False, elem_classes="timeline")
-                self.bars = gr.Plot(show_label=False, elem_classes="probabilities")
+                self.timeline = plot(elem_classes="timeline")
+                self.bars = plot(elem_classes="probabilities")
             outputs = [self.card, self.replay, self.strip, self.caption, self.timeline, self.bars]
             self._tracker = RequestTracker[ClipAndModel](scheduler, outputs, self._only, welcome)
         controls = [*clip_input.controls, self.model]

@@ -14,7 +14,7 @@ from cricshot.models.registry import find_architecture
 from cricshot.reports.scores import label_rows, side_task_lines, source_rows
 from cricshot.shots import title
 from cricshot.templating import Template
-from cricshot.web.rendering import GREEN, GREY, styled
+from cricshot.web.rendering import GREEN, GREY, menu, plot, styled
 from cricshot.web.serving.page import LATEST, PAGE, TEMPLATES, Values
 
 TABLES = Template(
@@ -31,20 +31,18 @@ _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
 
 def add_models_tab(tab: gr.Tab, private: bool) -> None:
     """Lay the tab out and wire it. Only a `private` page shows this machine's own results."""
-    data = gr.Dropdown(label="Clips", filterable=False, interactive=True, visible=False)
+    data = menu(label="Clips", visible=False)
     table = gr.HTML(elem_id="leaderboard")
     gr.HTML(PAGE.heading("Accuracy against speed"))
-    speed = gr.Plot(show_label=False, elem_id="speed")
-    model = gr.Dropdown(
-        label="A closer look at", filterable=False, interactive=True, elem_id="inspected"
-    )
+    speed = plot(elem_id="speed")
+    model = menu(label="A closer look at", elem_id="inspected")
     with gr.Row():
         with gr.Column(scale=3, min_width=320):
             gr.HTML(PAGE.heading("What it confuses"))
-            confusion = gr.Plot(show_label=False, elem_id="confusion")
+            confusion = plot(elem_id="confusion")
         with gr.Column(scale=2, min_width=300):
             gr.HTML(PAGE.heading("Is it as right as it is sure?"))
-            reliability = gr.Plot(show_label=False, elem_id="reliability")
+            reliability = plot(elem_id="reliability")
     details = gr.HTML(elem_id="details")
     methods = gr.HTML(elem_id="methods")
 

@@ -1,6 +1,7 @@
-"""The cards, charts and replay that show an analysis, for every tab that gives one."""
+"""The components, cards and charts with which the tabs show an analysis."""
 
 from collections.abc import Collection
+from functools import partial
 from html import escape
 from pathlib import Path
 
@@ -48,6 +49,12 @@ watch("value", () => {
   if (wanted && props.value && !props.value.includes("card welcome"))
     requestAnimationFrame(() => element.scrollIntoView({ block: "nearest" }));
 });"""
+
+menu = partial(gr.Dropdown, filterable=False, interactive=True)
+"""A dropdown that is not typed into."""
+player = partial(gr.Video, show_label=False, autoplay=True, loop=True, interactive=False)
+"""A video that loops."""
+plot = partial(gr.Plot, show_label=False)
 
 
 def result_area(card: str, elem_id: str | None = None) -> gr.HTML:

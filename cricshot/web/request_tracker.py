@@ -12,9 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import gradio as gr
 
-from cricshot.web.rendering import (
-    CARDS,
-)
+from cricshot.web.rendering import CARDS
 from cricshot.web.serving.job_queue import SUPERSEDED, Scheduler
 from cricshot.web.serving.page import LATEST, Updates, Values
 
@@ -32,7 +30,7 @@ class _Request(Generic[R]):
 
 @dataclass
 class _Slot(Generic[R]):
-    """Changed in place, so that a job that is running sees a newer request."""
+    """Holds a request. It is changed in place, so that a running job sees a newer one."""
 
     request: _Request[R]
 
@@ -47,12 +45,8 @@ class RequestTracker(Generic[R]):
         only: Callable[[str], Values],
         welcome: str,
     ) -> None:
-        self._scheduler, self._outputs, self._only, self._welcome = (
-            scheduler,
-            outputs,
-            only,
-            welcome,
-        )
+        self._scheduler, self._outputs = scheduler, outputs
+        self._only, self._welcome = only, welcome
         self._slot = gr.State(_Slot(_Request[R]()))
         self._shown_id = gr.Textbox(visible=False)
         self._again = scheduler.hidden_button()

@@ -23,13 +23,7 @@ from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
 from cricshot.web.clip_input import ClipInput, ClipSource, Examples
 from cricshot.web.model_catalog import ModelCatalog
-from cricshot.web.rendering import (
-    CARDS,
-    GOLD,
-    GREEN,
-    result_area,
-    styled,
-)
+from cricshot.web.rendering import CARDS, GOLD, GREEN, menu, plot, result_area, styled
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import TEMPLATES, Updates, Values
@@ -106,31 +100,23 @@ class _Side:
             self.clip_input = ClipInput(self.upload, self.example, examples, scheduler)
         self.controls = (*self.clip_input.controls, self.hand, self.slowdown, self.view)
 
-    def ask(self, values: Values, shot: str) -> _StrokeRequest | None:
+    def request(self, values: Values, shot: str) -> _StrokeRequest | None:
         hand: Hand | None = values[self.hand] or None
         slowdown = float(values[self.slowdown]) if values[self.slowdown] else None
         known = Known(shot or None, hand, slowdown, values[self.view] or None)
         source = self.clip_input.chosen(values)
         return _StrokeRequest(source, known) if source else None
 
-    def measure(self, catalog: ModelCatalog, ask: _StrokeRequest) -> _MeasuredStroke:
+    def measure(self, catalog: ModelCatalog, request: _StrokeRequest) -> _MeasuredStroke:
         pipeline = stroke_finder(catalog.live())
-        clip = CLIP_CACHE.open(self.clip_input.path(ask.source))
-        technique = study(pipeline, clip, ask.source.name, ask.known)
+        clip = CLIP_CACHE.open(self.clip_input.path(request.source))
+        technique = study(pipeline, clip, request.source.name, request.known)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
         return _MeasuredStroke(technique, pictures)
 
 
 def _menu(label: str, options: Iterable[tuple[str, str]], **more: Any) -> gr.Dropdown:
-    return gr.Dropdown(
-        list(options),
-        value="",
-        label=label,
-        filterable=False,
-        interactive=True,
-        min_width=135,
-        **more,
-    )
+    return menu(list(options), value="", label=label, min_width=135, **more)
 
 
 def add_technique_tab(
@@ -148,29 +134,33 @@ def add_technique_tab(
     with gr.Column(elem_classes="evidence", elem_id="technique"):
         frames = gr.HTML()
         with gr.Row(elem_id="angles"):
-            plots = {name: gr.Plot(show_label=False, min_width=270) for name in CURVES}
+            plots = {name: plot(min_width=270) for name in CURVES}
         findings = gr.HTML()
 
     def read(values: Values) -> dict[_Side, _StrokeRequest] | None:
-        return {side: ask for side in sides if (ask := side.ask(values, values[shot]))} or None
+        return {
+            side: request for side in sides if (request := side.request(values, values[shot]))
+        } or None
 
     def only(card: str) -> Values:
         return {verdicts: card, frames: "", findings: ""}
 
-    def show(asks: dict[_Side, _StrokeRequest], values: Values) -> Updates:
+    def show(requests: dict[_Side, _StrokeRequest], values: Values) -> Updates:
         cards: dict[str, str] = {}
         measured: dict[str, _MeasuredStroke] = {}
-        for side, ask in asks.items():
-            if (cached := values[side.cached]) and cached[0] == ask:
+        for side, request in requests.items():
+            if (cached := values[side.cached]) and cached[0] == request:
                 stroke: _MeasuredStroke = cached[1]
             else:
                 yield only(CARDS.busy(f"Measuring stroke {side.letter}"))
                 try:
-                    stroke = side.measure(catalog, ask)
+                    stroke = side.measure(catalog, request)
                 except CricShotError as error:
-                    cards[side.letter] = side.clip_input.refusal(ask.source, error, tracker.retry)
+                    cards[side.letter] = side.clip_input.refusal(
+                        request.source, error, tracker.retry
+                    )
                     continue
-            yield {side.cached: (ask, stroke)}
+            yield {side.cached: (request, stroke)}
             cards[side.letter] = stroke.verdict()
             measured |= {side.letter: stroke} if stroke.pictures else {}
         techniques = {letter: stroke.technique for letter, stroke in measured.items()}
@@ -179,7 +169,7 @@ def add_technique_tab(
             verdicts: _PANELS.verdicts(cards),
             frames: _PANELS.frames(measured, pair) if measured else "",
             findings: _PANELS.findings(techniques, pair) if measured else "",
-        } | {plot: angle_figure(name, techniques) for name, plot in plots.items()}
+        } | {part: angle_figure(name, techniques) for name, part in plots.items()}
 
     kept = [side.cached for side in sides]
     outputs = [verdicts, frames, findings, *plots.values(), *kept]

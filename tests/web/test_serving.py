@@ -62,7 +62,7 @@ def test_the_server_fetches_no_address_for_a_visitor(site):
         assert (answer.status_code, "was uploaded to this page" in answer.text) == (403, True)
 
 
-def test_gradios_other_doors_are_shut(site):
+def test_gradios_other_routes_are_refused(site):
     for route in ("run/classify", "process_recording", "run-history/connect"):
         assert site.api.post(route, json={"data": [None]}).status_code == 404
     assert site.api.get("deep_link", params={"session_hash": "a"}).status_code == 404

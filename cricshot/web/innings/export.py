@@ -40,6 +40,7 @@ class ExportHandlers:
         self._ui = ui
 
     def export(self, session: InningsSession, values: Values, name: str) -> Updates:
+        """Make the download with this file name, and offer it unless the list has changed."""
         ui = self._ui
         view = session.view(ui.filter(values))
         yield {ui.file: None, ui.outcome: ""}

@@ -7,6 +7,7 @@ import gradio as gr
 from cricshot.innings.entries import EntryKind, Filter
 from cricshot.reports.innings import CHARTS, HELPERS
 from cricshot.templating import Template
+from cricshot.web.rendering import menu, player
 from cricshot.web.serving.page import PAGE, TEMPLATES, Values, read_scripts
 from cricshot.web.serving.settings import limits_for
 
@@ -31,6 +32,7 @@ _SHOWN: dict[str, tuple[EntryKind, ...]] = {
 
 
 def duration_words(seconds: int) -> str:
+    """A limit on a video's length, as whole hours or minutes."""
     return f"{seconds // 3600} hours" if seconds >= 2 * 3600 else f"{seconds // 60} minutes"
 
 
@@ -50,7 +52,7 @@ class InningsLayout:
                     height=160,
                     elem_id="innings-upload",
                 )
-                self.saved = _menu("Or open an earlier scan", "saved", visible=private)
+                self.saved = menu(label="Or open an earlier scan", elem_id="saved", visible=private)
             with gr.Column(scale=2, min_width=320):
                 self.notice = _panel("innings-notice")
                 self.status = gr.HTML(PANELS.welcome(), elem_id="scan-status")
@@ -72,22 +74,14 @@ class InningsLayout:
 
     def _add_filters(self) -> None:
         with gr.Row(elem_id="filters"):
-            self.shots = _menu("Shots", "shot-filter", multiselect=True)
-            self.batters = _menu("Batters", "batter-filter", multiselect=True)
+            self.shots = menu(label="Shots", elem_id="shot-filter", multiselect=True)
+            self.batters = menu(label="Batters", elem_id="batter-filter", multiselect=True)
             self.confidence = gr.Slider(0, 100, 0, step=5, label="Confidence from, %")
-            self.show = _menu("Show", "show-filter", choices=list(_SHOWN))
+            self.show = menu(label="Show", elem_id="show-filter", choices=list(_SHOWN))
         self.filters: list[Any] = [self.shots, self.batters, self.confidence, self.show]
 
     def _add_player(self) -> None:
-        self.player = gr.Video(
-            show_label=False,
-            autoplay=True,
-            loop=True,
-            interactive=False,
-            height=330,
-            buttons=["download"],
-            elem_id="player",
-        )
+        self.player = player(height=330, buttons=["download"], elem_id="player")
         self.chosen = _panel("chosen")
         self.done = _panel("innings-done")
         with gr.Row():
@@ -97,7 +91,7 @@ class InningsLayout:
                 min_width=120,
                 elem_id="missed-at",
             )
-            self.missed = _menu("was a", "missed-shot", min_width=130)
+            self.missed = menu(label="was a", elem_id="missed-shot", min_width=130)
             self.watch = gr.Button("Watch there", min_width=110)
             self.add = gr.Button("Add it", min_width=110)
 
@@ -128,8 +122,3 @@ class InningsLayout:
 def _panel(elem_id: str, **options: Any) -> gr.HTML:
     """HTML whose buttons and forms send, with each event, the ids that it was drawn with."""
     return gr.HTML(js_on_load=_SCRIPT, elem_id=elem_id, **options)
-
-
-def _menu(label: str, elem_id: str, **options: Any) -> gr.Dropdown:
-    """A menu whose choices may come later."""
-    return gr.Dropdown(label=label, elem_id=elem_id, interactive=True, filterable=False, **options)

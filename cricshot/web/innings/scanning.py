@@ -92,6 +92,7 @@ class ScanHandlers:
         return {self._ui.status: PANELS.waiting(state), self._ui.asked: next(session.serials)}
 
     def scan(self, session: InningsSession, values: Values) -> Updates:
+        """Scan the open video until it ends or is stopped, showing the progress."""
         ui, stop = self._ui, session.stop
         if stop.is_set():
             return

@@ -66,6 +66,7 @@ class InningsSession:
         self.offered: object = None
 
     def choose(self, chosen: Selection) -> None:
+        """Select something, and have its card drawn afresh."""
         self.chosen, self.card = chosen, next(self.serials)
 
     def is_open(self) -> bool:
@@ -96,6 +97,7 @@ class InningsSession:
             self.library.empty_trash(earlier.place)
 
     def close(self) -> None:
+        """Stop any scan, and erase what was only kept for this visitor."""
         self.stop.set()
         if self.trashed:
             self.library.empty_trash(self.trashed.place)
@@ -171,6 +173,7 @@ class UndoEvent(BaseModel):
 
 
 def parse_event(kind: type[M], data: object) -> M:
+    """Validate what a panel's script sent with an event."""
     try:
         return kind.model_validate(data)
     except ValidationError as error:

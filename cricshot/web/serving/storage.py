@@ -185,6 +185,7 @@ class ClipCache:
         self._held: tuple[Path, int | None, Clip] | None = None
 
     def open(self, path: str) -> Clip:
+        """Decode a clip, unless it is the one that is held."""
         file = Path(path)
         temp_storage().touch(file)
         changed = file.stat().st_mtime_ns if file.is_file() else None
