@@ -22,10 +22,11 @@ from cricshot.dataset.snapshot import Snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
+from cricshot.finetuning.candidate import finetune
 from cricshot.hub import hidden, reaching_hub, upload
+from cricshot.models.memory import PARENT_FILES
 from cricshot.progress import Printed, Progress, track
 from cricshot.reports.candidate import Report, read_report
-from cricshot.training.finetune import PARENT_FILES, finetune
 from cricshot.video.stripping import write_stripped
 
 IMAGE, TIMEOUT = "python:3.11", "2h"

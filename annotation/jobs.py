@@ -196,9 +196,8 @@ def use_model(source: str) -> str:
         named_models,
         read_config,
     )
-    from cricshot.models.memory import remembered_clips
+    from cricshot.models.memory import PARENT_FILES, remembered_clips
     from cricshot.reports.publish import BUNDLE_FILES
-    from cricshot.training.finetune import PARENT_FILES
 
     if source in named_models():
         read_config(find_bundle(source))

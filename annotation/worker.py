@@ -64,9 +64,9 @@ def _run(job: Job) -> tuple[State, str]:
 
 def _train(job: Job, progress: Progress) -> Report:
     from annotation.hub_job import HubJob
+    from cricshot.finetuning.candidate import finetune
+    from cricshot.finetuning.class_selection import has_news
     from cricshot.models.bundle import find_bundle
-    from cricshot.training.finetune import finetune
-    from cricshot.training.syllabus import has_news
 
     store = Store()
     snapshot, parent = load_snapshot(store, job.snapshot), find_bundle(job.parent)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from cricshot.models.shot_model import fuse
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.dataset.folds import FOLDS
@@ -16,7 +17,6 @@ from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.recipe import Recipe
-from cricshot.models.shot_model import fuse
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
 from cricshot.training.evaluate import fold_pipelines, viewed_corpus

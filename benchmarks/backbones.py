@@ -12,19 +12,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from cricshot.models.encoder import Encoder, load_encoder, torch_engine
+from cricshot.models.encoder_network import load_torch_network
+from cricshot.runtime.engine import on_device
+from cricshot.training.traces import trace_all
 from torch.nn import functional as F
 from tqdm import tqdm
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import Backbone, Preprocessing
-from cricshot.models.encoder import Encoder, load_encoder, torch_engine
-from cricshot.models.encoder_network import load_torch_network
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
-from cricshot.runtime.engine import on_device
 from cricshot.training.evaluate import fold_pipelines
-from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import to_batch
 
@@ -85,7 +85,7 @@ def answer(pipeline, glimpse, encoder):
     glimpse = replace(glimpse, tokens=encoder.read(glimpse.tokens))
     if pipeline.bundle.gate.batting(glimpse.tokens) < BATTER_FROM:
         return None
-    shares, _ = pipeline.bundle.shots.weigh(glimpse, pipeline.fusion_for(glimpse))
+    shares, _ = pipeline.bundle.head.weigh(glimpse, pipeline.fusion_for(glimpse))
     return pipeline.labels[shares.argmax()]
 
 

@@ -6,12 +6,11 @@ import warnings
 import cv2
 import numpy as np
 import torch
+from cricshot.runtime.engine import on_cores
 
 from cricshot.models.bundle import find_bundle
 from cricshot.models.papers.bundle import load_paper_bundle
-from cricshot.runtime.engine import on_cores
 from cricshot.runtime.graph import PIXELS, load_network
-from cricshot.runtime.workers import spread
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import MEAN, SPREAD
 

@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from cricshot.models.encoder_graph import PATCH
+from cricshot.training.traces import trace_all
+from cricshot.vision.motion import FINE_GRID, motion_grids
 from scipy.stats import wilcoxon
 
 from cricshot.dataset.examples import load_corpus
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import find_bundle
-from cricshot.models.encoder_graph import PATCH
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
 from cricshot.training.evaluate import fold_pipelines
-from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
-from cricshot.vision.motion import FINE_GRID, motion_grids
 from cricshot.vision.pixels import crop
 
 CLIPS = 100
@@ -65,14 +65,14 @@ def main(data):
         crops = crops[:, :, ::-1] if window.mirrored else crops
         [glimpse] = senses.glimpses(clip, [window])
         fusion = pipeline.fusion_for(glimpse)
-        shares, _ = bundle.shots.weigh(glimpse, fusion)
-        maps = grad_cam(bundle.shots, glimpse, fusion)
+        shares, _ = bundle.head.weigh(glimpse, fusion)
+        maps = grad_cam(bundle.head, glimpse, fusion)
         best, second = np.argsort(-shares)[:2]
         likeness.append(np.corrcoef(maps[best].ravel(), maps[second].ravel())[0, 1])
         trial = {"nothing": shares[best]}
         for name, hidden in masks(maps[best], rng).items():
             seen = hiding(hidden, crops, glimpse, senses.encoder)
-            trial[name] = bundle.shots.weigh(seen, fusion)[0][best]
+            trial[name] = bundle.head.weigh(seen, fusion)[0][best]
         trials.append(trial)
 
     results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}

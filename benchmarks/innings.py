@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
+from cricshot.training.traces import Tracer
 from reels import fillers_of, running_order, splice, strokes_of
 
 from cricshot.dataset.examples import load_corpus
@@ -18,7 +19,6 @@ from cricshot.innings.scanner import scan
 from cricshot.models.bundle import find_bundle
 from cricshot.reports.scores import markdown_table
 from cricshot.training.evaluate import fold_pipelines
-from cricshot.training.traces import Tracer
 from cricshot.video.reader import read_clip
 
 LENGTH_S, REPLAY_SHARE = 600, 0.12
@@ -53,7 +53,7 @@ def matched(truth, entries):
 
 def alone(pipeline, path):
     clip, traces = read_clip(path), Tracer(pipeline.bundle.finder).trace(path).traces
-    return pipeline.judge(clip, pipeline.bundle.spotter.spot(traces), "").shot
+    return pipeline.classify(clip, pipeline.bundle.spotter.spot(traces), "").shot
 
 
 def tally(pairs, false, pipeline):

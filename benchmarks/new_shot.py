@@ -20,6 +20,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from cricshot.models.shot_model import probabilities
+from cricshot.training.senses import view_shelf
+from cricshot.training.traces import trace_all
+from cricshot.training.views import view_all
 from label_studio_sdk import LabelStudio
 
 from annotation import local_server
@@ -27,18 +31,14 @@ from annotation.sync import SyncResult
 from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.label_studio import SHOT
+from cricshot.finetuning.replay import first_memory
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
-from cricshot.models.shot_model import probabilities
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
 from cricshot.training.evaluate import fold_pipelines
 from cricshot.training.fit_shots import Recipe, fit_shots
-from cricshot.training.rehearse import first_memory
-from cricshot.training.senses import view_shelf
-from cricshot.training.traces import trace_all
-from cricshot.training.views import view_all
 
 LEAST_CLIPS, TAUGHT, MOST_OF_A_GROUP = 50, 15, 3
 
@@ -102,8 +102,8 @@ def answers(folder, clips):
         for c in clips
         if c.spotted and bundle.gate.from_summaries(c.spotted.summaries) >= BATTER_FROM
     ]
-    batch = bundle.shots.batch([clip.spotted.inputs for clip in seen])
-    best, guesses = probabilities(bundle.shots.logits(batch), batch, calibration).max(dim=1)
+    batch = bundle.head.batch([clip.spotted.inputs for clip in seen])
+    best, guesses = probabilities(bundle.head.logits(batch), batch, calibration).max(dim=1)
     right = [bundle.config.labels[i] == c.example.label for i, c in zip(guesses, seen, strict=True)]
     missed = [False] * (len(clips) - len(seen))
     return np.array(right + missed), np.array(

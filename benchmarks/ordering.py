@@ -11,15 +11,15 @@ import sys
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-
 from annotation.ordering import usefulness
+from cricshot.models.shot_model import probabilities
+
 from cricshot.dataset.folds import FOLDS
+from cricshot.finetuning.replay import apart, fit_memory, split, targets
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import load_memory
-from cricshot.models.shot_model import probabilities
 from cricshot.reports.scores import markdown_table
-from cricshot.training.rehearse import apart, fit_memory, split, targets
 
 START, BATCH, ROUNDS = 60, 20, 10
 ORDERS = {"ours": "#059669", "random": "#64748b"}
@@ -36,7 +36,7 @@ def curve(bundle, memory, seed, order):
     unseen = memory.pick(scored)
     truths, points = targets(unseen, labels), []
     for _ in range(ROUNDS + 1):
-        model = fit_memory(memory.pick(known), labels, bundle.shots.components)
+        model = fit_memory(memory.pick(known), labels, bundle.head.components)
 
         def shares(batch, model=model):
             return probabilities(model.logits(batch), batch, bundle.config.calibration)

@@ -21,7 +21,7 @@ from cricshot.models.papers import PaperConfig
 from cricshot.models.papers.classifier import build_stem, to_input
 from cricshot.models.recipe import Recipe, changed
 from cricshot.models.registry import architectures
-from cricshot.training.cache import Shelf
+from cricshot.features.cache import Shelf
 from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.papers import Feed, fit_paper, outputs

@@ -27,7 +27,7 @@ def main(path, target):
     pipeline, clip = load_pipeline(), read_clip(path)
     frame = np.full((clip.height, clip.width, 3), GROUND, np.uint8)
     plain = Clip.from_frames([frame] * len(clip), clip.times)
-    survey, analysis = pipeline.survey(clip), pipeline.analyse(clip, "clip.mp4")
+    survey, analysis = pipeline.detect(clip), pipeline.analyse(clip, "clip.mp4")
     # The page is given the real answer, and never sees the footage.
     with (
         patch("cricshot.web.serving.storage.read_clip", return_value=plain),

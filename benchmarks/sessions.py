@@ -12,16 +12,16 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from cricshot.training.observe import Observer
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.files import content_id
+from cricshot.finetuning.sessions import SAME_SESSION, cluster_sessions, footage_looks
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.memory import Memory, Remembered, load_memory
+from cricshot.models.memory import Memory, MemoryClip, load_memory
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
-from cricshot.training.observe import Observer
-from cricshot.training.sessions import SAME_SESSION, cluster_sessions, footage_looks
 
 TRIALS, GROUPS, EACH = 200, 5, 6
 NETS = "battingedge-43"
@@ -34,7 +34,7 @@ def with_wild_clips(memory, data):
         rows = [row for row in csv.DictReader(file) if row["file"].startswith("wild/own/")]
     for row in rows:
         if seen := observer.observe(data / row["file"]):
-            clip = Remembered(id=row["file"], label="", source="wild", fold=0, group=row["repo"])
+            clip = MemoryClip(id=row["file"], label="", source="wild", fold=0, group=row["repo"])
             memory += Memory((clip,), seen.batch)
     return memory
 

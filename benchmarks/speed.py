@@ -44,11 +44,11 @@ class Ours:
     def stages(self, path):
         clip = read_clip(path)
         yield "read"
-        survey = self.pipeline.survey(clip)
+        survey = self.pipeline.detect(clip)
         yield "find the striker"
-        spot = self.pipeline.spot(clip, survey)
+        spot = self.pipeline.localise(clip, survey)
         yield "find the stroke"
-        analysis = self.pipeline.judge(clip, spot, path.name)
+        analysis = self.pipeline.classify(clip, spot, path.name)
         assert analysis.shot, f"{path} has no stroke, so its time would flatter."
         yield "name the shot"
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from cricshot.training.traces import trace_all
 from PIL import Image, ImageOps
 
 from cricshot.dataset.examples import load_corpus
 from cricshot.models.bundle import find_bundle, fold_folder, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.training.fit_finder import HELD_OUT_FOLD
-from cricshot.training.traces import trace_all
 from cricshot.video.reader import read_clip
 
 # Every full-frame clip of the fold, then the easier sources up to 100.

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from cricshot.training.traces import Tracer
 from scipy.stats import mannwhitneyu
 from tqdm import tqdm
 
@@ -21,7 +22,6 @@ from cricshot.technique.measures import METRICS, take_measures
 from cricshot.technique.reading import read_stroke
 from cricshot.training.fit_bat import bat_marks
 from cricshot.training.fit_reference import cached_readers, measure_strokes
-from cricshot.training.traces import Tracer
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import write_video
 from cricshot.vision.pixels import resize

@@ -3,17 +3,17 @@
 Every time in it is in seconds as a player shows them, which is `Clip.player_times`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.stroke import Hand, Stroke
 from cricshot.vision.tracking import Track
 
 Status = Literal["shot", "uncertain", "no_shot", "error"]
-Hand = Literal["right", "left"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,12 @@ class Evidence:
     """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
     attended: bool = True
     """False for a model without attention: `attention` is then how far each frame moved it."""
-    signature: Floats | None = None
-    """A unit vector, near those that the same model gives like strokes. Only ours give one."""
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """A model's answer for one clip: the shot, how sure it is, when it was played, and why."""
+
     file: str
     status: Status
     model: str
@@ -54,14 +54,24 @@ class Analysis:
     hand: Hand | None = None
     notes: tuple[str, ...] = ()
     error: str | None = None
-    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    embedding: Floats | None = field(default=None, repr=False, compare=False)
+    """A unit vector, near those that the same model gives like strokes. Only ours give one."""
+    explain: Callable[[], Evidence] | None = field(default=None, repr=False, compare=False)
+    """Computes the `evidence`."""
 
     @classmethod
     def failure(cls, file: str, model: str, error: CricShotError) -> Self:
+        """The answer for a file that could not be read."""
         return cls(file, "error", model, error=str(error))
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        """Where and when the model looked. Grad-CAM is computed when this is first read."""
+        return self.explain and self.explain()
 
     @property
     def confidence(self) -> float | None:
+        """The probability of `shot`."""
         return self.probabilities[self.shot] if self.shot else None
 
     def to_dict(self) -> dict[str, Any]:

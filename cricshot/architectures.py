@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cricshot.extras import is_installed, require
-from cricshot.models.bundle import load_bundle, read_as
-from cricshot.models.config import Backbone, Config, Preprocessing
+from cricshot.models.bundle import find_bundle, load_bundle, read_as
+from cricshot.models.config import Config
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers import Paper, PaperConfig, Pretrained, Sampling
 from cricshot.models.recipe import PaperRecipe, Recipe, Recipes, SplitName
@@ -66,19 +66,7 @@ class StrokeArchitecture(Architecture[Recipe]):
         return validation_accuracy(clips, split, recipe, run)
 
     def count_parameters(self, folder: Path | None = None) -> int | None:
-        if not is_installed("train"):
-            return None
-        import torch
-
-        from cricshot.models.gate import Gate
-        from cricshot.models.shot_model import ShotModel
-        from cricshot.vision.finder_network import FinderNetwork
-        from cricshot.vision.spotter import StrokeSpotter
-
-        width = Backbone().width
-        with torch.device("meta"):
-            shots = ShotModel(COUNTED_CLASSES, len(Preprocessing().offsets_s), width)
-            return _trainable(FinderNetwork(), StrokeSpotter(), shots, Gate(width))
+        return load_bundle(folder or find_bundle(self.name)).count_parameters(COUNTED_CLASSES)
 
 
 class PaperArchitecture(Paper):

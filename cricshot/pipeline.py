@@ -1,28 +1,31 @@
-"""The one way through: a clip, the striker's track, the stroke, and an `Analysis`."""
+"""The one way through: a clip, the striker's track, the stroke, its features, and an `Analysis`."""
 
 import logging
 import threading
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from cricshot.analysis import Analysis, Evidence, Status
+from cricshot.analysis import Analysis, Evidence
 from cricshot.arrays import Floats
 from cricshot.errors import ModelError
-from cricshot.explain.gradcam import grad_cam
+from cricshot.explain.gradcam import stroke_heatmaps
+from cricshot.features.appearance import Appearance, summarise
+from cricshot.features.cache import CachedClip
+from cricshot.features.extractor import FeatureExtractor, StrokeFeatures, striker_tracks
+from cricshot.features.pose import Pose
 from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
-from cricshot.models.config import Config, Fusion
-from cricshot.models.encoder import load_encoder
-from cricshot.models.glimpse import Glimpse, Senses
+from cricshot.models.config import Config
+from cricshot.models.head import Batch, fuse, probabilities
 from cricshot.models.history import live_model
-from cricshot.models.shot_model import stream_inputs
-from cricshot.runtime.device import best_device
 from cricshot.video.clip import Clip
-from cricshot.vision.pose import JOINTS, PoseReader, in_frame, mirror_poses
-from cricshot.vision.spotter import FAINT_STROKE, Spot, Trace
-from cricshot.vision.stroke import Stroke, Window
-from cricshot.vision.survey import Pointer, Survey, survey, trace_track
+from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
+from cricshot.vision.spotter import TrackFeatures
+from cricshot.vision.stroke import FAINT_STROKE, Hand, StrokeProposal
+from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
 from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, TOO_LITTLE
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
@@ -31,10 +34,29 @@ FEWEST_FRAMES = 3
 
 
 @dataclass(frozen=True)
+class ModelOutput:
+    """The model's numbers for one stroke, before they are put into words."""
+
+    proposal: StrokeProposal
+    features: StrokeFeatures
+    batch: Batch
+    """The stroke as the heads take it, and as a memory keeps it."""
+    batting: float
+    """The gate's probability that somebody is batting."""
+    probabilities: Floats
+    """One for each of the model's labels."""
+
+
+@dataclass(frozen=True)
 class Pipeline:
+    """A bundle of our architecture, ready to answer. Threads may share it."""
+
     bundle: Bundle
-    senses: Senses
-    why_no_pose: str = ""
+    extractor: FeatureExtractor
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Pipeline":
+        return cls(bundle, bundle.config.extractor(bundle.tuned))
 
     @property
     def config(self) -> Config:
@@ -51,104 +73,132 @@ class Pipeline:
     @cached_property
     def id(self) -> str:
         """Differs between two pipelines that could answer differently."""
-        return self.bundle.digest() + ("" if self.senses.pose_reader else " without pose")
+        return self.bundle.digest() + "".join(f" without {s}" for s in self.extractor.missing)
 
-    def fusion_for(self, glimpse: Glimpse) -> Fusion:
-        calibration = self.bundle.config.calibration
-        return calibration.with_pose if glimpse.has_pose else calibration.without_pose
+    @property
+    def pose_estimator(self) -> PoseEstimator | None:
+        """None where the pose model cannot be had, which `why_no_pose` then explains."""
+        stream = self.extractor.streams.get(Pose.name)
+        return stream.estimator if isinstance(stream, Pose) else None
+
+    @property
+    def why_no_pose(self) -> str:
+        return self.extractor.missing.get(Pose.name, "")
 
     def analyse(self, clip: Clip, file: str, pointer: Pointer | None = None) -> Analysis:
-        return self.judge(clip, self.spot(clip, self.survey(clip), pointer), file)
+        """Name the striker's clearest stroke, or that of whoever the user points at."""
+        detections = self.detect(clip) if pointer else None
+        return self.classify(clip, self.localise(clip, detections, pointer), file)
 
-    def survey(self, clip: Clip) -> Survey:
-        return survey(clip, self.bundle.finder)
+    def detect(self, clip: Clip) -> ClipDetections:
+        """Find the people in a clip. A caller that localises more than once keeps the result."""
+        return detect_people(clip, self.bundle.finder)
 
-    def spot(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> Spot | None:
-        """The striker's clearest stroke, or that of whoever the user points at.
+    def localise(
+        self,
+        clip: Clip,
+        detections: ClipDetections | None = None,
+        pointer: Pointer | None = None,
+        contact_s: float | None = None,
+        hand: Hand | None = None,
+    ) -> StrokeProposal | None:
+        """The clearest stroke, with any marked contact and hand in place of the spotter's.
 
-        The pointer's time is the player's, as in an `Analysis`. The spot's are `Clip.times`.
+        A pointer needs `detections`, and its time is the player's, as in an `Analysis`. The contact
+        and the proposal are in `Clip.times`.
         """
-        return self.bundle.spotter.spot(self.traces(clip, seen, pointer))
-
-    def traces(self, clip: Clip, seen: Survey, pointer: Pointer | None = None) -> list[Trace]:
+        finder = self.bundle.finder
+        if detections is None:
+            return self.bundle.spotter.localise(striker_tracks(clip, finder), contact_s, hand)
         pointer = pointer and replace(pointer, time_s=pointer.time_s - clip.start_s)
-        tracks = [seen.track_at(pointer)] if pointer else seen.striker_tracks()
-        return [trace_track(clip, track, self.bundle.finder) for track in tracks if track]
+        found = [detections.track_at(pointer)] if pointer else detections.striker_tracks()
+        tracks = [TrackFeatures.of(clip, track, finder) for track in found if track]
+        return self.bundle.spotter.localise(tracks, contact_s, hand)
 
-    def batting_at(self, clip: Clip, spot: Spot) -> float:
-        """The gate's word on the frame of contact alone, at a tenth of the cost of `judge`."""
-        looks = spot.at_contact(clip, self.senses.crop_size)[None]
-        return self.bundle.gate.batting(self.senses.encoder.read(looks))
+    def batting_at_contact(self, clip: Clip, proposal: StrokeProposal) -> float:
+        """The gate's probability from the frame of contact alone, at a tenth of the cost."""
+        appearance = cast(Appearance, self.extractor.streams[Appearance.name])
+        crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)
+        return self.bundle.gate(summarise(appearance.encoder(crop[None])))
 
-    def judge(
-        self, clip: Clip, spot: Spot | None, file: str, batter_from: float = BATTER_FROM
+    def predict(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput:
+        """Run the streams, the gate and the heads on a stroke."""
+        config, head = self.bundle.config, self.bundle.head
+        features = self.extractor.extract(
+            clip, proposal.window(clip, config.preprocessing.offsets_s)
+        )
+        batch = head.batch([features.frames])
+        [fused] = probabilities(head.logits(batch), batch, config.calibration)
+        return ModelOutput(proposal, features, batch, self.bundle.gate(features.summaries), fused)
+
+    def predict_file(
+        self, path: Path, contact_s: float | None = None, hand: Hand | None = None
+    ) -> ModelOutput | None:
+        """Predict a stored clip's stroke through the feature cache. None if no batter is found."""
+        clip = CachedClip(path)
+        proposal = self.localise(clip, contact_s=contact_s, hand=hand)
+        return self.predict(clip, proposal) if proposal else None
+
+    def classify(
+        self,
+        clip: Clip,
+        proposal: StrokeProposal | None,
+        file: str,
+        batter_from: float = BATTER_FROM,
     ) -> Analysis:
-        model = self.name
-        if spot is None:
-            return Analysis(file, "no_shot", model, notes=("No batter was found.",))
-        window = spot.window(clip, self.bundle.config.preprocessing.offsets_s)
-        [glimpse] = self.senses.glimpses(clip, [window])
-        batting = self.bundle.gate.batting(glimpse.tokens)
-        if batting < batter_from:
-            return Analysis(file, "no_shot", model, notes=("Nobody seems to be batting.",))
-
-        fusion = self.fusion_for(glimpse)
-        shares, attention = self.bundle.shots.weigh(glimpse, fusion)
-        probabilities = {self.labels[i]: float(shares[i]) for i in np.argsort(-shares)}
-        doubts = _doubts(spot, window, batting)
-        sure = not doubts and shares.max() >= fusion.sure_from
-        status: Status = "shot" if sure else "uncertain"
+        """Name a stroke, or say why there is none. Its evidence is computed when it is read."""
+        if proposal is None:
+            return Analysis(file, "no_shot", self.name, notes=("No batter was found.",))
+        output = self.predict(clip, proposal)
+        if output.batting < batter_from:
+            return Analysis(file, "no_shot", self.name, notes=("Nobody seems to be batting.",))
+        features, fused = output.features, output.probabilities
+        by_shot = {self.labels[i]: float(fused[i]) for i in np.argsort(-fused)}
+        present = [name for name in features.frames if features.has(name)]
+        doubts = _doubts(output)
+        sure_from = self.bundle.config.calibration.fusion_for(present).sure_from
         return Analysis(
             file,
-            status,
-            model,
-            shot=next(iter(probabilities)),
-            probabilities=probabilities,
-            stroke=Stroke(*(time_s + clip.start_s for time_s in vars(spot.stroke).values())),
-            hand="left" if window.mirrored else "right",
-            notes=(*doubts, *self._remarks(spot, glimpse)),
-            evidence=self._evidence(clip, spot, window, glimpse, attention),
+            "shot" if not doubts and fused.max() >= sure_from else "uncertain",
+            self.name,
+            shot=next(iter(by_shot)),
+            probabilities=by_shot,
+            stroke=proposal.stroke.shifted(clip.start_s),
+            hand=proposal.hand,
+            notes=(*doubts, *self._remarks(output)),
+            embedding=self.bundle.head.embeddings(output.batch)[0],
+            explain=partial(self._evidence, output, clip.player_times),
         )
 
-    def _remarks(self, spot: Spot, glimpse: Glimpse) -> list[str]:
-        remarks = ["The stroke was read as slow motion."] if spot.slowdown > 1 else []
-        if glimpse.poses is None:
+    def _remarks(self, output: ModelOutput) -> list[str]:
+        remarks = ["The stroke was read as slow motion."] * (output.proposal.slowdown > 1)
+        if self.why_no_pose:
             remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
-        elif not glimpse.has_pose:
+        elif not output.features.has(Pose.name):
             remarks.append("Answered from appearance and motion, as no pose could be made out.")
-        return [remark.strip() for remark in remarks]
+        return remarks
 
-    def _evidence(
-        self, clip: Clip, spot: Spot, window: Window, glimpse: Glimpse, attention: Floats
-    ) -> Evidence:
-        shots = self.bundle.shots
-        maps, poses = grad_cam(shots, glimpse, self.fusion_for(glimpse)), glimpse.poses
-        if poses is None:
-            poses = np.full((len(window.frames), len(JOINTS), 6), np.nan)
+    def _evidence(self, output: ModelOutput, player_times: Floats) -> Evidence:
+        config, head, batch = self.bundle.config, self.bundle.head, output.batch
+        features, window, track = output.features, output.features.window, output.proposal.track
+        attention = fuse(head.attention(batch), batch, config.calibration)[0, window.slots] + 1e-9
+        maps = stroke_heatmaps(head.attributions(features, config))
+        poses = features.maps.get(Pose.name, np.full((len(window.frames), len(JOINTS), 6), np.nan))
         if window.mirrored:
             maps, poses = maps[..., ::-1], mirror_poses(poses)
         return Evidence(
-            replace(spot.track, times=spot.track.times + clip.start_s),
-            clip.player_times[window.frames],
+            replace(track, times=track.times + player_times[0]),
+            player_times[window.frames],
             window.squares,
-            attention,
+            attention / attention.sum(),
             dict(zip(self.labels, maps, strict=True)),
             in_frame(poses, window.squares),
-            signature=shots.signatures(shots.batch([stream_inputs(glimpse, shots.slots)]))[
-                0
-            ].numpy(),
         )
 
 
 def load_pipeline(model: ModelSource | None = None) -> Pipeline:
-    """Without a name, of the live model."""
-    bundle = load_bundle(find_bundle(model))
-    size = bundle.config.preprocessing.crop_size
-    encoder = load_encoder(bundle.config.backbone, size, best_device(), bundle.tuned)
-    try:
-        return Pipeline(bundle, Senses(encoder, size, PoseReader()))
-    except ModelError as error:
-        return Pipeline(bundle, Senses(encoder, size, None), str(error))
+    """Load a model of our architecture: by default, the live one."""
+    return Pipeline.of(load_bundle(find_bundle(model)))
 
 
 class LivePipeline:
@@ -172,11 +222,11 @@ class LivePipeline:
             return self._pipeline
 
 
-def _doubts(spot: Spot, window: Window, batting: float) -> list[str]:
+def _doubts(output: ModelOutput) -> list[str]:
     """Reasons to withhold a verdict, however high its probability."""
     reasons = (
-        (batting < CLEAR_BATTER_FROM, NOT_A_BATTER),
-        (spot.score < FAINT_STROKE, NO_CLEAR_STROKE),
-        (len(set(window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
+        (output.batting < CLEAR_BATTER_FROM, NOT_A_BATTER),
+        (output.proposal.score < FAINT_STROKE, NO_CLEAR_STROKE),
+        (len(set(output.features.window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
     )
     return [reason for holds, reason in reasons if holds]

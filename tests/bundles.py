@@ -3,9 +3,9 @@
 import shutil
 from dataclasses import replace
 
+from cricshot.finetuning.replay import fit_memory, with_held_out_guesses
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
 from cricshot.models.memory import load_memory, save_memory
-from cricshot.training.rehearse import fit_memory, held_out_shares, with_guesses
 
 LABELS = ("cover_drive", "flick", "pull")
 
@@ -19,12 +19,9 @@ def write_small_bundle(folder):
     ]
     # The tests label the first clips of each shot, which should be new to this model.
     memory = memory.pick([row for of_shot in rows for row in of_shot[-25:]])
-    components = bundle.shots.components
-    shares = held_out_shares(memory, LABELS, components, bundle.config.calibration)
     config = bundle.config.model_copy(update={"name": "small", "labels": LABELS})
-    save_bundle(
-        replace(bundle, config=config, shots=fit_memory(memory, LABELS, components)), folder
-    )
-    save_memory(with_guesses(memory, LABELS, shares), folder)
+    small = replace(bundle, config=config, head=fit_memory(memory, LABELS, bundle))
+    save_bundle(small, folder)
+    save_memory(with_held_out_guesses(memory, small), folder)
     shutil.copy(shipped / "README.md", folder)
     return folder

@@ -3,20 +3,24 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from cricshot.analysis import Analysis, Evidence
 from cricshot.dataset.examples import Example
-from cricshot.models.config import Backbone, Calibration, Config, Fusion
-from cricshot.models.gate import summarise
-from cricshot.models.glimpse import Glimpse
-from cricshot.models.shot_model import stream_inputs
-from cricshot.training.views import View, Viewed
+from cricshot.features.extractor import StrokeFeatures
+from cricshot.features.stream import find_stream
+from cricshot.models.bundle import Bundle
+from cricshot.models.config import Calibration, Config, Fusion
+from cricshot.models.head import Gate, ShotHead, StreamHead, fuse, probabilities
+from cricshot.networks.finder import FinderNetwork
+from cricshot.runtime.gpu import to_arrays
+from cricshot.training.fit_spotter import SpotterNetwork
+from cricshot.training.strokes import ExampleStrokes
 from cricshot.video.clip import Clip
+from cricshot.vision.backbone import Backbone
 from cricshot.vision.finder import StrikerFinder
-from cricshot.vision.finder_network import FinderNetwork
 from cricshot.vision.pose import JOINTS
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.spotter import StrokeSpotter
+from cricshot.vision.stroke import Stroke, Window
 from cricshot.vision.tracking import Track
 
 LABELS = ("cover_drive", "pull", "sweep")
@@ -33,28 +37,56 @@ CONFIG = Config(
 
 
 def finder():
-    return StrikerFinder(FinderNetwork().state_dict(), torch.device("cpu"))
+    return StrikerFinder(to_arrays(FinderNetwork()))
 
 
-def glimpse(label, rng, slots=range(SLOTS)):
+def features(label, rng, slots=range(SLOTS), poses=True):
     """Noise, with a "bat" in the label's own corner of the fourth frame."""
-    slots = np.array(slots)
-    tokens = rng.normal(size=(len(slots), 12, 12, WIDTH)).astype(np.float16)
+    slots, count = np.array(slots), len(slots)
+    tokens = rng.normal(size=(count, 12, 12, WIDTH)).astype(np.float16)
     for frame in np.flatnonzero(slots == 3):
         tokens[frame][CORNERS[label]][..., :8] += 6
-    motion = rng.normal(size=(len(slots), 4, 16, 16)).astype(np.float32)
-    return Glimpse(slots, tokens, motion, rng.random((len(slots), len(JOINTS), 6), np.float32))
+    maps = {
+        "appearance": tokens,
+        "motion": rng.normal(size=(count, 4, 16, 16)).astype(np.float32),
+        "pose": rng.random((count, len(JOINTS), 6), np.float32) * (1 if poses else np.nan),
+    }
+    streams = {name: find_stream(name, version) for name, version in CONFIG.streams.items()}
+    return StrokeFeatures.of(
+        Window(slots, slots, np.zeros((count, 4)), False), maps, streams, SLOTS
+    )
 
 
-def viewed(count=45):
+def strokes(count=45):
     rng, clips = np.random.default_rng(0), []
     for number in range(count):
         label, fold = LABELS[number % 3], number % 5
-        seen = glimpse(label, rng)
-        view = View(stream_inputs(seen, SLOTS), summarise(seen.tokens))
         example = Example(Path(f"{number}.mp4"), "nets", fold, f"group-{fold}", label)
-        clips.append(Viewed(example, view, view))
+        clips.append(ExampleStrokes(example, *[features(label, rng)] * 2))
     return clips
+
+
+def bundle():
+    """Random weights throughout."""
+    rng = np.random.default_rng(0)
+
+    def random(*shape):
+        return rng.normal(0, 0.3, shape).astype(np.float16).astype(np.float32)
+
+    heads = {}
+    for name, version in CONFIG.streams.items():
+        zeros = StreamHead.zeros(SLOTS, find_stream(name, version).size, len(LABELS))
+        arrays = {part: random(*array.shape) for part, array in vars(zeros).items()}
+        heads[name] = StreamHead(**arrays | {"scale": zeros.scale + 2})
+    head, gate = ShotHead(heads, random(WIDTH, 64)), Gate(random(1, 2 * WIDTH), random(1))
+    return Bundle(CONFIG, finder(), StrokeSpotter(to_arrays(SpotterNetwork())), head, gate)
+
+
+def answer(head, stroke, calibration=CONFIG.calibration):
+    """The probabilities and the attention that a head gives one stroke's features."""
+    batch = head.batch([stroke.frames])
+    attention = fuse(head.attention(batch), batch, calibration)[0, stroke.window.slots]
+    return probabilities(head.logits(batch), batch, calibration)[0], attention / attention.sum()
 
 
 def grey_clip(count=25, width=320, height=180):
@@ -81,7 +113,7 @@ def analysis(file="a.mp4", status="shot"):
     )
     shares = {"pull": 0.8, "sweep": 0.15, "cover_drive": 0.05}
     stroke = Stroke(0.16, 0.4, 0.72)
-    return Analysis(file, status, "toy", "pull", shares, stroke, "right", evidence=evidence)
+    return Analysis(file, status, "toy", "pull", shares, stroke, "right", explain=lambda: evidence)
 
 
 class Middle:
@@ -94,8 +126,6 @@ class Middle:
         )
 
 
-class Dancer:
-    """A pose reader whose joints are anywhere."""
-
-    def read(self, crops):
-        return np.random.default_rng(0).random((len(crops), len(JOINTS), 6))
+def dancer(crops):
+    """A pose estimator whose joints are anywhere."""
+    return np.random.default_rng(0).random((len(crops), len(JOINTS), 6))

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from cricshot.video.writer import write_video
-from cricshot.vision.pose import PoseReader
+from cricshot.vision.pose import load_pose_estimator
 
 frames = np.zeros((2, 360, 640, 3), np.uint8)
-PoseReader().read(frames)
+load_pose_estimator()(frames)
 with ThreadPoolExecutor(1) as thread:
     thread.submit(write_video, sys.argv[1], frames, [0, 0.04]).result()
     child = multiprocessing.get_context("fork").Process(target=int)

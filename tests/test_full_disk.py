@@ -10,13 +10,13 @@ from annotation.worker import work
 from cricshot.cli.main import main
 from cricshot.downloads import fetch
 from cricshot.errors import DataError, DiskFullError, DownloadError
+from cricshot.features.cache import FeatureCache
 from cricshot.innings.view import ShotListView
 from cricshot.models.bundle import SHIPPED
 from cricshot.models.history import choose, live_model
 from cricshot.progress import silent
 from cricshot.reports.explanation import write_explanation
 from cricshot.reports.export_folder import export_names, write_exports
-from cricshot.training.cache import Shelf
 from cricshot.training.loop import AtomicCheckpointIO
 from tests import videos
 from tests.disks import contents, room_for
@@ -86,7 +86,7 @@ def test_training_keeps_its_last_checkpoint(tmp_path):
 def test_trainings_cache_keeps_no_part(tmp_path, monkeypatch):
     monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path))
     with pytest.raises(DiskFullError), room_for(1000):
-        Shelf("toy", "recipe").put("key", {"values": np.zeros(1000)})
+        FeatureCache("toy", "recipe")["key"] = {"values": np.zeros(1000)}
     assert contents(tmp_path) == {}
 
 

@@ -13,15 +13,13 @@ from transformers import Dinov2Config, Dinov2Model
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import SHIPPED, load_bundle
-from cricshot.models.config import Backbone
-from cricshot.models.encoder import load_encoder, torch_engine
 from cricshot.models.memory import MEMORY, load_memory
 from cricshot.models.papers.networks import frozen_blocks
 from cricshot.models.registry import find_architecture, load_model
+from cricshot.networks.backbone import load_network
 from cricshot.training.loop import fit, full_batch_loader
 from cricshot.training.run import Run
-
-CPU = torch.device("cpu")
+from cricshot.vision.backbone import Backbone, Encoder
 
 
 class Touches:
@@ -78,20 +76,20 @@ def test_a_config_that_names_code_is_refused(trace, tmp_path):
         load_bundle(tmp_path)
 
 
-@pytest.mark.parametrize("load", [lambda b, to: load_encoder(b, 28, to), torch_engine])
-def test_of_a_backbones_repository_only_numbers_are_read(load, hub, trace, pickled, tmp_path):
+def test_of_a_backbones_repository_only_numbers_are_read(hub, trace, pickled, tmp_path):
     config = Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, image_size=28)
     Dinov2Model(config).save_pretrained(tmp_path / "theirs")
     hub.add("models/club/theirs", tmp_path / "theirs")
     (settings, code), files = remote_code(trace), hub.files["models/club/theirs"]
     files |= code | {CONFIG: json.dumps(json.loads(files[CONFIG]) | settings).encode()}
     files["pytorch_model.bin"] = pickled
-    assert load(Backbone(hub_id="club/theirs", width=8), CPU)
+    backbone = Backbone(hub_id="club/theirs", width=8)
+    assert Encoder(backbone, 28) and load_network(backbone.folder(), 1, "cpu")
     assert {line.rpartition("/")[2] for line, _ in hub.requests} == {CONFIG, WEIGHTS}
 
     hub.files["models/club/worse"] = files | {WEIGHTS: pickled}
     with pytest.raises(ModelError):
-        load(Backbone(hub_id="club/worse", width=8), CPU)
+        Encoder(Backbone(hub_id="club/worse", width=8), 28)
 
 
 def test_a_papers_backbone_is_built_by_our_name_for_it_and_not_by_its_config(hub, pickled):

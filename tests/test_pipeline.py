@@ -1,19 +1,21 @@
 """The shipped model, from file to answer."""
 
 from dataclasses import replace
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import cricshot
 from cricshot.errors import VideoError
+from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
 from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
-from cricshot.vision.survey import Pointer
+from cricshot.vision.pose import PoseEstimator
+from cricshot.vision.tracking import Pointer
 from tests import videos
 
 
@@ -42,6 +44,14 @@ def test_one_call_names_the_shot(pull_clip):
     assert (analysis.status, analysis.shot, analysis.hand) == ("shot", "pull", "right")
     assert sum(analysis.probabilities.values()) == pytest.approx(1)
     assert 0 <= analysis.stroke.start_s < analysis.stroke.contact_s < analysis.stroke.end_s
+
+
+def test_grad_cam_is_computed_only_when_the_evidence_is_read(pipeline, clip, monkeypatch):
+    monkeypatch.setattr("cricshot.pipeline.stroke_heatmaps", spy := Mock(wraps=stroke_heatmaps))
+    analysis = pipeline.analyse(clip, "a")
+    assert analysis.to_dict()["shot"] == "pull" and not spy.called
+    assert analysis.evidence is analysis.evidence
+    assert spy.call_count == 1
 
 
 def test_a_bad_file_raises_a_named_error(tmp_path):
@@ -80,7 +90,7 @@ def test_the_skeleton_lies_on_the_striker_of_either_hand(pipeline, clip, frames,
         assert ((boxes[:, :2] < centres) & (centres < boxes[:, 2:])).all(axis=1).mean() > 0.7
 
 
-TWINS = {
+AWKWARD = {
     "phone.mov": {"codec": "libx265", "pix_fmt": "yuv420p10le", "rotation": (-90,)},
     "late start.ts": {"start_s": 7},
     "letterboxed.mkv": {"bars": 80},
@@ -89,18 +99,18 @@ TWINS = {
 }
 
 
-@pytest.mark.parametrize("name", TWINS)
-def test_an_awkward_file_gets_its_clean_twins_answer(pipeline, clip, frames, clean, tmp_path, name):
-    options = dict(TWINS[name])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_an_awkward_file_gets_the_clean_files_answer(pipeline, clip, frames, clean, tmp_path, name):
+    options = dict(AWKWARD[name])
     pixels = videos.with_bars(frames, rows=options.pop("bars", 0))
     if "rotation" in options:
         pixels = [np.rot90(frame) for frame in pixels]
     times, fps = clip.times + options.pop("start_s", 0), round(len(clip) / clip.duration_s)
     path = videos.encode(tmp_path / name, pixels, times, fps=fps, **options)
-    twin = pipeline.analyse(read_clip(path), name)
-    assert (twin.status, twin.shot) == (clean.status, clean.shot)
-    assert twin.stroke.contact_s == pytest.approx(clean.stroke.contact_s, abs=0.02)
-    assert twin.confidence == pytest.approx(clean.confidence, abs=0.08)
+    awkward = pipeline.analyse(read_clip(path), name)
+    assert (awkward.status, awkward.shot) == (clean.status, clean.shot)
+    assert awkward.stroke.contact_s == pytest.approx(clean.stroke.contact_s, abs=0.02)
+    assert awkward.confidence == pytest.approx(clean.confidence, abs=0.08)
 
 
 def test_a_clip_that_is_packed_for_its_length_gets_the_same_answer(
@@ -152,12 +162,10 @@ def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypat
     assert any("without pose" in note for note in analysis.notes)
 
 
-def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip):
-    finds_none = SimpleNamespace(read=lambda crops: np.full((len(crops), 17, 6), np.nan))
-    with_none, without = (
-        replace(pipeline, senses=replace(pipeline.senses, pose_reader=poser)).analyse(clip, "a")
-        for poser in (finds_none, None)
-    )
+def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip, monkeypatch):
+    without = replace(pipeline, extractor=pipeline.extractor.without("pose")).analyse(clip, "a")
+    monkeypatch.setattr(PoseEstimator, "__call__", lambda _, c: np.full((len(c), 17, 6), np.nan))
+    with_none = pipeline.analyse(clip, "a")
     assert with_none.probabilities == pytest.approx(without.probabilities)
 
 

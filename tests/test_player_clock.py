@@ -22,7 +22,7 @@ from cricshot.reports.export_folder import export_names, write_exports
 from cricshot.technique.study import study
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
-from cricshot.vision.survey import Pointer
+from cricshot.vision.tracking import Pointer
 from tests import videos
 from tests.innings_fakes import made_up_list
 

@@ -14,15 +14,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import av
+import numpy as np
 import pytest
 
 import cricshot
 from cricshot.cli.main import main
 
+SIMD = np.show_config("dicts")["SIMD Extensions"].get("found", [])
 SAVED_FILE = Path(__file__).with_name("released_answers.json")
 SAVED = json.loads(SAVED_FILE.read_text(encoding="utf-8"))
-PROBABILITY, SECONDS = 0.01, 0.01
-"""How far an answer may move. The second is a quarter of a frame."""
+PROBABILITY, SECONDS = 0.01 if "X86_V4" in SIMD else 0.05, 0.01
+"""How far an answer may move. The second is a quarter of a frame.
+
+The answers were saved on a processor with AVX-512. Another kind rounds differently, and int8
+quantisation magnifies that.
+"""
 MEASURE = 0.02
 """How far a measure of technique may move, as a share of itself, or else by its last digit."""
 

@@ -134,7 +134,7 @@ def _content(classifier: Classifier, file: SharedFile) -> str | None:
 def _analyse(classifier: Classifier, file: SharedFile, name: str, explaining: bool) -> _Answer:
     clip = read_clip(file.here())
     analysis = classifier.analyse(clip, name)
-    bare = replace(analysis, evidence=None)
+    bare = replace(analysis, explain=None, embedding=None)
     try:
         return _Answer(bare, draw_explanation(clip, analysis) if explaining else None)
     except OSError as error:

@@ -27,6 +27,8 @@ from cricshot.batch.worker import (
 )
 from cricshot.errors import CricShotError, ServiceError, VideoError
 from cricshot.extras import require
+from cricshot.runtime.device import gpu_count
+from cricshot.runtime.threads import thread_count
 
 Item = TypeVar("Item")
 Launcher = Callable[[], Process]
@@ -229,11 +231,8 @@ class PoolExecutor:
 @contextmanager
 def local_processes(count: int) -> Iterator[list[Launcher]]:
     """Share this machine's cores and GPUs among `count` processes."""
-    import torch
 
-    from cricshot.runtime.device import gpu_count
-
-    threads, gpus = max(1, torch.get_num_threads() // count), gpu_count()
+    threads, gpus = max(1, thread_count() // count), gpu_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = (visible.split(",") if visible else [*map(str, range(gpus))])[:gpus] or [""]
     # What a killed worker leaves in its temporary folder goes with this one.

@@ -158,9 +158,9 @@ def _audit(store: "Store", options: Namespace) -> None:
     """Find near-duplicates, leaks across folds and likely wrong labels."""
     require("train", "The audit")
     from cricshot.dataset.duplicates import find_duplicates
-    from cricshot.training.suspects import find_suspects
+    from cricshot.finetuning.label_issues import find_label_issues
 
-    duplicates, suspects = find_duplicates(store, Printed()), find_suspects(store, Printed())
+    duplicates, suspects = find_duplicates(store, Printed()), find_label_issues(store, Printed())
     leaks = [pair for pair in duplicates if pair.leaks]
     if options.json:
         found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": suspects}

@@ -57,8 +57,9 @@ def run(options: Namespace) -> int:
 def _finetune(options: Namespace) -> int:
     from cricshot.dataset.snapshot import load_snapshot, record_snapshot
     from cricshot.dataset.store import Store
+    from cricshot.finetuning.candidate import finetune
     from cricshot.models.bundle import find_bundle
-    from cricshot.training.finetune import PARENT_FILES, finetune
+    from cricshot.models.memory import PARENT_FILES
 
     store = Store()
     snapshot = (

@@ -30,11 +30,12 @@ from cricshot.dataset.importers.tables import read_sheet
 from cricshot.dataset.labels import Annotation, Vocabulary, find_consensus
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
+from cricshot.features.cache import FeatureCache, digest, source_digest
 from cricshot.files import content_id
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
-from cricshot.training.cache import Shelf, code_digest, digest
 from cricshot.video.files import listed, videos_under
 from cricshot.video.reader import read_clip
+from cricshot.vision.stroke import Hand
 from cricshot.wording import counted, printable
 
 MARKS = Path(__file__).parent / "marks"
@@ -66,6 +67,10 @@ class Marks:
     other_contacts: tuple[int, ...] = ()
     contact_s: float | None = None
     """Seconds from the first frame."""
+
+    @property
+    def hand(self) -> Hand | None:
+        return None if self.left_handed is None else "left" if self.left_handed else "right"
 
     def contacts_s(self, frame_times: Floats) -> list[float]:
         """The marked contacts in seconds from the first frame, the main one first."""
@@ -408,6 +413,5 @@ def _joined_groups(examples: Sequence[Example], ids: Sequence[str]) -> list[str]
 
 
 def _fingerprint(path: Path, clip_id: str) -> Fingerprint:
-    shelf = Shelf("fingerprints", code_digest("video/*", "dataset/duplicates"))
-    [arrays] = shelf.fill([clip_id], lambda _: [vars(Fingerprint.of(read_clip(path)))])
-    return Fingerprint(**arrays)
+    cache = FeatureCache("fingerprints", source_digest())
+    return Fingerprint(**cache.get(clip_id, lambda: vars(Fingerprint.of(read_clip(path)))))

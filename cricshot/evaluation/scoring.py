@@ -9,7 +9,6 @@ from statistics import fmean, median
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
@@ -18,6 +17,7 @@ from cricshot.dataset.folds import FOLDS
 from cricshot.evaluation.results import Accuracy, Bin, Rates, Scores, Timing
 from cricshot.models.registry import Classifier
 from cricshot.runtime.device import gpu_count, gpu_name
+from cricshot.runtime.threads import thread_count
 from cricshot.shots import NO_SHOT
 from cricshot.video.reader import read_clip
 from cricshot.wording import counted
@@ -123,7 +123,7 @@ def timing(classifier: Classifier, examples: Sequence[Example]) -> Timing:
         started = time.perf_counter()
         _ = classifier.analyse(read_clip(path), path.name).evidence
         seconds.append(time.perf_counter() - started)
-    threads = f"{counted(torch.get_num_threads(), 'thread')}, {platform.machine()}"
+    threads = f"{counted(thread_count(), 'thread')}, {platform.machine()}"
     hardware = gpu_name() if gpu_count() else threads
     return Timing(seconds=median(seconds[1:]), clips=len(chosen), hardware=hardware)
 

@@ -13,7 +13,7 @@ from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
 from cricshot.vision.pixels import crop_frame, resize
 from cricshot.vision.pose import BONES
-from cricshot.vision.stroke import STEP_S
+from cricshot.vision.tracking import STEP_S
 
 LONG_SIDE = 960
 KEY_FRAME_SIZE = 256

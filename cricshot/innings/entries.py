@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from cricshot.analysis import Hand
 from cricshot.errors import DataError
+from cricshot.vision.stroke import Hand
 
 EntryKind = Literal["stroke", "replay", "deleted"]
 Status = Literal["shot", "uncertain", "checked"]

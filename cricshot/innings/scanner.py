@@ -1,30 +1,32 @@
 """Finds and names every stroke of a long video, by the same stages as a single clip's."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cricshot.errors import DataError
+from cricshot.features.extractor import striker_tracks
 from cricshot.innings.entries import Edits, Prediction
-from cricshot.innings.replays import REMEMBERED_S, replay_of
-from cricshot.innings.scout import MARGIN_S, Scout, Stretch
 from cricshot.innings.shot_list import ShotList, StrokeRecord, entry_at
 from cricshot.pipeline import BATTER_FROM, Pipeline
-from cricshot.video.clip import Clip
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
+from cricshot.vision.detector import MARGIN_S, Segment, StrokeDetector
 from cricshot.vision.pixels import crop_frame, jpeg
-from cricshot.vision.spotter import SHORTEST_GAP_S, Spot
+from cricshot.vision.stroke import SHORTEST_GAP_S, THUMBNAIL_SIZE, StrokeProposal
 from cricshot.wording import clock
 
-PICTURE_SIZE = 160
-_OVERLAP_S = 0.3
-"""Two stretches may each put a contact on the other's side of the line between them."""
 HEADER_SLACK_S = 5
 _SNAP_S = 0.4
 """How far an added stroke may move from the time that was typed."""
 _BATTER_FROM = 0.3
 """Stricter than for one clip, whose sender says that it holds a stroke."""
+REMEMBERED_S = 90
+"""A replay is looked for among the strokes of so long before."""
+SAME_FOOTAGE = 0.72
+"""The cosine similarity of two embeddings from which they are of the same pictures."""
+_SLOW_FROM_S, _SLOW_WITHIN_S = 2, 45
+_SAME_SHOT = 0.3
 
 
 def scan(shots: ShotList, pipeline: Pipeline) -> Generator[float]:
@@ -43,24 +45,25 @@ def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
     state = shots.state()
     if state.finished:
         return
-    scanner = _Scanner(shots, pipeline)
-    scout, scanned_s = Scout(pipeline.bundle.finder, state.scanned_s), state.scanned_s
-    pictures = pictures_in(shots.video(), Span(scout.first_needed_s, np.inf))
-    for stretch in scout.stretches(pictures):
-        scanner.take(stretch)
-        scanned_s = stretch.span.end_s
-        del stretch  # Or its pictures would be held beside the next one's.
-        yield min(1.0, scanned_s / max(state.duration_s, 1))
-    missing_s = state.duration_s + state.unread_s - scanned_s
+    scanner, bundle = _Scanner(shots, pipeline), pipeline.bundle
+    detector = StrokeDetector(bundle.finder, bundle.spotter, state.scanned_s)
+    for time_s, picture in pictures_in(shots.video(), Span(detector.first_needed_s, np.inf)):
+        if scanner.save(detector.push(time_s, picture)):
+            yield min(1.0, scanner.scanned_s / max(state.duration_s, 1))
+    if scanner.save(detector.flush()):
+        yield min(1.0, scanner.scanned_s / max(state.duration_s, 1))
+    missing_s = state.duration_s + state.unread_s - scanner.scanned_s
     unread_s = missing_s if missing_s > HEADER_SLACK_S else 0
-    shots.record([], finished=True, duration_s=scanned_s, unread_s=unread_s)
+    shots.record([], finished=True, duration_s=scanner.scanned_s, unread_s=unread_s)
 
 
 class _Scanner:
+    """Names the strokes of each segment, and saves them in one transaction."""
+
     def __init__(self, shots: ShotList, pipeline: Pipeline) -> None:
         self._shots, self._pipeline = shots, pipeline
         state = shots.state()
-        self._camera_since_s = state.camera_since_s
+        self.scanned_s, self._camera_since_s = state.scanned_s, state.camera_since_s
         self._recent = [
             StrokeRecord(entry.prediction, b"", shots.signature(entry))
             for entry in shots.entries()
@@ -69,55 +72,44 @@ class _Scanner:
             and state.scanned_s - REMEMBERED_S < entry.contact_s < state.scanned_s
         ]
 
-    def take(self, stretch: Stretch) -> None:
-        found = []
-        for passage, spot in self._spots(stretch):
-            if record := _sight(self._pipeline, passage, spot, _BATTER_FROM):
-                found.append(self._placed(record, stretch))
-        end_s = stretch.span.end_s
-        self._camera_since_s = self._camera_at(end_s, stretch)
-        self._shots.record(found, scanned_s=end_s, camera_since_s=self._camera_since_s)
+    def save(self, segments: Sequence[Segment]) -> bool:
+        """Returns whether there were any."""
+        for segment in segments:
+            found = [self._placed(record, segment) for record in self._new_strokes(segment)]
+            self.scanned_s = segment.span.end_s
+            self._camera_since_s = self._camera_at(self.scanned_s, segment)
+            self._shots.record(found, scanned_s=self.scanned_s, camera_since_s=self._camera_since_s)
+        return bool(segments)
 
-    def _spots(self, stretch: Stretch) -> Iterator[tuple[Excerpt, Spot]]:
-        pipeline, span = self._pipeline, stretch.span
-        for passage in stretch.passages:
-            clip, start_s = passage
-            traces = pipeline.traces(clip, pipeline.survey(clip))
-            for spot in pipeline.bundle.spotter.every_spot(traces):
-                known = (seen.prediction for seen in self._recent)
-                if (
-                    span.start_s - _OVERLAP_S <= start_s + spot.stroke.contact_s < span.end_s
-                    and not any(spot.overlaps(f.contact_s - start_s, f.slowdown) for f in known)
-                    and pipeline.batting_at(clip, spot) >= BATTER_FROM
-                ):
-                    yield passage, spot
+    def _new_strokes(self, segment: Segment) -> Iterator[StrokeRecord]:
+        for passage, proposal in segment.strokes:
+            known = (seen.prediction for seen in self._recent)
+            if (
+                not any(proposal.overlaps(k.contact_s - passage.start_s, k.slowdown) for k in known)
+                and self._pipeline.batting_at_contact(passage.clip, proposal) >= BATTER_FROM
+                and (record := _classified(self._pipeline, passage, proposal, _BATTER_FROM))
+            ):
+                yield record
 
-    def _placed(self, record: StrokeRecord, stretch: Stretch) -> StrokeRecord:
-        """With what only the strokes and the cuts before it can tell."""
-        time = record.prediction.contact_s
-        self._recent = [
-            seen for seen in self._recent if seen.prediction.contact_s > time - REMEMBERED_S
-        ]
-        prediction = record.prediction.model_copy(
-            update={"camera_since_s": self._camera_at(time, stretch)}
-        )
-        original_s = replay_of(replace(record, prediction=prediction), self._recent)
-        placed = replace(
-            record, prediction=prediction.model_copy(update={"replay_of_s": original_s})
-        )
-        self._recent.append(placed)
-        return placed
+    def _placed(self, record: StrokeRecord, segment: Segment) -> StrokeRecord:
+        """The record with what only the strokes and the cuts before it can tell."""
 
-    def _camera_at(self, time_s: float, stretch: Stretch) -> float:
-        return max([self._camera_since_s, *(cut for cut in stretch.cuts_s if cut <= time_s)])
+        def updated(**changes: float | None) -> StrokeRecord:
+            return replace(record, prediction=record.prediction.model_copy(update=changes))
+
+        time_s = record.prediction.contact_s
+        recent = [r for r in self._recent if r.prediction.contact_s > time_s - REMEMBERED_S]
+        record = updated(camera_since_s=self._camera_at(time_s, segment))
+        self._recent = [*recent, updated(replay_of_s=replay_of(record, recent))]
+        return self._recent[-1]
+
+    def _camera_at(self, time_s: float, segment: Segment) -> float:
+        return max([self._camera_since_s, *(cut for cut in segment.cuts_s if cut <= time_s)])
 
 
 def add_stroke(shots: ShotList, pipeline: Pipeline, time_s: float, shot: str) -> int:
-    """A stroke that the scan missed, at the likeliest contact near that time. Returns its id.
-
-    The time is the player's.
-    """
-    record = look_at(shots, pipeline, time_s)
+    """Add a missed stroke, at the likeliest contact near a player's time, and return its id."""
+    record = classify_moment(shots, pipeline, time_s)
     if same := entry_at(shots.entries(), record.prediction.contact_s):
         if same.kind == "stroke":
             there = clock(shots.state().player_time(same.contact_s))
@@ -127,43 +119,68 @@ def add_stroke(shots: ShotList, pipeline: Pipeline, time_s: float, shot: str) ->
     return shots.add(record, Edits(shot=shot, standing="stroke", added=True))
 
 
-def look_at(shots: ShotList, pipeline: Pipeline, player_s: float) -> StrokeRecord:
+def classify_moment(shots: ShotList, pipeline: Pipeline, player_s: float) -> StrokeRecord:
     """What a model makes of one moment. Without a batter there, it has only its times."""
     state = shots.state()
     time_s = state.stored_time(player_s)
     passage = read_excerpt(shots.video(), Span(max(0, time_s - MARGIN_S), time_s + MARGIN_S))
     clip, moment_s = passage.clip, time_s - passage.start_s
-    traces = pipeline.traces(clip, pipeline.survey(clip))
-    spot = pipeline.bundle.spotter.spot_near(traces, moment_s, _SNAP_S)
-    if record := spot and _sight(pipeline, passage, spot, BATTER_FROM):
+    tracks = striker_tracks(clip, pipeline.bundle.finder)
+    proposal = pipeline.bundle.spotter.localise_near(tracks, moment_s, _SNAP_S)
+    if record := proposal and _classified(pipeline, passage, proposal, BATTER_FROM):
         return record
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     prediction = Prediction(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
     middle = (np.array([clip.width, clip.height] * 2) + np.repeat([-1, 1], 2) * clip.height) / 2
-    picture = crop_frame(clip[clip.index_at(moment_s)], middle, PICTURE_SIZE)
+    picture = crop_frame(clip[clip.index_at(moment_s)], middle, THUMBNAIL_SIZE)
     return StrokeRecord(prediction, jpeg(picture), np.zeros(0))
 
 
-def _sight(
-    pipeline: Pipeline, passage: Excerpt, spot: Spot, batter_from: float
+def _classified(
+    pipeline: Pipeline, passage: Excerpt, proposal: StrokeProposal, batter_from: float
 ) -> StrokeRecord | None:
     clip, start_s = passage
-    analysis = pipeline.judge(clip, spot, "", batter_from)
-    if analysis.evidence is None or analysis.evidence.signature is None:
+    analysis = pipeline.classify(clip, proposal, "", batter_from)
+    if analysis.embedding is None:
         return None
-    times = {name: round(start_s + time, 3) for name, time in vars(spot.stroke).items()}
+    times = {name: round(start_s + time, 3) for name, time in vars(proposal.stroke).items()}
     prediction = Prediction(
         model_id=pipeline.id,
         probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
         sure=analysis.status == "shot",
         hand=analysis.hand,
-        slowdown=spot.slowdown,
-        seems_slow=spot.seems_slow,
+        slowdown=proposal.slowdown,
+        seems_slow=proposal.seems_slow,
         **times,
     )
-    return StrokeRecord(prediction, portrait(clip, spot), analysis.evidence.signature)
+    return StrokeRecord(prediction, proposal.thumbnail(clip), analysis.embedding)
 
 
-def portrait(clip: Clip, spot: Spot) -> bytes:
-    """A JPEG of the batter at contact."""
-    return jpeg(spot.at_contact(clip, PICTURE_SIZE))
+def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | None:
+    """The contact of the stroke that a new one shows again, if it is a replay.
+
+    A replay is the same pictures again, or the last stroke in slow motion. Either way it follows a
+    change of camera, so a batter who drills one shot in the nets is never taken for one.
+    """
+    if not earlier or new.prediction.camera_since_s <= earlier[-1].prediction.contact_s:
+        return None
+    for other in earlier:
+        if float(new.signature @ other.signature) >= SAME_FOOTAGE:
+            return _first_showing(other.prediction)
+    live = [other.prediction for other in earlier if other.prediction.replay_of_s is None]
+    return live[-1].contact_s if live and _slowed_from(new.prediction, live[-1]) else None
+
+
+def _slowed_from(new: Prediction, last: Prediction) -> bool:
+    overlap = sum(min(p, last.probabilities.get(shot, 0)) for shot, p in new.probabilities.items())
+    return (
+        new.seems_slow
+        and not last.seems_slow
+        and _SLOW_FROM_S <= new.contact_s - last.contact_s <= _SLOW_WITHIN_S
+        and new.hand == last.hand
+        and overlap >= _SAME_SHOT
+    )
+
+
+def _first_showing(prediction: Prediction) -> float:
+    return prediction.contact_s if prediction.replay_of_s is None else prediction.replay_of_s

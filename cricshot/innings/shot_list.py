@@ -18,7 +18,7 @@ from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Change, Edits, Entry, Prediction, StoredModel
 from cricshot.video.reader import read_start_s
-from cricshot.vision.spotter import SHORTEST_GAP_S
+from cricshot.vision.stroke import SHORTEST_GAP_S
 from cricshot.wording import clock
 
 SCHEMA_VERSION = 2

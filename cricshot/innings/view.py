@@ -9,12 +9,12 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Self
 
-from cricshot.analysis import Hand
 from cricshot.errors import DataError
 from cricshot.innings.entries import UNNAMED, Entry, Filter
 from cricshot.innings.shot_list import ShotList, State
 from cricshot.shots import ZONES, Zone, shot_named, title
 from cricshot.video.excerpts import Span
+from cricshot.vision.stroke import Hand
 
 LEAD_S, TAIL_S = 1.5, 1.5
 """How much is played before a stroke starts and after it ends."""

@@ -3,25 +3,23 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch
+import numpy as np
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor, nn
+from safetensors.numpy import load_file
 
+from cricshot.arrays import Arrays, prefixed, serialise, under
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_id
-from cricshot.models.config import FORMAT_VERSION, Config
-from cricshot.models.gate import Gate
+from cricshot.models.config import FIRST_STREAMS, FORMAT_VERSION, Config
+from cricshot.models.head import Gate, ShotHead
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
-from cricshot.models.shot_model import ShotModel
-from cricshot.runtime.device import SETTING, best_device
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
 from cricshot.wording import first_fault
@@ -29,51 +27,48 @@ from cricshot.wording import first_fault
 ModelSource = str | os.PathLike[str]
 """A model's name, a folder, or a Hub id."""
 
-Part = TypeVar("Part", bound=nn.Module)
 Fields = TypeVar("Fields", bound=BaseModel)
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the weights inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
-_TUNED, _FINDER = "backbone.", "finder."
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """A trained model of our architecture, without the pretrained models that its streams use."""
+
     config: Config
     finder: StrikerFinder
     spotter: StrokeSpotter
-    shots: ShotModel
+    head: ShotHead
     gate: Gate
-    tuned: Mapping[str, Tensor] = field(default_factory=dict)
+    tuned: Arrays = field(default_factory=dict)
     """The backbone's weights that fine-tuning changed, if it changed any."""
 
-    def weights(self, with_finder: bool = True) -> dict[str, Tensor]:
-        finder = {_FINDER + name: value for name, value in self.finder.weights.items()}
-        heads = _heads(self.spotter, self.shots, self.gate).state_dict()
-        return heads | finder if with_finder else heads
+    def weights(self, with_finder: bool = True) -> Arrays:
+        """All but the tuned weights, by their names in the file."""
+        parts = {"spotter": self.spotter.weights, "shots": self.head.weights}
+        finder = self.finder.weights if with_finder else {}
+        return prefixed(parts | {"gate.linear": vars(self.gate), "finder": finder})
+
+    def count_parameters(self, classes: int) -> int:
+        """How many weights training would learn for so many classes."""
+        fixed = ("mean", "scale", "components", "running_var", "num_batches_tracked")
+        count = sum(a.size for name, a in self.weights().items() if not name.endswith(fixed))
+        per_class = sum(head.votes[..., 0].size + 1 for head in self.head.streams.values())
+        return count + per_class * (classes - len(self.config.labels))
 
     def digest(self) -> str:
-        """Of its weights and settings. Shot lists record it, and are scanned anew if it changes."""
-        weights = self.weights() | dict(self.tuned)
-        content = save({name: value.cpu().contiguous() for name, value in weights.items()})
-        # Naming the pinned revision makes no other model of it.
+        """A name for its weights and settings. Shot lists and results record it."""
+        content = serialise({**self.weights(), **_as_stored(self.tuned)})
+        # Spelling out a revision or versions that would be assumed makes no other model of it.
         backbone = self.config.backbone
-        is_pinned = backbone.revision == PINNED_REVISIONS.get(backbone.hub_id)
-        settings = self.config.model_dump_json(
-            exclude={"backbone": {"revision"}} if is_pinned else None
-        )
+        assumed: dict[str, Any] = {"streams": True} if self.config.streams == FIRST_STREAMS else {}
+        if backbone.revision == PINNED_REVISIONS.get(backbone.hub_id):
+            assumed["backbone"] = {"revision"}
+        settings = self.config.model_dump_json(exclude=assumed)
         return hashlib.sha256(content + settings.encode()).hexdigest()[:16]
-
-
-def _heads(spotter: StrokeSpotter, shots: ShotModel, gate: Gate) -> nn.ModuleDict:
-    return nn.ModuleDict({"spotter": spotter, "shots": shots, "gate": gate})
-
-
-def untrained_bundle(config: Config, finder: StrikerFinder) -> Bundle:
-    width, slots = config.backbone.width, len(config.preprocessing.offsets_s)
-    shots = ShotModel(len(config.labels), slots, width)
-    return Bundle(config, finder, StrokeSpotter().eval(), shots.eval(), Gate(width).eval())
 
 
 def shipped_models() -> dict[str, Path]:
@@ -106,7 +101,7 @@ def _trained() -> Path:
 
 
 def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WEIGHTS)) -> Path:
-    """None stands for the live model. `files` are those to fetch, if it is on the Hub."""
+    """A model's folder: by default, the live model's. From the Hub, `files` are fetched."""
     named = named_models()
     source = live_model() if source is None else source
     if isinstance(source, str) and source in named:
@@ -120,60 +115,59 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
 
 
 def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
-    """`finder` is for the folders under ``folds/``, which share their parent's."""
+    """Read a bundle of our architecture. A fold model is given its parent's `finder`."""
     config = read_config(folder)
     with reading_weights(folder) as weights:
-        tuned = _take(weights, _TUNED)
-        bundle = untrained_bundle(
-            config, finder or StrikerFinder(_take(weights, _FINDER), best_device())
+        gate = Gate(**under("gate.linear", weights))
+        if gate.weight.shape != (1, 2 * config.backbone.width):
+            raise ValueError("The gate is for another backbone.")
+        return Bundle(
+            config,
+            finder or StrikerFinder(under("finder", weights)),
+            StrokeSpotter(under("spotter", weights)),
+            ShotHead.load(under("shots", weights), config),
+            gate,
+            under("backbone", weights),
         )
-        _heads(bundle.spotter, bundle.shots, bundle.gate).load_state_dict(weights)
-    return replace(bundle, tuned=tuned)
-
-
-def _take(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {n.removeprefix(prefix): weights.pop(n) for n in [*weights] if n.startswith(prefix)}
 
 
 @contextmanager
-def reading_weights(folder: Path) -> Iterator[dict[str, Tensor]]:
+def reading_weights(folder: Path) -> Iterator[Arrays]:
+    """Give any bundle's weights, in float32, and name the cause if they fit no network."""
     try:
-        yield load_file(folder / WEIGHTS)
+        yield _cast(load_file(folder / WEIGHTS), np.float32)
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
-    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
-        raise ModelError(
-            f"The GPU cannot take the model ({str(error).splitlines()[0]}). Set {SETTING}=cpu."
-        ) from error
-    except (KeyError, RuntimeError, ValueError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ModelError(f"The weights in {folder} do not match its {CONFIG}.") from error
 
 
 def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
-    tuned = {_TUNED + name: value for name, value in bundle.tuned.items()}
-    write_files(folder, bundle.config, bundle.weights(with_finder) | tuned)
+    tuned = prefixed({"backbone": bundle.tuned})
+    write_files(folder, bundle.config, {**bundle.weights(with_finder), **tuned})
 
 
-def write_files(folder: Path, config: BaseModel, state: Mapping[str, Tensor]) -> None:
-    """Weights are stored as float16, which halves the file."""
+def write_files(folder: Path, config: BaseModel, weights: Arrays) -> None:
+    """Write any bundle's two files. Weights are stored as float16, which halves the file."""
     folder.mkdir(parents=True, exist_ok=True)
-    weights = {
-        name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
-        for name, value in state.items()
-    }
-    if not all(torch.isfinite(value).all() for value in weights.values()):
+    stored = _as_stored(weights)
+    if not all(np.isfinite(value).all() for value in stored.values()):
         raise ModelError("Training gave weights that are not finite, so nothing was saved.")
-    (folder / WEIGHTS).write_bytes(save(weights))
+    (folder / WEIGHTS).write_bytes(serialise(stored))
     (folder / CONFIG).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def as_stored(part: Part) -> Part:
-    """Rounded as saving will round it, so that later stages train on what they will get."""
-    return part.half().float()
+def _as_stored(weights: Arrays) -> Arrays:
+    with np.errstate(over="ignore"):
+        return _cast(weights, np.float16)
+
+
+def _cast(weights: Arrays, kind: type) -> Arrays:
+    return {name: a.astype(kind) if a.dtype.kind == "f" else a for name, a in weights.items()}
 
 
 def fold_folder(folder: Path, fold: int) -> Path:
-    """Where a bundle keeps its twin that was trained without one fold."""
+    """Where a bundle keeps the fold model that was trained without one fold."""
     return folder / "folds" / str(fold)
 
 

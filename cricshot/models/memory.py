@@ -1,26 +1,35 @@
 """What a bundle remembers of its training clips: their features, and no pictures.
 
-Fine-tuning rehearses these beside the user's clips, so that it needs none of the first footage.
+Fine-tuning replays these beside the user's clips, so that it needs none of the first footage.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
-import torch
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+import numpy as np
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.numpy import load_file
 
+from cricshot.arrays import prefixed, serialise
 from cricshot.errors import ModelError
-from cricshot.models.config import STREAMS
-from cricshot.models.shot_model import Batch, join, pick
+from cricshot.features.extractor import Frames
+from cricshot.hub import CONFIG, WEIGHTS
+from cricshot.models.bundle import read_config
+from cricshot.models.config import FIRST_STREAMS
+from cricshot.models.head import Batch, join, pick
 
 MEMORY = "memory.safetensors"
+PARENT_FILES = (CONFIG, WEIGHTS, MEMORY, "README.md")
+"""The files of a bundle that fine-tuning it needs."""
 
 
-class Remembered(BaseModel):
+class MemoryClip(BaseModel):
+    """The stored record of one remembered clip."""
+
     model_config = ConfigDict(frozen=True)
 
     id: str
@@ -39,12 +48,14 @@ class Remembered(BaseModel):
     """What this bundle's recipe answers when trained without the clip's fold."""
 
 
-_CLIPS = TypeAdapter(tuple[Remembered, ...])
+_CLIPS = TypeAdapter(tuple[MemoryClip, ...])
 
 
 @dataclass(frozen=True)
 class Memory:
-    clips: tuple[Remembered, ...]
+    """MemoryClip clips, each with its row of features."""
+
+    clips: tuple[MemoryClip, ...]
     batch: Batch
     """Always from the pretrained backbone, also in a bundle that has tuned it."""
 
@@ -54,48 +65,59 @@ class Memory:
     def __add__(self, other: "Memory") -> "Memory":
         return Memory(self.clips + other.clips, join([self.batch, other.batch]))
 
-    def with_pose(self) -> list[Remembered]:
+    def with_pose(self) -> list[MemoryClip]:
         """The clips with a pose in any frame."""
-        return list(compress(self.clips, self.batch["pose"][1].any(dim=1).tolist()))
+        return list(compress(self.clips, self.batch["pose"].found.tolist()))
 
     def pick(self, rows: Sequence[int]) -> "Memory":
         return Memory(tuple(self.clips[row] for row in rows), pick(self.batch, rows))
 
+    def split(self, is_first: Callable[[MemoryClip], bool]) -> tuple["Memory", "Memory"]:
+        """The clips for which a test holds, and the rest."""
+        rows = [[i for i, clip in enumerate(self.clips) if is_first(clip) == b] for b in (1, 0)]
+        return self.pick(rows[0]), self.pick(rows[1])
+
 
 def save_memory(memory: Memory, folder: Path) -> None:
-    """Only the frames that are present, each in 8 bits about the mean."""
-    tensors: dict[str, torch.Tensor] = {}
-    for name, (features, present) in memory.batch.items():
-        mean = features[present].mean(dim=0).nan_to_num()
-        centred = features[present] - mean
-        steps = centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-6) / 127
-        parts = {"present": present, "mean": mean, "steps": steps}
-        parts["values"] = (centred / steps).round().to(torch.int8)
-        tensors |= {f"{name}.{part}": value.contiguous() for part, value in parts.items()}
+    """Write a memory beside its bundle: the frames that are present, in 8 bits about the mean."""
+    parts = {}
+    for name, (values, present) in memory.batch.items():
+        mean = values[present].sum(axis=0) / max(int(present.sum()), 1)
+        centred = values[present] - mean
+        steps = np.abs(centred).max(axis=1, keepdims=True).clip(min=1e-6) / 127
+        quantised = np.rint(centred / steps).astype(np.int8)
+        parts[name] = {"present": present, "mean": mean, "steps": steps, "values": quantised}
     clips = _CLIPS.dump_json(memory.clips, exclude_defaults=True).decode()
-    (folder / MEMORY).write_bytes(save(tensors, {"clips": clips}))
+    metadata = {"clips": clips, "streams": json.dumps(read_config(folder).streams)}
+    (folder / MEMORY).write_bytes(serialise(prefixed(parts), metadata))
 
 
-def remembered_clips(folder: Path) -> tuple[Remembered, ...]:
+def remembered_clips(folder: Path) -> tuple[MemoryClip, ...]:
+    """The records of a bundle's memory, without their features."""
     try:
-        with safe_open(folder / MEMORY, "pt") as file:
-            return _CLIPS.validate_json((file.metadata() or {})["clips"])
-    except (OSError, SafetensorError, KeyError, ValidationError) as error:
+        with safe_open(folder / MEMORY, "np") as file:
+            metadata = file.metadata() or {}
+        clips = _CLIPS.validate_json(metadata["clips"])
+        streams = json.loads(metadata["streams"]) if "streams" in metadata else FIRST_STREAMS
+    except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise ModelError(_unusable(folder)) from error
+    if streams != read_config(folder).streams:
+        raise ModelError(f"{folder / MEMORY} holds features of other streams than its model reads.")
+    return clips
 
 
 def load_memory(folder: Path) -> Memory:
     clips, batch = remembered_clips(folder), Batch()
-    tensors = load_file(folder / MEMORY)
+    arrays = load_file(folder / MEMORY)
     try:
-        for name in STREAMS:
-            present, mean, steps, values = (
-                tensors[f"{name}.{part}"] for part in ("present", "mean", "steps", "values")
+        for name in read_config(folder).streams:
+            present, mean, steps, quantised = (
+                arrays[f"{name}.{part}"] for part in ("present", "mean", "steps", "values")
             )
-            features = torch.zeros(len(clips), present.shape[1], len(mean))
-            features[present] = values * steps + mean
-            batch[name] = features, present
-    except (KeyError, IndexError, RuntimeError) as error:
+            values = np.zeros((len(clips), present.shape[1], len(mean)), np.float32)
+            values[present] = quantised * steps + mean
+            batch[name] = Frames(values, present)
+    except (KeyError, IndexError, ValueError) as error:
         raise ModelError(_unusable(folder)) from error
     return Memory(clips, batch)
 

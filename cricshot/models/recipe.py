@@ -8,7 +8,7 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cricshot.errors import DataError
-from cricshot.models.config import Section, Share, StreamName
+from cricshot.models.config import Section, Share
 from cricshot.wording import first_fault
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Section)
@@ -45,8 +45,9 @@ class Recipe(Section):
             return {name: value for name, value in stored.items() if name != "shifts"}
         return stored
 
-    def decay(self, stream: StreamName) -> float:
-        return float(getattr(self, f"{stream}_decay"))
+    def decay(self, stream: str) -> float:
+        """A stream's weight decay. One without a setting of its own takes that of appearance."""
+        return float(getattr(self, f"{stream}_decay", self.appearance_decay))
 
 
 class PaperRecipe(Section):

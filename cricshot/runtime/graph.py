@@ -1,32 +1,33 @@
 """Lays a network out for ONNX Runtime, straight from its weights.
 
-Exporting from torch would take longer than the rest of starting up, or need a cache. This takes a
-fraction of a second, and works the same for a bundle that has just been tuned.
+This takes a fraction of a second, needs no torch and no cache, and works the same for a bundle that
+has just been tuned. Tests hold each graph to the torch network that was trained.
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
-from torch import Tensor
 
-from cricshot.arrays import Floats, Image
+from cricshot.arrays import IMAGENET_MEAN, IMAGENET_STD, Arrays, Floats, Image
+from cricshot.runtime.threads import parallel_map
 
 # ONNX Runtime reads this as it loads. Without it, it reports its use to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as _faults
 
 Value = str
 """The name of a result in a graph."""
-Network = Callable[[Image], Floats]
-"""From (N, H, W, 3) pixels. It works on the calling thread, and threads may share it."""
+Session = Callable[[NDArray[Any]], Floats]
+"""A graph that is ready to run. It works on the calling thread, and threads may share it."""
+Engine = Callable[[Sequence[Image] | Image], Floats]
+"""A frozen network, wherever it runs: from N pictures of one size to one result for each."""
 
-PIXELS: Value = "pixels"
+INPUT: Value = "input"
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 _ONLY_FATAL = 4
@@ -35,46 +36,98 @@ _LARGE = 4096
 
 
 class Graph:
-    def __init__(self) -> None:
+    """An ONNX graph under construction, whose layers take their weights by torch's names.
+
+    Its input is (N, H, W, 3) pixels, or else floats of the given shape. A weight that is missing
+    raises KeyError.
+    """
+
+    def __init__(self, weights: Arrays, shape: Sequence[int | str] | None = None) -> None:
+        self.weights = weights
+        kind = TensorProto.FLOAT if shape else TensorProto.UINT8
+        self._input = helper.make_tensor_value_info(INPUT, kind, shape or ["N", "H", "W", 3])
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self._large: dict[str, NDArray[Any]] = {}
 
-    def add(self, operator: str, *inputs: Value | Tensor, **attributes: Any) -> Value:
+    def add(self, operator: str, *inputs: Value | NDArray[Any], **attributes: Any) -> Value:
+        """Add an operator with one result."""
         return self.add_many(1, operator, *inputs, **attributes)[0]
 
     def add_many(
-        self, count: int, operator: str, *inputs: Value | Tensor, **attributes: Any
+        self, count: int, operator: str, *inputs: Value | NDArray[Any], **attributes: Any
     ) -> list[Value]:
-        """For an operator with `count` results."""
+        """Add an operator with `count` results."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         results = [f"{operator}_{len(self._nodes)}_{i}" for i in range(count)]
         domain = _FUSED if operator in _FUSED_OPERATORS else ""
         self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
         return results
 
-    def normalised(self, mean: Tensor, spread: Tensor) -> Value:
-        """The pixels as (N, 3, H, W) floats."""
-        planes = self.add("Transpose", PIXELS, perm=(0, 3, 1, 2))
-        centred = self.add(
-            "Sub", self.add("Cast", planes, to=TensorProto.FLOAT), mean[:, None, None]
-        )
-        return self.add("Mul", centred, 1 / spread[:, None, None])
+    def normalised(self) -> Value:
+        """The input's pixels as (N, 3, H, W) floats, as the ImageNet backbones expect."""
+        planes = self.add("Transpose", INPUT, perm=(0, 3, 1, 2))
+        floats = self.add("Cast", planes, to=TensorProto.FLOAT)
+        centred = self.add("Sub", floats, IMAGENET_MEAN[:, None, None])
+        return self.add("Mul", centred, 1 / IMAGENET_STD[:, None, None])
 
-    def network(self, result: Value) -> Network:
-        """Raises ValueError if the layers do not fit together."""
-        pixels = helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, ["N", "H", "W", 3])
+    def parameters(self, layer: str) -> tuple[Floats, Floats]:
+        """A layer's weight and bias."""
+        return self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"]
+
+    def linear(self, state: Value, weight: Floats, bias: Floats) -> Value:
+        return self.add("Add", self.add("MatMul", state, weight.T), bias)
+
+    def convolve(
+        self,
+        state: Value,
+        kernel: Floats,
+        bias: Floats,
+        stride: int = 1,
+        dilation: int = 1,
+        groups: int = 1,
+    ) -> Value:
+        """A convolution in one or two dimensions, padded so that only a stride changes the size."""
+        rank = kernel.ndim - 2
+        padding = [kernel.shape[-1] // 2 * dilation] * 2 * rank
+        steps = {"strides": [stride] * rank, "dilations": [dilation] * rank}
+        return self.add("Conv", state, kernel, bias, group=groups, pads=padding, **steps)
+
+    def residual_stack(self, state: Value, dilations: Sequence[int]) -> Value:
+        """The convolutions in ``layers``, each of which adds its GELU to what it gets."""
+        for number, dilation in enumerate(dilations):
+            mixed = self.convolve(state, *self.parameters(f"layers.{number}"), dilation=dilation)
+            state = self.add("Add", state, self.add("Gelu", mixed))
+        return state
+
+    def session(self, result: Value) -> Session:
+        """Load the graph as far as `result`. Raises ValueError if its layers do not fit."""
         output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
         model = helper.make_model(
-            helper.make_graph(self._nodes, "cricshot", [pixels], [output], self._constants),
+            helper.make_graph(self._nodes, "cricshot", [self._input], [output], self._constants),
             opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)],
             ir_version=10,
         )
-        return load_network(model.SerializeToString(), self._large)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = _ONLY_FATAL
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in self._large.values()]
+        options.add_external_initializers(list(self._large), values)
+        try:
+            session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:  # Its errors have no public names, and no other common base.
+            raise ValueError(str(error)) from error
+        return lambda inputs: session.run(None, {INPUT: np.ascontiguousarray(inputs)})[0]
 
-    def _constant(self, values: Tensor) -> Value:
-        name = f"constant_{len(self._constants)}"
-        array = values.detach().contiguous().numpy()
+    def engine(self, result: Value) -> Engine:
+        """As `session`, a picture at a time on each core: a batch outgrows a core's cache."""
+        run = self.session(result)
+        return lambda images: np.concatenate(parallel_map(lambda image: run(image[None]), images))
+
+    def _constant(self, values: NDArray[Any]) -> Value:
+        name, array = f"constant_{len(self._constants)}", np.ascontiguousarray(values)
         if array.size < _LARGE:
             self._constants.append(numpy_helper.from_array(array, name))
         else:
@@ -85,18 +138,3 @@ class Graph:
             self._constants.append(apart)
             self._large[name] = array
         return name
-
-
-def load_network(model: bytes, large: Mapping[str, NDArray[Any]]) -> Network:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _ONLY_FATAL
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in large.values()]
-    options.add_external_initializers(list(large), values)
-    try:
-        session = onnxruntime.InferenceSession(
-            model, options, ["CPUExecutionProvider"], enable_fallback=False
-        )
-    except (_faults.Fail, _faults.InvalidArgument, _faults.InvalidGraph) as error:
-        raise ValueError(str(error)) from error
-    return lambda images: session.run(None, {PIXELS: np.ascontiguousarray(images)})[0]

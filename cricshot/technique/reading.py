@@ -1,6 +1,6 @@
 """Read the striker's pose through a stroke, as filmed and in a mirror, and the bat at contact.
 
-MediaPipe is not mirror-symmetric, so the two readings are two per_reading of one pose. Their mean
+MediaPipe is not mirror-symmetric, so the two readings are two estimates of one pose. Their mean
 favours neither hand, and where they differ the picture does not settle the matter.
 """
 
@@ -10,13 +10,11 @@ import cv2
 import numpy as np
 
 from cricshot.arrays import Floats, Image, Ints
-from cricshot.models.glimpse import Reader
-from cricshot.technique import bat
 from cricshot.video.clip import Clip
-from cricshot.vision.pixels import crop, crop_frame
+from cricshot.vision import bat
+from cricshot.vision.pixels import CropModel, crop, crop_frame
 from cricshot.vision.pose import CROP_SIZE, mirror_poses
-from cricshot.vision.spotter import Spot
-from cricshot.vision.stroke import window_round
+from cricshot.vision.stroke import StrokeProposal, Window
 
 OFFSETS_S = np.r_[-0.8, -0.68, -0.57, -0.45, -0.35, -0.27, np.arange(-6, 6) / 30, 0.25, 0.33, 0.42]
 """From contact, in the batter's own time: every frame of the swing, and fewer on each side."""
@@ -41,7 +39,7 @@ class Readings:
     boxes: Floats
     """(N, 4) the striker, in pixels of the clip."""
     poses: Floats
-    """(2, N, joints, 6) as `PoseReader` gives them; the second was read in a mirror."""
+    """(2, N, joints, 6) as `PoseEstimator` gives them; the second was read in a mirror."""
     size: tuple[int, int]
     """The clip's width and height."""
     left_handed: bool
@@ -57,12 +55,17 @@ class Readings:
 
 
 def read_stroke(
-    clip: Clip, spot: Spot, poses: Reader, bats: Reader, slowdown: float, reach: int = 0
+    clip: Clip,
+    proposal: StrokeProposal,
+    poses: CropModel,
+    bats: CropModel,
+    slowdown: float,
+    reach: int = 0,
 ) -> Readings:
-    """The bat is looked for in the frame of contact, and in `reach` frames on each side of it."""
-    contact_s = spot.stroke.contact_s
+    """Read the poses, and the bat in the frame of contact and `reach` frames on each side of it."""
+    contact_s = proposal.stroke.contact_s
     nearest_s = float(clip.times[clip.index_at(contact_s)])
-    window = window_round(clip, spot.track, nearest_s, OFFSETS_S * slowdown, mirrored=False)
+    window = Window.round(clip, proposal.track, nearest_s + OFFSETS_S * slowdown, mirrored=False)
     frames, first = np.unique(window.frames, return_index=True)
     squares, offsets_s = window.squares[first], (clip.times[frames] - contact_s) / slowdown
     contact = int(np.abs(offsets_s).argmin())
@@ -71,7 +74,7 @@ def read_stroke(
         np.full((len(frames), 3, 2), np.nan),
     )
     found[near] = _find_bats(clip, frames[near], squares[near].round(), bats)
-    boxes = np.array([spot.track.box_at(time) for time in clip.times[frames]])
+    boxes = np.array([proposal.track.box_at(time) for time in clip.times[frames]])
     boxes = without_keeper(boxes, offsets_s, found[contact, 2])
     crops = np.stack(
         [_alone(clip.rgb(i), *place) for i, *place in zip(frames, squares, boxes, strict=True)]
@@ -81,18 +84,18 @@ def read_stroke(
         offsets_s,
         squares,
         boxes,
-        np.stack([poses.read(crops), mirror_poses(poses.read(crops[:, :, ::-1]))]),
+        np.stack([poses(crops), mirror_poses(poses(crops[:, :, ::-1]))]),
         (clip.width, clip.height),
-        spot.left_handed > 0.5,
+        proposal.hand == "left",
         found[:, :2],
         found[contact, 2],
     )
 
 
-def _find_bats(clip: Clip, frames: Ints, squares: Floats, finder: Reader) -> Floats:
+def _find_bats(clip: Clip, frames: Ints, squares: Floats, finder: CropModel) -> Floats:
     crops = [crop_frame(clip[i], s, bat.CROP_SIZE) for i, s in zip(frames, squares, strict=True)]
     corners, far_corners = squares[:, None, :2], squares[:, None, 2:]
-    return corners + finder.read(np.stack(crops)) * (far_corners - corners)
+    return corners + finder(np.stack(crops)) * (far_corners - corners)
 
 
 def without_keeper(boxes: Floats, offsets_s: Floats, helmet: Floats) -> Floats:

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cricshot.analysis import Analysis, Hand
+from cricshot.analysis import Analysis
 from cricshot.errors import CricShotError
 from cricshot.pipeline import Pipeline
 from cricshot.shots import title
 from cricshot.technique import geometry
-from cricshot.technique.bat import load_bat_finder
 from cricshot.technique.body import Body
 from cricshot.technique.cues import cues_for
 from cricshot.technique.geometry import JOINT, View
@@ -27,7 +26,8 @@ from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
-from cricshot.vision.spotter import FAINT_STROKE, Spot
+from cricshot.vision.bat import load_bat_finder
+from cricshot.vision.stroke import FAINT_STROKE, Hand, StrokeProposal
 
 MOST_SLOWDOWN = 40
 CURVES = {
@@ -61,29 +61,32 @@ NOTHING_KNOWN = Known()
 
 def study(pipeline: Pipeline, clip: Clip, file: str, known: Known = NOTHING_KNOWN) -> Technique:
     """Measure the striker's clearest stroke."""
-    return study_spot(pipeline, clip, pipeline.spot(clip, pipeline.survey(clip)), file, known)
+    return study_stroke(pipeline, clip, pipeline.localise(clip), file, known)
 
 
-def study_spot(
-    pipeline: Pipeline, clip: Clip, spot: Spot | None, file: str, known: Known = NOTHING_KNOWN
+def study_stroke(
+    pipeline: Pipeline,
+    clip: Clip,
+    proposal: StrokeProposal | None,
+    file: str,
+    known: Known = NOTHING_KNOWN,
 ) -> Technique:
     """Measure a stroke that has already been found."""
-    if spot and known.hand:
-        spot = replace(spot, left_handed=float(known.hand == "left"))
-    if spot and known.slowdown:
-        spot = replace(spot, slowdown=round(known.slowdown))
-    analysis, poses = pipeline.judge(clip, spot, file), pipeline.senses.pose_reader
-    if spot is None or analysis.shot is None:
+    proposal = proposal and proposal.overruled(hand=known.hand)
+    if proposal and known.slowdown:
+        proposal = replace(proposal, slowdown=round(known.slowdown))
+    analysis, poses = pipeline.classify(clip, proposal, file), pipeline.pose_estimator
+    if proposal is None or analysis.shot is None:
         return Technique.unmeasured(analysis)
     if poses is None:
         why = f"Measuring needs pose. {pipeline.why_no_pose}"
         return Technique.unmeasured(analysis, why.strip())
-    if spot.score < FAINT_STROKE:
+    if proposal.score < FAINT_STROKE:
         return Technique.unmeasured(analysis, "Contact is too unclear to measure from.")
-    slowdown = known.slowdown or spot.slowdown
+    slowdown = known.slowdown or proposal.slowdown
     # Only side-on does the bat cross the picture at contact, so that more frames give its speed.
     reach = int(known.view == "side")
-    body = Body.of(read_stroke(clip, spot, poses, load_bat_finder(), slowdown, reach))
+    body = Body.of(read_stroke(clip, proposal, poses, load_bat_finder(), slowdown, reach))
     if body is None:
         return Technique.unmeasured(analysis, "The batter's pose could not be made out.")
     return assess(analysis, body, clip, slowdown, known, load_reference())

@@ -1,43 +1,41 @@
-"""Turn the streams' held-out logits into honest probabilities, and find when to say "uncertain"."""
+"""Fit the fusion of the streams' held-out logits, and find when to say "uncertain"."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from torch import Tensor
 
-from cricshot.arrays import Flags, Floats
-from cricshot.models.config import STREAMS, Calibration, Fusion, StreamName
+from cricshot.arrays import Flags, Floats, Ints
+from cricshot.models.config import Calibration, Fusion
+from cricshot.models.head import Logits
 
 WANTED_PRECISION = 0.93
 """Above the 90% that is promised, since a threshold found on few clips is itself uncertain."""
 LOWEST_THRESHOLD = 0.5
 
 
-def calibrate(logits: Mapping[StreamName, Tensor], targets: Tensor) -> Calibration:
+def calibrate(logits: Logits, targets: Ints) -> Calibration:
+    """Fit both fusions to held-out logits."""
     return Calibration(
-        with_pose=fit_fusion(logits, targets, STREAMS),
-        without_pose=fit_fusion(logits, targets, [name for name in STREAMS if name != "pose"]),
+        with_pose=fit_fusion(logits, targets, list(logits)),
+        without_pose=fit_fusion(logits, targets, [name for name in logits if name != "pose"]),
     )
 
 
-def fit_fusion(
-    logits: Mapping[StreamName, Tensor], targets: Tensor, streams: Sequence[StreamName]
-) -> Fusion:
-    """One weight a stream, for the least log loss."""
-    stacked = torch.stack([logits[name] for name in streams], dim=-1).double().numpy()
-    rows, truths = np.arange(len(targets)), targets.numpy()
+def fit_fusion(logits: Logits, targets: Ints, streams: Sequence[str]) -> Fusion:
+    """Find the weight for each stream that gives the least log loss."""
+    stacked = np.stack([logits[name] for name in streams], axis=-1, dtype=np.float64)
+    rows = np.arange(len(targets))
 
     def loss(weights: Floats) -> float:
-        return float(-log_softmax(stacked @ weights, axis=1)[rows, truths].mean())
+        return float(-log_softmax(stacked @ weights, axis=1)[rows, targets].mean())
 
     weights = minimize(loss, np.full(len(streams), 0.5), bounds=[(0.01, 10)] * len(streams)).x
-    shares = np.exp(log_softmax(stacked @ weights, axis=1))
+    fused = np.exp(log_softmax(stacked @ weights, axis=1))
     return Fusion(
         weights=dict(zip(streams, weights.round(3).tolist(), strict=True)),
-        sure_from=threshold(shares.max(axis=1), shares.argmax(axis=1) == truths),
+        sure_from=threshold(fused.max(axis=1), fused.argmax(axis=1) == targets),
     )
 
 

@@ -21,14 +21,13 @@ from cricshot.errors import DataError, ModelError
 from cricshot.evaluation.cross_validation import fold_name, score_folds
 from cricshot.evaluation.results import Result, weights_digest
 from cricshot.evaluation.scoring import Answer, scorecard
+from cricshot.features.cache import CachedClip
 from cricshot.models.bundle import fold_folder, load_bundle
 from cricshot.models.recipe import Recipe, Recipes
 from cricshot.models.registry import Architecture, FoldModel
 from cricshot.pipeline import Pipeline, load_pipeline
-from cricshot.training.senses import cached_senses, view_shelf
-from cricshot.training.traces import Traced, trace_all
-from cricshot.training.views import Viewed, view_all
-from cricshot.video.reader import read_clip
+from cricshot.training.strokes import ExampleStrokes, extract_strokes, track_examples
+from cricshot.video.clip import Clip
 
 _RECORD, _RECIPES = Path("folds", "clips.json"), Path("folds", "recipes.json")
 
@@ -40,20 +39,19 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
         raise ModelError(
             f"{folder} has no folds/, and a model cannot be scored on clips that it trained on."
         )
-    senses = cached_senses(whole.config.backbone, whole.config.preprocessing)
-    return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), senses) for f in FOLDS]
+    extractor = whole.config.extractor().complete()
+    return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), extractor) for f in FOLDS]
 
 
-def viewed_corpus(corpus: Sequence[Example], folder: Path) -> list[Viewed]:
+def corpus_strokes(corpus: Sequence[Example], folder: Path) -> list[ExampleStrokes]:
     """The data folder's strokes, as marked and as the bundle's twins spot them."""
     pipelines = fold_pipelines(folder)
     first = pipelines[0].bundle
-    return view_all(
-        trace_all(corpus, first.finder),
+    return extract_strokes(
+        track_examples(corpus, first.finder),
         [pipeline.bundle.spotter for pipeline in pipelines],
-        pipelines[0].senses,
+        pipelines[0].extractor,
         first.config.preprocessing.offsets_s,
-        view_shelf(first.config.backbone, first.config.preprocessing),
     )
 
 
@@ -76,14 +74,13 @@ def score_fold_models(
     examples = [e for e in clips.corpus if e.label or e.source == NOT_BATTING]
     check_folds(folder, examples)
     analyses, with_pose, without_pose = {}, [], []
-    for traced in tqdm(trace_all(examples, pipelines[0].bundle.finder), "answers", mininterval=10):
-        example = traced.example
-        pipeline, clip = pipelines[example.fold], read_clip(example.path)
-        spot = pipeline.bundle.spotter.spot(traced.traces)
-        analyses[example] = replace(pipeline.judge(clip, spot, example.id), evidence=None)
-        with_pose.append(_answer(traced, analyses[example], clip.start_s))
-        blind = replace(pipeline, senses=replace(pipeline.senses, pose_reader=None))
-        without_pose.append(_answer(traced, blind.judge(clip, spot, example.id), clip.start_s))
+    for example in tqdm(examples, "answers", mininterval=10):
+        pipeline, clip = pipelines[example.fold], CachedClip(example.path)
+        blind = replace(pipeline, extractor=pipeline.extractor.without("pose"))
+        proposal = pipeline.localise(clip)
+        analyses[example] = replace(pipeline.classify(clip, proposal, example.id), explain=None)
+        with_pose.append(_answer(example, clip, analyses[example]))
+        without_pose.append(_answer(example, clip, blind.classify(clip, proposal, example.id)))
     whole = load_pipeline(folder)
     marked = [e for e in examples if e.has_stroke and e.label in whole.labels]
     budget = (
@@ -120,12 +117,11 @@ def check_folds(bundle: Path, examples: Sequence[Example]) -> None:
             )
 
 
-def _answer(traced: Traced, analysis: Analysis, first_frame_s: float) -> Answer:
-    example, stroke = traced.example, analysis.stroke
-    miss_s = right_hand = None
-    if example.marks and traced.contacts_s:
-        marked = (first_frame_s + time_s for time_s in traced.contacts_s)
-        miss_s = min(abs(stroke.contact_s - t) for t in marked) if stroke else math.inf
+def _answer(example: Example, clip: Clip, analysis: Analysis) -> Answer:
+    stroke, miss_s, right_hand = analysis.stroke, None, None
+    if example.marks and (marked := example.marks.contacts_s(clip.times)):
+        found_s = stroke.contact_s - clip.start_s if stroke else math.inf
+        miss_s = min(abs(found_s - time_s) for time_s in marked)
         right_hand = analysis.hand == ("left" if example.marks.left_handed else "right")
     return Answer(
         example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand

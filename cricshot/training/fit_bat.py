@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
-from cricshot.arrays import Floats, Ints
+from cricshot.arrays import Arrays, Floats, Ints, serialise
 from cricshot.dataset.examples import MARKS, load_corpus
 from cricshot.dataset.folds import FOLDS
-from cricshot.technique import bat
+from cricshot.features.cache import FeatureCache
+from cricshot.runtime.gpu import to_arrays
 from cricshot.training.loop import fit
-from cricshot.training.senses import bat_senses
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import crop
+from cricshot.vision import bat
+from cricshot.vision.pixels import CropModel, crop
 
 _EPOCHS, _BATCH, _RATE = 30, 32, 4e-3
 _HELD_OUT = (0, 1)
@@ -30,6 +30,26 @@ _BLUR = 1.0 / bat.CELLS
 """How exact a mark is taken to be, as a share of the crop."""
 _FARTHEST_SHIFT = 2
 """In patches."""
+
+
+class BatNetwork(nn.Module):
+    """`BatFinder`'s head in torch."""
+
+    def __init__(self, width: int = 40) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Dropout(0.2), nn.Linear(bat.BACKBONE.width, width), nn.GELU())
+        self.layers = nn.ModuleList(
+            nn.Conv2d(width, width, 3, padding=gap, dilation=gap) for gap in bat.DILATIONS
+        )
+        self.out = nn.Sequential(nn.Conv2d(width, 4 * 4, 3, padding=1), nn.PixelShuffle(2))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """From (N, 18, 18, width) tokens to (N, 4, CELLS, CELLS) logits."""
+        state = self.embed(tokens.float()).permute(0, 3, 1, 2)
+        for layer in self.layers:
+            state = state + F.gelu(layer(F.dropout(state, 0.1, self.training)))
+        logits: Tensor = self.out(state)
+        return logits
 
 
 @dataclass(frozen=True)
@@ -49,26 +69,33 @@ def bat_marks() -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def cached_encoder() -> CropModel:
+    """The bat finder's backbone, behind the feature cache."""
+    encoder = bat.bat_encoder()
+    return FeatureCache("bat-tokens", bat.BACKBONE, encoder.device).per_crop(encoder)
+
+
 def load_marked(data: Path) -> MarkedBats:
     examples = {example.id: example for example in load_corpus(data)}
-    encoder = bat_senses().encoder
+    encoder = cached_encoder()
     tokens, places, folds = [], [], []
     for row in (row for row in bat_marks() if row["clip"] in examples):
         example, square = examples[row["clip"]], np.array(row["square"].split(), float)
         pixels = crop(read_clip(example.path).rgb(int(row["frame"])), square, bat.CROP_SIZE)
-        tokens.append(encoder.read(np.stack([pixels, pixels[:, ::-1]])))
+        tokens.append(encoder(np.stack([pixels, pixels[:, ::-1]])))
         marked = np.array(f"{row['bat'] or 'nan ' * 4} {row['head']}".split(), float).reshape(3, 2)
         places.append((marked - square[:2]) / (square[2] - square[0]))
         folds.append(example.fold)
     return MarkedBats(torch.from_numpy(np.stack(tokens, axis=1)), np.stack(places), np.array(folds))
 
 
-def fit_net(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatNet:
+def fit_net(marked: MarkedBats, folds: tuple[int, ...]) -> Arrays:
+    """Train on the frames of some folds, and return the weights."""
     torch.manual_seed(0)
     chosen = np.isin(marked.folds, folds)
     tokens, places = marked.tokens[:, torch.from_numpy(chosen)].flatten(0, 1), marked.places[chosen]
     marks = torch.from_numpy(np.concatenate([places, places * (-1, 1) + (1, 0)])).float()
-    net = bat.BatNet()
+    net = BatNetwork()
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.1)
     steps = _EPOCHS * len(marks) // _BATCH
     scheduler = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps)
@@ -81,7 +108,7 @@ def fit_net(marked: MarkedBats, folds: tuple[int, ...]) -> bat.BatNet:
         return _loss(logits, batch[1] + shift * 2 / bat.CELLS)
 
     fit(net, DataLoader(dataset, _BATCH, sampler=sampler), loss, optimiser, scheduler=scheduler)
-    return net.eval()
+    return to_arrays(net)
 
 
 def _loss(logits: Tensor, places: Tensor) -> Tensor:
@@ -94,7 +121,9 @@ def _loss(logits: Tensor, places: Tensor) -> Tensor:
     along = torch.lerp(places[:, :1], places[:, 1:2], torch.linspace(0, 1, 12)[:, None])
     blade = (-(torch.cdist(along, cells[None]).amin(dim=1) / _BLUR).square() / 2).exp()
     on_blade = F.binary_cross_entropy_with_logits(logits[:, 3].flatten(1), blade * seen[:, :1])
-    return -(wanted * bat.place_chances(logits)).sum(dim=-1).mean() + 30 * on_blade
+    # The last place stands for "not seen".
+    chances = F.pad(logits[:, :3].flatten(2), (0, 1), value=0).log_softmax(dim=-1)
+    return -(wanted * chances).sum(dim=-1).mean() + 30 * on_blade
 
 
 def score(found: Floats, marked: Floats) -> str:
@@ -116,11 +145,11 @@ def score(found: Floats, marked: Floats) -> str:
 def main(data: Path) -> None:
     marked = load_marked(data)
     unseen = np.isin(marked.folds, _HELD_OUT)
-    net = fit_net(marked, tuple(fold for fold in FOLDS if fold not in _HELD_OUT))
-    found = net.locate(*marked.tokens[:, torch.from_numpy(unseen)])
+    weights = fit_net(marked, tuple(fold for fold in FOLDS if fold not in _HELD_OUT))
+    found = bat.BatFinder(weights, cached_encoder()).locate(*marked.tokens.numpy()[:, unseen])
     print("On held-out folds:", score(found, marked.places[unseen]))
-    weights = fit_net(marked, tuple(FOLDS)).state_dict()
-    save_file({name: value.half().contiguous() for name, value in weights.items()}, bat.WEIGHTS)
+    weights = fit_net(marked, tuple(FOLDS))
+    bat.WEIGHTS.write_bytes(serialise({name: a.astype(np.float16) for name, a in weights.items()}))
 
 
 if __name__ == "__main__":

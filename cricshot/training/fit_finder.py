@@ -15,12 +15,13 @@ from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.examples import DELIVERIES, Example, load_boxes
+from cricshot.networks.finder import FinderNetwork, cell_boxes
+from cricshot.runtime.gpu import to_batch
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
 from cricshot.video.source import read_pictures
-from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER, cell_boxes
-from cricshot.vision.finder_network import FinderNetwork
-from cricshot.vision.pixels import resize, to_batch
+from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER
+from cricshot.vision.pixels import resize
 
 PATCH = 192
 BATCH = 16

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
-from torch import Tensor
 from torchvision.ops import box_iou
 
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.examples import NOT_BATTING, Example
-from cricshot.models.gate import Gate, summarise
-from cricshot.models.glimpse import Senses
+from cricshot.features.appearance import Appearance, summarise
+from cricshot.features.cache import FeatureCache
+from cricshot.features.extractor import FeatureExtractor
+from cricshot.models.head import Gate
 from cricshot.training.fit_finder import BoxedFrame, boxed_frames
-from cricshot.training.views import Viewed
+from cricshot.training.strokes import ExampleStrokes
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop
 from cricshot.vision.tracking import CROP_MARGIN
@@ -30,10 +32,14 @@ class Bystanders:
     """Crops of one clip that show no striker: bowlers, umpires, crowds, other sports."""
 
     example: Example
-    summaries: Tensor
+    summaries: Floats
 
 
-def find_bystanders(examples: Sequence[Example], senses: Senses) -> list[Bystanders]:
+def find_bystanders(examples: Sequence[Example], extractor: FeatureExtractor) -> list[Bystanders]:
+    """Collect the gate's negative examples from the frames that the teacher boxed."""
+    appearance = cast(Appearance, extractor.streams[Appearance.name])
+    encoder = FeatureCache("tokens", appearance.depends_on).per_crop(appearance.encoder)
+    size = appearance.setup.crop_size
     rng = np.random.default_rng(0)
     # The untrimmed clips come first: they hold the fielders, crowds and graphics.
     cricket = [e for e in examples if e.source not in (NOT_BATTING, "sensei")]
@@ -41,7 +47,7 @@ def find_bystanders(examples: Sequence[Example], senses: Senses) -> list[Bystand
     crops: dict[Example, list[Image]] = {}
     for example, frame in boxed_frames(cricket[:_CRICKET_CLIPS]):
         for square in _squares_without_striker(frame, rng):
-            crops.setdefault(example, []).append(crop(frame.image, square, senses.crop_size))
+            crops.setdefault(example, []).append(crop(frame.image, square, size))
     crops = {
         example: [found[i] for i in rng.permutation(len(found))[:_CROPS_PER_CLIP]]
         for example, found in crops.items()
@@ -49,22 +55,19 @@ def find_bystanders(examples: Sequence[Example], senses: Senses) -> list[Bystand
     for example in (e for e in examples if e.source == NOT_BATTING):
         clip = read_clip(example.path)
         frames = map(clip.rgb, rng.integers(len(clip), size=_CROPS_PER_OTHER_VIDEO))
-        crops[example] = [crop(f, _any_square(f, rng), senses.crop_size) for f in frames]
-    return [Bystanders(e, summarise(senses.encoder.read(np.stack(c)))) for e, c in crops.items()]
+        crops[example] = [crop(f, _any_square(f, rng), size) for f in frames]
+    return [Bystanders(e, summarise(encoder(np.stack(c)))) for e, c in crops.items()]
 
 
-def fit_gate(clips: Sequence[Viewed], bystanders: Sequence[Bystanders]) -> Gate:
-    batters = torch.cat([clip.marked.summaries for clip in clips if clip.marked]).float()
+def fit_gate(clips: Sequence[ExampleStrokes], bystanders: Sequence[Bystanders]) -> Gate:
+    """Fit a logistic regression of the marked strokes' crops against the bystanders'."""
+    batters = np.concatenate([clip.marked.summaries for clip in clips if clip.marked])
     mistaken = [c.spotted.summaries for c in clips if c.spotted and c.example.source == NOT_BATTING]
-    others = torch.cat([*(found.summaries for found in bystanders), *mistaken]).float()
+    others = np.concatenate([*(found.summaries for found in bystanders), *mistaken])
     fit = LogisticRegression(C=_STRENGTH, class_weight="balanced", max_iter=500).fit(
-        torch.cat([batters, others]).numpy(), [1] * len(batters) + [0] * len(others)
+        np.concatenate([batters, others]), [1] * len(batters) + [0] * len(others)
     )
-    gate = Gate(width=batters.shape[1] // 2)
-    gate.linear.load_state_dict(
-        {"weight": torch.from_numpy(fit.coef_), "bias": torch.from_numpy(fit.intercept_)}
-    )
-    return gate.eval()
+    return Gate(fit.coef_.astype(np.float32), fit.intercept_.astype(np.float32))
 
 
 def _squares_without_striker(frame: BoxedFrame, rng: np.random.Generator) -> Iterator[Floats]:

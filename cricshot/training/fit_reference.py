@@ -9,23 +9,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from safetensors.numpy import load_file
 from tqdm import tqdm
 
 from cricshot.dataset.examples import Example, load_corpus
+from cricshot.features.cache import FeatureCache
 from cricshot.files import write_whole
 from cricshot.models.bundle import find_bundle, load_bundle
-from cricshot.models.glimpse import Reader
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.technique import bat, reference
+from cricshot.technique import reference
 from cricshot.technique.body import Body
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
 from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import FEWEST_STROKES, Distribution, Reference
-from cricshot.training.senses import bat_senses
-from cricshot.training.traces import trace_all
+from cricshot.training.fit_bat import cached_encoder
+from cricshot.training.strokes import track_examples
 from cricshot.video.reader import read_clip
-from cricshot.vision.spotter import FAINT_STROKE
+from cricshot.vision import bat
+from cricshot.vision.pixels import CropModel
+from cricshot.vision.pose import load_pose_estimator
+from cricshot.vision.stroke import FAINT_STROKE
 
 _NEAR_MARK_S = 0.08
 
@@ -37,11 +41,11 @@ class Measured:
     measures: tuple[Measure, ...]
 
 
-def cached_readers() -> tuple[Reader, Reader]:
-    """Of poses and of bats."""
-    senses = bat_senses()
-    assert senses.pose_reader
-    return senses.pose_reader, bat.BatFinder(senses.encoder, bat.load_net())
+def cached_readers() -> tuple[CropModel, CropModel]:
+    """The pose estimator and the bat finder, behind the feature cache."""
+    estimator = load_pose_estimator()
+    poses = FeatureCache("poses", estimator.digest).per_crop(estimator)
+    return poses, bat.BatFinder(load_file(bat.WEIGHTS), cached_encoder())
 
 
 def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
@@ -51,16 +55,16 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
     """
     bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
     strokes = [example for example in examples if example.has_stroke and example.label]
-    for traced in tqdm(trace_all(strokes, bundle.finder), "strokes", mininterval=10):
-        example, spot = traced.example, bundle.spotter.spot(traced.traces)
+    for tracked in tqdm(track_examples(strokes, bundle.finder), "strokes", mininterval=10):
+        example, found = tracked.example, bundle.spotter.localise(tracked.tracks)
         assert example.marks
         if (
-            spot
-            and spot.slowdown == 1
-            and spot.score >= FAINT_STROKE
-            and abs(spot.stroke.contact_s - traced.contacts_s[0]) <= _NEAR_MARK_S
-            and (spot.left_handed > 0.5) == example.marks.left_handed
-            and (body := Body.of(read_stroke(read_clip(example.path), spot, *readers, slowdown=1)))
+            found
+            and found.slowdown == 1
+            and found.score >= FAINT_STROKE
+            and abs(found.stroke.contact_s - tracked.contacts_s[0]) <= _NEAR_MARK_S
+            and (found.hand == "left") == example.marks.left_handed
+            and (body := Body.of(read_stroke(read_clip(example.path), found, *readers, slowdown=1)))
             and view_of(body.skeleton) == "front"
         ):
             yield Measured(example, body, take_measures(body, "front"))

@@ -27,7 +27,7 @@ from tqdm import tqdm
 
 from cricshot.errors import CricShotError
 from cricshot.files import replacing, write_whole
-from cricshot.runtime.device import hiding_gpus
+from cricshot.runtime.gpu import hiding_gpus
 from cricshot.training.run import ALONE, Run
 
 _LAST, _BEST, _DONE = "last.ckpt", "best.ckpt", "done.ckpt"

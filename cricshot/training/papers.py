@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from cricshot.arrays import Arrays
 from cricshot.dataset.examples import Example, ExampleSet
 from cricshot.errors import DataError, DivergedError, VideoError
 from cricshot.evaluation.cross_validation import Split, whole
+from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, new_folder
 from cricshot.hub import WEIGHTS
-from cricshot.models.bundle import as_stored, find_bundle, write_files
+from cricshot.models.bundle import find_bundle, write_files
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers import PaperConfig, Sample, Sampler
 from cricshot.models.papers.classifier import (
@@ -42,14 +44,16 @@ from cricshot.models.recipe import PaperRecipe
 from cricshot.models.registry import FoldModel
 from cricshot.reports.model_card import write_paper_card
 from cricshot.runtime.device import best_device
+from cricshot.runtime.gpu import to_arrays
 from cricshot.shots import SOUND, TECHNIQUE_FAULTS
-from cricshot.training.cache import Arrays, Shelf, code_digest
 from cricshot.training.calibrate import threshold
 from cricshot.training.loop import Epoch, Validation, fit
 from cricshot.training.run import Run
-from cricshot.training.senses import pose_recipe
 from cricshot.video.reader import read_clip
+from cricshot.vision.pose import load_pose_estimator
 
+INPUTS_VERSION = 1
+"""Raise it with any change to how clips are sampled, or to what the frozen blocks give."""
 _FAULTS = (SOUND, *TECHNIQUE_FAULTS)
 _SGD_MOMENTUM = 0.9
 _FLAT_EPOCHS = 4
@@ -68,19 +72,18 @@ class Feed:
             config.preprocessing.model_dump_json(),
             f"{config.backbone} {config.backbone_revision} {recipe.thawed} {recipe.cropper}",
             content_id(find_bundle(DEFAULT_MODEL) / WEIGHTS) if recipe.cropper == "striker" else "",
-            pose_recipe() if config.preprocessing.size is None else "",
-            code_digest("video/*", "vision/*", "models/papers/*"),
+            load_pose_estimator().digest if config.preprocessing.size is None else "",
         )
-        self._shelf = Shelf("inputs", " ".join(parts))
+        self._cache = FeatureCache("inputs", INPUTS_VERSION, best_device(), *parts)
         self._keys: dict[Path, str] = {}
 
     def prepare(self, examples: Sequence[Example]) -> None:
         self._keys |= {e.path: content_id(e.path) for e in examples if e.path not in self._keys}
-        new = [e.path for e in examples if not self._shelf.has(self._keys[e.path])]
+        new = [e.path for e in examples if self._keys[e.path] not in self._cache]
         missed = 0
         for path in tqdm(new, f"{self._config.name}, reading", mininterval=10, disable=not new):
             sample = self._sample(path)
-            self._shelf.put(self._keys[path], self._through_stem(sample))
+            self._cache[self._keys[path]] = self._through_stem(sample)
             missed += sample.missed
         if missed:
             advice = " For another sport, try --set cropper=ssd." * (
@@ -90,7 +93,7 @@ class Feed:
 
     def arrays(self, example: Example) -> Arrays:
         """A prepared clip's inputs as they are cached, each (T, ...)."""
-        return self._shelf.get(self._keys[example.path]) or {}
+        return self._cache[self._keys[example.path]]
 
     def inputs(self, batch: Inputs) -> Inputs:
         """Scale a collated batch of `arrays` for the network, on the device that it is on."""
@@ -175,7 +178,7 @@ def train_paper(config: PaperConfig, clips: ExampleSet, out: Path, run: Run) -> 
         )
         if run.leads:
             with new_folder(out) as folder:
-                write_files(folder, trained.config, trained.network.state_dict())
+                write_files(folder, trained.config, to_arrays(trained.network))
                 write_paper_card(folder, trained.config, summary, clips.public)
     return summary
 
@@ -281,9 +284,10 @@ class _Fitter:
             network.inflate(flat, self._recipe.inflation)
         history = self._learn(network, training, validation, epochs, run)
         if isinstance(network, Dual):
-            fused = outputs(as_stored(network), self._feed, training, run, network.fused)
+            fused = outputs(network.half().float(), self._feed, training, run, network.fused)
             fit_svm(network.svm, fused, self._feed.truths(training).labels)
-        return as_stored(network).eval(), history
+        # Rounded as saving will round it.
+        return network.half().float().eval(), history
 
     def _learn(
         self,

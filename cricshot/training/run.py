@@ -12,8 +12,8 @@ import torch
 from filelock import FileLock, Timeout
 
 from cricshot.errors import CricShotError
-from cricshot.runtime.device import best_device, gpu_count, gpu_name, request_device
-from cricshot.training.cache import digest
+from cricshot.features.cache import digest
+from cricshot.runtime.device import CPU, best_device, gpu_count, gpu_name, request_device
 from cricshot.wording import counted
 from cricshot.workspace import workspace_folder
 
@@ -87,8 +87,8 @@ def choose_run(
     """Check the training options. An `accelerator` that is named runs the frozen networks too."""
     if accelerator != "auto":
         request_device(accelerator)
-    accelerator, gpus = best_device().type, gpu_count()
-    if accelerator == "cuda" and devices > gpus:
+    accelerator = CPU if best_device() == CPU else "cuda"
+    if accelerator == "cuda" and devices > (gpus := gpu_count()):
         raise CricShotError(f"This machine has {counted(gpus, 'GPU')}, and not {devices}.")
     if accelerator == "cpu" and precision == "16-mixed":
         raise CricShotError("16-mixed needs a GPU; on a CPU, use bf16-mixed.")

@@ -7,49 +7,47 @@ from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 from tqdm import tqdm
 
+from cricshot.arrays import Ints
 from cricshot.dataset.examples import Example, ExampleSet, examples_id, shots_to_learn
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.evaluation.cross_validation import Split, fold_name
 from cricshot.evaluation.results import own_results, record
+from cricshot.features.cache import source_digest
+from cricshot.features.stream import newest_streams
 from cricshot.files import new_folder
+from cricshot.finetuning.replay import first_memory
 from cricshot.models.bundle import (
     Bundle,
-    as_stored,
     find_bundle,
     fold_folder,
     load_bundle,
     read_config,
     save_bundle,
 )
-from cricshot.models.config import STREAMS, Backbone, Calibration, Config, Preprocessing, StreamName
+from cricshot.models.config import Calibration, Config, Inputs
+from cricshot.models.head import Logits, ShotHead
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
 from cricshot.models.recipe import Recipe, Recipes
 from cricshot.models.registry import Architecture
-from cricshot.models.shot_model import ShotModel
 from cricshot.reports.model_card import write_model_card
 from cricshot.reports.scores import result_tables
-from cricshot.runtime.device import best_device
-from cricshot.training.cache import code_digest
+from cricshot.runtime.gpu import to_arrays
 from cricshot.training.calibrate import calibrate
-from cricshot.training.evaluate import record_folds, score_fold_models, viewed_corpus
+from cricshot.training.evaluate import corpus_strokes, record_folds, score_fold_models
 from cricshot.training.fit_finder import HELD_OUT_FOLD, boxed_frames, fit_finder
 from cricshot.training.fit_gate import find_bystanders, fit_gate
-from cricshot.training.fit_shots import fit_shots, stream_logits
+from cricshot.training.fit_shots import fit_shots
 from cricshot.training.fit_spotter import fit_spotter
-from cricshot.training.rehearse import first_memory
 from cricshot.training.run import ALONE, Run
-from cricshot.training.senses import cached_senses, view_shelf
-from cricshot.training.traces import trace_all
-from cricshot.training.views import Viewed, view_all
+from cricshot.training.strokes import ExampleStrokes, extract_strokes, track_examples
 from cricshot.vision.finder import StrikerFinder
 
-HeldOut = tuple[dict[StreamName, Tensor], Tensor]
+HeldOut = tuple[Logits, Ints]
 """The streams' logits for clips that they were not trained on, and the right answers."""
 _LEFT_OUT = (*FOLDS, None)
 """One model without each fold, and then one with them all."""
@@ -57,7 +55,7 @@ _LEFT_OUT = (*FOLDS, None)
 
 @dataclass(frozen=True)
 class Fitted:
-    shots: ShotModel
+    head: ShotHead
     calibration: Calibration
 
 
@@ -83,17 +81,23 @@ def train_and_score(
 
 def validation_accuracy(clips: ExampleSet, split: Split, recipe: Recipe, run: Run) -> float:
     """Score a recipe on the strokes that the shipped fold models spot. Streams count alike."""
-    viewed, folds = _viewed(tuple(clips.corpus)), {example.fold for example in split.training}
-    labels = shots_to_learn([clip.example for clip in viewed])
-    model = fit_shots([clip for clip in viewed if clip.example.fold in folds], labels, recipe, run)
-    logits, truths = held_out(viewed, labels, {split.validation[0].fold: model})
-    guesses = torch.stack([*logits.values()]).sum(dim=0).argmax(dim=1)
-    return (guesses == truths).float().mean().item()
+    strokes, folds = _strokes(tuple(clips.corpus)), {example.fold for example in split.training}
+    labels = shots_to_learn([clip.example for clip in strokes])
+    model = fit_shots(
+        [clip for clip in strokes if clip.example.fold in folds],
+        labels,
+        read_config(find_bundle(DEFAULT_MODEL)).streams,
+        recipe,
+        run,
+    )
+    logits, truths = held_out(strokes, labels, {split.validation[0].fold: model})
+    guesses = np.sum([*logits.values()], axis=0).argmax(axis=1)
+    return float(np.mean(guesses == truths))
 
 
 @lru_cache(maxsize=1)
-def _viewed(corpus: tuple[Example, ...]) -> list[Viewed]:
-    return viewed_corpus(corpus, find_bundle(DEFAULT_MODEL))
+def _strokes(corpus: tuple[Example, ...]) -> list[ExampleStrokes]:
+    return corpus_strokes(corpus, find_bundle(DEFAULT_MODEL))
 
 
 def train(examples: list[Example], out: Path, recipes: Recipes[Recipe], run: Run = ALONE) -> None:
@@ -104,54 +108,55 @@ def train(examples: list[Example], out: Path, recipes: Recipes[Recipe], run: Run
         tqdm.write(
             f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
         )
-    backbone, preprocessing, seed = Backbone(), Preprocessing(), recipes.whole.seed
-    senses = cached_senses(backbone, preprocessing)
-    code = code_digest("models/*", "vision/*", "training/fit_*")
-    identity = (examples_id(examples), recipes.model_dump_json(), code)
+    inputs, seed = Inputs(streams=newest_streams()), recipes.whole.seed
+    extractor = inputs.extractor().complete()
+    identity = (examples_id(examples), recipes.model_dump_json(), source_digest())
     with run.resumable(DEFAULT_MODEL, *identity) as run:
         finder = (
             _train_finder(examples, run.part("finder"), seed)
             if recipes.whole.new_finder
             else load_bundle(find_bundle(DEFAULT_MODEL)).finder
         )
-        traced = trace_all(examples, finder)
+        tracked = track_examples(examples, finder)
         spotters = [
-            as_stored(
+            (
                 fit_spotter(
-                    [clip for clip in traced if clip.example.fold != fold],
+                    [clip for clip in tracked if clip.example.fold != fold],
                     seed=seed,
                     run=run.part(f"spotter {_without({fold})}"),
                 )
             )
             for fold in _LEFT_OUT
         ]
-        shelf = view_shelf(backbone, preprocessing)
-        viewed = view_all(traced, spotters, senses, preprocessing.offsets_s, shelf)
-        fitted = cross_fit(viewed, labels, recipes, run)
+        strokes = extract_strokes(tracked, spotters, extractor, inputs.preprocessing.offsets_s)
+        fitted = cross_fit(strokes, labels, inputs.streams, recipes, run)
         if not run.leads:
             return
-        bystanders, name = find_bystanders(examples, senses), out.resolve().name
+        bystanders, name = find_bystanders(examples, extractor), out.resolve().name
         with new_folder(out) as whole:
             for fold, spotter, fit in zip(_LEFT_OUT, spotters, fitted, strict=True):
                 gate = fit_gate(
-                    [clip for clip in viewed if clip.example.fold != fold],
+                    [clip for clip in strokes if clip.example.fold != fold],
                     [found for found in bystanders if found.example.fold != fold],
                 )
                 config = Config(
                     name=name if fold is None else f"{name} without fold {fold}",
                     labels=labels,
-                    preprocessing=preprocessing,
-                    backbone=backbone,
                     calibration=fit.calibration,
+                    **dict(inputs),
                 )
                 folder = whole if fold is None else fold_folder(whole, fold)
-                save_bundle(Bundle(config, finder, spotter, fit.shots, gate), folder, fold is None)
+                save_bundle(Bundle(config, finder, spotter, fit.head, gate), folder, fold is None)
             record_folds(whole, examples, recipes)
-            save_memory(first_memory(viewed, load_bundle(whole)), whole)
+            save_memory(first_memory(strokes, load_bundle(whole)), whole)
 
 
 def cross_fit(
-    clips: Sequence[Viewed], labels: Sequence[str], recipes: Recipes[Recipe], run: Run = ALONE
+    clips: Sequence[ExampleStrokes],
+    labels: Sequence[str],
+    streams: Mapping[str, int],
+    recipes: Recipes[Recipe],
+    run: Run = ALONE,
 ) -> list[Fitted]:
     """A model without each fold, then one with all. None is calibrated on clips that it saw.
 
@@ -161,10 +166,10 @@ def cross_fit(
     numbers = count(1)
 
     @cache
-    def model(folds: frozenset[int | None], recipe: Recipe) -> ShotModel:
+    def model(folds: frozenset[int | None], recipe: Recipe) -> ShotHead:
         taught = [clip for clip in clips if clip.example.fold not in folds]
         return fit_shots(
-            taught, labels, recipe, run.part(f"shots {next(numbers)} {_without(folds)}")
+            taught, labels, streams, recipe, run.part(f"shots {next(numbers)} {_without(folds)}")
         )
 
     fitted = []
@@ -182,22 +187,24 @@ def _without(folds: Set[int | None]) -> str:
 
 
 def held_out(
-    clips: Sequence[Viewed], labels: Sequence[str], models: Mapping[int, ShotModel]
+    clips: Sequence[ExampleStrokes], labels: Sequence[str], models: Mapping[int, ShotHead]
 ) -> HeldOut:
     """Each fold's clips as its model sees them. Our own labels have no say in calibration."""
     usable = [c for c in clips if c.example.label in labels and not c.example.model_labelled]
     parts, targets = [], []
     for fold, model in models.items():
         pairs = [
-            (c.spotted, c.example.label) for c in usable if c.spotted and c.example.fold == fold
+            (c.spotted.frames, c.example.label)
+            for c in usable
+            if c.spotted and c.example.fold == fold
         ]
         if pairs:
-            parts.append(stream_logits(model, [view for view, _ in pairs]))
+            parts.append(model.logits(model.batch([frames for frames, _ in pairs])))
             targets += [labels.index(label) for _, label in pairs]
-    return {name: torch.cat([p[name] for p in parts]) for name in STREAMS}, torch.tensor(targets)
+    return {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}, np.array(targets)
 
 
 def _train_finder(examples: Sequence[Example], run: Run, seed: int) -> StrikerFinder:
     seen = [example for example in examples if example.fold != HELD_OUT_FOLD]
     network = fit_finder([frame for _, frame in boxed_frames(seen)], run, seed=seed)
-    return StrikerFinder(as_stored(network).state_dict(), best_device())
+    return StrikerFinder(to_arrays(network))

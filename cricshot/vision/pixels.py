@@ -1,19 +1,17 @@
-"""Resizing, cropping and normalising, done one way for training and for use."""
+"""Resizing and cropping, done one way for training and for use."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from cricshot.arrays import Floats, Image
 from cricshot.video.clip import Frame
 from cricshot.video.picture import Box, window
 
-MEAN = torch.tensor([0.485, 0.456, 0.406]) * 255
-SPREAD = torch.tensor([0.229, 0.224, 0.225]) * 255
+CropModel = Callable[[Image], Floats]
+"""A frozen model that gives one result for each of N crops."""
 
 
 def resize(image: Image, width: int, height: int) -> Image:
@@ -65,9 +63,3 @@ def jpeg(image: Image) -> bytes:
 def data_address(picture: bytes) -> str:
     """A JPEG as the source of an image in a page."""
     return f"data:image/jpeg;base64,{b64encode(picture).decode()}"
-
-
-def to_batch(images: Sequence[Image] | Image, device: torch.device) -> Tensor:
-    """N images as (N, 3, H, W), normalised as the ImageNet backbones expect."""
-    pixels = torch.from_numpy(np.ascontiguousarray(images)).to(device)
-    return ((pixels - MEAN.to(device)) / SPREAD.to(device)).permute(0, 3, 1, 2)

@@ -1,8 +1,14 @@
 """The striker's skeleton, from MediaPipe run on the striker's crop."""
 
+import hashlib
 import os
+import re
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -37,40 +43,33 @@ BONES = tuple(
     )
 )
 _OTHER_SIDE = (0, *(i + 1 if i % 2 else i - 1 for i in range(1, len(JOINTS))))
+_LOG_LINE = re.compile(
+    rb"(INFO: Created TensorFlow Lite|WARNING: All log messages|[IWE]\d{4} \d\d:\d\d:\d).*\n"
+)
+_STDERR_LOCK = threading.Lock()
 
 
-class PoseReader:
+class PoseEstimator:
     """One MediaPipe landmarker. It is not thread-safe, so calls take turns."""
 
-    def __init__(self) -> None:
-        """Raises ModelError, naming the cause, where the pose model cannot be had."""
-        try:
-            from mediapipe.tasks.python import BaseOptions, vision
-        except ImportError as error:
-            state = "is not installed" if error.name == "mediapipe" else f"did not load ({error})"
-            raise ModelError(f"MediaPipe {state}.") from error
-        model = _model_bytes()
-        try:
-            options = vision.PoseLandmarkerOptions(
-                BaseOptions(model_asset_buffer=model),
-                min_pose_detection_confidence=0.1,
-                min_pose_presence_confidence=0.2,
-            )
+    def __init__(self, model: bytes) -> None:
+        from mediapipe.tasks.python import BaseOptions, vision
+
+        self.digest = hashlib.sha256(model).hexdigest()
+        self._lock, self._has_logged = threading.Lock(), False
+        options = vision.PoseLandmarkerOptions(
+            BaseOptions(model_asset_buffer=model),
+            min_pose_detection_confidence=0.1,
+            min_pose_presence_confidence=0.2,
+        )
+        with _without_log_lines():
             self._landmarker = vision.PoseLandmarker.create_from_options(options)
-        except (OSError, RuntimeError, ValueError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise ModelError(f"MediaPipe could not load the pose model ({cause}).") from error
-        self._lock = threading.Lock()
-        # Closing needs MediaPipe's worker thread, which is gone by the time that `atexit` runs.
-        threading._register_atexit(self._close, os.getpid())  # type: ignore[attr-defined]
+        # It lasts as long as the process. MediaPipe would close it on a thread that is gone by
+        # then, which raises at exit and hangs a forked child.
+        self._landmarker.close = lambda: None
 
-    def _close(self, owner: int) -> None:
-        """A forked process has no such thread, and would wait for it for ever."""
-        if os.getpid() == owner:
-            self._landmarker.close()
-
-    def read(self, crops: Image) -> Floats:
-        """(N, S, S, 3) to (N, joints, 6), NaN where no pose is found.
+    def __call__(self, crops: Image) -> Floats:
+        """From (N, S, S, 3) crops to (N, joints, 6) poses, NaN where none is found.
 
         The six are x and y as shares of the crop, visibility, and metres from the hips (x, y, z).
         """
@@ -79,8 +78,10 @@ class PoseReader:
         poses = np.full((len(crops), len(JOINTS), 6), np.nan, np.float32)
         for pose, pixels in zip(poses, crops, strict=True):
             image = mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(pixels))
-            with self._lock:
+            # Its last log line comes with the first pose that it finds.
+            with self._lock, nullcontext() if self._has_logged else _without_log_lines():
                 found = self._landmarker.detect(image)
+                self._has_logged |= bool(found.pose_landmarks)
             if found.pose_landmarks:
                 flat, solid = found.pose_landmarks[0], found.pose_world_landmarks[0]
                 pose[:] = [
@@ -88,6 +89,40 @@ class PoseReader:
                     for i in _LANDMARKS
                 ]
         return poses
+
+
+def load_pose_estimator() -> PoseEstimator:
+    """This process's estimator. Raises ModelError, naming the cause, where it cannot be had."""
+    try:
+        import mediapipe.tasks.python  # noqa: F401
+    except ImportError as error:
+        state = "is not installed" if error.name == "mediapipe" else f"did not load ({error})"
+        raise ModelError(f"MediaPipe {state}.") from error
+    model = _model_bytes()
+    try:
+        return _estimator(model, os.getpid())
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise ModelError(f"MediaPipe could not load the pose model ({cause}).") from error
+
+
+@cache
+def _estimator(model: bytes, process: int) -> PoseEstimator:
+    """A forked process has none of its parent's threads, and so gets an estimator of its own."""
+    return PoseEstimator(model)
+
+
+@contextmanager
+def _without_log_lines() -> Iterator[None]:
+    """Hold back standard error, and pass on all but MediaPipe's lines, which no setting stops."""
+    with _STDERR_LOCK, TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.write(_LOG_LINE.sub(b"", held.read()))
 
 
 def mirror_poses(poses: Floats) -> Floats:
@@ -99,7 +134,7 @@ def mirror_poses(poses: Floats) -> Floats:
 
 
 def in_frame(poses: Floats, squares: Floats) -> Floats:
-    """(N, joints, 6) of (N, 4) crops to (N, joints, 3): x and y in the frame, and visibility."""
+    """Place the poses of N crops in their frames, as (N, joints, 3): x, y and visibility."""
     corners, far_corners = squares[:, None, :2], squares[:, None, 2:]
     joints = corners + poses[..., :2] * (far_corners - corners)
     return np.concatenate([joints, poses[..., 2:3]], axis=-1)

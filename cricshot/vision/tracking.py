@@ -1,4 +1,4 @@
-"""Link the finder's sightings, frame to frame, into tracks of one person."""
+"""Runs the finder over a clip, and links its detections into tracks of one person."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,11 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from cricshot.arrays import Flags, Floats, Image, Ints
-from cricshot.vision.finder import Sightings
+from cricshot.runtime.threads import parallel_map
+from cricshot.video.clip import Clip
+from cricshot.vision.finder import Detections, StrikerFinder, shrink_frame
 from cricshot.vision.pixels import resize
 
+STEP_S = 0.08
+"""The clip is looked at on this grid, whatever its frame rate."""
+SHORTEST_TRACK = 3
+_FAINTEST_PERSON = 0.12
 ABSENT_SCORE = 0.15
-"""A sighting weaker than this is kept only where it bridges stronger ones."""
+"""A detection weaker than this is kept only where it bridges stronger ones."""
 BREAK_COST = 2.0
 """What it costs, in log score, to start or end a track."""
 CUT_CHANGE = 0.55
@@ -52,8 +58,57 @@ class Track:
         return fit
 
 
+@dataclass(frozen=True)
+class Pointer:
+    """A user's "this is the striker": a time, and a place in pixels of the clip."""
+
+    time_s: float
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class ClipDetections:
+    """What the finder saw at each of a clip's T steps."""
+
+    times: Floats
+    strikers: Detections
+    people: Detections
+    cuts: Flags
+
+    def striker_tracks(self) -> list[Track]:
+        tracks = link(self.times, self.strikers, self.cuts)
+        return [track for track in tracks if len(track.times) >= SHORTEST_TRACK]
+
+    def track_at(self, pointer: Pointer) -> Track | None:
+        """The track of whoever stands at a pixel, if anybody does."""
+        step = int(np.abs(self.times - pointer.time_s).argmin())
+        seen = Detections(
+            np.concatenate([self.strikers.boxes, self.people.boxes], axis=1),
+            np.concatenate([self.strikers.scores, self.people.scores], axis=1),
+        )
+        boxes, scores = seen.boxes[step], seen.scores[step]
+        centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+        distances = (np.abs(centres - (pointer.x, pointer.y)) / halves).max(axis=1)
+        under = (distances < 1.3) & (scores > _FAINTEST_PERSON)
+        if not under.any():
+            return None
+        choice = int(np.where(under, distances - scores, np.inf).argmin())
+        return follow(self.times, seen, self.cuts, step, choice)
+
+
+def detect_people(clip: Clip, finder: StrikerFinder) -> ClipDetections:
+    """Run the finder on a frame at every step."""
+    last_s = clip.times[-1]
+    times = np.arange(0, last_s + STEP_S * 0.6, STEP_S).clip(max=last_s)
+    frames = parallel_map(shrink_frame, (clip[clip.index_at(time)] for time in times))
+    return ClipDetections(
+        times, *finder.detect(frames, (clip.width, clip.height)), find_cuts(frames)
+    )
+
+
 def find_cuts(frames: Sequence[Image]) -> Flags:
-    """(T,): whether each frame's colours are so unlike the last one's that the camera changed."""
+    """Whether each frame's colours are so unlike the last one's that the camera changed, (T,)."""
     shares = []
     for frame in frames:
         bins = (resize(frame, 48, 32).reshape(-1, 3) // 43) @ np.array([36, 6, 1])
@@ -62,8 +117,8 @@ def find_cuts(frames: Sequence[Image]) -> Flags:
     return np.concatenate([[False], change > CUT_CHANGE])
 
 
-def link(times: Floats, seen: Sightings, cuts: Flags) -> list[Track]:
-    """The likeliest run of sightings through the clip, split wherever the person is lost."""
+def link(times: Floats, seen: Detections, cuts: Flags) -> list[Track]:
+    """The likeliest run of detections through the clip, split wherever the person is lost."""
     gains = np.log(np.column_stack([seen.scores + 0.02, np.full(len(times), ABSENT_SCORE)]))
     path, joined = _best_path(gains, seen.boxes, cuts)
     runs = np.split(np.arange(len(times)), np.flatnonzero(~joined)[1:])
@@ -74,7 +129,7 @@ def link(times: Floats, seen: Sightings, cuts: Flags) -> list[Track]:
     ]
 
 
-def follow(times: Floats, seen: Sightings, cuts: Flags, start: int, choice: int) -> Track:
+def follow(times: Floats, seen: Detections, cuts: Flags, start: int, choice: int) -> Track:
     """The track of candidate `choice` of frame `start`, as far each way as it can be followed."""
     chosen = {start: choice}
     for step in (-1, 1):

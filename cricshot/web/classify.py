@@ -15,7 +15,7 @@ from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.video.limits import MAX_DURATION_S
-from cricshot.vision.survey import Pointer, Survey
+from cricshot.vision.tracking import ClipDetections, Pointer
 from cricshot.web.clip_input import ClipAndModel, ClipInput, Examples
 from cricshot.web.errors import NOT_HELD, error_analysis, error_message
 from cricshot.web.model_catalog import LIVE, ModelCatalog, ModelProvider
@@ -57,7 +57,7 @@ class ClipState:
     model: str
     """What stands for it in the page's menu."""
     analysis: Analysis
-    survey: Survey | None = None
+    detections: ClipDetections | None = None
     """Only our own models make one."""
 
 
@@ -183,19 +183,19 @@ class ResultPanel:
         except CricShotError as error:
             yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
             return
-        pointer, survey = values[self.pointers].get(path), None
+        pointer, detections = values[self.pointers].get(path), None
         if pipeline := as_stroke_finder(classifier):
             yield {self.card: CARDS.working(1)}
-            survey = pipeline.survey(clip)
+            detections = pipeline.detect(clip)
             yield {self.card: CARDS.working(2)}
-            spot = pipeline.spot(clip, survey, pointer)
+            proposal = pipeline.localise(clip, detections, pointer)
             yield {self.card: CARDS.working(3)}
-            analysis = pipeline.judge(clip, spot, source.name)
+            analysis = pipeline.classify(clip, proposal, source.name)
         else:
             yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
         yield from self._answer(
-            ClipState(path, model, analysis, survey), pointer, values[self.layers]
+            ClipState(path, model, analysis, detections), pointer, values[self.layers]
         )
 
     def _point(self, values: Values, click: gr.EventData) -> Updates:
@@ -209,14 +209,14 @@ class ResultPanel:
     def _answer_for(self, pointer: Pointer | None, values: Values) -> Updates:
         state = require_clip(values[self.state])
         clip, classifier = CLIP_CACHE.open(state.path), self._catalog[state.model]
-        if not ((pipeline := as_stroke_finder(classifier)) and state.survey):
+        if not ((pipeline := as_stroke_finder(classifier)) and state.detections):
             raise CricShotError("This model does not look for the striker. Choose another.")
-        spot = pipeline.spot(clip, state.survey, pointer)
-        if pointer and spot is None:
+        proposal = pipeline.localise(clip, state.detections, pointer)
+        if pointer and proposal is None:
             gr.Warning("Nobody was found there. Click on the middle of the batter.")
             return
         yield {self.card: CARDS.working(3), self.replay: None}
-        state = replace(state, analysis=pipeline.judge(clip, spot, state.analysis.file))
+        state = replace(state, analysis=pipeline.classify(clip, proposal, state.analysis.file))
         yield from self._answer(state, pointer, values[self.layers])
 
     def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
@@ -227,7 +227,9 @@ class ResultPanel:
 
     def _explain(self, state: ClipState, shot: str, layers: list[str]) -> Updates:
         clip, analysis = CLIP_CACHE.open(state.path), state.analysis
-        drawn = [overlay.Layer(layer) for layer in layers] if state.survey else overlay.ALL_LAYERS
+        drawn = (
+            [overlay.Layer(layer) for layer in layers] if state.detections else overlay.ALL_LAYERS
+        )
         yield {
             self.drawn: (shot, layers),
             self.bars: probability_figure(analysis, shot),
@@ -255,13 +257,13 @@ class ResultPanel:
         analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
         first_s, last_s = clip.start_s, float(clip.player_times[-1])
         time_s = round(analysis.stroke.contact_s if analysis.stroke else (first_s + last_s) / 2, 2)
-        remarks = [_POINTED if state.survey else _CANNOT_POINT] if pointer else []
-        remarks += [_POINT_INSTEAD] if state.survey and analysis.shot is None else []
+        remarks = [_POINTED if state.detections else _CANNOT_POINT] if pointer else []
+        remarks += [_POINT_INSTEAD] if state.detections and analysis.shot is None else []
         update = self._picture(state, time_s) | {
             self.state: state,
             self.pointers: {state.path: pointer},
             self.card: CARDS.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
-            self.correct: gr.update(visible=bool(state.survey)),
+            self.correct: gr.update(visible=bool(state.detections)),
             self.moment: gr.update(
                 value=time_s, minimum=round(first_s, 2), maximum=round(last_s + 0.01, 2)
             ),
@@ -278,7 +280,7 @@ class ResultPanel:
                 value=analysis.shot,
                 visible=bool(analysis.evidence and analysis.evidence.heatmaps),
             ),
-            self.layers: gr.update(visible=bool(state.survey)),
+            self.layers: gr.update(visible=bool(state.detections)),
             self.bars: probability_figure(analysis, analysis.shot),
             self.caption: CARDS.attention_heading(analysis),
             self.timeline: attention_figure(analysis),

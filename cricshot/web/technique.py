@@ -8,7 +8,6 @@ import gradio as gr
 import numpy as np
 import plotly.graph_objects as go
 
-from cricshot.analysis import Hand
 from cricshot.arrays import Floats
 from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
@@ -21,6 +20,7 @@ from cricshot.technique.study import CURVES, Known, study
 from cricshot.templating import Template
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
+from cricshot.vision.stroke import Hand
 from cricshot.web.clip_input import ClipInput, ClipSource, Examples
 from cricshot.web.model_catalog import ModelCatalog
 from cricshot.web.rendering import CARDS, GOLD, GREEN, menu, plot, result_area, styled

@@ -11,11 +11,11 @@ import torch
 from annotation import hub_job
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.errors import ServiceError
+from cricshot.finetuning.class_selection import store_rows
 from cricshot.models.bundle import find_bundle
 from cricshot.models.memory import MEMORY, load_memory, remembered_clips, save_memory
 from cricshot.progress import silent
 from cricshot.reports.candidate import REPORT, Report
-from cricshot.training.syllabus import store_rows
 from tests import videos
 from tests.stores import take
 

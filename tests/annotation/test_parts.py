@@ -1,12 +1,12 @@
 from xml.etree.ElementTree import fromstring
 
+import numpy as np
 import pytest
-import torch
 
 from annotation.label_config import labelling_screen, shots_on, updated_screen
 from annotation.label_studio import team_server
-from annotation.ordering import usefulness
 from annotation.overview import agreement, krippendorff_alpha
+from annotation.preannotate import usefulness
 from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.models.bundle import find_bundle, load_bundle
@@ -65,7 +65,7 @@ def test_agreement_counts_people_and_not_models_or_rulings():
 
 def test_the_uncertain_the_rare_and_the_unlike_come_first():
     folder = find_bundle("cricshot")
-    model, memory = load_bundle(folder).shots, load_memory(folder)
+    model, memory = load_bundle(folder).head, load_memory(folder)
     labels = [clip.label for clip in memory.clips]
     pull, sweep = labels.index("pull"), labels.index("reverse_sweep")
     known = memory.pick([row for row in range(len(memory)) if row not in (pull, sweep)])
@@ -73,7 +73,7 @@ def test_the_uncertain_the_rare_and_the_unlike_come_first():
 
     def worth(*pairs):
         rows, shares = zip(*pairs, strict=True)
-        return usefulness(torch.tensor(shares), memory.pick(rows).batch, model, known).tolist()
+        return usefulness(np.array(shares), memory.pick(rows).batch, model, known).tolist()
 
     assert worth((pull, unsure)) > worth((pull, sure))
     assert worth((sweep, sure)) > worth((pull, sure))

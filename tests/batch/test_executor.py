@@ -92,8 +92,8 @@ def test_a_worker_that_dies_while_idle_is_replaced():
 
 def test_workers_share_out_the_threads_and_the_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    monkeypatch.setattr("torch.get_num_threads", lambda: 7)
-    monkeypatch.setattr("cricshot.runtime.device.gpu_count", lambda: 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    monkeypatch.setattr("cricshot.batch.executor.gpu_count", lambda: 2)
     with local_processes(3) as launchers:
         assert [each.args[0]["CUDA_VISIBLE_DEVICES"] for each in launchers] == ["4", "7", "4"]
         with PoolExecutor(toy.load, launchers[:1]) as pool:

@@ -10,9 +10,9 @@ import pytest
 from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.dataset.duplicates import find_duplicates
+from cricshot.finetuning.label_issues import find_label_issues
 from cricshot.progress import silent
 from cricshot.training import rehearse
-from cricshot.training.suspects import find_suspects
 from cricshot.video.reader import read_clip
 from tests import videos
 from tests.stores import add_clips, take, vote
@@ -72,7 +72,7 @@ def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_p
     again = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert json.loads(again.stdout)["suspect_labels"] == [suspect]
     store.add_labels(suspect["clip"]["id"], [vote("a", "cover_drive", kind="ruling")])
-    assert find_suspects(store, silent) == []
+    assert find_label_issues(store, silent) == []
 
 
 def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
@@ -86,9 +86,9 @@ def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
     with monkeypatch.context() as patch:
         patch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
         for _ in range(2):
-            find_suspects(store, lambda *step: steps.append(step))
+            find_label_issues(store, lambda *step: steps.append(step))
     assert fit.call_count == 1
     assert steps[-3:] == [("Scoring the folds", done / 3) for done in range(3)]
     assert caplog.text.count("checked without pose") == caplog.text.count(str(empty)) == 2
-    find_suspects(store, silent)
+    find_label_issues(store, silent)
     assert (fit.call_count, caplog.text.count("checked without pose")) == (2, 2)

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from torch import nn
-
 from cricshot.explain.saliency import explain
 from cricshot.models.papers.network import Tap
 from cricshot.models.papers.sampling import Sample
+from torch import nn
 
 SIZE = (320, 160)
 

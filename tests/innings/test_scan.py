@@ -6,28 +6,28 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from cricshot.alike import alike_in_store
 from cricshot.cli.main import main
 from cricshot.dataset.ingest import ImportOptions, import_source
 from cricshot.errors import DataError
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
-from cricshot.innings.scout import STRETCH_S, Scout
 from cricshot.innings.view import ShotListView
+from cricshot.similarity import alike_in_store
 from cricshot.video.excerpts import Span, pictures_in
 from cricshot.video.reader import read_clip
+from cricshot.vision.detector import SEGMENT_S, StrokeDetector
 from tests import videos
 
 
 @pytest.fixture(scope="module")
 def scanned(reel, pipeline):
-    """In the tests' own home, stopped after its first stretch and then resumed."""
+    """In the tests' own home, stopped after its first segment and then resumed."""
     shots = Library().open(reel.path)
     with closing(scan(shots, pipeline)) as shares:
         next(shares)
         with pytest.raises(DataError, match="being scanned already"):
             next(scan(shots, pipeline))
-    assert (shots.state().scanned_s, shots.state().finished) == (STRETCH_S, False)
+    assert (shots.state().scanned_s, shots.state().finished) == (SEGMENT_S, False)
     assert next(scan(shots, pipeline)) > 0.9
     list(scan(shots, pipeline))
     return shots
@@ -52,19 +52,24 @@ def test_a_still_batter_and_other_footage_are_passed_over(pipeline, pull_clip, t
     other = videos.scene(25, clip.width, clip.height)
     frames = [frame[::2, ::2] for frame in [still] * 100 + playing + other * 4]
     path = videos.encode(tmp_path / "a.mp4", frames, options={"preset": "ultrafast"})
-    [stretch] = Scout(pipeline.bundle.finder).stretches(pictures_in(path, Span(0, np.inf)))
-    [(passage, start_s)] = stretch.passages
+    [segment] = segments(pipeline, path)
+    [(passage, start_s)] = {passage for passage, _ in segment.strokes}
     assert 3 <= start_s < 4
     assert passage.duration_s < 3.3
 
 
-def test_a_resumed_scout_sees_the_same_passages(pipeline, reel):
-    def last_stretch(from_s):
-        scout = Scout(pipeline.bundle.finder, from_s)
-        *_, last = scout.stretches(pictures_in(reel.path, Span(scout.first_needed_s, np.inf)))
-        return [(start_s, len(clip)) for clip, start_s in last.passages]
+def segments(pipeline, path, from_s=0):
+    detector = StrokeDetector(pipeline.bundle.finder, pipeline.bundle.spotter, from_s)
+    pictures = pictures_in(path, Span(detector.first_needed_s, np.inf))
+    return [s for timed in pictures for s in detector.push(*timed)] + detector.flush()
 
-    assert last_stretch(STRETCH_S) == last_stretch(0) != []
+
+def test_a_resumed_detector_finds_the_same_strokes(pipeline, reel):
+    def last_strokes(from_s):
+        strokes = segments(pipeline, reel.path, from_s)[-1].strokes
+        return [(start_s, len(clip), found.stroke) for (clip, start_s), found in strokes]
+
+    assert last_strokes(SEGMENT_S) == last_strokes(0) != []
 
 
 def test_a_truncated_file_says_how_much_is_missing(pipeline, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Change, Edits, Filter, batter_name
 from cricshot.innings.library import Library
-from cricshot.innings.replays import replay_of
+from cricshot.innings.scanner import replay_of
 from cricshot.innings.shot_list import DATABASE, ConflictError, ShotList
 from cricshot.innings.view import ShotListView, field_maps, over_time, shot_mix
 from cricshot.video.excerpts import Span

@@ -9,32 +9,26 @@ from safetensors.torch import load, save
 from cricshot.errors import ModelError
 from cricshot.models.bundle import (
     SHIPPED,
-    as_stored,
     find_bundle,
     load_bundle,
     save_bundle,
-    untrained_bundle,
 )
 from tests import fakes
 
 
 @pytest.fixture
 def saved(tmp_path):
-    bundle = untrained_bundle(fakes.CONFIG, fakes.finder())
-    torch.manual_seed(0)
-    for values in (bundle.shots.components, *bundle.shots.parameters()):
-        torch.nn.init.normal_(values, std=0.3)
-    as_stored(bundle.shots)
+    bundle = fakes.bundle()
     save_bundle(bundle, tmp_path / "toy")
     return bundle, tmp_path / "toy"
 
 
 def test_a_saved_bundle_gives_the_same_answer(saved):
     bundle, folder = saved
-    seen = fakes.glimpse("pull", np.random.default_rng(0))
+    seen = fakes.features("pull", np.random.default_rng(0))
     again = load_bundle(find_bundle(str(folder)))
     assert again.config == bundle.config
-    before, after = (b.shots.weigh(seen, fakes.FUSION)[0] for b in (bundle, again))
+    before, after = (fakes.answer(b.head, seen)[0] for b in (bundle, again))
     assert before.std() > 0.001
     assert after == pytest.approx(before, abs=1e-3)
 
@@ -44,6 +38,8 @@ def test_a_saved_bundle_gives_the_same_answer(saved):
     [
         ({"format_version": 2}, "needs a newer CricShot"),
         ({"format_version": None}, "does not describe a CricShot model"),
+        ({"streams": {"appearance": 1, "motion": 2, "pose": 1}}, "version 2 of the motion stream"),
+        ({"streams": {"appearance": 1, "motion": 1}}, "no pose stream"),
         ({"labels": ["pull", "hook"]}, "do not match"),
         ({"labels": ["pull", "pull", "hook"]}, "wrong at labels"),
         ({"preprocessing": {"crop_size": 100}}, "wrong at preprocessing.crop_size"),
@@ -82,7 +78,8 @@ def test_a_full_gpu_is_not_taken_for_a_damaged_bundle(saved, monkeypatch):
     def too_much(*_):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
-    monkeypatch.setattr("cricshot.models.bundle.StrikerFinder", too_much)
+    monkeypatch.setattr("cricshot.vision.finder.best_device", lambda: "cuda:0")
+    monkeypatch.setattr(torch.nn.Module, "to", lambda self, *to, **_: too_much() if to else self)
     with pytest.raises(ModelError, match="GPU cannot take the model"):
         load_bundle(saved[1])
 

@@ -12,12 +12,12 @@ from torchvision.models import detection
 from cricshot.errors import ModelError
 from cricshot.models.papers import Sampler
 from cricshot.models.papers.classifier import to_input
+from cricshot.models.papers.croppers import SsdCropper, StrikerCropper
 from cricshot.models.papers.networks import Dual, Svm, frozen_blocks, thawed_blocks
 from cricshot.models.registry import find_architecture
 from cricshot.training.papers import fit_svm
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
-from cricshot.vision.croppers import SsdCropper, StrikerCropper
 from cricshot.vision.pose import JOINTS
 from tests import fakes
 
@@ -87,7 +87,7 @@ def test_no_pose_is_read_once_the_camera_has_left_the_batter():
         def boxes(self, frames, times):
             return np.where(times[:, None] < 0.1, super().boxes(frames, times), np.nan)
 
-    moves = sample("pose-lstm", white(6), Brief(), fakes.Dancer()).inputs()["moves"]
+    moves = sample("pose-lstm", white(6), Brief(), fakes.dancer).inputs()["moves"]
     assert moves[-5:].any(axis=1).tolist() == [True, True, False, False, False]
 
 

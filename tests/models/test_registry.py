@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional as F
 
 import cricshot
 from cricshot.analysis import Analysis
@@ -15,15 +14,11 @@ from cricshot.cli.main import main
 from cricshot.errors import ModelError
 from cricshot.models import registry
 from cricshot.models.bundle import (
-    as_stored,
     find_bundle,
-    load_bundle,
     read_config,
-    save_bundle,
-    untrained_bundle,
     write_files,
 )
-from cricshot.models.config import STREAMS, Section
+from cricshot.models.config import Section
 from cricshot.models.papers import PaperConfig, Sampler
 from cricshot.models.papers.classifier import PaperClassifier, build_network, build_stem, to_input
 from cricshot.models.papers.networks import Truths
@@ -36,7 +31,7 @@ from cricshot.models.registry import (
     read_model_config,
     register_architecture,
 )
-from cricshot.models.shot_model import stream_inputs
+from cricshot.runtime.gpu import to_arrays
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from tests import fakes, videos
@@ -62,25 +57,6 @@ def test_the_parameters_are_as_many_as_the_paper_counts(name, count):
     assert find_architecture(name).count_parameters() == count
 
 
-class Ours:
-    def __init__(self):
-        self.bundle = untrained_bundle(fakes.CONFIG, fakes.finder())
-        self.network = self.bundle.shots
-        for values in (self.network.components, *self.network.parameters()):
-            torch.nn.init.normal_(values, std=0.1)
-        self.seen = fakes.glimpse("pull", np.random.default_rng(0))
-
-    def loss(self):
-        inputs = stream_inputs(self.seen, fakes.SLOTS)
-        votes = [self.network.vote(name, *(x[None] for x in inputs[name]))[0] for name in STREAMS]
-        return F.cross_entropy(sum(votes), torch.tensor([1]))
-
-    def answer(self, bundle):
-        return bundle.shots.weigh(self.seen, fakes.FUSION)[0]
-
-    save, load = staticmethod(save_bundle), staticmethod(load_bundle)
-
-
 class Paper:
     """With a random backbone, as two cannot be fetched, and two frames where any number will do."""
 
@@ -90,7 +66,7 @@ class Paper:
         self.stem = build_stem(config.model_copy(update={"backbone": None}))
         few = {} if model.sampling.crop_size else {"frames": 2}
         sampling = model.sampling.model_copy(update=few)
-        self.sampler = Sampler(sampling, fakes.Middle(), fakes.Dancer())
+        self.sampler = Sampler(sampling, fakes.Middle(), fakes.dancer)
         self.bundle = PaperClassifier(config, self.network, self.sampler, self.stem)
         self.clip = Clip.from_frames(videos.scene(4), np.arange(4) / 25)
         inputs = self.sampler.sample(self.clip).inputs()
@@ -103,7 +79,7 @@ class Paper:
         return bundle.network.eval()(self.inputs).softmax(dim=1)[0].detach().numpy()
 
     def save(self, classifier, folder):
-        write_files(folder, classifier.config, classifier.network.state_dict())
+        write_files(folder, classifier.config, to_arrays(classifier.network))
 
     def load(self, folder):
         with pytest.MonkeyPatch.context() as patch:
@@ -112,10 +88,10 @@ class Paper:
             return load_model(folder)
 
 
-@pytest.fixture(scope="module", params=architectures())
+@pytest.fixture(scope="module", params=[name for name in architectures() if name != "cricshot"])
 def subject(request):
     torch.manual_seed(0)
-    return Ours() if request.param == "cricshot" else Paper(find_architecture(request.param))
+    return Paper(find_architecture(request.param))
 
 
 def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
@@ -126,7 +102,7 @@ def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
     first = subject.answer(subject.bundle)
     torch.optim.Adam(learnt, 1e-3).step()
 
-    as_stored(subject.network)
+    subject.network.half().float()
     before = subject.answer(subject.bundle)
     subject.save(subject.bundle, tmp_path)
     again = subject.load(tmp_path)

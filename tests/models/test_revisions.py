@@ -2,22 +2,22 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
-import torch
 
 from cricshot.errors import ModelError
+from cricshot.features.appearance import Appearance
+from cricshot.features.stream import StreamSetup
 from cricshot.hub import CONFIG, WEIGHTS, cached_first
 from cricshot.models.bundle import SHIPPED, load_bundle
-from cricshot.models.config import Backbone
-from cricshot.models.encoder import load_encoder, torch_engine
 from cricshot.models.papers.classifier import build_stem
 from cricshot.models.registry import read_model_config
-from cricshot.technique import bat
 from cricshot.training.papers import Feed
-from cricshot.training.senses import view_shelf
+from cricshot.vision import bat
+from cricshot.vision.backbone import Backbone, Encoder
 
-CPU = torch.device("cpu")
+CPU = "cpu"
 DINO, DINO_COMMIT = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 B0_COMMIT, OTHER = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a", "a" * 40
 
@@ -50,10 +50,9 @@ def test_the_pinned_commit_is_used_after_a_newer_one_and_offline(hub):
 
 
 @pytest.mark.parametrize("named", [None, OTHER])
-@pytest.mark.parametrize("load", [torch_engine, lambda b, device: load_encoder(b, 168, device)])
-def test_our_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, load, named):
+def test_our_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, named):
     backbone = config_naming("cricshot", named, tmp_path).backbone
-    assert revisions_asked(hub, lambda: load(backbone, CPU)) == {named or DINO_COMMIT}
+    assert revisions_asked(hub, lambda: Encoder(backbone, 168)) == {named or DINO_COMMIT}
 
 
 @pytest.mark.parametrize("named", [None, OTHER])
@@ -62,8 +61,9 @@ def test_a_papers_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path
     assert revisions_asked(hub, lambda: build_stem(config)) == {named or B0_COMMIT}
 
 
-def test_the_bat_finder_loads_the_pinned_one(hub):
-    assert revisions_asked(hub, bat.load_bat_finder.__wrapped__) == {DINO_COMMIT}
+def test_the_bat_finder_keeps_its_backbone_whatever_the_default_is(hub):
+    assert bat.BACKBONE.model_fields_set == Backbone.model_fields.keys()
+    assert revisions_asked(hub, bat.bat_encoder.__wrapped__) == {DINO_COMMIT}
 
 
 def test_a_new_bundle_records_it_and_another_backbone_does_not_get_it():
@@ -78,15 +78,16 @@ def test_a_revision_must_be_a_commit(tmp_path, name, revision):
         config_naming(name, revision, tmp_path)
 
 
-def test_only_another_revision_makes_shot_lists_and_features_stale(store, tmp_path):
+def test_only_another_revision_makes_shot_lists_and_features_stale(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("cricshot.features.appearance.Encoder", lambda *_: Mock(device=CPU))
     bundle = load_bundle(SHIPPED / "cricshot")
 
     def keys(ours, papers):
         config = config_naming("cricshot", ours, tmp_path)
         return [
             replace(bundle, config=config).digest(),
-            view_shelf(config.backbone, config.preprocessing, with_pose=False)._folder,
-            Feed(config_naming("efficientnet-gru", papers, tmp_path))._shelf._folder,
+            Appearance(StreamSetup(168, config.backbone)).depends_on,
+            Feed(config_naming("efficientnet-gru", papers, tmp_path))._cache._folder,
         ]
 
     unnamed = keys(None, None)

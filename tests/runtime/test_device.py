@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-import torch
 
 from cricshot.batch.executor import local_processes
 from cricshot.errors import CricShotError
@@ -23,6 +22,9 @@ def fail():
 torch.cuda.is_available, torch.cuda.device_count = lambda: True, lambda: 1
 torch.cuda.current_device, torch.cuda._lazy_init = lambda: 0, fail
 
+from cricshot.runtime import device
+
+device.has_gpu_driver = lambda: True
 from cricshot.cli.main import main
 
 sys.exit(sum(main(command) for command in json.loads(sys.argv[1])))
@@ -44,15 +46,16 @@ def cards(monkeypatch):
     def fit(count, error=None, is_available=True):
         tried = []
 
-        def try_kernels(card):
-            tried.append(card)
+        def working_gpu():
+            tried.append("cuda:0")
             if error:
                 raise error
+            return tried[-1]
 
         monkeypatch.setattr("torch.cuda.is_available", lambda: is_available)
         monkeypatch.setattr("torch.cuda.device_count", lambda: count)
-        monkeypatch.setattr("torch.cuda.current_device", lambda: 0)
-        monkeypatch.setattr(device, "_try_kernels", try_kernels)
+        monkeypatch.setattr(device, "has_gpu_driver", lambda: True)
+        monkeypatch.setattr("cricshot.runtime.gpu.working_gpu", working_gpu)
         return tried
 
     return fit
@@ -78,7 +81,7 @@ def test_answering_and_training_go_on_without_it_and_say_why_once(pull_clip, spo
 
 def test_a_card_that_works_is_tried_once_and_used(cards, caplog):
     tried = cards(2)
-    assert device.best_device() == torch.device("cuda", 0)
+    assert device.best_device() == "cuda:0"
     assert (choose_run(devices=2).accelerator, device.gpu_count()) == ("cuda", 2)
     assert len(tried) == 1 and not caplog.messages
     with pytest.raises(CricShotError, match="has 2 GPUs, and not 3"):
@@ -87,7 +90,7 @@ def test_a_card_that_works_is_tried_once_and_used(cards, caplog):
 
 def test_a_machine_without_a_card_hears_nothing(cards, caplog):
     cards(0, is_available=False)
-    assert device.best_device().type == "cpu" and not caplog.messages
+    assert device.best_device() == "cpu" and not caplog.messages
 
 
 def test_a_card_with_too_old_a_driver_is_not_counted(cards, caplog):
@@ -101,7 +104,7 @@ def test_a_card_with_too_old_a_driver_is_not_counted(cards, caplog):
 def test_the_cpu_can_be_chosen_for_everything(cards, monkeypatch, setting, option):
     tried = cards(1)
     monkeypatch.setenv("CRICSHOT_DEVICE", setting)
-    assert choose_run(option).accelerator == device.best_device().type == "cpu"
+    assert choose_run(option).accelerator == device.best_device() == "cpu"
     assert not tried
 
 

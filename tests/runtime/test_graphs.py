@@ -1,4 +1,4 @@
-"""The CPU's graphs against the torch networks that training and a GPU use."""
+"""The CPU's graphs against the torch networks that training and a GPU use. No footage is needed."""
 
 import os
 import subprocess
@@ -8,72 +8,99 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 
 from cricshot.errors import ModelError
-from cricshot.models.config import Backbone
-from cricshot.models.encoder import Encoder, load_encoder, torch_engine
-from cricshot.models.encoder_network import load_torch_network
-from cricshot.models.shot_model import pool_tokens
+from cricshot.features.appearance import Appearance
+from cricshot.networks.backbone import load_network
+from cricshot.networks.finder import cell_boxes, finder_engines
+from cricshot.runtime.gpu import to_arrays, to_tensors
+from cricshot.training.fit_bat import BatNetwork
+from cricshot.training.fit_spotter import SpotterNetwork
 from cricshot.video.reader import read_clip
-from cricshot.vision.finder import graph_engines, torch_engines
+from cricshot.vision import bat
+from cricshot.vision.backbone import Backbone, Encoder
+from cricshot.vision.finder import STRIDE
 from cricshot.vision.pixels import resize
-
-CPU = torch.device("cpu")
-
-
-@pytest.fixture(scope="module")
-def clip(pull_clip):
-    return read_clip(pull_clip)
+from cricshot.vision.spotter import FEATURES
+from tests import videos
 
 
-@pytest.fixture(scope="module")
-def crops(pipeline, clip):
-    spot = pipeline.spot(clip, pipeline.survey(clip))
-    crop = spot.at_contact(clip, 168)
-    return np.stack([crop, crop[:, ::-1]])
+def pictures(width, height):
+    return np.stack([resize(frame, width, height) for frame in videos.scene(9)[::8]])
+
+
+def in_torch(monkeypatch, *arguments):
+    """An encoder that takes the GPU's path, on the CPU."""
+    with monkeypatch.context() as patch:
+        patch.setattr("cricshot.vision.backbone.best_device", lambda: "cpu:0")
+        return Encoder(*arguments)
 
 
 @pytest.mark.parametrize("size", [(320, 192), (192, 320), (96, 96)])
-def test_the_finders_graphs_give_what_its_network_gives(pipeline, clip, size):
-    weights, frames = pipeline.bundle.finder.weights, [resize(clip.rgb(i), *size) for i in (0, 9)]
-    for graph, network in zip(graph_engines(weights), torch_engines(weights, CPU), strict=True):
+def test_the_finders_graphs_give_what_its_network_gives(pipeline, size):
+    finder, frames = pipeline.bundle.finder, pictures(*size)
+    networks = finder_engines(finder.weights, "cpu")
+    for graph, network in zip((finder.maps, finder.describe), networks, strict=True):
         np.testing.assert_allclose(graph(frames), network(frames), atol=1e-3)
 
 
+def test_the_finders_boxes_are_those_that_it_was_trained_to_give(pipeline):
+    finder, frames = pipeline.bundle.finder, pictures(320, 192)[:1]
+    maps = torch.from_numpy(finder.maps(frames)).unflatten(1, (2, 5))
+    for who, found in enumerate(finder.detect(frames, (320, 192))):
+        wanted = cell_boxes(maps)[0, who].flatten(1)[:, maps[0, who, 0].argmax()] * STRIDE
+        np.testing.assert_allclose(found.boxes[0, 0], wanted, atol=1e-3)
+
+
+@torch.no_grad()
+def test_the_spotters_and_the_bat_finders_graphs_give_what_their_networks_give(pipeline):
+    spotter, bats = SpotterNetwork().eval(), BatNetwork().eval()
+    spotter.load_state_dict(to_tensors(pipeline.bundle.spotter.weights))
+    bats.load_state_dict(to_tensors(load_file(bat.WEIGHTS)))
+    torch.manual_seed(0)
+    steps, tokens = torch.randn(2, 11, FEATURES), torch.randn(2, 18, 18, bat.BACKBONE.width)
+    wanted = spotter(steps, torch.ones(2, 11))
+    np.testing.assert_allclose(pipeline.bundle.spotter.logits(steps.numpy()), wanted, atol=1e-3)
+    np.testing.assert_allclose(
+        bat.load_bat_finder().logits(tokens.numpy()), bats(tokens), atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("size", [168, 252])
-def test_the_exact_backbone_gives_what_transformers_gives_also_when_tuned(crops, size):
-    backbone, generator = Backbone(layers=3), torch.Generator().manual_seed(0)
+def test_the_exact_backbone_gives_what_transformers_gives_also_when_tuned(monkeypatch, size):
+    backbone, rng, crops = Backbone(layers=3), np.random.default_rng(0), pictures(size, size)
     tuned = {
-        name: value + 0.01 * torch.randn(value.shape, generator=generator)
-        for name, value in load_torch_network(backbone, CPU).state_dict().items()
+        name: value + rng.normal(0, 0.01, value.shape).astype(np.float32)
+        for name, value in to_arrays(load_network(backbone.folder(), 3, "cpu")).items()
         if ".layer.2." in name
     }
-    pictures = np.stack([resize(crop, size, size) for crop in crops])
-    ours = load_encoder(backbone, size, CPU, tuned, exact=True).engine(pictures)
-    np.testing.assert_allclose(ours, torch_engine(backbone, CPU, tuned)(pictures), atol=2e-3)
-
-
-def test_rounding_leaves_the_pooled_tokens_close(pipeline, crops):
-    rounded, exact = (
-        pool_tokens(torch.from_numpy(encoder.read(crops)).float())
-        for encoder in (pipeline.senses.encoder, Encoder(torch_engine(Backbone(), CPU)))
+    ours, theirs = (
+        Encoder(backbone, size, tuned, exact=True),
+        in_torch(monkeypatch, backbone, size, tuned),
     )
-    assert 0 < (rounded - exact).norm() / exact.norm() < 0.1
+    np.testing.assert_allclose(ours(crops), theirs(crops), rtol=2e-3, atol=2e-3)
 
 
-def test_a_crops_tokens_do_not_depend_on_the_others(pipeline, crops):
-    read = pipeline.senses.encoder.read
-    assert np.array_equal(read(crops)[1], read(crops[1:])[0])
+def test_quantising_leaves_the_pooled_tokens_close(pipeline, monkeypatch):
+    encoders = (
+        pipeline.extractor.streams["appearance"].encoder,
+        in_torch(monkeypatch, Backbone(), 168),
+    )
+    quantised, exact = (Appearance.pool(encoder(pictures(168, 168))) for encoder in encoders)
+    assert 0 < np.linalg.norm(quantised - exact) / np.linalg.norm(exact) < 0.15
 
 
-def test_an_answer_does_not_depend_on_the_number_of_cores(pipeline, clip):
-    before, answers = torch.get_num_threads(), []
-    try:
-        for cores in (1, 3):
-            torch.set_num_threads(cores)
-            answers.append(pipeline.analyse(clip, "a").probabilities)
-    finally:
-        torch.set_num_threads(before)
+def test_a_crops_tokens_do_not_depend_on_the_others(pipeline):
+    encoder, crops = pipeline.extractor.streams["appearance"].encoder, pictures(168, 168)
+    assert np.array_equal(encoder(crops)[1], encoder(crops[1:])[0])
+
+
+def test_an_answer_does_not_depend_on_the_number_of_cores(pipeline, pull_clip, monkeypatch):
+    clip, answers = read_clip(pull_clip), []
+    for cores in ("1", "3"):
+        monkeypatch.setenv("OMP_NUM_THREADS", cores)
+        answers.append(pipeline.analyse(clip, "a").probabilities)
     assert answers[0] == pytest.approx(answers[1], abs=1e-6)
 
 
@@ -81,17 +108,19 @@ def test_an_answer_does_not_depend_on_the_number_of_cores(pipeline, clip):
     ("backbone", "tuned", "message"),
     [
         (Backbone(width=768), {}, "not 768 wide"),
-        (Backbone(), {"layernorm.bias": torch.zeros(3)}, "tuned layers"),
-        (Backbone(), {"head.bias": torch.zeros(3)}, "tuned layers"),
+        (Backbone(), {"layernorm.bias": np.zeros(3)}, "tuned layers"),
+        (Backbone(), {"head.bias": np.zeros(3)}, "tuned layers"),
         (Backbone(hub_id="timm/efficientnet_b0.ra_in1k"), {}, "not a DINOv2"),
     ],
 )
 def test_a_backbone_that_does_not_fit_is_named(backbone, tuned, message):
     with pytest.raises(ModelError, match=message):
-        load_encoder(backbone, 168, CPU, tuned)
+        Encoder(backbone, 168, tuned)
 
 
-def test_a_first_answer_imports_nothing_slow_and_starts_no_telemetry(pull_clip, tmp_path):
+def test_a_first_answer_is_quiet_and_imports_nothing_slow_and_starts_no_telemetry(
+    pull_clip, tmp_path
+):
     """With its telemetry on, ONNX Runtime keeps an id for the machine in the user's cache."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -106,7 +135,8 @@ def test_a_first_answer_imports_nothing_slow_and_starts_no_telemetry(pull_clip, 
         text=True,
         check=True,
     )
-    slow = {"lightning", "scipy.signal", "sklearn", "timm", "torchvision", "transformers"}
+    slow = {"gradio", "pandas", "scipy", "sklearn", "torch"}
     assert "onnxruntime" in (loaded := set(done.stdout.split()))
     assert not slow & loaded
+    assert done.stderr == ""
     assert not list(tmp_path.rglob("Microsoft"))

@@ -1,28 +1,27 @@
 """Which frames are read, and what the bat finder makes of its maps."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
-from cricshot.technique.bat import CELLS, BatNet
 from cricshot.technique.reading import read_stroke
 from cricshot.video.clip import Clip
-from cricshot.vision.spotter import Spot
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.bat import CELLS, load_bat_finder
+from cricshot.vision.stroke import Stroke, StrokeProposal
 from tests import fakes
 
-MIDDLE = SimpleNamespace(read=lambda crops: np.full((len(crops), 3, 2), 0.5))
+
+def middle(crops):
+    return np.full((len(crops), 3, 2), 0.5)
 
 
 def read(slowdown=1, reach=0):
     clip, track = fakes.grey_clip(), fakes.still_track()
     slow = Clip.from_frames(map(clip.rgb, range(len(clip))), clip.times * slowdown)
     stroke = Stroke(*np.multiply((0.2, 0.61, 0.9), slowdown))
-    spot = Spot(replace(track, times=track.times * slowdown), stroke, 1, 0, 1)
-    return read_stroke(slow, spot, fakes.Dancer(), MIDDLE, slowdown, reach)
+    proposal = StrokeProposal(replace(track, times=track.times * slowdown), stroke, 1, "right", 1)
+    return read_stroke(slow, proposal, fakes.dancer, middle, slowdown, reach)
 
 
 def test_slow_motion_is_read_in_the_batters_own_time():
@@ -41,7 +40,7 @@ def test_the_bat_is_looked_for_round_contact(reach, frames):
 
 def maps(*cells):
     """Logits that put the grip, the toe and the helmet each in a (column, row), or nowhere."""
-    logits = torch.full((1, 4, CELLS, CELLS), -20.0)
+    logits = np.full((1, 4, CELLS, CELLS), -20.0)
     for part, cell in enumerate(cells):
         if cell:
             logits[0, part, cell[1], cell[0]] = 20
@@ -50,8 +49,8 @@ def maps(*cells):
 
 @pytest.mark.parametrize(("toe", "found"), [((4, 27), True), (None, False), ((17, 19), False)])
 def test_a_bat_needs_both_ends_and_some_length(monkeypatch, toe, found):
-    monkeypatch.setattr(BatNet, "forward", lambda self, logits: logits)
+    monkeypatch.setattr(load_bat_finder(), "logits", lambda logits: logits)
     filmed = maps((18, 18), toe, (20, 9))
-    [places] = BatNet().locate(filmed, filmed.flip(-1)) * CELLS - 0.5
+    [places] = load_bat_finder().locate(filmed, filmed[..., ::-1]) * CELLS - 0.5
     expected = [(18, 18), toe] if found else [(np.nan, np.nan)] * 2
     assert places == pytest.approx(np.array([*expected, (20, 9)]), abs=0.01, nan_ok=True)

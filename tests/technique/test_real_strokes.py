@@ -8,14 +8,14 @@ import pytest
 from PIL import Image
 
 from cricshot.cli.main import main
-from cricshot.technique import bat
 from cricshot.technique.drawing import SIZE
 from cricshot.technique.measures import METRICS
 from cricshot.technique.result import Comparison
-from cricshot.technique.study import Known, study, study_spot
-from cricshot.training.senses import bat_senses
+from cricshot.technique.study import Known, study, study_stroke
+from cricshot.training.fit_bat import cached_encoder
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
+from cricshot.vision import bat
 from cricshot.vision.pixels import resize
 from tests import videos
 
@@ -32,12 +32,12 @@ def clip(pull_clip):
 
 @pytest.fixture(scope="module")
 def spot(pipeline, clip):
-    return pipeline.spot(clip, pipeline.survey(clip))
+    return pipeline.localise(clip, pipeline.detect(clip))
 
 
 @pytest.fixture(scope="module")
 def pull(pipeline, clip, spot):
-    return study_spot(pipeline, clip, spot, "pull")
+    return study_stroke(pipeline, clip, spot, "pull")
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,9 @@ def test_a_sweep_bends_the_front_knee_more_than_a_pull(corpus, pull_clip, tmp_pa
 
 
 def test_without_the_pose_model_it_says_so(pipeline, clip, spot):
-    senses = replace(pipeline.senses, pose_reader=None)
-    blind = replace(pipeline, senses=senses, why_no_pose="It is not installed.")
-    reasons = {measure.reason for measure in study_spot(blind, clip, spot, "pull").measures}
-    assert reasons == {"Measuring needs pose. It is not installed."}
+    blind = replace(pipeline, extractor=pipeline.extractor.without("pose"))
+    reasons = {measure.reason for measure in study_stroke(blind, clip, spot, "pull").measures}
+    assert reasons == {"Measuring needs pose. It was left out."}
 
 
 @pytest.mark.parametrize(
@@ -109,5 +108,4 @@ def test_a_users_mistake_is_one_line(capsys, options, message):
 
 def test_the_bat_finder_is_trained_on_the_tokens_that_it_gets_in_use(clip, spot):
     crops = spot.at_contact(clip, bat.CROP_SIZE)[None]
-    in_use = bat.load_bat_finder().encoder.read(crops)
-    assert np.array_equal(bat_senses().encoder.read(crops), in_use)
+    assert np.array_equal(cached_encoder()(crops), bat.bat_encoder()(crops))

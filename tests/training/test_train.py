@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import cricshot
 from cricshot.cli.main import main
 from cricshot.errors import DataError
 from cricshot.models.recipe import Recipe, Recipes
+from cricshot.runtime.gpu import to_arrays
 from cricshot.training import train
-from cricshot.training.cache import CachedReader, Shelf
 from cricshot.training.evaluate import check_folds, record_folds
 from cricshot.training.fit_finder import BoxedFrame, augment, fit_finder
 from cricshot.vision.finder import StrikerFinder
@@ -21,38 +20,26 @@ from tests import fakes
 
 
 def test_a_fold_has_no_say_in_the_model_that_scores_it():
-    clips = fakes.viewed(30)
+    clips = fakes.strokes(30)
     relabelled = [
         replace(c, example=replace(c.example, label="pull")) if c.example.fold == 0 else c
         for c in clips
     ]
     recipes = Recipes.choose("cricshot", Recipe(), None, {"steps": "4"})
-    before, after = (train.cross_fit(c, fakes.LABELS, recipes) for c in (clips, relabelled))
+    before, after = (
+        train.cross_fit(c, fakes.LABELS, fakes.CONFIG.streams, recipes) for c in (clips, relabelled)
+    )
     assert before[0].calibration == after[0].calibration
-    torch.testing.assert_close(before[0].shots.state_dict(), after[0].shots.state_dict())
+    np.testing.assert_equal(before[0].head.weights, after[0].head.weights)
     assert before[1].calibration != after[1].calibration
 
 
 def test_a_clip_that_changed_fold_is_not_scored(tmp_path):
-    examples = [clip.example for clip in fakes.viewed(2)]
+    examples = [clip.example for clip in fakes.strokes(2)]
     record_folds(tmp_path, examples, Recipes.choose("cricshot", Recipe(), None, {}))
     check_folds(tmp_path, examples)
     with pytest.raises(DataError, match="was in fold 0 in training"):
         check_folds(tmp_path, [replace(examples[0], fold=3)])
-
-
-def test_the_cache_computes_each_crop_once():
-    asked = []
-
-    def read(crops):
-        asked.append(len(crops))
-        return crops.mean(axis=(1, 2))
-
-    crops = np.arange(4, dtype=np.uint8)[:, None, None, None] * np.ones((2, 2, 3), np.uint8)
-    CachedReader(read, Shelf("test", "once")).read(crops[[0, 1, 1]])
-    assert CachedReader(read, Shelf("test", "once")).read(crops)[:, 0].tolist() == [0, 1, 2, 3]
-    CachedReader(read, Shelf("test", "another recipe")).read(crops)
-    assert asked == [2, 2, 4]
 
 
 def lone_batter():
@@ -70,9 +57,11 @@ def test_augmenting_moves_the_box_with_the_batter(seed):
     assert (columns.mean(), rows.mean()) == pytest.approx((box[:2] + box[2:]) / 2, abs=4)
 
 
-def test_the_finder_learns(data_dir):
-    finder = StrikerFinder(fit_finder([lone_batter()], steps=30).state_dict(), torch.device("cpu"))
-    strikers, _ = finder.look([np.pad(lone_batter().image, ((0, 12), (0, 0), (0, 0)))], (320, 192))
+def test_the_finder_learns():
+    finder = StrikerFinder(to_arrays(fit_finder([lone_batter()], steps=30)))
+    strikers, _ = finder.detect(
+        [np.pad(lone_batter().image, ((0, 12), (0, 0), (0, 0)))], (320, 192)
+    )
     left, top, right, bottom = strikers.boxes[0, 0]
     assert ((left + right) / 2, (top + bottom) / 2) == pytest.approx((160, 90), abs=20)
 

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from cricshot.vision import motion
+from cricshot.vision import flow
 from cricshot.vision.pixels import crop
-from cricshot.vision.spotter import FEATURES, Spot, Trace
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.spotter import FEATURES, TrackFeatures
+from cricshot.vision.stroke import Stroke, StrokeProposal
 from tests.fakes import grey_clip, still_track
 
 OFFSETS = (-0.16, -0.08, 0, 0.08, 0.16)
 
 
-def spot(contact_s, slowdown=1, left_handed=0.1):
-    return Spot(still_track(), Stroke(0, contact_s, 1), 0.9, left_handed, slowdown)
+def proposal(contact_s, slowdown=1, hand="right"):
+    return StrokeProposal(still_track(), Stroke(0, contact_s, 1), 0.9, hand, slowdown)
 
 
 @pytest.mark.parametrize(
@@ -24,20 +24,20 @@ def spot(contact_s, slowdown=1, left_handed=0.1):
     ],
 )
 def test_the_window_is_aligned_on_contact(contact_s, slowdown, slots, frames):
-    window = spot(contact_s, slowdown).window(grey_clip(), OFFSETS)
+    window = proposal(contact_s, slowdown).window(grey_clip(), OFFSETS)
     assert (window.slots.tolist(), window.frames.tolist()) == (slots, frames)
 
 
 def test_only_left_handers_are_mirrored():
-    windows = [spot(0.4, left_handed=p).window(grey_clip(), OFFSETS) for p in (0.2, 0.8)]
+    windows = [proposal(0.4, hand=hand).window(grey_clip(), OFFSETS) for hand in ("right", "left")]
     assert [window.mirrored for window in windows] == [False, True]
 
 
 def test_slow_motion_sped_up_moves_further_in_each_step():
     features = np.full((2, 12, FEATURES), np.arcsinh(0.5), np.float32)
-    fast = Trace(still_track(12), features, np.zeros(12)).sped_up(3)
+    fast = TrackFeatures(still_track(12), features, np.zeros(12)).sped_up(3)
     assert fast.track.times == pytest.approx([0, 0.24, 0.48, 0.72])
-    assert np.sinh(fast.effort[1:]) == pytest.approx([1.5] * 3)
+    assert np.sinh(fast.speed[1:]) == pytest.approx([1.5] * 3)
     assert fast.features[0, 1, 0] == features[0, 0, 0]
 
 
@@ -53,7 +53,7 @@ def test_motion_is_the_batters_and_not_the_cameras():
     panned = np.stack([ground[:64, :64], ground[:64, 3:67]])
     stepped = np.stack([ground[:64, :64]] * 2)
     stepped[0, 22:42, 20:40], stepped[1, 22:42, 23:43] = batter, batter
-    assert motion.effort(motion.motion_grids(panned))[1] < 0.2
-    grids = motion.motion_grids(stepped)
+    assert flow.speed(flow.motion_grids(panned))[1] < 0.2
+    grids = flow.motion_grids(stepped)
     assert grids[1, 0, 3:5, 3:5].min() > 1
-    assert motion.mirror_grids(grids)[1, 0, 3:5, 3:5].max() < -1
+    assert flow.mirror_grids(grids)[1, 0, 3:5, 3:5].max() < -1

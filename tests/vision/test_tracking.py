@@ -1,35 +1,34 @@
 import numpy as np
 import pytest
 
-from cricshot.vision.finder import Sightings
-from cricshot.vision.survey import Pointer, Survey
-from cricshot.vision.tracking import Track, find_cuts, link
+from cricshot.vision.finder import Detections
+from cricshot.vision.tracking import ClipDetections, Pointer, Track, find_cuts, link
 
 BATTER, KEEPER = [100, 50, 130, 130], [200, 60, 230, 120]
 TIMES = np.arange(12) * 0.08
 NO_CUTS = np.zeros(12, bool)
 
 
-def sightings(batter_scores, keeper_scores):
+def detections(batter_scores, keeper_scores):
     boxes = np.tile(np.array([BATTER, KEEPER], float), (12, 1, 1))
     scores = np.stack(np.broadcast_arrays(batter_scores, keeper_scores, TIMES)[:2], axis=1)
-    return Sightings(boxes, scores.astype(float))
+    return Detections(boxes, scores.astype(float))
 
 
 def test_one_frame_of_doubt_does_not_move_the_track_to_the_keeper():
     slip = np.arange(12) == 5
-    [track] = link(TIMES, sightings(np.where(slip, 0.1, 0.8), np.where(slip, 0.7, 0.1)), NO_CUTS)
+    [track] = link(TIMES, detections(np.where(slip, 0.1, 0.8), np.where(slip, 0.7, 0.1)), NO_CUTS)
     assert (track.boxes == BATTER).all()
     assert len(track.times) == 12
 
 
 def test_a_camera_cut_ends_a_track():
-    tracks = link(TIMES, sightings(0.8, 0.1), np.arange(12) == 7)
+    tracks = link(TIMES, detections(0.8, 0.1), np.arange(12) == 7)
     assert [len(track.times) for track in tracks] == [7, 5]
 
 
-def test_faint_sightings_make_no_track():
-    assert link(TIMES, sightings(0.05, 0.02), NO_CUTS) == []
+def test_faint_detections_make_no_track():
+    assert link(TIMES, detections(0.05, 0.02), NO_CUTS) == []
 
 
 def test_a_change_of_scene_is_a_cut_and_a_change_of_light_is_not():
@@ -46,6 +45,6 @@ def test_the_crop_keeps_up_with_a_pan_to_the_very_end():
 
 @pytest.mark.parametrize(("x", "box"), [(115, BATTER), (215, KEEPER), (20, None)])
 def test_a_user_can_point_at_anybody(x, box):
-    survey = Survey(TIMES, sightings(0.8, 0.01), sightings(0.7, 0.6), NO_CUTS)
-    track = survey.track_at(Pointer(0.4, x, 90))
+    found = ClipDetections(TIMES, detections(0.8, 0.01), detections(0.7, 0.6), NO_CUTS)
+    track = found.track_at(Pointer(0.4, x, 90))
     assert (track and track.boxes.tolist()) == (box and [box] * 12)

@@ -15,17 +15,17 @@ from pydantic import Field, model_validator
 
 from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.hub import PINNED_REVISIONS
-from cricshot.models.config import Commit, Labels, Section, Share
-from cricshot.models.glimpse import Reader
+from cricshot.models.config import Labels, Section, Share
 from cricshot.models.recipe import PaperRecipe, misfit
 from cricshot.models.registry import Architecture, architectures
 from cricshot.video.clip import Clip
 from cricshot.vision import pose
-from cricshot.vision.pixels import crop, resize
+from cricshot.vision.backbone import Commit
+from cricshot.vision.pixels import CropModel, crop, resize
 from cricshot.vision.tracking import CROP_MARGIN
 
 if TYPE_CHECKING:
-    from cricshot.vision.croppers import Cropper
+    from cricshot.models.papers.croppers import Cropper
 
 _PITCH = np.array([360 / 1280, 120 / 720, 920 / 1280, 600 / 720])
 """Kumar et al.'s fixed region of a 720p broadcast, as shares of the frame."""
@@ -162,7 +162,7 @@ class Sampler:
 
     sampling: Sampling
     cropper: "Cropper | None" = None
-    pose_reader: Reader | None = None
+    pose_reader: CropModel | None = None
 
     def sample(self, clip: Clip) -> Sample:
         size, crop_size = self.sampling.size, self.sampling.crop_size
@@ -225,7 +225,7 @@ class Sampler:
         pairs = zip(compress(frames, wanted), squares[wanted], strict=True)
         crops = [crop(frame, square, pose.CROP_SIZE) for frame, square in pairs]
         joints = np.full((len(frames), len(pose.JOINTS), 3), np.nan)
-        joints[wanted] = pose.in_frame(self.pose_reader.read(np.stack(crops)), squares[wanted])
+        joints[wanted] = pose.in_frame(self.pose_reader(np.stack(crops)), squares[wanted])
         return joints
 
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
@@ -16,17 +17,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.analysis import Analysis, Evidence
-from cricshot.arrays import Floats
+from cricshot.arrays import IMAGENET_MEAN, IMAGENET_STD, Floats
+from cricshot.explain.gradcam import heatmaps
 from cricshot.models.bundle import find_bundle, load_bundle, read_as, reading_weights
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers import Paper, PaperConfig, Sample, Sampler, Sampling, networks
+from cricshot.models.papers.croppers import Cropper, SsdCropper, StrikerCropper
 from cricshot.models.papers.networks import Attention, Inputs, Network, Tap, frozen_blocks
 from cricshot.models.recipe import PaperRecipe
 from cricshot.runtime.device import best_device
+from cricshot.runtime.gpu import to_device, to_tensors
 from cricshot.video.clip import Clip
-from cricshot.vision.croppers import Cropper, SsdCropper, StrikerCropper
-from cricshot.vision.pixels import MEAN, SPREAD
-from cricshot.vision.pose import JOINTS, PoseReader
+from cricshot.vision.pose import JOINTS, load_pose_estimator
 from cricshot.wording import NOBODY
 
 _GRID = 48
@@ -46,7 +48,7 @@ def load_network(folder: Path) -> tuple[PaperConfig, Network]:
     config = read_as(PaperConfig, folder)
     network = build_network(config.model, len(config.labels), config.recipe)
     with reading_weights(folder) as weights:
-        network.load_state_dict(weights)
+        network.load_state_dict(to_tensors(weights))
     return config, network
 
 
@@ -68,7 +70,7 @@ def build_sampler(config: PaperConfig) -> Sampler:
     elif config.recipe.cropper == "striker":
         cropper = StrikerCropper(load_bundle(find_bundle(DEFAULT_MODEL)).finder)
     sampling = config.preprocessing
-    return Sampler(sampling, cropper, PoseReader() if sampling.size is None else None)
+    return Sampler(sampling, cropper, load_pose_estimator() if sampling.size is None else None)
 
 
 def to_input(values: NDArray[Any] | Tensor, sampling: Sampling, device: Any = None) -> Tensor:
@@ -78,7 +80,9 @@ def to_input(values: NDArray[Any] | Tensor, sampling: Sampling, device: Any = No
         return given.float()
     if sampling.colours != "imagenet":
         return (given / 255).movedim(-1, -3)
-    mean, spread = (torch.as_tensor(values, device=given.device) for values in (MEAN, SPREAD))
+    mean, spread = (
+        torch.as_tensor(values, device=given.device) for values in (IMAGENET_MEAN, IMAGENET_STD)
+    )
     return ((given - mean) / spread).movedim(-1, -3)
 
 
@@ -111,7 +115,7 @@ class PaperClassifier:
 
     @classmethod
     def of(cls, config: PaperConfig, network: Network) -> Self:
-        network.to(best_device()).eval().requires_grad_(False)
+        to_device(network, best_device())
         return cls(config, network, build_sampler(config), build_stem(config))
 
     @property
@@ -130,7 +134,7 @@ class PaperClassifier:
                 features[name] = torch.cat([*map(self._blocks, frames.split(_FRAMES_AT_ONCE))])
             analysis = analysis_of(self.config, self._logits(features), file, sample.missed)
         times, size = clip.player_times[sample.frames], (clip.width, clip.height)
-        return replace(analysis, evidence=self._evidence(features, sample, times, size))
+        return replace(analysis, explain=partial(self._evidence, features, sample, times, size))
 
     @property
     def _blocks(self) -> nn.Sequential:
@@ -187,12 +191,6 @@ class PaperClassifier:
             unseen if sample.skeletons is None else sample.skeletons,
             attended=bool(attention),
         )
-
-
-def heatmaps(maps: list[Floats]) -> Floats:
-    heat = np.sum(maps, axis=0).clip(min=0)
-    scaled: Floats = heat / heat.max(axis=(1, 2, 3), keepdims=True).clip(min=1e-20)
-    return scaled
 
 
 @contextmanager

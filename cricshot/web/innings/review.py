@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import gradio as gr
 
-from cricshot.alike import alike_in_innings, alike_in_store
 from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
@@ -13,6 +12,7 @@ from cricshot.innings.scanner import add_stroke
 from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
 from cricshot.shots import SHOTS, title
+from cricshot.similarity import alike_in_innings, alike_in_store
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.web.innings.layout import PANELS, InningsLayout
 from cricshot.web.innings.session import (

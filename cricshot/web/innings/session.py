@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from cricshot.analysis import Hand
 from cricshot.dataset.store import StoredClip
 from cricshot.errors import DataError
 from cricshot.innings.entries import Change, Edits, EntryKind, Filter
@@ -16,6 +15,7 @@ from cricshot.innings.library import Library
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
+from cricshot.vision.stroke import Hand
 from cricshot.web.serving.settings import limits_for
 from cricshot.web.serving.storage import temp_storage
 

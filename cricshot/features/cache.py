@@ -1,0 +1,109 @@
+"""Keeps what frozen models computed, so that only the first pass over a set of clips is slow.
+
+An entry is named by its input, by the version of the code that made it, and by any weights.
+"""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from cricshot.arrays import Arrays, Floats, Image, serialise
+from cricshot.files import content_id, replacing
+from cricshot.runtime.threads import parallel_map
+from cricshot.video.clip import Clip, Frame
+from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import CropModel
+from cricshot.workspace import workspace_folder
+
+PREPROCESSING_VERSION = 1
+"""Of all that comes before a stream: decoding, cropping, tracking, flow and the spotter's inputs.
+
+It is in every key. Raise it with any change to their values, which a test pins.
+"""
+
+
+def digest(*parts: bytes | str) -> str:
+    """A short name that differs for any two lists of parts."""
+    hashes = (hashlib.sha256(p.encode() if isinstance(p, str) else p).digest() for p in parts)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:32]
+
+
+@cache
+def source_digest() -> str:
+    """Changes with any edit to the package. It keys what is cheap to lose, such as a checkpoint."""
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+class FeatureCache:
+    """The entries of one kind, made one way. `recipe` names the versions and models used."""
+
+    def __init__(self, kind: str, *recipe: object) -> None:
+        name = digest(*map(str, (PREPROCESSING_VERSION, *recipe)))
+        self._folder = workspace_folder("cache") / f"{kind}-{name[:12]}"
+
+    def __contains__(self, key: str) -> bool:
+        return (self._folder / key).is_file()
+
+    def __getitem__(self, key: str) -> Arrays:
+        return load_file(self._folder / key)
+
+    def __setitem__(self, key: str, arrays: Arrays) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._folder / key) as partial:
+            partial.write_bytes(serialise(arrays))
+
+    def get(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """The entry, which is computed and kept if it is new."""
+        if key in self:
+            return self[key]
+        self[key] = arrays = compute()
+        return arrays
+
+    def per_crop(self, model: CropModel) -> CropModel:
+        """A model of N crops that is run only on those that are new."""
+
+        def one(crop: Image) -> Floats:
+            return self.get(digest(crop.tobytes()), lambda: {"value": model(crop[None])[0]})[
+                "value"
+            ]
+
+        return lambda crops: np.stack(parallel_map(one, crops))
+
+
+class CachedClip(Clip):
+    """A file whose tracks and features are cached. It is decoded only if a frame is asked for.
+
+    Every stage takes it as it takes any `Clip`, so training has no path of its own.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path, self.id = Path(path), content_id(Path(path))
+        self._lock = threading.Lock()
+        self._clip: Clip | None = None
+        header = FeatureCache("headers").get(self.id, self._header)
+        blank = cast(Frame, SimpleNamespace(size=tuple(header["size"].tolist())))
+        super().__init__([blank] * len(header["times"]), header["times"], header["start_s"].item())
+
+    def __getitem__(self, i: int) -> Frame:
+        return self._decoded()[i]
+
+    def rgb(self, i: int) -> Image:
+        return self._decoded().rgb(i)
+
+    def _decoded(self) -> Clip:
+        with self._lock:
+            self._clip = self._clip or read_clip(self.path)
+            return self._clip
+
+    def _header(self) -> Arrays:
+        clip = self._decoded()
+        size = np.array([clip.width, clip.height])
+        return {"times": clip.times, "start_s": np.array([clip.start_s]), "size": size}

@@ -1,0 +1,155 @@
+"""Runs the frozen models on a clip. Answering and training both start from this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from cricshot.arrays import Arrays, Flags, Floats, prefixed, under
+from cricshot.errors import ModelError
+from cricshot.features.appearance import Appearance, summarise
+from cricshot.features.cache import CachedClip, FeatureCache, digest
+from cricshot.features.stream import Stream, StreamSetup, find_stream
+from cricshot.runtime.threads import parallel_map, thread_pool
+from cricshot.video.clip import Clip
+from cricshot.vision.finder import StrikerFinder
+from cricshot.vision.spotter import TrackFeatures
+from cricshot.vision.stroke import Window
+from cricshot.vision.tracking import Track, detect_people
+
+
+class Frames(NamedTuple):
+    """One stream's features, with a slot for each offset from contact.
+
+    An absent frame takes no part. Nothing stands in for it, since how much of a stroke a clip holds
+    tells which source it came from.
+    """
+
+    values: Floats
+    """(slots, ...) for one stroke, or (B, slots, ...) for a batch; zero where absent."""
+    present: Flags
+    """(slots,) or (B, slots)."""
+
+    @property
+    def found(self) -> Flags:
+        """Whether the stream found anything, in any frame: one flag for each stroke."""
+        return np.asarray(self.present.any(axis=-1))
+
+
+@dataclass(frozen=True)
+class StrokeFeatures:
+    """What the streams make of a stroke's N frames, as a right-hander would play it."""
+
+    window: Window
+    frames: Mapping[str, Frames]
+    """By stream, what the head is given. A stream that could not be loaded has no entry."""
+    summaries: Floats
+    """(N, size): what the gate is given."""
+    maps: Mapping[str, Floats]
+    """By stream, what it extracted, for Grad-CAM and the skeleton."""
+
+    @classmethod
+    def of(
+        cls,
+        window: Window,
+        maps: Mapping[str, Floats],
+        streams: Mapping[str, type[Stream]],
+        slots: int,
+    ) -> "StrokeFeatures":
+        """Pool each stream's maps, and put each frame in its slot."""
+        frames = {}
+        for name, stream in streams.items():
+            pooled = stream.pool(maps[name])
+            found = np.isfinite(pooled).reshape(len(pooled), -1).all(axis=1)
+            values = np.zeros((slots, *pooled.shape[1:]), np.float32)
+            values[window.slots[found]] = pooled[found]
+            frames[name] = Frames(values, np.isin(np.arange(slots), window.slots[found]))
+        return cls(window, frames, summarise(maps[Appearance.name]), maps)
+
+    def has(self, stream: str) -> bool:
+        """Whether a stream found anything, in any frame."""
+        return stream in self.frames and bool(self.frames[stream].found)
+
+
+@dataclass(frozen=True)
+class FeatureExtractor:
+    """A model's streams, ready to run."""
+
+    streams: Mapping[str, Stream]
+    slots: int
+    missing: Mapping[str, str]
+    """The optional streams that could not be loaded, each with the reason."""
+
+    @classmethod
+    def load(
+        cls, versions: Mapping[str, int], setup: StreamSetup, slots: int
+    ) -> "FeatureExtractor":
+        """Load the streams of these names and versions, side by side."""
+
+        def load_one(kind: type[Stream]) -> Stream | str:
+            try:
+                return kind(setup)
+            except ModelError as error:
+                if not kind.optional:
+                    raise
+                return str(error)
+
+        kinds = [find_stream(name, version) for name, version in versions.items()]
+        loaded = dict(zip(versions, parallel_map(load_one, kinds), strict=True))
+        streams = {name: s for name, s in loaded.items() if isinstance(s, Stream)}
+        return cls(streams, slots, {name: s for name, s in loaded.items() if isinstance(s, str)})
+
+    def without(self, name: str) -> "FeatureExtractor":
+        """As on a machine where an optional stream cannot be loaded."""
+        streams = {other: stream for other, stream in self.streams.items() if other != name}
+        return FeatureExtractor(streams, self.slots, {**self.missing, name: "It was left out."})
+
+    def complete(self) -> "FeatureExtractor":
+        """This extractor, for training. Raises ModelError if a stream could not be loaded."""
+        if self.missing:
+            raise ModelError(" ".join(self.missing.values()))
+        return self
+
+    def extract(self, clip: Clip, window: Window) -> StrokeFeatures:
+        """Run each stream, or for a `CachedClip` look it up."""
+        run = partial(_extract, clip, window)
+        # These start first, and the others take the cores that are left.
+        beside = {n: thread_pool().submit(run, s) for n, s in self.streams.items() if s.one_core}
+        maps = {name: run(s) for name, s in self.streams.items() if name not in beside}
+        maps |= {name: future.result() for name, future in beside.items()}
+        kinds = {name: type(stream) for name, stream in self.streams.items()}
+        return StrokeFeatures.of(window, maps, kinds, self.slots)
+
+
+def _extract(clip: Clip, window: Window, stream: Stream) -> Floats:
+    if not isinstance(clip, CachedClip):
+        return stream.extract(clip, window)
+    key = digest(clip.id, *(np.asarray(part).tobytes() for part in vars(window).values()))
+    cache = FeatureCache(stream.name, stream.version, stream.depends_on)
+    return cache.get(key, lambda: {"maps": stream.extract(clip, window)})["maps"]
+
+
+def striker_tracks(clip: Clip, finder: StrikerFinder) -> list[TrackFeatures]:
+    """Each striker's track in a clip, as the spotter takes it. A `CachedClip`'s are looked up."""
+
+    def find() -> list[TrackFeatures]:
+        tracks = detect_people(clip, finder).striker_tracks()
+        return [TrackFeatures.of(clip, track, finder) for track in tracks]
+
+    if not isinstance(clip, CachedClip):
+        return find()
+    arrays = FeatureCache("tracks", finder.digest, finder.device).get(
+        clip.id, lambda: _pack(find())
+    )
+    parts = [under(str(n), arrays) for n in range(sum(name.endswith(".speed") for name in arrays))]
+    return [
+        TrackFeatures(Track(p["times"], p["boxes"], p["scores"]), p["features"], p["speed"])
+        for p in parts
+    ]
+
+
+def _pack(tracks: list[TrackFeatures]) -> Arrays:
+    parts = (vars(t.track) | {"features": t.features, "speed": t.speed} for t in tracks)
+    return prefixed({str(number): part for number, part in enumerate(parts)})

@@ -1,0 +1,238 @@
+"""Trains a parent's successor, and finds out on held-out clips whether it may go live."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+
+from cricshot.arrays import Arrays
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.errors import DataError, ModelError
+from cricshot.files import check_unused, new_folder
+from cricshot.finetuning.backbone import BackboneTuner
+from cricshot.finetuning.class_selection import (
+    learnt,
+    renamed_shots,
+    shortfalls,
+    teachable,
+    with_names,
+)
+from cricshot.finetuning.data import TrainingData, collect_data
+from cricshot.finetuning.logit_adjustment import Adjusted, LogitAdjuster
+from cricshot.finetuning.promotion import SPLIT_SESSIONS, dropped_shot, forgetting, thin_footage
+from cricshot.finetuning.replay import HeldOut, fit_memory, hold_out, with_guesses
+from cricshot.finetuning.sessions import find_sessions
+from cricshot.models.bundle import Bundle, read_config, save_bundle
+from cricshot.models.memory import Memory, MemoryClip, load_memory, save_memory
+from cricshot.pipeline import load_pipeline
+from cricshot.progress import Progress, silent
+from cricshot.reports.candidate import REPORT, Report, short_ids
+from cricshot.reports.model_card import write_tuned_card
+from cricshot.runtime.device import CPU, best_device
+from cricshot.shots import title
+from cricshot.wording import counted
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A parent's successor, with what its checks found."""
+
+    report: Report
+    bundle: Bundle | None = None
+    """None if it was refused, so that it cannot go live by mistake."""
+    memory: Memory | None = None
+
+
+@dataclass(frozen=True)
+class _Parent:
+    """The shots and the clips that the parent learnt, under the shots' present names."""
+
+    labels: tuple[str, ...]
+    clips: tuple[MemoryClip, ...]
+    bundle: Bundle
+    outdated: bool
+    """Whether the same clips have something to teach: a shot's new name, or a pose."""
+
+
+_Tried = tuple[LogitAdjuster, HeldOut, Adjusted]
+
+
+def finetune(
+    parent: Path,
+    snapshot: Snapshot,
+    media: Path,
+    out: Path,
+    progress: Progress,
+) -> Report:
+    """Fine-tune on a snapshot, and write the report to `out`, with the bundle if it passes.
+
+    `out` appears whole or not at all. `media` is the folder under which the snapshot's files lie.
+    The backbone is unfrozen where there is a GPU.
+    """
+    check_unused(out)
+    name = read_config(parent).name
+    remembered = load_memory(parent)
+    if not snapshot.entries and all(clip.store != snapshot.store for clip in remembered.clips):
+        raise DataError("The store has no settled labels yet, so there is nothing to learn.")
+    progress("Loading the model", 0)
+    pipeline = load_pipeline(parent)
+    if not pipeline.pose_estimator:
+        raise ModelError(
+            "Fine-tuning needs the pose model: clips learnt without it pass the checks, and are "
+            f"then often missed in use. {pipeline.why_no_pose}"
+        )
+    pipeline.extractor.complete()
+    data = collect_data(pipeline, remembered, snapshot, media, progress)
+    report = Report(
+        name=out.resolve().name,
+        parent=name,
+        snapshot=snapshot.id,
+        store_clips=len(data.windows),
+    )
+    unfreeze = best_device() != CPU
+    candidate = fit_candidate(pipeline.bundle, remembered, data, report, progress, unfreeze)
+    with new_folder(out) as folder:
+        text = candidate.report.model_dump_json()
+        (folder / REPORT).write_text(text + "\n", encoding="utf-8")
+        if candidate.bundle and candidate.memory:
+            save_bundle(candidate.bundle, folder)
+            save_memory(candidate.memory, folder)
+            write_tuned_card(folder, candidate.bundle.config, candidate.report, parent)
+    return candidate.report
+
+
+def fit_candidate(
+    parent: Bundle,
+    remembered: Memory,
+    data: TrainingData,
+    report: Report,
+    progress: Progress = silent,
+    unfreeze: bool = False,
+) -> Candidate:
+    """Train and check a candidate, and fill in the `report`."""
+    knowledge, memory = _knowledge(parent, remembered, data, report)
+    ours = {clip.label for clip in memory.clips if clip.id in data.windows}
+    short = shortfalls(memory.clips, knowledge.labels)
+    report.notes += [sentence for shot, sentence in short.items() if shot in ours]
+    if skipped := data.left_out:
+        report.notes.append(
+            f"No batter was found in {counted(len(skipped), 'clip')}: {short_ids(skipped)}. "
+            "`cricshot dataset history ID` shows each."
+        )
+    labels = teachable(memory.clips, knowledge.labels)
+    sessions = find_sessions(memory, labels, knowledge.clips)
+    tried = _try_shots(knowledge, sessions.memory, labels, report, progress)
+    if tried is None:
+        report.refusals.append("it would learn nothing that its parent has not.")
+        return Candidate(report)
+    adjuster, held, adjusted = tried
+    labels = adjuster.labels
+    fresh = {clip.id for clip in compress(adjuster.taught.clips, adjusted.comparison.fresh)}
+    pairs = zip(memory.clips, sessions.memory.clips, strict=True)
+    moved = {clip.id for clip, joined in pairs if clip.fold != joined.fold}
+    if adjusted.comparison.refusals() and len(fresh & moved) > len(fresh - moved):
+        # True labels fail too, in a session that is unlike all that the model has seen.
+        apart_again = _try(knowledge, memory, labels, progress)
+        if not apart_again[-1].comparison.refusals():
+            adjuster, held, adjusted = apart_again
+            report.doubts.append(SPLIT_SESSIONS)
+    taught = adjuster.taught
+
+    tuner = None
+    if unfreeze and any(clip.id in data.windows for clip in taught.clips):
+        tuner = BackboneTuner(parent, taught, labels, data.windows, best_device())
+        tuned = adjuster.adjust(tuner.hold_out(held, progress))
+        if (
+            tuned.comparison.beats(adjusted.comparison, tuner.rows)
+            and not tuned.comparison.refusals()
+            and not tuned.comparison.unlearnt()
+        ):
+            adjusted, report.tuned_backbone = tuned, True
+        else:
+            report.notes.append("The backbone stays frozen: tuning it gained nothing beyond noise.")
+
+    comparison = adjusted.comparison
+    report.shots, report.old_shots = comparison.shot_scores(), comparison.old_shots()
+    report.refusals, report.curves = comparison.refusals(), held.curves
+    lost = [shot for shot in knowledge.labels if shot not in labels]
+    report.refusals += [f"it would forget {shot}." for shot in lost if shot in short]
+    if report.refusals:
+        report.doubts = []
+        return Candidate(report)
+    report.doubts += [
+        *map(dropped_shot, lost),
+        *forgetting(knowledge.clips, taught.clips, data.store),
+        *thin_footage(sessions, labels, report.new_shots, fresh),
+    ]
+    posed = {clip.label for clip in taught.with_pose()}
+    report.notes += [
+        f"No clip of {title(shot)} has a pose, so expect less than its recall here where a pose is "
+        "seen. Label clips of it in which the batter is clear."
+        for shot in labels
+        if shot not in posed
+    ]
+
+    progress("Training on every clip", 0)
+    head = fit_memory(taught, labels, parent)
+    weights: Arrays = {}
+    if tuner and report.tuned_backbone:
+        head, weights = tuner.fit(head)
+    head = head.shifted(adjusted.offsets)
+    changes = {"name": report.name, "labels": labels, "calibration": adjusted.calibration}
+    config = parent.config.model_copy(update=changes)
+    answered = with_guesses(taught, labels, comparison.probabilities)
+    memory = answered + memory.split(lambda clip: clip.label in labels)[1]
+    return Candidate(report, replace(parent, config=config, head=head, tuned=weights), memory)
+
+
+def _knowledge(
+    parent: Bundle, remembered: Memory, data: TrainingData, report: Report
+) -> tuple[_Parent, Memory]:
+    """What the parent knows, and the data clips with only those of its guesses that hold."""
+    known, memory = parent.config.labels, data.memory
+    renames = renamed_shots(remembered.clips, memory.clips, known)
+    report.notes += [f"{title(old)} is now called {title(new)}." for old, new in renames.items()]
+    clips = [clip for clip in remembered.clips if clip.label in known]
+    blind = {clip.id for clip in clips} - {clip.id for clip in remembered.with_pose()}
+    blind &= {clip.id for clip in memory.with_pose()}
+    if blind:
+        report.notes.append(
+            f"The parent learnt {counted(len(blind), 'clip')} without the pose that is now seen."
+        )
+    rows = tuple(
+        clip.model_copy(update={"guess": None}) if clip.id in blind else clip
+        for clip in with_names(memory.clips, "guess", renames)
+    )
+    knowledge = _Parent(
+        tuple(renames.get(shot, shot) for shot in known),
+        with_names(clips, "label", renames),
+        parent,
+        outdated=bool(renames or blind),
+    )
+    return knowledge, Memory(rows, memory.batch)
+
+
+def _try_shots(
+    parent: _Parent, memory: Memory, labels: tuple[str, ...], report: Report, progress: Progress
+) -> _Tried | None:
+    """Score the shots. A new one that is too hard is left out, and holds back no other label."""
+    before = learnt(parent.clips, parent.labels)
+    while len(labels) > 1 and (parent.outdated or learnt(memory.clips, labels) != before):
+        tried = _try(parent, memory, labels, progress)
+        if not (unlearnt := tried[-1].comparison.unlearnt()):
+            return tried
+        report.notes += [
+            f"{shot} was left out, as its held-out clips could not be told from other shots. "
+            "Check them, and label more."
+            for shot in unlearnt
+        ]
+        labels = tuple(label for label in labels if label not in unlearnt)
+    return None
+
+
+def _try(parent: _Parent, memory: Memory, labels: tuple[str, ...], progress: Progress) -> _Tried:
+    pairs = {(clip.id, clip.label) for clip in parent.clips}
+    adjuster = LogitAdjuster(
+        memory.split(lambda c: c.label in labels)[0], labels, parent.labels, pairs
+    )
+    held = hold_out(adjuster.taught, labels, parent.bundle, progress)
+    return adjuster, held, adjuster.adjust(held.logits)

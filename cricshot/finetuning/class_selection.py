@@ -1,0 +1,105 @@
+"""Which clips and shots a candidate would be taught. This needs no video and no model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cricshot.dataset.examples import FEWEST_CLIPS
+from cricshot.dataset.snapshot import Snapshot
+from cricshot.features.cache import digest
+from cricshot.models.bundle import read_config
+from cricshot.models.memory import MemoryClip, remembered_clips
+from cricshot.wording import counted
+
+FEWEST_TO_KEEP, FEWEST_FOLDS = 5, 2
+"""A known shot stays with fewer clips than a new one needs, so that one dispute does not end it."""
+Clips = Sequence[MemoryClip]
+
+
+def store_rows(snapshot: Snapshot, remembered: Clips) -> list[MemoryClip]:
+    """A record for each entry. A clip that came with the model keeps its fold and source."""
+    known, rows = {clip.id: clip for clip in remembered}, []
+    for entry in snapshot.entries:
+        # Two stores may have a name in common, and a snapshot of version 1 holds real ones.
+        source, group = (digest(snapshot.store, name)[:8] for name in (entry.source, entry.group))
+        before = known.get(entry.clip)
+        placed = before if before and before.group is None else None
+        rows.append(
+            MemoryClip(
+                id=entry.clip,
+                label=entry.annotation.shot or "",
+                source=placed.source if placed else source,
+                fold=placed.fold if placed else entry.fold,
+                group=None if placed else group,
+                marks=(entry.annotation.contact_s, entry.annotation.hand),
+                store=snapshot.store,
+                guess=before.guess if before else None,
+            )
+        )
+    return rows
+
+
+def inherited(remembered: Clips, store: str, ours: Clips) -> list[int]:
+    """The remembered rows to keep. A store has the last word on its own clips, and may drop one."""
+    ids = {clip.id for clip in ours}
+    return [i for i, clip in enumerate(remembered) if clip.store != store and clip.id not in ids]
+
+
+def renamed_shots(remembered: Clips, clips: Clips, known: Sequence[str]) -> dict[str, str]:
+    """The new name of each known shot that has lost all its clips, most of them to one name."""
+    now, renames = {clip.id: clip.label for clip in clips}, {}
+    for shot in known:
+        names = Counter(now.get(clip.id) for clip in remembered if clip.label == shot)
+        for name, count in names.most_common(1):
+            if name and shot not in names and 2 * count > names.total():
+                renames[shot] = name
+    # Two shots that end under one name have been merged, and not renamed.
+    while True:
+        names = Counter(renames.get(shot, shot) for shot in known)
+        if not (merged := [shot for shot, name in renames.items() if names[name] > 1]):
+            return renames
+        renames = {shot: name for shot, name in renames.items() if shot not in merged}
+
+
+def with_names(clips: Clips, field: str, renames: Mapping[str, str]) -> tuple[MemoryClip, ...]:
+    """The clips, with the shot in their `label` or `guess` under its new name."""
+    return tuple(
+        clip.model_copy(update={field: renames[shot]})
+        if (shot := getattr(clip, field)) in renames
+        else clip
+        for clip in clips
+    )
+
+
+def teachable(clips: Clips, known: Sequence[str]) -> tuple[str, ...]:
+    """The shots with enough clips to learn from, in enough folds to be scored."""
+    return tuple(sorted({clip.label for clip in clips} - shortfalls(clips, known).keys()))
+
+
+def shortfalls(clips: Clips, known: Sequence[str]) -> dict[str, str]:
+    """A sentence for each shot that cannot be taught."""
+    counts, folds = Counter(clip.label for clip in clips), defaultdict(set)
+    for clip in clips:
+        folds[clip.label].add(clip.fold)
+    sentences = {}
+    for shot, count in sorted(counts.items()):
+        if (more := (FEWEST_TO_KEEP if shot in known else FEWEST_CLIPS) - count) > 0:
+            sentences[shot] = f"{shot} needs {counted(more, 'more clip')}."
+        elif len(folds[shot]) < FEWEST_FOLDS:
+            sentences[shot] = f"{shot} needs clips from another match or session, to be scored on."
+    return sentences
+
+
+def learnt(clips: Clips, labels: Sequence[str]) -> set[tuple[object, ...]]:
+    """All that a model of these shots is told."""
+    return {(clip.id, clip.label, clip.marks) for clip in clips if clip.label in labels}
+
+
+def has_news(parent: Path, snapshot: Snapshot) -> bool:
+    """Whether a candidate would be told anything that its parent was not."""
+    remembered, known = remembered_clips(parent), read_config(parent).labels
+    ours = store_rows(snapshot, remembered)
+    clips = [*(remembered[i] for i in inherited(remembered, snapshot.store, ours)), *ours]
+    renames = renamed_shots(remembered, clips, known)
+    labels = teachable(clips, [renames.get(shot, shot) for shot in known])
+    return learnt(clips, labels) != learnt(remembered, known)

@@ -1,0 +1,1 @@
+"""The two frozen networks in torch, for training them and for a GPU."""

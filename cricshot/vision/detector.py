@@ -1,0 +1,156 @@
+"""Finds every stroke in a video of any length, from frames that are pushed one at a time.
+
+A cheap pass samples the video and keeps only the passages in which a striker moves. Those go
+through the same finder, tracking and spotter as a single clip.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from scipy.ndimage import binary_dilation, find_objects, label
+
+from cricshot.arrays import Floats, Image
+from cricshot.runtime.threads import parallel_map
+from cricshot.video.excerpts import Excerpt, Span, find_jumps
+from cricshot.video.picture import Picture
+from cricshot.vision.finder import StrikerFinder, shrink_frame, working_size
+from cricshot.vision.spotter import CLEAR_DETECTION, StrokeSpotter, TrackFeatures
+from cricshot.vision.stroke import StrokeProposal
+from cricshot.vision.tracking import STEP_S, detect_people, find_cuts
+
+SAMPLE_S = 4 * STEP_S
+"""The cheap pass looks this often, which is shorter than any stroke."""
+SEGMENT_S = 32 * SAMPLE_S
+MARGIN_S = 5 * SAMPLE_S
+"""A segment is read with this much of each neighbour, so that no stroke is cut in two."""
+_OVERLAP_S = 0.3
+"""Two segments may each put a contact on the other's side of the line between them."""
+_CONTEXT = 2
+"""The samples kept on each side of a movement: what the spotter sees round a contact."""
+_MOVING_FROM = 0.2
+_PATCH = 16
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A part of the video that has been searched."""
+
+    span: Span
+    strokes: list[tuple[Excerpt, StrokeProposal]]
+    """In order, each with its passage. The first may be the last of the segment before, again."""
+    cuts_s: list[float]
+    """When the camera changed."""
+
+
+@dataclass(frozen=True)
+class _Sample:
+    number: int
+    frame: Image
+    moving: bool
+    cut: bool
+
+
+class StrokeDetector:
+    """Takes a file's or a camera's frames in order, and gives each segment once it is complete.
+
+    It holds one segment's frames. Segments lie on a fixed grid, so a search that is resumed
+    `from_s`, with frames from `first_needed_s`, finds the same as one that never stopped.
+    """
+
+    def __init__(self, finder: StrikerFinder, spotter: StrokeSpotter, from_s: float = 0) -> None:
+        self._finder, self._spotter = finder, spotter
+        self._number, self._last_s = round(from_s / SEGMENT_S), -np.inf
+        self._held: deque[tuple[float, Picture]] = deque()
+        self._samples: list[_Sample] = []
+
+    @property
+    def first_needed_s(self) -> float:
+        return max(0, self._number * SEGMENT_S - MARGIN_S - SAMPLE_S)
+
+    def push(self, time_s: float, frame: Picture) -> list[Segment]:
+        """Take the next frame, and return the segments that it completes: usually none."""
+        segments = []
+        while time_s >= (self._number + 1) * SEGMENT_S + MARGIN_S:
+            segments.append(self._next((self._number + 1) * SEGMENT_S))
+        self._held.append((time_s, frame))
+        self._last_s = time_s
+        return segments
+
+    def flush(self) -> list[Segment]:
+        """The segments that are left when the video has ended."""
+        segments = []
+        while self._last_s >= self._number * SEGMENT_S:
+            segments.append(self._next(min((self._number + 1) * SEGMENT_S, self._last_s)))
+        return segments
+
+    def _next(self, end_s: float) -> Segment:
+        span = Span(self._number * SEGMENT_S, end_s)
+        self._sample_new_frames()
+        cuts_s = [sample.number * SAMPLE_S for sample in self._samples if sample.cut]
+        segment = Segment(span, list(self._strokes(span)), cuts_s)
+        self._number += 1
+        while self._held and self._held[0][0] < self.first_needed_s:
+            self._held.popleft()
+        self._samples = [s for s in self._samples if s.number >= _sample_at(self.first_needed_s)]
+        return segment
+
+    def _strokes(self, span: Span) -> Iterator[tuple[Excerpt, StrokeProposal]]:
+        for passage in self._passages(span):
+            clip, start_s = passage
+            tracks = detect_people(clip, self._finder).striker_tracks()
+            features = [TrackFeatures.of(clip, track, self._finder) for track in tracks]
+            for proposal in self._spotter.localise_all(features):
+                if span.start_s - _OVERLAP_S <= start_s + proposal.stroke.contact_s < span.end_s:
+                    yield passage, proposal
+
+    def _sample_new_frames(self) -> None:
+        last = self._samples[-1] if self._samples else None
+        firsts = {_sample_at(time): picture for time, picture in reversed(self._held)}
+        new = sorted(number for number in firsts if last is None or number > last.number)
+        if not new:
+            return
+        size = working_size(*firsts[new[0]].size)
+        frames = parallel_map(shrink_frame, (firsts[number] for number in new))
+        strikers, _ = self._finder.detect(frames, size)
+        run = [last.frame if last else frames[0], *frames]
+        for i, cut in enumerate(find_cuts(run)[1:]):
+            seen = strikers.boxes[i][strikers.scores[i] >= CLEAR_DETECTION]
+            moving = any(change_in(box, run[i], run[i + 1]) >= _MOVING_FROM for box in seen)
+            self._samples.append(_Sample(new[i], frames[i], moving, bool(cut)))
+
+    def _passages(self, span: Span) -> Iterator[Excerpt]:
+        first = _sample_at(span.start_s - MARGIN_S)
+        moving = np.zeros(_sample_at(span.end_s + MARGIN_S) - first + 1, bool)
+        # A sample shows what has changed since the one before.
+        for sample in self._samples:
+            if sample.moving and sample.number > first:
+                moving[sample.number - first - 1] = True
+        for (run,) in find_objects(label(binary_dilation(moving, iterations=_CONTEXT))[0]):
+            numbers = range(first + run.start, first + run.stop)
+            timed = [held for held in self._held if _sample_at(held[0]) in numbers]
+            # The spotter would take a jump for a swing, and read no slow stroke across one.
+            jumps = find_jumps([picture for _, picture in timed])
+            for start, stop in pairwise([0, *jumps, len(timed)]):
+                part = timed[start:stop]
+                if part and part[-1][0] > span.start_s and part[0][0] < span.end_s:
+                    yield Excerpt.of(part)
+
+
+def change_in(box: Floats, before: Image, after: Image) -> float:
+    """How much a box's picture has changed, as a share of its own contrast."""
+    left, top = np.clip(box[:2], 0, np.subtract(after.shape[1::-1], 1)).astype(int)
+    right, bottom = np.maximum(box[2:].astype(int), (left, top)) + 1
+    one, other = (
+        cv2.resize(frame[top:bottom, left:right], (_PATCH, _PATCH), interpolation=cv2.INTER_AREA)
+        for frame in (before, after)
+    )
+    contrast = np.std(np.asarray(other, float), axis=(0, 1)).mean()
+    return float(cv2.absdiff(one, other).mean() / (contrast + 5))
+
+
+def _sample_at(time_s: float) -> int:
+    return int(np.floor(time_s / SAMPLE_S + 1e-3))
