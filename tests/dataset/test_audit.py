@@ -10,9 +10,9 @@ import pytest
 from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.dataset.duplicates import find_duplicates
+from cricshot.finetuning import replay
 from cricshot.finetuning.label_issues import find_label_issues
 from cricshot.progress import silent
-from cricshot.training import rehearse
 from cricshot.video.reader import read_clip
 from tests import videos
 from tests.stores import add_clips, take, vote
@@ -81,8 +81,8 @@ def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
     use_model(str(small_bundle))
     take(store, *clips_of("pull", 1), label="pull")
     [empty] = add_clips(store, tmp_path / "in", 1, label="pull")
-    fit, steps = Mock(wraps=rehearse.fit_memory), []
-    monkeypatch.setattr(rehearse, "fit_memory", fit)
+    fit, steps = Mock(wraps=replay.fit_memory), []
+    monkeypatch.setattr(replay, "fit_memory", fit)
     with monkeypatch.context() as patch:
         patch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
         for _ in range(2):
