@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from cricshot.cli.main import run_command
 from cricshot.cli.options import port, positive
 from cricshot.extras import require
-from cricshot.progress import Printed
+from cricshot.progress import ProgressPrinter
 from cricshot.wording import counted
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _up(options: Namespace) -> None:
     with open_project(store) as project:
         address = project.address
     try:
-        synced = sync(store, Printed(), options.annotators)
+        synced = sync(store, ProgressPrinter(), options.annotators)
         if store.clips():
             _say(synced.summary())
         else:
@@ -104,7 +104,7 @@ def _sync(options: Namespace) -> int:
     from annotation.sync import sync
 
     while True:
-        synced = sync(_store(), Printed())
+        synced = sync(_store(), ProgressPrinter())
         _say(synced.summary())
         if not synced.left:
             break
@@ -231,7 +231,7 @@ def _use(options: Namespace) -> None:
 def _follow(job: "Job") -> "Job":
     from annotation.jobs import follow
 
-    printed = Printed()
+    printed = ProgressPrinter()
     for seen in follow(job):
         printed(seen.step, seen.done)
     if seen.state in ("promoted", "held", "refused") and (report := seen.report()):

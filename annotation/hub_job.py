@@ -23,9 +23,9 @@ from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
 from cricshot.finetuning.candidate import finetune
-from cricshot.hub import hidden, reaching_hub, upload
+from cricshot.hub import hub_errors, redact_token, upload
 from cricshot.models.memory import PARENT_FILES
-from cricshot.progress import Printed, Progress, track
+from cricshot.progress import Progress, ProgressPrinter, track
 from cricshot.reports.candidate import Report, read_report
 from cricshot.video.stripping import write_stripped
 
@@ -85,7 +85,7 @@ class HubJob:
         Raises `UnfinishedError` if the Hub or the disk fails while paid work may be there.
         """
         try:
-            with reaching_hub("The job could not be started"):
+            with hub_errors("The job could not be started"):
                 job = self._find()
                 self._may_be_running = job is not None
                 if job is None:
@@ -97,7 +97,7 @@ class HubJob:
                     job, self._may_be_running = self._start(out.name), True
             print(f"The job is at {job.url}")
             self._wait(job, progress)
-            with reaching_hub("The job's result could not be fetched"):
+            with hub_errors("The job's result could not be fetched"):
                 report = self._fetch(out)
         except (CancelledError, DataError, DiskFullError, ServiceError) as error:
             if self._may_be_running and not isinstance(error, CancelledError | _JobFailedError):
@@ -142,11 +142,11 @@ class HubJob:
         while True:
             progress(f"On Hugging Face Jobs ({self._flavour})", 0)
             try:
-                with reaching_hub("The job could not be looked at"):
+                with hub_errors("The job could not be looked at"):
                     status = self._api.inspect_job(job_id=job.id).status
                     lines = list(self._api.fetch_job_logs(job_id=job.id))
                 for line in lines[shown:]:
-                    print(hidden(line, get_token()))
+                    print(redact_token(line, get_token()))
                 shown = max(shown, len(lines))
             except ServiceError as error:
                 print(error)
@@ -154,7 +154,7 @@ class HubJob:
                 return
             if status.stage not in _UNFINISHED:
                 ending = f"The job ended as {status.stage} ({status.message})."
-                raise _JobFailedError(hidden(ending, get_token()))
+                raise _JobFailedError(redact_token(ending, get_token()))
             time.sleep(POLL_S)
 
     def _fetch(self, out: Path) -> Report:
@@ -174,7 +174,7 @@ class HubJob:
     def _clean_up(self) -> None:
         """Stop paying and take the clips off the Hub."""
         try:
-            with reaching_hub(f"Check that cricshot-job-{self._tag} is gone from the Hub"):
+            with hub_errors(f"Check that cricshot-job-{self._tag} is gone from the Hub"):
                 if (job := self._find()) and job.status.stage in _UNFINISHED:
                     self._api.cancel_job(job_id=job.id)
                 self._api.delete_repo(self._repository, repo_type="dataset", missing_ok=True)
@@ -216,8 +216,8 @@ def _is_source(path: Path) -> bool:
 
 def _work_on_the_hub(repository: str, model: str) -> None:
     snapshot, out = _SentSnapshot.model_validate_json(Path(_SNAPSHOT).read_bytes()), Path(model)
-    finetune(Path(_PARENT), snapshot, Path.cwd(), out, Printed())
-    with reaching_hub("The result could not be uploaded"):
+    finetune(Path(_PARENT), snapshot, Path.cwd(), out, ProgressPrinter())
+    with hub_errors("The result could not be uploaded"):
         results = {f"{_RESULT}/{path.name}": path for path in out.iterdir()}
         upload(HfApi(), repository, results, repo_type="dataset")
 

@@ -23,7 +23,7 @@ from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_sn
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
 from cricshot.extras import require
-from cricshot.files import new_folder, read_whole, write_whole
+from cricshot.files import new_folder, read_retrying, write_atomic
 from cricshot.hub import CONFIG
 from cricshot.models.history import choose, live_model, models_folder, promote
 from cricshot.reports.candidate import Report, read_report
@@ -86,7 +86,7 @@ class Job(BaseModel):
         return read_report(models_folder() / self.model)
 
     def save(self) -> None:
-        write_whole(_folder() / f"{self.number}.json", self.model_dump_json(indent=1) + "\n")
+        write_atomic(_folder() / f"{self.number}.json", self.model_dump_json(indent=1) + "\n")
 
     def go_live(self) -> tuple[State, str]:
         """Promote its model, if that model's parent is still live. Returns how the job ends."""
@@ -111,7 +111,7 @@ def worker_lock() -> FileLock:
 
 
 def read_job(number: int) -> Job:
-    return Job.model_validate_json(read_whole(_folder() / f"{number}.json"))
+    return Job.model_validate_json(read_retrying(_folder() / f"{number}.json"))
 
 
 def all_jobs() -> list[Job]:

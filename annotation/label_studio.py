@@ -18,7 +18,7 @@ from cricshot.dataset.label_studio import CLIP, FPS, GUESS, MATCH, VIDEO, Task, 
 from cricshot.dataset.store import Store, upload_name
 from cricshot.errors import ServiceError
 from cricshot.extras import require
-from cricshot.hub import hidden
+from cricshot.hub import redact_token
 
 if TYPE_CHECKING:
     from label_studio_sdk import LabelStudio
@@ -140,7 +140,7 @@ def open_project(store: Store) -> Iterator["Project"]:
     except (ApiError, _ResponseError) as error:
         # Its own text holds the response's headers, and a session cookie with them.
         refusal = _refusal(server, error.status_code, error.body)
-        raise ServiceError(hidden(refusal, server.token)) from None
+        raise ServiceError(redact_token(refusal, server.token)) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServiceError(f"Label Studio at {server.url} cannot be reached ({error}).") from None
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from annotation.processes import spawn
 from cricshot.errors import ServiceError
-from cricshot.files import write_whole
+from cricshot.files import write_atomic
 from cricshot.workspace import workspace_folder
 
 REQUIREMENT = "label-studio==1.23.2"
@@ -60,7 +60,7 @@ def credentials() -> Credentials:
     path = folder() / "credentials.json"
     if not path.is_file():
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_whole(path, Credentials().model_dump_json(indent=1) + "\n")
+        write_atomic(path, Credentials().model_dump_json(indent=1) + "\n")
         path.chmod(0o600)
     return Credentials.model_validate_json(path.read_bytes())
 
@@ -150,7 +150,7 @@ def _installed(say: Callable[[str], None]) -> Path:
         for command in (prepare, [*python, "-m", "pip", "install", REQUIREMENT]):
             if subprocess.call(command, stdout=output, stderr=output, env=_inherited()):
                 raise ServiceError(f"Label Studio could not be installed. See {log}.")
-    write_whole(stamp, REQUIREMENT)
+    write_atomic(stamp, REQUIREMENT)
     return programs / "label-studio"
 
 

@@ -20,7 +20,7 @@ from cricshot.dataset.label_studio import FPS, GUESS, MATCH, NAME, to_results
 from cricshot.dataset.labels import Consensus, Label, Vocabulary, latest_labels, now
 from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip, delete_uploads
 from cricshot.errors import CricShotError, DataError, VideoError
-from cricshot.files import read_whole, write_whole
+from cricshot.files import read_retrying, write_atomic
 from cricshot.models.history import live_model
 from cricshot.progress import Progress, silent, track
 from cricshot.shots import title
@@ -73,7 +73,7 @@ def folder() -> Path:
 def last_sync() -> SyncResult | None:
     """Read the latest result, for the page and for `status`. A sync never depends on it."""
     path = folder() / "last-sync.json"
-    return SyncResult.model_validate_json(read_whole(path)) if path.is_file() else None
+    return SyncResult.model_validate_json(read_retrying(path)) if path.is_file() else None
 
 
 def sync(store: Store, progress: Progress = silent, annotators: int | None = None) -> SyncResult:
@@ -94,7 +94,7 @@ def sync(store: Store, progress: Progress = silent, annotators: int | None = Non
 
 
 def _save(synced: SyncResult) -> None:
-    write_whole(folder() / "last-sync.json", synced.model_dump_json())
+    write_atomic(folder() / "last-sync.json", synced.model_dump_json())
 
 
 @lru_cache(maxsize=1)

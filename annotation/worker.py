@@ -11,9 +11,9 @@ from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import load_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, DiskFullError
-from cricshot.files import naming_a_full_disk
+from cricshot.files import disk_full_errors
 from cricshot.models.history import models_folder, own_models
-from cricshot.progress import Printed, Progress
+from cricshot.progress import Progress, ProgressPrinter
 from cricshot.reports.candidate import Report
 
 
@@ -24,7 +24,7 @@ def work(number: int) -> None:
         if job.is_over:
             return
         try:
-            with naming_a_full_disk():
+            with disk_full_errors():
                 job.state, job.message = _run(job)
         except CancelledError:
             job.state = "cancelled"
@@ -42,7 +42,7 @@ def work(number: int) -> None:
 
 
 def _run(job: Job) -> tuple[State, str]:
-    steps = Printed()
+    steps = ProgressPrinter()
 
     def progress(step: str, done: float) -> None:
         if job.cancel_request.exists():

@@ -20,7 +20,7 @@ import numpy as np
 from baseline import Published, Tuned
 
 from cricshot.dataset.examples import load_corpus
-from cricshot.files import replacing
+from cricshot.files import atomic_file
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
 from cricshot.video.reader import read_clip
@@ -59,7 +59,7 @@ def write_clip(example, path, width, height, rate, length_s):
     contact_s = clip.times[example.marks.contact]
     start_s = np.clip(contact_s - 0.6 * length_s, 0, clip.duration_s - length_s)
     times = start_s + np.arange(length_s * rate) / rate
-    with replacing(path) as partial, av.open(partial, "w", "mp4") as container:
+    with atomic_file(path) as partial, av.open(partial, "w", "mp4") as container:
         stream = container.add_stream("libx264", rate, width=width, height=height)
         for place in np.interp(times, clip.times, np.arange(len(clip))):
             before, after, share = int(place), int(np.ceil(place)), place % 1

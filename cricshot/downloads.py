@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 from cricshot.errors import DownloadError
-from cricshot.files import read_whole, replacing
+from cricshot.files import atomic_file, read_retrying
 from cricshot.workspace import workspace_folder
 
 TIMEOUT_S = 15
@@ -22,7 +22,7 @@ def has_sha256(digest: str) -> Callable[[bytes], bool]:
 def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
     """Return the local copy of `url`. A download gets its name only once it passes `is_valid`."""
     target = workspace_folder("downloads") / name
-    if target.is_file() and is_valid(read_whole(target)):
+    if target.is_file() and is_valid(read_retrying(target)):
         return target
     try:
         content = _download(url)
@@ -35,7 +35,7 @@ def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
     if not is_valid(content):
         raise DownloadError(f"The download of {name} is not the expected file, so it was dropped.")
     try:
-        with replacing(target) as partial:
+        with atomic_file(target) as partial:
             partial.write_bytes(content)
     except OSError as error:
         raise DownloadError(f"{name} could not be saved ({error.strerror}).") from error

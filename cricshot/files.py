@@ -22,7 +22,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def naming_a_full_disk(folder: Path | None = None) -> Iterator[None]:
+def disk_full_errors(folder: Path | None = None) -> Iterator[None]:
     """Raise `DiskFullError` for a full disk, however a library has wrapped the error."""
     try:
         yield
@@ -45,10 +45,10 @@ def _no_room(error: BaseException | None) -> int | None:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def atomic_file(target: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the target's name only if the block succeeds."""
     partial = target.with_name(f".{uuid4().hex}{_PARTIAL}")
-    with naming_a_full_disk(target.parent):
+    with disk_full_errors(target.parent):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -59,12 +59,13 @@ def replacing(target: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
 
 
-def write_whole(target: Path, text: str) -> None:
-    with replacing(target) as partial:
+def write_atomic(target: Path, text: str) -> None:
+    """Write text in UTF-8, so that a reader finds the old file or all of the new one."""
+    with atomic_file(target) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
-def read_whole(path: Path) -> bytes:
+def read_retrying(path: Path) -> bytes:
     """Read a file that another process may be replacing at this moment."""
     return _retried(path, path.read_bytes)
 
@@ -108,7 +109,7 @@ def new_folder(target: Path) -> Iterator[Path]:
     partial = target / _PARTIAL if filling else target.with_name(f".{target.name}{_PARTIAL}")
     shutil.rmtree(partial, ignore_errors=True)
     try:
-        with naming_a_full_disk(target.parent):
+        with disk_full_errors(target.parent):
             partial.mkdir(parents=True)
             yield partial
     except BaseException:

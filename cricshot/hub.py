@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from cricshot.errors import DataError, DiskFullError, ModelError, ServiceError
-from cricshot.files import naming_a_full_disk
+from cricshot.files import disk_full_errors
 
 if TYPE_CHECKING:
     from huggingface_hub import HfApi
@@ -57,7 +57,7 @@ def is_hub_id(text: str) -> bool:
     return found is not None and not Path(found["owner"]).is_dir()
 
 
-def cached_first(repository: str, subject: str, revision: str | None = None) -> Path:
+def fetch_pretrained(repository: str, subject: str, revision: str | None = None) -> Path:
     """Return a pretrained model's folder. If it is cached, the network is not touched."""
     files, revision = (CONFIG, WEIGHTS), revision or PINNED_REVISIONS.get(repository)
     source = f"{repository}@{revision}" if revision else repository
@@ -77,7 +77,7 @@ def fetch_model(source: str, subject: str, files: tuple[str, ...] = (CONFIG, WEI
 
     repository, revision = _split(source)
     try:
-        with naming_a_full_disk(_cache_folder()):
+        with disk_full_errors(_cache_folder()):
             return _download(repository, files, revision)
     except DiskFullError:
         raise
@@ -145,7 +145,7 @@ def fetch_data_set(source: str) -> Path:
 
     videos = [f"*{spelling}" for suffix in SUFFIXES for spelling in (suffix, suffix.upper())]
     wanted, (repository, revision) = [*videos, "*metadata.*", "own_shots.json"], _split(source)
-    with reaching_hub(f"The data set {source} could not be fetched"):
+    with hub_errors(f"The data set {source} could not be fetched"):
         folder = snapshot_download(
             repository, repo_type="dataset", revision=revision, allow_patterns=wanted
         )
@@ -159,7 +159,7 @@ def upload(
 ) -> None:
     """Commits files under their paths in the repository, in order and in batches.
 
-    Call it inside `reaching_hub`. If it fails, the earlier batches stay on the Hub.
+    Call it inside `hub_errors`. If it fails, the earlier batches stay on the Hub.
     """
     from huggingface_hub import CommitOperationAdd
 
@@ -183,13 +183,13 @@ def upload(
 
 
 @contextmanager
-def reaching_hub(failure: str) -> Iterator[None]:
+def hub_errors(failure: str) -> Iterator[None]:
     """Turns the client's errors into one sentence, and lets no request wait for ever."""
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     _set_timeouts()
     try:
-        with naming_a_full_disk():
+        with disk_full_errors():
             yield
     except DiskFullError:
         raise
@@ -233,10 +233,10 @@ def _answer(error: "HfHubHTTPError") -> str:
 def _one_line(text: str) -> str:
     from huggingface_hub import get_token
 
-    return textwrap.shorten(hidden(text, get_token()), 500).rstrip(".")
+    return textwrap.shorten(redact_token(text, get_token()), 500).rstrip(".")
 
 
-def hidden(text: str, token: str | None) -> str:
+def redact_token(text: str, token: str | None) -> str:
     """Replace the token in a server's or a library's words, so that they may be logged."""
     return text.replace(token, "[token]") if token else text
 

@@ -20,7 +20,7 @@ def track(items: Collection[Item], step: str, progress: Progress) -> Iterator[It
         yield item
 
 
-class Printed:
+class ProgressPrinter:
     """A callback that prints each step, and each quarter of it, to standard error."""
 
     def __init__(self) -> None:

@@ -52,7 +52,7 @@ def read_clock(typed: str) -> float:
     return sum(float(part) * 60.0**place for place, part in enumerate(parts))
 
 
-def first_fault(error: "ValidationError") -> str:
+def describe_invalid(error: "ValidationError") -> str:
     """Say where and how a validation failed, in words that follow "is wrong"."""
     fault = error.errors()[0]
     place = ".".join(map(str, fault["loc"]))

@@ -11,7 +11,15 @@ from huggingface_hub import HfApi, constants, get_hf_file_metadata
 
 from cricshot.cli.main import main
 from cricshot.errors import DiskFullError, ModelError, ServiceError
-from cricshot.hub import CONFIG, WEIGHTS, cached_first, fetch_model, is_hub_id, reaching_hub, upload
+from cricshot.hub import (
+    CONFIG,
+    WEIGHTS,
+    fetch_model,
+    fetch_pretrained,
+    hub_errors,
+    is_hub_id,
+    upload,
+)
 from tests.disks import room_for
 
 
@@ -95,7 +103,7 @@ def test_a_cached_commit_is_found_without_importing_the_client(
     monkeypatch.setenv(variable, str(tmp_path / "cache"))
     script = (
         "import sys; sys.modules['huggingface_hub'] = None; from cricshot import hub;"
-        f"print(hub.cached_first('club/toy', 'It', '{folder.name}'))"
+        f"print(hub.fetch_pretrained('club/toy', 'It', '{folder.name}'))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{folder}\n"
 
@@ -132,14 +140,14 @@ def test_an_update_that_finds_no_room_leaves_the_last_model_in_use(hub, toy):
 @pytest.mark.parametrize("name", ["../../etc", "/etc", "hf-hub:club/toy", "a/b/c", ""])
 def test_a_backbone_that_is_no_hub_id_is_named_and_not_asked_for(hub, name):
     with pytest.raises(ModelError):
-        cached_first(name, "The backbone")
+        fetch_pretrained(name, "The backbone")
     assert hub.requests == []
 
 
 @pytest.mark.parametrize("token", ["hf_secret", "hf_secret\x0b!", "hf_secret\N{EM DASH}"])
 def test_no_error_shows_the_token(hub, monkeypatch, token):
     monkeypatch.setenv("HF_TOKEN", token)
-    with pytest.raises(ServiceError, match="your token") as raised, reaching_hub("It failed"):
+    with pytest.raises(ServiceError, match="your token") as raised, hub_errors("It failed"):
         HfApi().create_repo("club/ours")
     assert "hf_secret" not in "".join(traceback.format_exception(raised.value))
 

@@ -44,9 +44,9 @@ def test_a_job_is_saved_while_somebody_reads_it(store, refuse):
 
 
 def test_a_file_is_read_while_it_is_replaced(tmp_path, refuse):
-    files.write_whole(tmp_path / "state", "whole\n")
+    files.write_atomic(tmp_path / "state", "whole\n")
     refuse("read_bytes", 3)
-    assert files.read_whole(tmp_path / "state") == b"whole\n"
+    assert files.read_retrying(tmp_path / "state") == b"whole\n"
 
 
 @pytest.mark.parametrize("name", [".", "new"])
@@ -59,11 +59,11 @@ def test_a_folder_gets_its_name_while_a_virus_scanner_reads_it(tmp_path, refuse,
 
 
 def test_a_file_that_stays_open_is_named_and_kept(tmp_path, refuse, monkeypatch):
-    files.write_whole(tmp_path / "shots.csv", "old")
+    files.write_atomic(tmp_path / "shots.csv", "old")
     monkeypatch.setattr(files, "BUSY_S", 0.05)
     refuse("replace", sys.maxsize)
     with pytest.raises(PermissionError, match=r"another program has it open.*shots\.csv"):
-        files.write_whole(tmp_path / "shots.csv", "new")
+        files.write_atomic(tmp_path / "shots.csv", "new")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -11,7 +11,7 @@ from cricshot.analysis import Analysis
 from cricshot.batch.executor import Executor
 from cricshot.batch.worker import SharedFile, Worker, digest
 from cricshot.errors import CricShotError, VideoError
-from cricshot.files import content_id, read_whole, write_whole
+from cricshot.files import content_id, read_retrying, write_atomic
 from cricshot.models.registry import Classifier
 from cricshot.reports.explanation import draw_explanation, write_explanation
 from cricshot.video.files import videos_under
@@ -37,7 +37,7 @@ class ResultCache:
     def get(self, key: str, file: str) -> Analysis | None:
         """Return the answer under the name `file`, unless its explanation has been changed."""
         try:
-            kept = json.loads(read_whole(self._folder / f"{key}.json"))
+            kept = json.loads(read_retrying(self._folder / f"{key}.json"))
             if any(content_id(Path(path)) != sha for path, sha in kept["explanation"].items()):
                 return None
         except (OSError, ValueError):
@@ -54,7 +54,7 @@ class ResultCache:
             files = explanation.absolute().iterdir() if explanation else ()
             digests = {str(path): content_id(path) for path in files}
             kept = {"analysis": asdict(replace(analysis, file="")), "explanation": digests}
-            write_whole(self._folder / f"{key}.json", json.dumps(kept))
+            write_atomic(self._folder / f"{key}.json", json.dumps(kept))
         except OSError as error:
             self._is_writable = False
             logging.getLogger(__name__).warning("This run cannot be resumed: %s", error)

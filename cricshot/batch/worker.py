@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.extras import naming_a_missing_extra
-from cricshot.files import content_id, naming_a_full_disk
+from cricshot.files import content_id, disk_full_errors
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.wording import printable
 
@@ -117,7 +117,7 @@ def digest(*parts: str) -> str:
 def _as_one_files_error() -> Iterator[None]:
     """Whatever one odd file sets off in a library, the other files are still wanted."""
     try:
-        with naming_a_full_disk():
+        with disk_full_errors():
             yield
     except CricShotError:
         raise

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.errors import CricShotError, VideoError
 from cricshot.extras import require
-from cricshot.progress import Printed
+from cricshot.progress import ProgressPrinter
 from cricshot.wording import counted, percent, printable
 
 if TYPE_CHECKING:
@@ -160,7 +160,10 @@ def _audit(store: "Store", options: Namespace) -> None:
     from cricshot.dataset.duplicates import find_duplicates
     from cricshot.finetuning.label_issues import find_label_issues
 
-    duplicates, suspects = find_duplicates(store, Printed()), find_label_issues(store, Printed())
+    duplicates, suspects = (
+        find_duplicates(store, ProgressPrinter()),
+        find_label_issues(store, ProgressPrinter()),
+    )
     leaks = [pair for pair in duplicates if pair.leaks]
     if options.json:
         found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": suspects}

@@ -21,7 +21,7 @@ from cricshot.cli import (
 )
 from cricshot.errors import CricShotError
 from cricshot.extras import naming_a_missing_extra
-from cricshot.files import naming_a_full_disk
+from cricshot.files import disk_full_errors
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _NO_LIBRARIES = "OpenCV lacks system libraries. On Debian: apt install libgl1 libglib2.0-0"
@@ -60,7 +60,7 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser.parse_args(arguments)
     try:
-        with naming_a_full_disk(), naming_a_missing_extra("This command"):
+        with disk_full_errors(), naming_a_missing_extra("This command"):
             return int(options.run(options))
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush again at exit.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model, add_workers, executor_of, shot_named
 from cricshot.errors import CricShotError
-from cricshot.progress import Printed
+from cricshot.progress import ProgressPrinter
 from cricshot.wording import clock, counted, printable
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def run(options: Namespace) -> int:
                 if isinstance(shots, CricShotError):
                     raise shots
                 view = ShotListView.of(shots, chosen)
-                write_exports(folder, names, view, Printed())
+                write_exports(folder, names, view, ProgressPrinter())
             except CricShotError as error:
                 print(printable(f"cricshot: {video}: {error}"), file=sys.stderr)
             else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model, shot_named
 from cricshot.errors import CricShotError, VideoError
-from cricshot.files import replacing
+from cricshot.files import atomic_file
 
 if TYPE_CHECKING:
     from cricshot.arrays import Image
@@ -99,5 +99,5 @@ def _save(strips: "list[Image]", path: Path) -> None:
 
     if not strips:
         raise CricShotError(f"There are no key frames, so {path} was not written.")
-    with replacing(path) as partial:
+    with atomic_file(path) as partial:
         Pictures.fromarray(np.vstack(strips)).save(partial, "PNG")

@@ -7,7 +7,7 @@ from cricshot.cli.options import MODEL, add_data, add_training, clips_of, recipe
 from cricshot.errors import CricShotError
 from cricshot.extras import require
 from cricshot.files import check_unused
-from cricshot.progress import Printed
+from cricshot.progress import ProgressPrinter
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def _finetune(options: Namespace) -> int:
         load_snapshot(store, options.snapshot) if options.snapshot else record_snapshot(store)
     )
     parent = find_bundle(options.model, PARENT_FILES)
-    report = finetune(parent, snapshot, store.folder, options.out, Printed())
+    report = finetune(parent, snapshot, store.folder, options.out, ProgressPrinter())
     print(report.text())
     if not report.refusals:
         verdict = "was written, with the doubts above" if report.doubts else "passed"

@@ -14,7 +14,7 @@ from cricshot.cli.options import (
 )
 from cricshot.errors import CricShotError
 from cricshot.extras import require
-from cricshot.files import write_whole
+from cricshot.files import write_atomic
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
     clips = clips_of(options, where)
     search = Search(clips, options.split, options.trials, options.inner_folds, fixed, where)
     tuned = tune(architecture, start, search)
-    write_whole(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
+    write_atomic(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
     where.tidy()
     print(f"Wrote {options.out}. Give it to `cricshot train` or `evaluate` with --tuned.")
     return 0

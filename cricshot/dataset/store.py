@@ -20,7 +20,7 @@ from cricshot.dataset.labels import (
     now,
 )
 from cricshot.errors import DataError
-from cricshot.files import replacing
+from cricshot.files import atomic_file
 from cricshot.shots import Shot
 from cricshot.wording import counted, printable
 from cricshot.workspace import workspace_folder
@@ -266,7 +266,7 @@ class Store:
         # Nobody else is writing, so these are what a killed import left.
         for partial in self.path(clip).parent.glob(".*.partial"):
             partial.unlink()
-        with replacing(self.path(clip)) as partial:
+        with atomic_file(self.path(clip)) as partial:
             shutil.copyfile(file, partial)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from cricshot.errors import ModelError
-from cricshot.files import content_id, read_whole, write_whole
+from cricshot.files import content_id, read_retrying, write_atomic
 from cricshot.hub import WEIGHTS
 from cricshot.models.bundle import named_models
 from cricshot.models.config import Section
@@ -138,7 +138,7 @@ def record(result: Result, folder: Path) -> Path:
     """Save a result, in place of any earlier one of that model on those clips and that split."""
     parts = (quote(result.model, safe="")[:100], *["tuned"] * bool(result.tuning), result.split)
     path = folder / result.data_id / f"{'.'.join(parts)}.json"
-    write_whole(path, result.model_dump_json() + "\n")
+    write_atomic(path, result.model_dump_json() + "\n")
     return path
 
 
@@ -147,7 +147,7 @@ def read_results(folder: Path) -> list[Result]:
     results = []
     for path in sorted(folder.glob("*/*.json")):
         try:
-            results.append(Result.model_validate_json(read_whole(path)))
+            results.append(Result.model_validate_json(read_retrying(path)))
         except (OSError, ValidationError):
             logging.getLogger(__name__).warning("%s is damaged, or needs a newer CricShot.", path)
     return results

@@ -16,7 +16,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, Floats, Image, serialise
-from cricshot.files import content_id, replacing
+from cricshot.files import atomic_file, content_id
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.reader import read_clip
@@ -57,7 +57,7 @@ class FeatureCache:
 
     def __setitem__(self, key: str, arrays: Arrays) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self._folder / key) as partial:
+        with atomic_file(self._folder / key) as partial:
             partial.write_bytes(serialise(arrays))
 
     def get(self, key: str, compute: Callable[[], Arrays]) -> Arrays:

@@ -14,7 +14,7 @@ from cricshot.dataset.snapshot import Snapshot, current_snapshot
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import ModelError
 from cricshot.features.cache import digest, source_digest
-from cricshot.files import content_id, read_whole, write_whole
+from cricshot.files import content_id, read_retrying, write_atomic
 from cricshot.finetuning.class_selection import renamed_shots, teachable
 from cricshot.finetuning.data import collect_data
 from cricshot.models.bundle import find_bundle
@@ -62,7 +62,7 @@ def find_label_issues(store: Store, progress: Progress) -> list[LabelIssue]:
         return []
     if not (found := _kept(path, snapshot)):
         found = _check(snapshot, store.folder, progress)
-        write_whole(path, found.model_dump_json())
+        write_atomic(path, found.model_dump_json())
     clips, log = {clip.id: clip for clip in store.clips()}, logging.getLogger(__name__)
     if found.why_no_pose:
         log.warning("The labels were checked without pose, and less well. %s", found.why_no_pose)
@@ -76,7 +76,7 @@ def find_label_issues(store: Store, progress: Progress) -> list[LabelIssue]:
 def _kept(path: Path, snapshot: Snapshot) -> _Findings | None:
     """The last findings, unless a new check could find anything else."""
     try:
-        found = _Findings.model_validate_json(read_whole(path))
+        found = _Findings.model_validate_json(read_retrying(path))
     except (FileNotFoundError, ValidationError):
         return None
     if found.why_no_pose:

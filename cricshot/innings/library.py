@@ -10,7 +10,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from cricshot.errors import DataError
-from cricshot.files import content_id, move, replacing
+from cricshot.files import atomic_file, content_id, move
 from cricshot.innings.shot_list import DATABASE, ShotList, State, stamp_of
 from cricshot.video.reader import read_start_s
 from cricshot.video.source import open_source
@@ -60,7 +60,7 @@ class Library:
         shots = ShotList(self.folder / identity.id)
         kept = shots.folder / _KEPT
         if keep and not kept.is_file():
-            with replacing(kept) as partial:
+            with atomic_file(kept) as partial:
                 shutil.copyfile(video, partial)
         held = Path(_KEPT) if kept.is_file() else video.resolve()
         place = {"address": quote(os.fsencode(held)), "stamp": stamp_of(shots.folder / held)}

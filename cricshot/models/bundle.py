@@ -22,7 +22,7 @@ from cricshot.models.head import Gate, ShotHead
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
-from cricshot.wording import first_fault
+from cricshot.wording import describe_invalid
 
 ModelSource = str | os.PathLike[str]
 """A model's name, a folder, or a Hub id."""
@@ -184,7 +184,7 @@ def read_as(kind: type[Fields], folder: Path) -> Fields:
     try:
         return kind.model_validate(_read_fields(folder))
     except ValidationError as error:
-        raise ModelError(f"{folder / CONFIG} is wrong{first_fault(error)}.") from error
+        raise ModelError(f"{folder / CONFIG} is wrong{describe_invalid(error)}.") from error
 
 
 def _read_fields(folder: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from cricshot.errors import ModelError
-from cricshot.files import read_whole, write_whole
+from cricshot.files import read_retrying, write_atomic
 from cricshot.workspace import workspace_folder
 
 DEFAULT_MODEL = "cricshot"
@@ -35,7 +35,7 @@ def models_folder() -> Path:
 def events() -> list[Event]:
     path = _path()
     try:
-        return _History.model_validate_json(read_whole(path)).events
+        return _History.model_validate_json(read_retrying(path)).events
     except (FileNotFoundError, NotADirectoryError):
         return []
     except ValidationError as error:
@@ -110,7 +110,7 @@ def _editing(live: str | None = None) -> Iterator[list[Event]]:
         if live not in (None, now_live := _line(history.events)[-1]):
             raise ModelError(f"{now_live} is live now, and not {live}, so nothing was changed.")
         yield history.events
-        write_whole(_path(), history.model_dump_json(indent=1) + "\n")
+        write_atomic(_path(), history.model_dump_json(indent=1) + "\n")
 
 
 def _path() -> Path:

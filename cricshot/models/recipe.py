@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cricshot.errors import DataError
 from cricshot.models.config import Section, Share
-from cricshot.wording import first_fault
+from cricshot.wording import describe_invalid
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Section)
 SplitName = Literal["grouped", "random", "baseline-study"]
@@ -110,7 +110,11 @@ class Recipes(Section, Generic[AnyRecipe]):
         try:
             recipes = kind.model_validate(json.loads(file.read_bytes()))
         except ValueError as error:
-            why = first_fault(error) if isinstance(error, ValidationError) else ": it is not JSON"
+            why = (
+                describe_invalid(error)
+                if isinstance(error, ValidationError)
+                else ": it is not JSON"
+            )
             raise DataError(f"{file} is not this model's settings{why}.") from error
         if recipes.architecture != name:
             raise DataError(
@@ -162,7 +166,7 @@ def changed(recipe: AnyRecipe, changes: Mapping[str, object]) -> AnyRecipe:
     try:
         return type(recipe).model_validate(recipe.model_dump() | dict(changes))
     except ValidationError as error:
-        raise DataError(f"A setting is wrong{first_fault(error)}.") from error
+        raise DataError(f"A setting is wrong{describe_invalid(error)}.") from error
 
 
 def misfit(recipe: Section, default: Section) -> str:

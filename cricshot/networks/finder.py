@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.arrays import Arrays
-from cricshot.hub import WEIGHTS, cached_first
+from cricshot.hub import WEIGHTS, fetch_pretrained
 from cricshot.runtime.gpu import to_device, to_tensors, torch_engine
 from cricshot.runtime.graph import Engine
 
@@ -26,7 +26,9 @@ class FinderNetwork(nn.Module):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        start = cached_first(f"timm/{BACKBONE}", "The finder's backbone") if pretrained else None
+        start = (
+            fetch_pretrained(f"timm/{BACKBONE}", "The finder's backbone") if pretrained else None
+        )
         net = timm.create_model(BACKBONE, checkpoint_path=start and start / WEIGHTS)
         layers = dict(net.named_children())
         blocks = list(layers["blocks"].children())

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from pydantic import TypeAdapter, ValidationError
 
 from cricshot.errors import DataError
-from cricshot.files import content_id, move, naming_a_full_disk, read_whole, write_whole
+from cricshot.files import content_id, disk_full_errors, move, read_retrying, write_atomic
 from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
 from cricshot.reports.innings import (
@@ -49,7 +49,7 @@ class ExportFolder:
     def writing(self) -> Iterator[Path]:
         """Yield a place to write in. What it then holds takes over from the earlier exports."""
         with (
-            naming_a_full_disk(self._folder),
+            disk_full_errors(self._folder),
             TemporaryDirectory(dir=self._folder, prefix=".partial-") as place,
         ):
             yield Path(place)
@@ -58,7 +58,7 @@ class ExportFolder:
             old, manifest = self._old_files(), _read_manifest(self._folder)
             # Both versions are recorded first, so that a crash leaves no file unaccounted for.
             manifest |= {name: [*manifest.get(name, ())[-1:], sha] for name, sha in new.items()}
-            write_whole(self._folder / _MANIFEST, json.dumps(manifest))
+            write_atomic(self._folder / _MANIFEST, json.dumps(manifest))
             for path in old:
                 path.unlink()
             for name in new:
@@ -101,6 +101,6 @@ def is_export(video: Path) -> bool:
 def _read_manifest(folder: Path) -> dict[str, list[str]]:
     """Each export's name, and the hashes that it may have."""
     try:
-        return TypeAdapter(dict[str, list[str]]).validate_json(read_whole(folder / _MANIFEST))
+        return TypeAdapter(dict[str, list[str]]).validate_json(read_retrying(folder / _MANIFEST))
     except (FileNotFoundError, ValidationError):
         return {}

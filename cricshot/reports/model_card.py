@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 from cricshot.evaluation.results import Result
-from cricshot.files import write_whole
+from cricshot.files import write_atomic
 from cricshot.models.config import Config
 from cricshot.models.papers import PaperConfig
 from cricshot.reports.candidate import Report
@@ -34,8 +34,8 @@ def write_model_card(folder: Path, config: Config, result: Result) -> None:
         scores=score_tables(scores),
     )
     # The bundle is in place by now, and a card that was cut short could be published.
-    write_whole(folder / CARD, card)
-    write_whole(folder / EVALUATION, json.dumps(scores, indent=1) + "\n")
+    write_atomic(folder / CARD, card)
+    write_atomic(folder / EVALUATION, json.dumps(scores, indent=1) + "\n")
 
 
 def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
 from cricshot.errors import ModelError
-from cricshot.hub import CONFIG, WEIGHTS, reaching_hub
+from cricshot.hub import CONFIG, WEIGHTS, hub_errors
 from cricshot.models.memory import MEMORY
 from cricshot.models.registry import architecture_of
 from cricshot.reports.candidate import REPORT
@@ -25,7 +25,7 @@ def publish(folder: Path, repository: str, public: bool = False) -> str:
     if NO_TERMS.strip().encode() in (folder / CARD).read_bytes():
         raise ModelError(f"First write the clips' credit and terms at the end of {folder / CARD}.")
     api = HfApi()
-    with reaching_hub(f"{repository} could not be published"):
+    with hub_errors(f"{repository} could not be published"):
         created = api.create_repo(repository, private=not public, exist_ok=True)
         there = api.model_info(created.repo_id)
         if not there.private and not public:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from cricshot.dataset.examples import Example, load_corpus
 from cricshot.features.cache import FeatureCache
-from cricshot.files import write_whole
+from cricshot.files import write_atomic
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.technique import reference
@@ -89,4 +89,4 @@ def fit_reference(strokes: Iterable[Measured]) -> Reference:
 
 if __name__ == "__main__":
     fitted = fit_reference(measure_strokes(load_corpus(Path(sys.argv[1]))))
-    write_whole(reference.FILE, reference.reference_text(fitted))
+    write_atomic(reference.FILE, reference.reference_text(fitted))

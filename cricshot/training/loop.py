@@ -26,7 +26,7 @@ from torch.utils.data import DataLoader, Sampler, TensorDataset
 from tqdm import tqdm
 
 from cricshot.errors import CricShotError
-from cricshot.files import replacing, write_whole
+from cricshot.files import atomic_file, write_atomic
 from cricshot.runtime.gpu import hiding_gpus
 from cricshot.training.run import ALONE, Run
 
@@ -298,7 +298,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     """Writes a checkpoint whole or not at all, so that a full disk keeps the last one."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
+        with atomic_file(Path(path)) as partial, partial.open("wb") as file:
             torch.save(checkpoint, file)
 
 
@@ -310,7 +310,7 @@ class _SharedFolderCheck(Callback):
 
     def on_fit_start(self, trainer: Trainer, task: LightningModule) -> None:
         if self._leads:
-            write_whole(self._marker, "")
+            write_atomic(self._marker, "")
         trainer.strategy.barrier()
         if not trainer.strategy.reduce_boolean_decision(self._marker.is_file()):
             raise CricShotError("Every node needs the same CRICSHOT_HOME, on a shared disk.")

@@ -12,7 +12,7 @@ import numpy as np
 from av.bitstream import BitStreamFilterContext
 
 from cricshot.errors import VideoError
-from cricshot.files import naming_a_full_disk
+from cricshot.files import disk_full_errors
 from cricshot.video.limits import SCAN_LIMITS
 from cricshot.video.reader import read_start_s
 from cricshot.video.source import main_stream, open_container, open_source, read_pictures
@@ -47,7 +47,7 @@ def write_stripped(source: Path, target: Path) -> Path:
     kind = kind if kind in _UNTIMED_FORMATS else _FORMAT_OF_CODEC.get(codec, "mp4")
     if codec in (*_KEEPS_UNIT, *_FILTER_OF_CODEC, *_FORMAT_OF_CODEC, "vp9"):
         copy = target.with_suffix(f".{kind}")
-        with suppress(av.FFmpegError, ValueError, VideoError), naming_a_full_disk(target.parent):
+        with suppress(av.FFmpegError, ValueError, VideoError), disk_full_errors(target.parent):
             _remux(source, copy, kind, start_s)
             if _same_pictures(source, copy):
                 return copy

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, Floats, Image
 from cricshot.errors import ModelError
-from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, cached_first
+from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_pretrained
 from cricshot.runtime.device import CPU, best_device
 from cricshot.runtime.graph import Engine, Graph, Value
 
@@ -45,7 +45,7 @@ class Backbone(BaseModel):
 
     def folder(self) -> Path:
         """Where its files are, once they have been fetched."""
-        return cached_first(self.hub_id, f"The backbone {self.hub_id}", self.revision)
+        return fetch_pretrained(self.hub_id, f"The backbone {self.hub_id}", self.revision)
 
 
 class Encoder:

@@ -9,7 +9,7 @@ import pytest
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance
 from cricshot.features.stream import StreamSetup
-from cricshot.hub import CONFIG, WEIGHTS, cached_first
+from cricshot.hub import CONFIG, WEIGHTS, fetch_pretrained
 from cricshot.models.bundle import SHIPPED, load_bundle
 from cricshot.models.papers.classifier import build_stem
 from cricshot.models.registry import read_model_config
@@ -42,11 +42,11 @@ def revisions_asked(hub, load):
 def test_the_pinned_commit_is_used_after_a_newer_one_and_offline(hub):
     hub.files[f"models/{DINO}"] = {CONFIG: b"{}", WEIGHTS: b"newer"}
     hub.earlier[f"models/{DINO}", DINO_COMMIT] = {CONFIG: b"{}", WEIGHTS: b"pinned"}
-    assert (cached_first(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
+    assert (fetch_pretrained(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
     with pytest.raises(ModelError, match=f"It has no revision {OTHER}"):
-        cached_first(DINO, "It", OTHER)
+        fetch_pretrained(DINO, "It", OTHER)
     hub.close()
-    assert (cached_first(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
+    assert (fetch_pretrained(DINO, "It") / WEIGHTS).read_bytes() == b"pinned"
 
 
 @pytest.mark.parametrize("named", [None, OTHER])

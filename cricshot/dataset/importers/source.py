@@ -17,7 +17,7 @@ from cricshot.dataset.importers.tables import VideoLocator, read_csv_list
 from cricshot.dataset.label_studio import read_export
 from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import DataError, DiskFullError
-from cricshot.files import naming_a_full_disk
+from cricshot.files import disk_full_errors
 from cricshot.hub import fetch_data_set, is_hub_id
 from cricshot.wording import printable
 
@@ -138,7 +138,7 @@ def _extract(archive: ZipFile, member: ZipInfo, folder: Path) -> str | None:
     try:
         if target.exists():
             return "the zip has another file of that name"
-        with naming_a_full_disk(folder):
+        with disk_full_errors(folder):
             archive.extract(member, folder)
     except NotImplementedError:
         return f"it is packed in a way that cannot be read. {_UNPACK_IT}"

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.errors import ModelError
-from cricshot.hub import WEIGHTS, cached_first
+from cricshot.hub import WEIGHTS, fetch_pretrained
 from cricshot.models.papers import Pretrained
 from cricshot.models.recipe import Inflation, PaperRecipe
 from cricshot.shots import TECHNIQUE_FAULTS
@@ -148,7 +148,7 @@ def _blocks(
         return blocks
     subject = f"The backbone {hub_id}"
     try:
-        weights = load_file(cached_first(hub_id, subject, revision) / WEIGHTS)
+        weights = load_file(fetch_pretrained(hub_id, subject, revision) / WEIGHTS)
         network.load_state_dict(weights, strict=False, assign=True)
     except (OSError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"{subject} is not a {backbone.name} that loads.") from error
