@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-import httpx
-
 from cricshot.errors import DownloadError
 from cricshot.files import atomic_file, read_retrying
 from cricshot.workspace import workspace_folder
@@ -24,6 +22,8 @@ def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
     target = workspace_folder("downloads") / name
     if target.is_file() and is_valid(read_retrying(target)):
         return target
+    import httpx  # Slow to import, and seldom needed.
+
     try:
         content = _download(url)
     except httpx.HTTPStatusError as error:
@@ -43,6 +43,8 @@ def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
 
 
 def _download(url: str) -> bytes:
+    import httpx
+
     # certifi's authorities, as python.org's build for macOS has none; and the system's, as an
     # office's proxy signs with one of its own.
     trust = httpx.create_ssl_context()

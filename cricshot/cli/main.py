@@ -1,6 +1,8 @@
 """The ``cricshot`` command. Each command imports its machinery only when it runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -59,6 +61,8 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser.parse_args(arguments)
+    # Python would spend a tenth of a short command on collecting garbage as it exits.
+    atexit.register(gc.freeze)
     try:
         with disk_full_errors(), naming_a_missing_extra("This command"):
             return int(options.run(options))

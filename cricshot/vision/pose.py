@@ -3,12 +3,15 @@
 import hashlib
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
+from types import ModuleType
 
 import numpy as np
 
@@ -94,7 +97,8 @@ class PoseEstimator:
 def load_pose_estimator() -> PoseEstimator:
     """This process's estimator. Raises ModelError, naming the cause, where it cannot be had."""
     try:
-        import mediapipe.tasks.python  # noqa: F401
+        with _deferring_pyplot():
+            import mediapipe.tasks.python  # noqa: F401
     except ImportError as error:
         state = "is not installed" if error.name == "mediapipe" else f"did not load ({error})"
         raise ModelError(f"MediaPipe {state}.") from error
@@ -110,6 +114,24 @@ def load_pose_estimator() -> PoseEstimator:
 def _estimator(model: bytes, process: int) -> PoseEstimator:
     """A forked process has none of its parent's threads, and so gets an estimator of its own."""
     return PoseEstimator(model)
+
+
+@contextmanager
+def _deferring_pyplot() -> Iterator[None]:
+    """MediaPipe imports pyplot, a sixth of a command's time, for one function that we do not call.
+
+    It gets a module that imports the real one when it is first used.
+    """
+    deferred = ModuleType("matplotlib.pyplot")
+    names = () if "matplotlib" in sys.modules else ("matplotlib", deferred.__name__)
+    vars(deferred)["pyplot"] = deferred
+    sys.modules.update(dict.fromkeys(names, deferred))
+    try:
+        yield
+    finally:
+        for name in names:
+            del sys.modules[name]
+        vars(deferred)["__getattr__"] = lambda part: getattr(import_module(deferred.__name__), part)
 
 
 @contextmanager

@@ -135,7 +135,7 @@ def test_a_first_answer_is_quiet_and_imports_nothing_slow_and_starts_no_telemetr
         text=True,
         check=True,
     )
-    slow = {"gradio", "pandas", "scipy", "sklearn", "torch"}
+    slow = {"gradio", "matplotlib", "pandas", "scipy", "sklearn", "torch"}
     assert "onnxruntime" in (loaded := set(done.stdout.split()))
     assert not slow & loaded
     assert done.stderr == ""
