@@ -5,13 +5,14 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import av
+import numpy as np
 import pytest
-import torch
 
 from annotation import hub_job
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.errors import ServiceError
 from cricshot.finetuning.class_selection import store_rows
+from cricshot.hub import CONFIG
 from cricshot.models.bundle import find_bundle
 from cricshot.models.memory import MEMORY, load_memory, remembered_clips, save_memory
 from cricshot.progress import silent
@@ -28,6 +29,7 @@ def job(store, tmp_path):
     take(store, tmp_path / "Chepauk", group="Bilal's nets")
     snapshot, parent = current_snapshot(store), tmp_path / "parent"
     parent.mkdir()
+    shutil.copy(find_bundle("cricshot") / CONFIG, parent)
     memory = load_memory(find_bundle("cricshot")).pick([0, 1])
     save_memory(replace(memory, clips=(memory.clips[0], store_rows(snapshot, ())[0])), parent)
 
@@ -45,7 +47,8 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
         seen["before"], seen["rows"] = remembered_clips(parent), store_rows(snapshot, ())
         seen["videos"] = [media / entry.file for entry in snapshot.entries]
         out.mkdir()
-        shutil.copy(parent / MEMORY, out)
+        for name in (CONFIG, MEMORY):
+            shutil.copy(parent / name, out)
         report = Report(name=out.name, parent="parent", snapshot=snapshot.id, store_clips=2)
         (out / REPORT).write_text(report.model_dump_json())
 
@@ -72,7 +75,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     assert seen["before"][1] == seen["rows"][0] == store_rows(job.snapshot, ())[0]
     before, after = load_memory(job.parent), load_memory(job.out)
     assert after.clips == before.clips
-    torch.testing.assert_close(after.batch, before.batch, rtol=0, atol=0)
+    np.testing.assert_equal(after.batch, before.batch)
 
 
 def test_the_hubs_refusal_is_passed_on_and_the_clips_are_taken_off(job, hub):
