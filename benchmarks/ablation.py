@@ -12,6 +12,7 @@ from cricshot.models.shot_model import fuse
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.dataset.folds import FOLDS
+from cricshot.evaluation.bundles import fold_pipelines, viewed_corpus
 from cricshot.evaluation.scoring import Answer, macro_f1, top1
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import STREAMS
@@ -19,7 +20,6 @@ from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.recipe import Recipe
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
-from cricshot.training.evaluate import fold_pipelines, viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.train import held_out
 

@@ -20,11 +20,11 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import Backbone, Preprocessing
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
-from cricshot.training.evaluate import fold_pipelines
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import to_batch
 

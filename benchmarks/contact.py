@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.models.bundle import find_bundle
-from cricshot.training.evaluate import fold_pipelines
 from cricshot.training.fit_finder import HELD_OUT_FOLD
 from cricshot.video.reader import read_clip
 

@@ -14,11 +14,11 @@ from cricshot.vision.motion import FINE_GRID, motion_grids
 from scipy.stats import wilcoxon
 
 from cricshot.dataset.examples import load_corpus
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.explain.gradcam import grad_cam
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
-from cricshot.training.evaluate import fold_pipelines
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import crop
 

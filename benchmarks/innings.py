@@ -14,11 +14,11 @@ from cricshot.training.traces import Tracer
 from reels import fillers_of, running_order, splice, strokes_of
 
 from cricshot.dataset.examples import load_corpus
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
 from cricshot.models.bundle import find_bundle
 from cricshot.reports.scores import markdown_table
-from cricshot.training.evaluate import fold_pipelines
 from cricshot.video.reader import read_clip
 
 LENGTH_S, REPLAY_SHARE = 600, 0.12

@@ -31,13 +31,13 @@ from annotation.sync import SyncResult
 from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.label_studio import SHOT
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.finetuning.replay import first_memory
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
-from cricshot.training.evaluate import fold_pipelines
 from cricshot.training.fit_shots import Recipe, fit_shots
 
 LEAST_CLIPS, TAUGHT, MOST_OF_A_GROUP = 50, 15, 3

@@ -14,15 +14,15 @@ import torch
 
 from cricshot.dataset.examples import load_corpus, load_example_set
 from cricshot.errors import ModelError
+from cricshot.evaluation.bundles import viewed_corpus
 from cricshot.evaluation.cross_validation import Split
+from cricshot.features.cache import Shelf
 from cricshot.models.bundle import find_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers import PaperConfig
 from cricshot.models.papers.classifier import build_stem, to_input
 from cricshot.models.recipe import Recipe, changed
 from cricshot.models.registry import architectures
-from cricshot.features.cache import Shelf
-from cricshot.training.evaluate import viewed_corpus
 from cricshot.training.fit_shots import fit_shots, stream_logits
 from cricshot.training.papers import Feed, fit_paper, outputs
 from cricshot.training.run import ALONE, Run

@@ -47,7 +47,7 @@ class StrokeArchitecture(Architecture[Recipe]):
         return train_and_score(self, clips, recipes, out, run)
 
     def evaluate(self, folder: Path, data: Path) -> "Result":
-        from cricshot.training.evaluate import evaluate_bundle
+        from cricshot.evaluation.bundles import evaluate_bundle
 
         return evaluate_bundle(self, folder, data)
 

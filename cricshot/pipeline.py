@@ -21,6 +21,7 @@ from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
 from cricshot.models.config import Config
 from cricshot.models.head import Batch, fuse, probabilities
 from cricshot.models.history import live_model
+from cricshot.models.registry import Classifier
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
 from cricshot.vision.spotter import TrackFeatures
@@ -194,6 +195,21 @@ class Pipeline:
             dict(zip(self.labels, maps, strict=True)),
             in_frame(poses, window.squares),
         )
+
+
+def as_stroke_finder(classifier: Classifier) -> Pipeline | None:
+    """The model's stages if it finds the striker and the stroke, and otherwise None."""
+    return classifier if isinstance(classifier, Pipeline) else None
+
+
+def stroke_finder(classifier: Classifier) -> Pipeline:
+    """The model's stages, for work that needs a stroke. Raises `ModelError` if it finds none."""
+    if not (pipeline := as_stroke_finder(classifier)):
+        raise ModelError(
+            f"{classifier.name} reads a whole clip and finds no stroke, so it cannot scan or "
+            "measure technique. Use a model that does, such as cricshot."
+        )
+    return pipeline
 
 
 def load_pipeline(model: ModelSource | None = None) -> Pipeline:

@@ -64,8 +64,8 @@ class LocalWorker:
     @classmethod
     def load(cls, source: "ModelSource | None") -> Self:
         """Load a model by its name, folder or Hub id. None stands for the live one."""
-        from cricshot.classifier import stroke_finder
         from cricshot.models.registry import find_model, load_model
+        from cricshot.pipeline import stroke_finder
 
         with naming_a_missing_extra("This model"):
             classifier = load_model(folder := find_model(source))

@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,8 +33,9 @@ def add_options(parser: ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar=MODEL,
-        help="a paper's model, which is trained for each split, or a bundle (default: the "
-        "shipped one; with --split baseline-study, the ten in that study's table)",
+        help="a paper's model, which is trained for each split, or a bundle (default: the live "
+        "one; on the data folder, the shipped one; with --split baseline-study, the ten in that "
+        "study's table)",
     )
     add_split(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each model")
@@ -47,14 +49,15 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from cricshot.dataset.examples import is_data_folder
     from cricshot.evaluation.results import own_results, record
-    from cricshot.models.history import DEFAULT_MODEL
+    from cricshot.models.history import DEFAULT_MODEL, live_model
     from cricshot.models.registry import architectures
     from cricshot.reports.scores import comparison_table, result_tables
 
     studied = [name for name, model in architectures().items() if model.rerun is not None]
-    names = options.model or (studied if options.split == "baseline-study" else [DEFAULT_MODEL])
-    require("train", "Evaluating")
+    ours = DEFAULT_MODEL if is_data_folder(options.data) else live_model()
+    names = options.model or (studied if options.split == "baseline-study" else [ours])
     where = run_of(options)
     clips = cache(partial(clips_of, options, where))
     # Every mistake in the command is found before the first model is trained.
@@ -84,10 +87,14 @@ def _scorer(
     name: str, options: Namespace, where: "Run", clips: Callable[[], "ExampleSet"]
 ) -> Callable[[], "Result | None"]:
     """Check what was asked of one model, and return the work that scores it."""
-    from cricshot.evaluation.cross_validation import cross_validate
+    from cricshot.models.bundle import find_bundle
+    from cricshot.models.memory import PARENT_FILES
     from cricshot.models.registry import architecture_of, architectures, find_model
 
     if (named := architectures().get(name)) and not named.evaluates_bundles:
+        require("train", f"Scoring {name}")
+        from cricshot.evaluation.cross_validation import cross_validate
+
         recipes = recipes_of(options, named)
         return lambda: cross_validate(named, recipes, clips(), options.split, where)
     folder = find_model(name)
@@ -102,4 +109,7 @@ def _scorer(
             f"{name} is scored as it is, and is not trained again: --split, --set, --tuned, "
             "--devices and --nodes are for the papers' models."
         )
+    # Of a model on the Hub, fetch the memory too, which shows the clips that it learnt from.
+    with suppress(ModelError):
+        folder = find_bundle(name, PARENT_FILES)
     return partial(architecture.evaluate, folder, options.data)

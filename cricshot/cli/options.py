@@ -65,7 +65,7 @@ def add_data(parser: ArgumentParser, required: bool = True) -> None:
         type=Path,
         required=required,
         metavar="DIR",
-        help="the folder that holds clips.csv; for a paper's model, also a folder for each label",
+        help="labelled clips: a folder for each label, or the data folder with its clips.csv",
     )
 
 

@@ -43,8 +43,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.classifier import stroke_finder
     from cricshot.models.registry import load_model
+    from cricshot.pipeline import stroke_finder
     from cricshot.reports.technique import as_text
     from cricshot.technique.result import Comparison
     from cricshot.technique.study import Known

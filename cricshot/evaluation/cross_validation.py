@@ -1,20 +1,19 @@
 """The one cross-validation: split the clips, train without each part, and score the answers."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
 from cricshot.dataset.examples import Example, ExampleSet
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
-from cricshot.evaluation.results import Result, SideTask
-from cricshot.evaluation.scoring import Answer, score, timing
+from cricshot.evaluation.results import Result
+from cricshot.evaluation.scoring import fold_name, score_folds
 from cricshot.models.recipe import AnyRecipe, Recipes, SplitName
-from cricshot.models.registry import Architecture, FoldModel
+from cricshot.models.registry import Architecture
 
 if TYPE_CHECKING:
     from cricshot.training.run import Run
@@ -54,53 +53,6 @@ def cross_validate(
     hardware = run.hardware() + f", {run.precision}" * (run.precision != "32-true")
     tests = {split.name: split.test for split in parts}
     return score_folds(architecture, recipes, clips, kind, tests, models, hardware)
-
-
-def score_folds(
-    architecture: Architecture[AnyRecipe],
-    recipes: Recipes[AnyRecipe],
-    clips: ExampleSet,
-    kind: SplitName,
-    tests: Mapping[str, Sequence[Example]],
-    models: Sequence[FoldModel],
-    hardware: str = "",
-) -> Result:
-    """Make one result of each split's test clips, and the model trained without them."""
-    answers = {
-        name: list(map(Answer.of, test, model.analyses))
-        for (name, test), model in zip(tests.items(), models, strict=True)
-    }
-    budget = models[0].budget.format(*map(_span, zip(*(m.counts for m in models), strict=True)))
-    if minutes := sum(model.seconds or 0 for model in models) / 60:
-        budget += f"; {f'{minutes:.0f}' if minutes >= 1 else 'under 1'} min on {hardware}"
-    side_tasks = {}
-    for task in models[0].side_tasks:
-        if marks := [mark for model in models for mark in model.side_tasks[task]]:
-            accuracy, majority = np.mean(marks, axis=0)
-            side_tasks[task] = SideTask(clips=len(marks), accuracy=accuracy, majority=majority)
-    return Result(
-        model=architecture.name,
-        architecture=architecture.name,
-        data=clips.name,
-        data_id=clips.id,
-        split=kind,
-        notes=clips.notes,
-        scores=score(answers),
-        timing=timing(models[-1].load(), clips.scored),
-        budget=budget,
-        departures=(*architecture.departures, *recipes.departures(architecture.recipe)),
-        tuning=recipes.tuning,
-        settings={name: recipes.of(name).model_dump(exclude_none=True) for name in tests},
-        side_tasks=side_tasks,
-    )
-
-
-def _span(values: Sequence[int]) -> str:
-    return f"{min(values)}" if min(values) == max(values) else f"{min(values)} to {max(values)}"
-
-
-def fold_name(fold: int) -> str:
-    return f"fold {fold}"
 
 
 def splits(clips: ExampleSet, kind: SplitName) -> list[Split]:

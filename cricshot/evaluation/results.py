@@ -24,10 +24,13 @@ from cricshot.workspace import workspace_folder
 SHIPPED_RESULTS = Path(__file__).with_name("recorded")
 NOT_TRAINED = "not trained"
 CLAIM = "its paper's claim, on other data"
-SPLITS: dict[SplitName, str] = {
+ResultSplit = SplitName | Literal["unseen"]
+"""A kind of cross-validation, or ``unseen``: a trained model on clips that are new to it."""
+SPLITS: dict[ResultSplit, str] = {
     "grouped": "grouped folds",
     "random": "random folds",
     "baseline-study": "70/15/15 split",
+    "unseen": "unseen clips",
 }
 _RESAMPLES = 2000
 
@@ -73,6 +76,9 @@ class Scores(Section):
     """How many are right and how many there are, in the order of the groups' names."""
     confusion: dict[str, dict[str, int]]
     """True label to answer to count."""
+    coverage: Figure | None = None
+    sure_accuracy: Figure | None = None
+    """The share of answers whose status is ``shot``, and the share of those that are right."""
     calibration_error: Figure | None
     reliability: list[Bin]
 
@@ -107,7 +113,7 @@ class Result(Section):
     data_id: str = Field(pattern=r"^[0-9a-f]+$")
     notes: tuple[str, ...] = ()
     """On the clips, such as that their matches are not known."""
-    split: SplitName
+    split: ResultSplit
     scores: Scores
     timing: Timing
     budget: str
@@ -116,6 +122,8 @@ class Result(Section):
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """For each split."""
     side_tasks: dict[str, SideTask] = Field(default_factory=dict)
+    unknown_labels: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """For each label that the model lacks, how often it gave each shot, or each other status."""
     stages: dict[str, Any] | None = None
     """Our model's further figures, as in its ``evaluation.json``."""
 
@@ -159,7 +167,7 @@ class Row:
 
     title: str
     architecture: Architecture[Any]
-    results: dict[SplitName, Result] = field(default_factory=dict)
+    results: dict[ResultSplit, Result] = field(default_factory=dict)
 
     @property
     def main(self) -> Result | None:

@@ -12,10 +12,20 @@ import numpy as np
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
-from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, SINGLES, Example
+from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, SINGLES, Example, ExampleSet
 from cricshot.dataset.folds import FOLDS
-from cricshot.evaluation.results import Accuracy, Bin, Rates, Scores, Timing
-from cricshot.models.registry import Classifier
+from cricshot.evaluation.results import (
+    Accuracy,
+    Bin,
+    Rates,
+    Result,
+    ResultSplit,
+    Scores,
+    SideTask,
+    Timing,
+)
+from cricshot.models.recipe import AnyRecipe, Recipes
+from cricshot.models.registry import Architecture, Classifier, FoldModel
 from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.runtime.threads import thread_count
 from cricshot.shots import NO_SHOT
@@ -49,6 +59,53 @@ class Answer:
         return self.guess is not None and self.guess == self.example.label
 
 
+def score_folds(
+    architecture: Architecture[AnyRecipe],
+    recipes: Recipes[AnyRecipe],
+    clips: ExampleSet,
+    kind: ResultSplit,
+    tests: Mapping[str, Sequence[Example]],
+    models: Sequence[FoldModel],
+    hardware: str = "",
+) -> Result:
+    """Make one result of each split's test clips, and the model trained without them."""
+    answers = {
+        name: list(map(Answer.of, test, model.analyses))
+        for (name, test), model in zip(tests.items(), models, strict=True)
+    }
+    budget = models[0].budget.format(*map(_span, zip(*(m.counts for m in models), strict=True)))
+    if minutes := sum(model.seconds or 0 for model in models) / 60:
+        budget += f"; {f'{minutes:.0f}' if minutes >= 1 else 'under 1'} min on {hardware}"
+    side_tasks = {}
+    for task in models[0].side_tasks:
+        if marks := [mark for model in models for mark in model.side_tasks[task]]:
+            accuracy, majority = np.mean(marks, axis=0)
+            side_tasks[task] = SideTask(clips=len(marks), accuracy=accuracy, majority=majority)
+    return Result(
+        model=architecture.name,
+        architecture=architecture.name,
+        data=clips.name,
+        data_id=clips.id,
+        split=kind,
+        notes=clips.notes,
+        scores=score(answers),
+        timing=timing(models[-1].load(), clips.scored),
+        budget=budget,
+        departures=(*architecture.departures, *recipes.departures(architecture.recipe)),
+        tuning=recipes.tuning,
+        settings={name: recipes.of(name).model_dump(exclude_none=True) for name in tests},
+        side_tasks=side_tasks,
+    )
+
+
+def _span(values: Sequence[int]) -> str:
+    return f"{min(values)}" if min(values) == max(values) else f"{min(values)} to {max(values)}"
+
+
+def fold_name(fold: int) -> str:
+    return f"fold {fold}"
+
+
 def score(by_split: Mapping[str, Sequence[Answer]]) -> Scores:
     """Score the answers of all splits together."""
     answers = [answer for part in by_split.values() for answer in part]
@@ -72,6 +129,8 @@ def score(by_split: Mapping[str, Sequence[Answer]]) -> Scores:
         by_split={name: top1(part) for name, part in by_split.items()},
         by_group=[(sum(a.right for a in group), len(group)) for group in _groups(answers)],
         confusion=confusion(answers),
+        coverage=_share([answer.status == "shot" for answer in answers]),
+        sure_accuracy=_share([answer.right for answer in answers if answer.status == "shot"]),
         calibration_error=gaps / sum(map(len, bins.values())) if bins else None,
         reliability=[
             Bin(clips=len(part), confidence=fmean(a.confidence for a in part), accuracy=top1(part))
@@ -191,8 +250,8 @@ def _figures(answers: Sequence[Answer]) -> dict[str, Any]:
         "top1_interval": list(scores.overall.interval),
         "macro_f1": scores.macro.f1,
         "macro_f1_interval": [round(end, 4) for end in interval(answers, macro_f1)],
-        "coverage": _share([answer.status == "shot" for answer in answers]),
-        "precision": _share([answer.right for answer in answers if answer.status == "shot"]),
+        "coverage": scores.coverage,
+        "precision": scores.sure_accuracy,
         "calibration_error": scores.calibration_error,
         "contact_found": _share([miss <= CONTACT_TOLERANCE_S for miss in misses]),
         "hand_found": _share([a.hand_is_right for a in answers if a.hand_is_right is not None]),

@@ -10,10 +10,11 @@ from cricshot.files import write_atomic
 from cricshot.models.config import Config
 from cricshot.models.papers import PaperConfig
 from cricshot.reports.candidate import Report
-from cricshot.reports.scores import score_tables
+from cricshot.reports.scores import result_tables, score_tables
 from cricshot.shots import missing_from
 
 _TEMPLATE = Path(__file__).with_name("model_card.md")
+_FOLDER_TEMPLATE = Path(__file__).with_name("folder_card.md")
 _TUNED_TEMPLATE = Path(__file__).with_name("tuned_card.md")
 _PAPER_TEMPLATE = Path(__file__).with_name("paper_card.md")
 _PUBLIC_TERMS = Path(__file__).with_name("public_terms.md")
@@ -24,14 +25,16 @@ CARD, EVALUATION = "README.md", "evaluation.json"
 
 def write_model_card(folder: Path, config: Config, result: Result) -> None:
     """Write our model's card, and ``evaluation.json`` with its figures and its weights' digest."""
-    scores = {"weights": result.weights} | (result.stages or {})
-    card = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(
+    scores = {"weights": result.weights} | (result.stages or result.scores.model_dump())
+    template = _TEMPLATE if result.stages else _FOLDER_TEMPLATE
+    card = Template(template.read_text(encoding="utf-8")).substitute(
         name=config.name,
         backbone=config.backbone.hub_id,
         known=", ".join(f"`{label}`" for label in config.labels),
         missing=", ".join(f"`{label}`" for label in missing_from(config.labels)) or "none",
         terms=_PUBLIC_TERMS.read_text(encoding="utf-8"),
-        scores=score_tables(scores),
+        own_terms=NO_TERMS,
+        scores=score_tables(scores) if result.stages else result_tables(result),
     )
     # The bundle is in place by now, and a card that was cut short could be published.
     write_atomic(folder / CARD, card)

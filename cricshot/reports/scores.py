@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from cricshot.evaluation.results import Accuracy, Board, Result, Scores
+from cricshot.evaluation.results import SPLITS, Accuracy, Board, Result, Scores
 from cricshot.models.registry import find_architecture
-from cricshot.wording import printable
+from cricshot.wording import counted, printable
 
 Table = tuple[Sequence[str], Sequence[Sequence[object]]]
 _NAMES = {
@@ -18,11 +18,14 @@ def result_tables(result: Result) -> str:
     """All that ``cricshot evaluate`` prints of one result."""
     scores, timing = result.scores, result.timing
     error = "unknown" if scores.calibration_error is None else f"{scores.calibration_error:.3f}"
+    by_split = f"; by split, {', '.join(map(_percent, scores.by_split.values()))}"
+    by_split *= len(scores.by_split) > 1
     parts = [
-        f"## {result.title}: {result.split} split of {printable(result.data)}",
-        f"Accuracy {scores.overall} on {scores.overall.clips} clips; by split, "
-        f"{', '.join(map(_percent, scores.by_split.values()))}. A clip takes "
-        f"{timing.seconds:.2f} s ({timing.hardware}). Training: {result.budget}.",
+        f"## {result.title}: {SPLITS[result.split]} of {printable(result.data)}",
+        f"Accuracy {scores.overall} on {counted(scores.overall.clips, 'clip')}{by_split}. "
+        f"{_verdicts(scores)}A clip takes {timing.seconds:.2f} s ({timing.hardware}). "
+        f"Training: {result.budget}.",
+        *map(printable, result.notes),
         markdown_table(*label_rows(scores)),
         markdown_table(*source_rows(scores)),
         f"### Calibration: an expected error of {error}",
@@ -35,7 +38,20 @@ def result_tables(result: Result) -> str:
     if result.stages:
         return "\n\n".join([*parts, score_tables(result.stages)])
     parts += ["### Confusion: labels (rows) and answers (columns)", _confusion(scores.confusion)]
+    if result.unknown_labels:
+        parts += [
+            "### Labels that it does not know, and its answers",
+            _confusion(result.unknown_labels),
+        ]
     return "\n\n".join(parts) + "\n"
+
+
+def _verdicts(scores: Scores) -> str:
+    if not scores.coverage:
+        return "" if scores.coverage is None else "It was sure of none. "
+    return (
+        f"It was sure of {scores.coverage:.1%}, and right in {scores.sure_accuracy:.1%} of those. "
+    )
 
 
 def label_rows(scores: Scores) -> Table:

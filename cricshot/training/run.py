@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-import torch
 from filelock import FileLock, Timeout
 
 from cricshot.errors import CricShotError
@@ -52,7 +51,7 @@ class Run:
     @contextmanager
     def resumable(self, title: str, *identity: str) -> Iterator[Self]:
         """Give the run a folder for checkpoints, which the same work finds again."""
-        key = digest(*(part.encode() for part in (*identity, self.precision)))[:16]
+        key = digest(*identity, self.precision)[:16]
         run = replace(self, folder=workspace_folder("runs") / key, title=title)
         assert run.folder
         if not run.leads:
@@ -73,6 +72,9 @@ class Run:
             shutil.rmtree(self.opened.pop(), ignore_errors=True)
 
     def hardware(self) -> str:
+        """What it trains on, in words."""
+        import torch  # Scoring our own model has a `Run` too, and needs no torch.
+
         if self.accelerator == "cuda":
             return f"{self.processes} x {gpu_name()}"
         return counted(self.processes * torch.get_num_threads(), "CPU thread")

@@ -61,14 +61,22 @@ def extract_strokes(
     spotters: Sequence[StrokeSpotter],
     extractor: FeatureExtractor,
     offsets_s: Sequence[float],
+    spot_unmarked: bool = False,
 ) -> list[ExampleStrokes]:
-    """Extract the strokes of the clips with a label or with no batting, by their fold's spotter."""
+    """Extract the strokes of the clips with a label or with no batting, by their fold's spotter.
+
+    With `spot_unmarked`, the spotter's contact stands for the mark in a clip that has none.
+    """
     strokes = []
     wanted = [c for c in clips if c.example.label or c.example.source == NOT_BATTING]
     for tracked in tqdm(wanted, "strokes", mininterval=10):
         example = tracked.example
         clip, spotter = CachedClip(example.path), spotters[example.fold]
         marked = tracked.marked_stroke(spotter) if example.label else None
+        if spot_unmarked and not example.has_stroke:
+            marked = spotter.localise(
+                tracked.tracks, None, example.marks.hand if example.marks else None
+            )
         features = [
             found and _compact(extractor.extract(clip, found.window(clip, offsets_s)))
             for found in (marked, spotter.localise(tracked.tracks))

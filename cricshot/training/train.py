@@ -1,11 +1,12 @@
-"""From a data folder to a bundle, and to its five twins that each leave one fold out."""
+"""Train our architecture: a bundle, and the five fold models that each leave one fold out."""
 
 import sys
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -14,9 +15,11 @@ from cricshot.arrays import Ints
 from cricshot.dataset.examples import Example, ExampleSet, examples_id, shots_to_learn
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
-from cricshot.evaluation.cross_validation import Split, fold_name
+from cricshot.evaluation.bundles import fold_pipelines, record_folds, score_fold_models
+from cricshot.evaluation.cross_validation import Split
 from cricshot.evaluation.results import own_results, record
-from cricshot.features.cache import source_digest
+from cricshot.evaluation.scoring import fold_name
+from cricshot.features.cache import digest, source_digest
 from cricshot.features.stream import newest_streams
 from cricshot.files import new_folder
 from cricshot.finetuning.replay import first_memory
@@ -38,23 +41,27 @@ from cricshot.reports.model_card import write_model_card
 from cricshot.reports.scores import result_tables
 from cricshot.runtime.gpu import to_arrays
 from cricshot.training.calibrate import calibrate
-from cricshot.training.evaluate import corpus_strokes, record_folds, score_fold_models
 from cricshot.training.fit_finder import HELD_OUT_FOLD, boxed_frames, fit_finder
-from cricshot.training.fit_gate import find_bystanders, fit_gate
+from cricshot.training.fit_gate import Bystanders, find_bystanders, fit_gate
 from cricshot.training.fit_shots import fit_shots
 from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.run import ALONE, Run
-from cricshot.training.strokes import ExampleStrokes, extract_strokes, track_examples
+from cricshot.training.strokes import ExampleStrokes, ExampleTracks, extract_strokes, track_examples
+from cricshot.video.files import listed
 from cricshot.vision.finder import StrikerFinder
+from cricshot.wording import counted
 
 HeldOut = tuple[Logits, Ints]
 """The streams' logits for clips that they were not trained on, and the right answers."""
+OfExample = TypeVar("OfExample", ExampleTracks, ExampleStrokes, Bystanders)
 _LEFT_OUT = (*FOLDS, None)
 """One model without each fold, and then one with them all."""
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained shot classifier, and its calibration on clips that it never saw."""
+
     head: ShotHead
     calibration: Calibration
 
@@ -67,10 +74,8 @@ def train_and_score(
     run: Run,
 ) -> str:
     """Train a bundle, score its fold models, and record that. Returns the scores as tables."""
-    if not clips.corpus:
-        raise DataError(f"{clips.name} has no clips.csv.")
     recipes.check_fair(clips.id, "grouped")
-    train(clips.corpus, out, recipes, run)
+    train(clips, out, recipes, run)
     if not run.leads:
         return ""
     result = score_fold_models(architecture, out, clips)
@@ -100,45 +105,63 @@ def _strokes(corpus: tuple[Example, ...]) -> list[ExampleStrokes]:
     return corpus_strokes(corpus, find_bundle(DEFAULT_MODEL))
 
 
-def train(examples: list[Example], out: Path, recipes: Recipes[Recipe], run: Run = ALONE) -> None:
-    labels = shots_to_learn(examples)
-    if len(labels) < 2 or {e.fold for e in examples if e.marks and e.label in labels} != {*FOLDS}:
-        raise DataError("Training needs two shots of ten clips, and marked clips in every fold.")
-    if unmarked := sum(bool(example.label) and not example.has_stroke for example in examples):
-        tqdm.write(
-            f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
-        )
-    inputs, seed = Inputs(streams=newest_streams()), recipes.whole.seed
+def corpus_strokes(corpus: Sequence[Example], folder: Path) -> list[ExampleStrokes]:
+    """The data folder's strokes, as marked and as the bundle's fold models spot them."""
+    pipelines = fold_pipelines(folder)
+    first = pipelines[0].bundle
+    return extract_strokes(
+        track_examples(corpus, first.finder),
+        [pipeline.bundle.spotter for pipeline in pipelines],
+        pipelines[0].extractor,
+        first.config.preprocessing.offsets_s,
+    )
+
+
+def train(clips: ExampleSet, out: Path, recipes: Recipes[Recipe], run: Run = ALONE) -> None:
+    """Write a bundle with its memory and its fold models.
+
+    Only the data folder has the marks that teach a finder, a spotter and a gate. For any other, the
+    shipped ones are used, and the shots are learnt from the strokes that they find.
+    """
+    examples, marked = clips.corpus or clips.scored, bool(clips.corpus)
+    labels = _marked_labels(examples) if marked else clips.labels
+    if recipes.whole.new_finder and not marked:
+        raise DataError("A new finder needs the data folder, whose clips have boxes.")
+    shipped, seed = load_bundle(find_bundle(DEFAULT_MODEL)), recipes.whole.seed
+    # The shipped gate reads the shipped backbone's tokens.
+    kept = {} if marked else shipped.config.model_dump(include={"backbone", "preprocessing"})
+    inputs = Inputs(streams=newest_streams(), **kept)
     extractor = inputs.extractor().complete()
     identity = (examples_id(examples), recipes.model_dump_json(), source_digest())
     with run.resumable(DEFAULT_MODEL, *identity) as run:
-        finder = (
-            _train_finder(examples, run.part("finder"), seed)
-            if recipes.whole.new_finder
-            else load_bundle(find_bundle(DEFAULT_MODEL)).finder
-        )
+        finder = shipped.finder
+        if recipes.whole.new_finder:
+            finder = _train_finder(examples, run.part("finder"), seed)
         tracked = track_examples(examples, finder)
         spotters = [
-            (
-                fit_spotter(
-                    [clip for clip in tracked if clip.example.fold != fold],
-                    seed=seed,
-                    run=run.part(f"spotter {_without({fold})}"),
-                )
+            fit_spotter(
+                _outside(tracked, fold), seed=seed, run=run.part(f"spotter {_without({fold})}")
             )
+            if marked
+            else shipped.spotter
             for fold in _LEFT_OUT
         ]
-        strokes = extract_strokes(tracked, spotters, extractor, inputs.preprocessing.offsets_s)
+        offsets_s = inputs.preprocessing.offsets_s
+        strokes = extract_strokes(tracked, spotters, extractor, offsets_s, spot_unmarked=not marked)
+        strokes = strokes if marked else _usable(strokes, labels)
         fitted = cross_fit(strokes, labels, inputs.streams, recipes, run)
         if not run.leads:
             return
-        bystanders, name = find_bystanders(examples, extractor), out.resolve().name
+        bystanders = find_bystanders(examples, extractor) if marked else []
+        gates = [
+            fit_gate(_outside(strokes, fold), _outside(bystanders, fold))
+            if marked
+            else shipped.gate
+            for fold in _LEFT_OUT
+        ]
+        name = out.resolve().name
         with new_folder(out) as whole:
-            for fold, spotter, fit in zip(_LEFT_OUT, spotters, fitted, strict=True):
-                gate = fit_gate(
-                    [clip for clip in strokes if clip.example.fold != fold],
-                    [found for found in bystanders if found.example.fold != fold],
-                )
+            for fold, spotter, fit, gate in zip(_LEFT_OUT, spotters, fitted, gates, strict=True):
                 config = Config(
                     name=name if fold is None else f"{name} without fold {fold}",
                     labels=labels,
@@ -149,6 +172,39 @@ def train(examples: list[Example], out: Path, recipes: Recipes[Recipe], run: Run
                 save_bundle(Bundle(config, finder, spotter, fit.head, gate), folder, fold is None)
             record_folds(whole, examples, recipes)
             save_memory(first_memory(strokes, load_bundle(whole)), whole)
+
+
+def _outside(clips: Sequence[OfExample], fold: int | None) -> list[OfExample]:
+    return [clip for clip in clips if clip.example.fold != fold]
+
+
+def _marked_labels(examples: list[Example]) -> tuple[str, ...]:
+    """The shots that the data folder's marks can teach."""
+    labels = shots_to_learn(examples)
+    if len(labels) < 2 or {e.fold for e in examples if e.marks and e.label in labels} != {*FOLDS}:
+        raise DataError("Training needs two shots of ten clips, and marked clips in every fold.")
+    if unmarked := sum(bool(example.label) and not example.has_stroke for example in examples):
+        tqdm.write(
+            f"{unmarked} labelled clips have no marked contact, so are only scored.", sys.stderr
+        )
+    return labels
+
+
+def _usable(strokes: Sequence[ExampleStrokes], labels: Sequence[str]) -> list[ExampleStrokes]:
+    """Check that a folder's clips show enough strokes, and name those that show none."""
+    if missed := [clip.example.path for clip in strokes if not clip.marked]:
+        clips = f"{counted(len(missed), 'clip')}, which will only be scored"
+        tqdm.write(f"No batter was found in {clips}: {listed(missed)}.", sys.stderr)
+    found = [clip.example for clip in strokes if clip.marked and clip.spotted]
+    if lost := sorted({*labels} - {example.label for example in found}):
+        raise DataError(f"No batter was found in any clip of: {listed(lost)}.")
+    if len({example.fold for example in found}) < len(FOLDS):
+        raise DataError("Training needs a clip with a batter in each of the five folds.")
+    # Sources are named in the memory, which may be published, and a folder's name is private.
+    return [
+        replace(clip, example=replace(clip.example, source=digest(clip.example.source)[:8]))
+        for clip in strokes
+    ]
 
 
 def cross_fit(

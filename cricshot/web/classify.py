@@ -8,11 +8,11 @@ from typing import Any
 import gradio as gr
 
 from cricshot.analysis import Analysis
-from cricshot.classifier import as_stroke_finder
 from cricshot.dataset.feedback import QueueFullError, suggest
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
+from cricshot.pipeline import as_stroke_finder
 from cricshot.shots import NO_SHOT, SHOTS, title
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.tracking import ClipDetections, Pointer

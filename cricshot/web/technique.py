@@ -9,8 +9,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from cricshot.arrays import Floats
-from cricshot.classifier import stroke_finder
 from cricshot.errors import CricShotError
+from cricshot.pipeline import stroke_finder
 from cricshot.reports.technique import CUES_CAVEAT, VIEWS
 from cricshot.shots import SHOTS, title
 from cricshot.technique.drawing import KEY_PHASES, picture

@@ -48,8 +48,8 @@ def test_fusion_cools_an_overconfident_stream_and_ignores_noise():
     torch.manual_seed(0)
     true_logits, noise = torch.randn(2, 4000, 4) * 2
     targets = torch.distributions.Categorical(logits=true_logits).sample()
-    logits = {"appearance": 4 * true_logits, "motion": noise}
-    fusion = fit_fusion(logits, targets, list(logits))
+    logits = {"appearance": 4 * true_logits.numpy(), "motion": noise.numpy()}
+    fusion = fit_fusion(logits, targets.numpy(), list(logits))
     assert fusion.weights == pytest.approx({"appearance": 0.25, "motion": 0}, abs=0.03)
 
 

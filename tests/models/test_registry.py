@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -206,3 +208,18 @@ def test_a_new_architecture_needs_only_to_be_registered(
     assert result["departures"] == ["frame=1, not 0"]
     assert "| toy, run here |" in printed("models", "--leaderboard")
     assert "toy: mean brightness\n  trained on: hook, lay up" in printed("models")
+
+
+def test_models_are_listed_without_torch_and_a_papers_says_what_it_needs():
+    program = (
+        "import sys; sys.modules.update(torch=None, sklearn=None); "
+        "import cricshot.evaluation.bundles; from cricshot.cli.main import main; "
+        "main(['models']); main(['models', '--leaderboard']); "
+        "main(['evaluate', '--data=.', '--model=kumar-lrcn'])"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert "sen-cnn-gru: a 9-layer CNN and a GRU\n" in done.stdout
+    assert "| efficientnet-gru (tuned) |" in done.stdout
+    assert "kumar-lrcn needs CricShot's train extra" in done.stderr

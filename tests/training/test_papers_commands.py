@@ -12,7 +12,7 @@ import cricshot
 from annotation.jobs import use_model
 from cricshot.cli.main import main
 from cricshot.errors import ModelError
-from cricshot.evaluation import cross_validation
+from cricshot.evaluation import scoring
 from cricshot.evaluation.results import recorded_boards
 from cricshot.models.bundle import find_bundle
 from cricshot.training import papers
@@ -51,7 +51,7 @@ def test_a_trained_model_is_listed_explains_and_is_published(command, tmp_path, 
 
 
 def test_what_is_scored_from_the_cache_is_what_a_user_gets(command, sport, monkeypatch):
-    seen, timing = {}, cross_validation.timing
+    seen, timing = {}, scoring.timing
 
     def compare(classifier, examples):
         for answer in seen["fold 4"]:
@@ -61,9 +61,9 @@ def test_what_is_scored_from_the_cache_is_what_a_user_gets(command, sport, monke
             )
         return timing(classifier, examples)
 
-    score = cross_validation.score
-    monkeypatch.setattr(cross_validation, "score", lambda parts: seen.update(parts) or score(parts))
-    monkeypatch.setattr(cross_validation, "timing", compare)
+    score = scoring.score
+    monkeypatch.setattr(scoring, "score", lambda parts: seen.update(parts) or score(parts))
+    monkeypatch.setattr(scoring, "timing", compare)
     printed = command("evaluate", "--json", model="efficientnet-gru", epochs=3, refit=True, batch=4)
     result = json.loads(printed.out)
     assert result["scores"]["overall"]["clips"] == 20
@@ -131,7 +131,7 @@ def test_a_search_resumes_and_its_settings_serve_only_their_own_split(
         ("kumar-lrcn", ["--precision=16-mixed", "--accelerator=cpu"], "needs a GPU"),
         ("kumar", [], "kumar is not an architecture. There are: cricshot, sen-"),
         ("kumar-lrcn", ["--new-finder"], "no setting 'new_finder'"),
-        ("cricshot", [], "has no clips.csv"),
+        ("cricshot", ["--new-finder"], "A new finder needs the data folder"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_trained(command, model, options, message):

@@ -10,10 +10,10 @@ import pytest
 import cricshot
 from cricshot.cli.main import main
 from cricshot.errors import DataError
+from cricshot.evaluation.bundles import check_folds, record_folds
 from cricshot.models.recipe import Recipe, Recipes
 from cricshot.runtime.gpu import to_arrays
 from cricshot.training import train
-from cricshot.training.evaluate import check_folds, record_folds
 from cricshot.training.fit_finder import BoxedFrame, augment, fit_finder
 from cricshot.vision.finder import StrikerFinder
 from tests import fakes

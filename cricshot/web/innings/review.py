@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import gradio as gr
 
-from cricshot.classifier import stroke_finder
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
 from cricshot.innings.entries import UNNAMED, Change, Edits, Entry, batter_name
 from cricshot.innings.scanner import add_stroke
 from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
+from cricshot.pipeline import stroke_finder
 from cricshot.shots import SHOTS, title
 from cricshot.similarity import alike_in_innings, alike_in_store
 from cricshot.video.excerpts import Span, write_excerpts

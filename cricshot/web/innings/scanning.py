@@ -7,10 +7,10 @@ from time import monotonic
 
 import gradio as gr
 
-from cricshot.classifier import as_stroke_finder, stroke_finder
 from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
+from cricshot.pipeline import as_stroke_finder, stroke_finder
 from cricshot.web.errors import error_message
 from cricshot.web.innings.layout import PANELS, InningsLayout, duration_words
 from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent

@@ -1,0 +1,99 @@
+"""Scoring and training our model on a user's folder of real clips."""
+
+import json
+import shutil
+
+import pytest
+
+import cricshot
+from cricshot.cli.main import main
+from cricshot.evaluation.results import recorded_boards
+from cricshot.models.bundle import SHIPPED
+from cricshot.models.memory import remembered_clips
+from cricshot.pipeline import Pipeline
+from tests import videos
+from tests.stores import take
+
+pytestmark = pytest.mark.usefixtures("pose_model")
+
+
+@pytest.fixture
+def command(store, capsys, monkeypatch):
+    monkeypatch.setattr("cricshot.evaluation.scoring.TIMED_CLIPS", 1)
+
+    def run(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def place(clip, path, new=True):
+    """A `new` copy has another hash, so that no memory holds it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(clip.read_bytes() + b"\0" * 4 * new)
+
+
+def test_each_clip_is_scored_by_a_model_that_never_saw_it_or_else_named(
+    command, clips_of, tmp_path, monkeypatch
+):
+    nets, pulls = tmp_path / "nets", clips_of("pull", 3)
+    place(pulls[0], nets / "Pull/final/seen.mp4", new=False)
+    place(pulls[1], nets / "Pull/final/beside.mp4")
+    place(*clips_of("cover_drive", 1), nets / "Cover Drive/new.mp4")
+    place(pulls[2], nets / "paddle/new.mp4")
+    (nets / "Pull/broken.mp4").write_text("not a video")
+    asked, analyse = {}, Pipeline.analyse
+
+    def spy(pipeline, clip, file):
+        asked.setdefault(file, pipeline.name)
+        return analyse(pipeline, clip, file)
+
+    monkeypatch.setattr(Pipeline, "analyse", spy)
+    result = json.loads(command("evaluate", "--data", nets, "--json").out)
+    fold = asked["Pull/final/seen.mp4"]
+    assert fold.startswith("cricshot without fold")
+    assert (asked["Pull/final/beside.mp4"], asked["Cover Drive/new.mp4"]) == (fold, "cricshot")
+    assert {name: row["clips"] for name, row in result["scores"]["by_label"].items()} == {
+        "cover_drive": 1,
+        "pull": 2,
+    }
+    assert result["unknown_labels"] == {"paddle": {"pull": 1}}
+    assert "Could not read Pull/broken.mp4" in result["notes"][0]
+    assert recorded_boards()[1].rows[0].title == "cricshot, run here"
+
+    tuned = shutil.copytree(SHIPPED / "cricshot", tmp_path / "tuned", ignore=lambda *_: ["folds"])
+    printed = command("evaluate", "--data", nets, "--model", tuned).out
+    assert "on 1 clip." in printed
+    assert "same match: Pull/final/beside.mp4, Pull/final/seen.mp4." in printed
+    shutil.rmtree(nets / "Cover Drive")
+    refusal = command("evaluate", "--data", nets, "--model", tuned, status=1).err
+    assert "No clip in" in refusal
+    assert "does not know them: paddle." in refusal
+
+
+def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
+    command, store, clips_of, tmp_path
+):
+    nets, club = tmp_path / "A. Player", tmp_path / "club"
+    for label in ("cover_drive", "pull"):
+        for number, clip in enumerate(clips_of(label, 5)):
+            place(clip, nets / label / f"day {number}/1.mp4")
+    videos.distinct(nets / "pull/day 0/empty.mp4", 0)
+    printed = command("train", "--data", nets, "--out", club, "--set=steps=11")
+    assert "No batter was found in 1 clip" in printed.err
+    assert len(remembered_clips(club)) == 10
+    assert b"A. Player" not in (club / "memory.safetensors").read_bytes()
+    assert "credit and terms" in command("publish", "a/b", "--model", club, status=1).err
+
+    result = json.loads(command("evaluate", "--data", nets, "--model", club, "--json").out)
+    recorded = json.loads((club / "evaluation.json").read_text())
+    assert recorded == result["scores"] | {"weights": result["weights"]}
+    assert (result["split"], result["scores"]["overall"]["clips"]) == ("grouped", 11)
+    assert result["scores"]["overall"]["accuracy"] > 0.7
+
+    new = clips_of("pull", 6)[-1]
+    assert cricshot.classify(new, club).shot == "pull"
+    take(store, new, label="pull")
+    command("train", "--model", club, "--out", tmp_path / "next")
+    assert len(remembered_clips(tmp_path / "next")) == 11
