@@ -3,13 +3,36 @@
 >>> import cricshot
 >>> cricshot.classify("clip.mp4").shot
 'pull'
+>>> cricshot.scan("innings.mp4").to_dataframe()
+>>> cricshot.measure("clip.mp4").to_dict()
 """
 
-from cricshot.api import classify
-from cricshot.errors import CricShotError
+from cricshot.api import Model, Scan, classify, embed, load, measure, scan
+from cricshot.errors import (
+    ArgumentError,
+    CricShotError,
+    MissingExtraError,
+    ModelError,
+    NoStrokeError,
+    VideoError,
+)
 from cricshot.hub import turn_off_telemetry
 
 __version__ = "0.2.0"
-__all__ = ["CricShotError", "classify"]
+__all__ = [
+    "ArgumentError",
+    "CricShotError",
+    "MissingExtraError",
+    "Model",
+    "ModelError",
+    "NoStrokeError",
+    "Scan",
+    "VideoError",
+    "classify",
+    "embed",
+    "load",
+    "measure",
+    "scan",
+]
 
 turn_off_telemetry()

@@ -6,12 +6,15 @@ Every time in it is in seconds as a player shows them, which is `Clip.player_tim
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
+from cricshot.vision.pixels import data_address
 from cricshot.vision.stroke import Hand, Stroke
 from cricshot.vision.tracking import Track
+from cricshot.wording import DOUBTS, not_sure, printable
 
 Status = Literal["shot", "uncertain", "no_shot", "error"]
 
@@ -58,6 +61,8 @@ class Analysis:
     """A unit vector, near those that the same model gives like strokes. Only ours give one."""
     explain: Callable[[], Evidence] | None = field(default=None, repr=False, compare=False)
     """Computes the `evidence`."""
+    key_frames: tuple[tuple[float, bytes], ...] = field(default=(), repr=False, compare=False)
+    """Each key frame's time, and a JPEG with the evidence on it. Only the Python API draws them."""
 
     @classmethod
     def failure(cls, file: str, model: str, error: CricShotError) -> Self:
@@ -88,3 +93,11 @@ class Analysis:
             "notes": list(self.notes),
         }
         return result | {"error": self.error} if self.status == "error" else result
+
+    def _repr_html_(self) -> str:
+        """Show the verdict, the key frames and the probabilities in a notebook."""
+        from cricshot.templating import Template
+
+        helpers = {helper.__name__: helper for helper in (data_address, not_sure, printable)}
+        template = Template(Path(__file__).with_suffix(".html"), DOUBTS=DOUBTS, **helpers)
+        return str(template.render(analysis=self))

@@ -39,3 +39,11 @@ class DownloadError(CricShotError):
 
 class MissingExtraError(CricShotError):
     """An optional part of CricShot, such as ``[train]``, is needed and is not installed."""
+
+
+class ArgumentError(CricShotError, ValueError):
+    """An argument is of the wrong kind or out of range. The message says what was expected."""
+
+
+class NoStrokeError(CricShotError):
+    """A clip shows no stroke, and what was asked for needs one."""

@@ -6,10 +6,8 @@ was added to its saved times. After a deliberate change of answers, record them 
     python tests/test_released_answers.py DATA_FOLDER
 """
 
-import io
 import json
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +16,6 @@ import numpy as np
 import pytest
 
 import cricshot
-from cricshot.cli.main import main
 
 SIMD = np.show_config("dicts")["SIMD Extensions"].get("found", [])
 SAVED_FILE = Path(__file__).with_name("released_answers.json")
@@ -42,16 +39,12 @@ def classified(clip):
 
 
 def scanned(clips, folder):
-    with redirect_stdout(io.StringIO()):
-        assert main(["scan", str(reel_of(clips, folder)), "--out", str(folder / "out")]) == 0
-    shots = json.loads((folder / "out/shots.json").read_text(encoding="utf-8"))
+    shots = cricshot.scan(reel_of(clips, folder)).to_dict()
     return [fields(row, ROW) for row in shots["strokes"] + shots["replays"]]
 
 
 def measured(clip):
-    with redirect_stdout(io.StringIO()) as printed:
-        assert main(["technique", str(clip), "--json"]) == 0
-    technique = json.loads(printed.getvalue())
+    technique = cricshot.measure(clip).to_dict()
     values = {measure["name"]: measure["value"] for measure in technique["measures"]}
     return fields(technique, TECHNIQUE) | {"measures": values}
 

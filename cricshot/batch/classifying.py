@@ -53,7 +53,9 @@ class ResultCache:
         try:
             files = explanation.absolute().iterdir() if explanation else ()
             digests = {str(path): content_id(path) for path in files}
-            kept = {"analysis": asdict(replace(analysis, file="")), "explanation": digests}
+            fields = asdict(analysis)
+            del fields["file"], fields["key_frames"]
+            kept = {"analysis": fields, "explanation": digests}
             write_atomic(self._folder / f"{key}.json", json.dumps(kept))
         except OSError as error:
             self._is_writable = False

@@ -231,7 +231,6 @@ class PoolExecutor:
 @contextmanager
 def local_processes(count: int) -> Iterator[list[Launcher]]:
     """Share this machine's cores and GPUs among `count` processes."""
-
     threads, gpus = max(1, thread_count() // count), gpu_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     cards = (visible.split(",") if visible else [*map(str, range(gpus))])[:gpus] or [""]

@@ -7,7 +7,7 @@ one. So a run resumes where it stopped on whichever worker, and corrections made
 import os
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from itertools import chain
 from pathlib import Path
@@ -21,7 +21,7 @@ from cricshot.innings.library import Identity, Library, identify
 from cricshot.innings.scanner import scan
 from cricshot.innings.shot_list import DATABASE, ShotList, State, StrokeRecord, stamp_of
 from cricshot.pipeline import Pipeline
-from cricshot.reports.export_folder import ExportFolder, is_export
+from cricshot.reports.export_folder import is_export
 from cricshot.video.files import videos_under
 
 Watch = Callable[[State, float], AbstractContextManager[Callable[[State], None]]]
@@ -32,11 +32,11 @@ _Change = tuple[Sequence[StrokeRecord] | None, dict[str, Any]]
 
 
 def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Choose the folder that each video is exported to, and return the videos by folder."""
+    """Find the videos, and choose the folder that each is exported to."""
     # Path.is_dir raises for a name that is too long or out of reach; the reader names the cause.
     folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
     if len(paths) == 1 and not folders:
-        return {out: paths[0]}
+        return {paths[0]: out}
     videos = []
     for path in paths:
         found = [v for v in videos_under(path) if not is_export(v)] if path in folders else [path]
@@ -47,31 +47,34 @@ def export_folders(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
     for video in {video.resolve(): video for video in videos}.values():
         tries = (f"{video.stem}-{number}" for number in range(2, len(videos) + 2))
         name = next(n for n in chain([video.stem], tries) if n.casefold() not in names)
-        names[name.casefold()] = out / name, video
+        names[name.casefold()] = video, out / name
     return dict(names.values())
 
 
 def scan_all(
-    executor: Executor, videos: Mapping[Path, Path], exports: list[str], watch: Watch
+    executor: Executor,
+    videos: Sequence[Path],
+    watch: Watch,
+    check: Callable[[Path], object] = lambda video: None,
 ) -> Iterator[ShotList | CricShotError]:
     """Yield each video's finished list, or its error, in order.
 
-    `videos` are by export folder, which must be able to take `exports` before a scan starts.
+    `check` is called with each readable video before its scan, and may raise to refuse it.
     """
     library, scan_id = Library(), executor.model.scan_id
     if not scan_id:
         raise ModelError(executor.model.why_no_scan)
     turns: dict[str, threading.Lock] = {}
 
-    def job(worker: Worker, folder: Path) -> Identity:
-        shared = SharedFile.of(videos[folder])
+    def job(worker: Worker, video: Path) -> Identity:
+        shared = SharedFile.of(video)
         identity = worker.run(_identify, shared)
-        ExportFolder(folder, exports)
+        check(video)
         # Two copies of one video have one list.
         with turns.setdefault(identity.id, threading.Lock()):
             shots = ShotList(library.folder / identity.id)
             if shots.is_new() or not _is_scanned(shots.state(), scan_id):
-                state = library.open_identified(videos[folder], identity).state()
+                state = library.open_identified(video, identity).state()
                 from_s = state.scanned_s if state.model_id == scan_id else 0
                 with shots.scanning(), watch(state, from_s) as tell:
                     changes = worker.stream(_scan_copy, shots.copy(), shared, identity)
@@ -79,7 +82,7 @@ def scan_all(
         return identity
 
     # A day's play must not hold up the short videos behind it.
-    for video, result in zip(videos.values(), executor.map(job, videos, sys.maxsize), strict=True):
+    for video, result in zip(videos, executor.map(job, videos, sys.maxsize), strict=True):
         try:
             yield result if isinstance(result, CricShotError) else _opened(library, video, result)
         except CricShotError as error:

@@ -17,10 +17,11 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
-from cricshot.errors import CricShotError, ModelError, VideoError
+from cricshot.errors import ArgumentError, CricShotError, ModelError, VideoError
 from cricshot.extras import naming_a_missing_extra
 from cricshot.files import content_id, disk_full_errors
 from cricshot.hub import CONFIG, WEIGHTS
+from cricshot.shots import find_shot, spelling_key
 from cricshot.wording import printable
 
 if TYPE_CHECKING:
@@ -42,6 +43,14 @@ class ModelInfo:
     scan_id: str = ""
     """The model as a shot list records it. Empty if it finds no stroke, and so cannot scan."""
     why_no_scan: str = ""
+
+    def find_label(self, text: str) -> str:
+        """Return one of the model's labels, or a shot of the taxonomy, however it is spelt."""
+        own, known = {spelling_key(label): label for label in self.labels}, find_shot(text)
+        if name := own.get(spelling_key(text)) or (known and known.name):
+            return name
+        labels = ", ".join(self.labels)
+        raise ArgumentError(printable(f"{text!r} is not a shot. The model knows: {labels}."))
 
 
 class Worker(Protocol):

@@ -2,13 +2,11 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from cricshot.errors import DataError
-from cricshot.shots import find_shot, spelling_key
 from cricshot.wording import printable
 
 if TYPE_CHECKING:
@@ -49,14 +47,6 @@ def executor_of(options: Namespace) -> Iterator[tuple["Executor", TextIO]]:
     chosen = make_executor(options.model, options.workers, options.ray)
     with redirect_stdout(sys.stderr), chosen as executor:
         yield executor, results
-
-
-def shot_named(text: str, labels: Sequence[str]) -> str:
-    """One of a model's own labels, or a shot of the taxonomy, however it is spelt."""
-    own, known = {spelling_key(label): label for label in labels}, find_shot(text)
-    if name := own.get(spelling_key(text)) or (known and known.name):
-        return name
-    raise DataError(printable(f"{text!r} is not a shot. The model knows: {', '.join(labels)}."))
 
 
 def add_data(parser: ArgumentParser, required: bool = True) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model, add_workers, executor_of, shot_named
+from cricshot.cli.options import add_model, add_workers, executor_of
 from cricshot.errors import CricShotError
 from cricshot.progress import ProgressPrinter
 from cricshot.wording import clock, counted, printable
@@ -44,18 +44,18 @@ def run(options: Namespace) -> int:
     from cricshot.reports.export_folder import CSV, ExportFolder, export_names, write_exports
     from cricshot.reports.innings import write_csv
 
-    videos, views = export_folders(options.videos, options.out), []
-    together = None if options.out in videos else ExportFolder(options.out, [CSV])
+    folders, views = export_folders(options.videos, options.out), []
+    together = None if options.out in folders.values() else ExportFolder(options.out, [CSV])
     names = export_names(options.clips, options.reel)
     with executor_of(options) as (executor, results):
         chosen = Filter(
-            [shot_named(text, executor.model.labels) for text in options.shot],
+            [executor.model.find_label(text) for text in options.shot],
             least_confidence=options.min_confidence,
             kinds=("stroke", "replay") if options.replays else ("stroke",),
         )
         watch = partial(_watch, alone=not (options.workers or options.ray))
-        scanned = scan_all(executor, videos, names, watch)
-        for (folder, video), shots in zip(videos.items(), scanned, strict=True):
+        scanned = scan_all(executor, [*folders], watch, lambda v: ExportFolder(folders[v], names))
+        for (video, folder), shots in zip(folders.items(), scanned, strict=True):
             try:
                 if isinstance(shots, CricShotError):
                     raise shots
@@ -72,7 +72,7 @@ def run(options: Namespace) -> int:
     if together and views:
         with together.writing() as place:
             write_csv(place / CSV, *views)
-    return int(len(views) < len(videos))
+    return int(len(views) < len(folders))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import add_model, shot_named
+from cricshot.cli.options import add_model
 from cricshot.errors import CricShotError, VideoError
 from cricshot.files import atomic_file
 
@@ -43,7 +43,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from cricshot.models.registry import load_model
+    from cricshot.batch.worker import LocalWorker
     from cricshot.pipeline import stroke_finder
     from cricshot.reports.technique import as_text
     from cricshot.technique.result import Comparison
@@ -57,8 +57,9 @@ def run(options: Namespace) -> int:
         asked.append((options.against, Known(None, *other)))
     elif any(fact is not None for fact in other):
         raise CricShotError("The options for the other clip need --against.")
-    pipeline = stroke_finder(load_model(options.model))
-    shot = None if options.shot is None else shot_named(options.shot, pipeline.labels)
+    loaded = LocalWorker.load(options.model)
+    pipeline = stroke_finder(loaded.classifier)
+    shot = None if options.shot is None else loaded.model.find_label(options.shot)
 
     strokes: list[Technique] = []
     strips: list[Image] = []

@@ -49,14 +49,23 @@ def write_csv(path: Path, *views: ShotListView) -> None:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         file.write(",".join(COLUMNS) + writer.dialect.lineterminator)
         for view in views:
-            for entry in view.entries:
-                row = _row(view, entry) | {"video": view.state.name}
+            for row in table_rows(view):
                 writer.writerow(_escape_formula(row[column]) for column in COLUMNS)
 
 
+def table_rows(view: ShotListView) -> list[dict[str, Any]]:
+    """Return a row of `COLUMNS` for each entry."""
+    return [_row(view, entry) | {"video": view.state.name} for entry in view.entries]
+
+
 def write_json(path: Path, view: ShotListView) -> None:
+    path.write_text(json.dumps(json_document(view), indent=2) + "\n", encoding="utf-8")
+
+
+def json_document(view: ShotListView) -> dict[str, Any]:
+    """Return the content of ``shots.json``."""
     state = view.state
-    document = {
+    return {
         "video": state.name,
         "sha256": view.shots.id,
         "first_frame_s": None if state.start_s is None else view.extent.start_s,
@@ -67,7 +76,6 @@ def write_json(path: Path, view: ShotListView) -> None:
         "strokes": [_json_row(view, entry) for entry in view.counted],
         "replays": [_json_row(view, entry) for entry in view.replays],
     }
-    path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 
 
 def _json_row(view: ShotListView, entry: Entry) -> dict[str, Any]:

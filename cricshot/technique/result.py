@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
 from cricshot.technique.cues import Cue
-from cricshot.technique.geometry import View
+from cricshot.technique.geometry import JOINT, View
 from cricshot.technique.measures import Measure, empty_measures
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,30 @@ class Technique:
             "measures": [measure.to_dict() for measure in self.measures],
             "cues": [vars(cue) for cue in self.cues],
         }
+
+    def to_dataframe(self) -> "DataFrame":
+        """Return a row for each measure, by its name. A withheld one has NaN and a reason."""
+        from pandas import DataFrame
+
+        rows = [m.to_dict() | {"percentile": m.rank and m.rank.percentile} for m in self.measures]
+        columns = "name value unit percentile aspect phase basis tolerance reading reason"
+        table = DataFrame(rows, columns=columns.split()).set_index("name")
+        return table.astype({"value": float, "percentile": float})
+
+    def joints_dataframe(self) -> "DataFrame":
+        """Return a row for each joint, and each end of the bat, in each frame that was read.
+
+        `x` and `y` are in pixels of the clip as it was read, and NaN where the joint is hidden.
+        """
+        from pandas import DataFrame
+
+        names = (*JOINT, "bat_grip", "bat_toe")
+        rows = [
+            (frame.time_s, frame.offset_s, frame.phase, name, *place)
+            for frame in self.frames
+            for name, place in zip(names, [*frame.joints, *frame.bat], strict=True)
+        ]
+        return DataFrame(rows, columns=["time_s", "offset_s", "phase", "joint", "x", "y"])
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
-"""Reads a whole short video into a `Clip`, without its black bars."""
+"""Reads a whole short video, or a caller's frames, into a `Clip`, without its black bars."""
+
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
+from av import VideoFrame
+from numpy.typing import ArrayLike, NDArray
 
+from cricshot.errors import ArgumentError
 from cricshot.video.clip import Clip, Frame
-from cricshot.video.limits import CLIP_LIMITS
+from cricshot.video.limits import CLIP_LIMITS, check_size
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, JpegPicture, Picture, Plane
 from cricshot.video.source import StrPath, open_source, read_pictures
 from cricshot.video.timing import downsample
@@ -34,17 +39,52 @@ def read_clip(path: StrPath) -> Clip:
     # Headers overstate, understate or say nothing, and counting packets is quick.
     with open_source(path, CLIP_LIMITS) as source:
         count = sum(1 for _ in downsample(source.packets()))
+    return _assemble(lambda: read_pictures(path, limits=CLIP_LIMITS), count, read_start_s(path))
+
+
+def read_frames(frames: Iterable[ArrayLike], fps: float) -> Clip:
+    """Make a clip of (H, W, 3) uint8 RGB frames, as `read_clip` would of a file that held them."""
+    pictures = [
+        (time, Picture.of(VideoFrame.from_ndarray(rgb, "rgb24")).within(MAX_CLIP_SHORT_SIDE))
+        for time, rgb in downsample(_checked(frames, fps))
+    ]
+    if not pictures:
+        raise ArgumentError("There are no frames.")
+    return _assemble(lambda: pictures, len(pictures), 0.0)
+
+
+def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+    """Yield each frame with its time, and raise at the first that is unfit or past a limit."""
+    shape = None
+    for number, rgb in enumerate(map(np.ascontiguousarray, frames)):
+        if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or not rgb.size:
+            raise ArgumentError(
+                "Frames must be uint8 RGB, in an array of shape (N, H, W, 3) or as arrays of shape "
+                f"(H, W, 3). Frame {number} is {rgb.dtype} of shape {rgb.shape}."
+            )
+        if rgb.shape != (shape := shape or rgb.shape):
+            raise ArgumentError(f"Frame {number} has shape {rgb.shape}, and the first had {shape}.")
+        check_size(shape[1], shape[0])
+        CLIP_LIMITS.check_time(number / fps)
+        CLIP_LIMITS.check_frames(number + 1, (shape[1], shape[0]))
+        yield number / fps, rgb
+
+
+def _assemble(
+    read: Callable[[], Iterable[tuple[float, Picture]]], count: int, start_s: float
+) -> Clip:
+    """Store about `count` timed pictures without their bars. It may call `read` twice."""
     times: list[float] = []
     frames: list[Frame] = []
     bars: BarFinder | None = None
-    for time, picture in read_pictures(path, limits=CLIP_LIMITS):
+    for time, picture in read():
         bars = bars or BarFinder(*picture.size)
         bars.add(picture)
         times.append(time)
         frames.append(_stored(picture, max(count, len(times))))
     assert bars is not None  # A source without frames has raised.
 
-    content, start_s = bars.content(), read_start_s(path)
+    content = bars.content()
     if (content.width, content.height) == picture.size:
         return Clip(frames, times, start_s)
     whole = [f for f in frames if isinstance(f, Picture) and f.size == picture.size]
@@ -52,8 +92,7 @@ def read_clip(path: StrPath) -> Clip:
         return Clip([picture.cropped(content) for picture in whole], times, start_s)
     # Shrinking or packing the bars along with the picture lost detail that the clip has room for.
     del frames, whole
-    pictures = read_pictures(path, limits=CLIP_LIMITS)
-    again = {t: _stored(picture.cropped(content), len(times)) for t, picture in pictures}
+    again = {t: _stored(picture.cropped(content), len(times)) for t, picture in read()}
     return Clip(list(again.values()), list(again), start_s)
 
 

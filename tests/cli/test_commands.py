@@ -44,7 +44,7 @@ def test_what_a_folder_passes_over_is_named(tmp_path, capsys, caplog):
     (tmp_path / "b.braw").write_text("Not for FFmpeg.")
     assert main(["classify", "--json", str(tmp_path)]) == 0
     assert json.loads(capsys.readouterr().out)["file"] == str(tmp_path / "a.mxf")
-    assert list(export_folders([tmp_path], tmp_path).values()) == [tmp_path / "a.mxf"]
+    assert list(export_folders([tmp_path], tmp_path)) == [tmp_path / "a.mxf"]
     assert [message.rpartition(": ")[2] for message in caplog.messages] == ["b.braw."] * 2
 
 
