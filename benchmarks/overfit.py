@@ -12,20 +12,20 @@ from uuid import uuid4
 
 import torch
 
-from cricshot.dataset.examples import load_corpus, load_example_set
+from cricshot.dataset.examples import load_example_set
 from cricshot.errors import ModelError
-from cricshot.evaluation.bundles import viewed_corpus
 from cricshot.evaluation.cross_validation import Split
-from cricshot.features.cache import Shelf
-from cricshot.models.bundle import find_bundle
+from cricshot.features.cache import FeatureCache
+from cricshot.models.bundle import find_bundle, read_config
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers import PaperConfig
 from cricshot.models.papers.classifier import build_stem, to_input
 from cricshot.models.recipe import Recipe, changed
 from cricshot.models.registry import architectures
-from cricshot.training.fit_shots import fit_shots, stream_logits
+from cricshot.training.fit_shots import fit_shots
 from cricshot.training.papers import Feed, fit_paper, outputs
 from cricshot.training.run import ALONE, Run
+from cricshot.training.train import corpus_strokes
 
 LABELS = ("cover_drive", "pull", "square_cut", "sweep")
 EPOCHS = (30, 120, 480)
@@ -40,7 +40,7 @@ class RandomFeed(Feed):
 
     def __init__(self, config):
         super().__init__(config)
-        self._shelf, self._settled = Shelf("inputs", f"random {uuid4()}"), False
+        self._cache, self._settled = FeatureCache("inputs", "random", uuid4()), False
 
     def _through_stem(self, sample):
         if not self._settled:
@@ -50,14 +50,12 @@ class RandomFeed(Feed):
         return super()._through_stem(sample)
 
 
-def ours(data, handful):
-    clips = [
-        clip
-        for clip in viewed_corpus(load_corpus(data), find_bundle(DEFAULT_MODEL))
-        if clip.example in handful
-    ]
-    model = fit_shots(clips, LABELS, Recipe())
-    logits = sum(stream_logits(model, [clip.marked for clip in clips]).values())
+def ours(handful):
+    folder = find_bundle(DEFAULT_MODEL)
+    clips = corpus_strokes(handful, folder)
+    head = fit_shots(clips, LABELS, read_config(folder).streams, Recipe())
+    batch = head.batch([clip.marked.frames for clip in clips])
+    logits = torch.from_numpy(sum(head.logits(batch).values()))
     return logits, [clip.example for clip in clips], Recipe().steps, ""
 
 
@@ -92,7 +90,7 @@ def main(data, names):
     for name in names or architectures():
         started = time.monotonic()
         logits, clips, steps, note = (
-            ours(data, handful) if name == DEFAULT_MODEL else paper(architectures()[name], handful)
+            ours(handful) if name == DEFAULT_MODEL else paper(architectures()[name], handful)
         )
         truths = torch.tensor([LABELS.index(clip.label) for clip in clips])
         right = int((logits.argmax(dim=1) == truths).sum())

@@ -64,7 +64,7 @@ class MarkedBats:
 
 
 def bat_marks() -> list[dict[str, str]]:
-    """Each has a `clip` and `frame`, and in pixels a crop's `square`, the `head` and any `bat`."""
+    """Read the marks: a `clip` and `frame`, and in pixels a `square`, a `head` and any `bat`."""
     with (MARKS / "bats.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
@@ -76,6 +76,7 @@ def cached_encoder() -> CropModel:
 
 
 def load_marked(data: Path) -> MarkedBats:
+    """Crop and encode each marked frame of the data folder."""
     examples = {example.id: example for example in load_corpus(data)}
     encoder = cached_encoder()
     tokens, places, folds = [], [], []
@@ -127,7 +128,7 @@ def _loss(logits: Tensor, places: Tensor) -> Tensor:
 
 
 def score(found: Floats, marked: Floats) -> str:
-    """Of (N, 3, 2) places, against their marks."""
+    """Say in words how (N, 3, 2) places compare with their marks."""
     lines = [np.diff(places, axis=1)[:, 0] @ (1, 1j) for places in (found, marked)]
     reported, seen = (np.isfinite(line) for line in lines)
     both = reported & seen

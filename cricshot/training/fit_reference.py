@@ -36,6 +36,8 @@ _NEAR_MARK_S = 0.08
 
 @dataclass(frozen=True)
 class Measured:
+    """A training stroke and its measures."""
+
     example: Example
     body: Body
     measures: tuple[Measure, ...]
@@ -49,7 +51,7 @@ def cached_readers() -> tuple[CropModel, CropModel]:
 
 
 def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
-    """As in use, of the labelled strokes that are seen from the bowler's end at life speed.
+    """Measure, as in use, the labelled strokes that are seen from the bowler's end at life speed.
 
     One is left out if its contact or hand is not found as it was marked.
     """
@@ -71,6 +73,7 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
 
 
 def fit_reference(strokes: Iterable[Measured]) -> Reference:
+    """Find each shot's distribution of each measure that enough of its strokes have."""
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for stroke in strokes:
         for measure in stroke.measures:

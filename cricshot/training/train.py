@@ -56,6 +56,8 @@ HeldOut = tuple[Logits, Ints]
 OfExample = TypeVar("OfExample", ExampleTracks, ExampleStrokes, Bystanders)
 _LEFT_OUT = (*FOLDS, None)
 """One model without each fold, and then one with them all."""
+_FEWEST_ERRORS = 5
+"""With fewer, a calibration drives each probability, and so the threshold, towards 1."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,12 @@ def validation_accuracy(clips: ExampleSet, split: Split, recipe: Recipe, run: Ru
         run,
     )
     logits, truths = held_out(strokes, labels, {split.validation[0].fold: model})
-    guesses = np.sum([*logits.values()], axis=0).argmax(axis=1)
-    return float(np.mean(guesses == truths))
+    return float(np.mean(_guesses(logits) == truths))
+
+
+def _guesses(logits: Logits) -> Ints:
+    """The likeliest labels, with the streams counting alike."""
+    return np.asarray(np.sum([*logits.values()], axis=0).argmax(axis=1))
 
 
 @lru_cache(maxsize=1)
@@ -149,7 +155,9 @@ def train(clips: ExampleSet, out: Path, recipes: Recipes[Recipe], run: Run = ALO
         offsets_s = inputs.preprocessing.offsets_s
         strokes = extract_strokes(tracked, spotters, extractor, offsets_s, spot_unmarked=not marked)
         strokes = strokes if marked else _usable(strokes, labels)
-        fitted = cross_fit(strokes, labels, inputs.streams, recipes, run)
+        alike = not marked and inputs.streams == shipped.config.streams
+        fallback = shipped.config.calibration if alike else None
+        fitted = cross_fit(strokes, labels, inputs.streams, recipes, run, fallback)
         if not run.leads:
             return
         bystanders = find_bystanders(examples, extractor) if marked else []
@@ -213,11 +221,13 @@ def cross_fit(
     streams: Mapping[str, int],
     recipes: Recipes[Recipe],
     run: Run = ALONE,
+    fallback: Calibration | None = None,
 ) -> list[Fitted]:
     """A model without each fold, then one with all. None is calibrated on clips that it saw.
 
     The model without fold A is calibrated on every other fold B, as answered by a model without
     both A and B. So fold A's shots have no say in its own fusion weights, temperature or threshold.
+    Where those answers hold too few errors to calibrate on, any `fallback` is used.
     """
     numbers = count(1)
 
@@ -233,7 +243,10 @@ def cross_fit(
         recipe = recipes.whole if left_out is None else recipes.of(fold_name(left_out))
         without = frozenset({left_out} - {None})
         inner = {fold: model(without | {fold}, recipe) for fold in FOLDS if fold != left_out}
-        fitted.append(Fitted(model(without, recipe), calibrate(*held_out(clips, labels, inner))))
+        logits, truths = held_out(clips, labels, inner)
+        too_few = np.sum(_guesses(logits) != truths) < _FEWEST_ERRORS
+        calibration = fallback if fallback and too_few else calibrate(logits, truths)
+        fitted.append(Fitted(model(without, recipe), calibration))
     return fitted
 
 

@@ -8,7 +8,7 @@ import pytest
 import cricshot
 from cricshot.cli.main import main
 from cricshot.evaluation.results import recorded_boards
-from cricshot.models.bundle import SHIPPED
+from cricshot.models.bundle import SHIPPED, read_config
 from cricshot.models.memory import remembered_clips
 from cricshot.pipeline import Pipeline
 from tests import videos
@@ -83,6 +83,7 @@ def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
     printed = command("train", "--data", nets, "--out", club, "--set=steps=11")
     assert "No batter was found in 1 clip" in printed.err
     assert len(remembered_clips(club)) == 10
+    assert read_config(club).calibration == read_config(SHIPPED / "cricshot").calibration
     assert b"A. Player" not in (club / "memory.safetensors").read_bytes()
     assert "credit and terms" in command("publish", "a/b", "--model", club, status=1).err
 
