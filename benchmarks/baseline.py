@@ -5,16 +5,17 @@ import warnings
 
 import cv2
 import numpy as np
+import onnxruntime
 import torch
-from cricshot.runtime.engine import on_cores
 
+from cricshot.arrays import IMAGENET_MEAN, IMAGENET_STD
 from cricshot.models.bundle import find_bundle
-from cricshot.models.papers.bundle import load_paper_bundle
-from cricshot.runtime.graph import PIXELS, load_network
+from cricshot.models.papers.classifier import build_stem, load_network
+from cricshot.runtime.threads import parallel_map
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import MEAN, SPREAD
 
 FRAMES, SIZE = 30, 224
+MEAN, STD = torch.as_tensor(IMAGENET_MEAN), torch.as_tensor(IMAGENET_STD)
 
 
 class Stem(torch.nn.Module):
@@ -23,7 +24,7 @@ class Stem(torch.nn.Module):
         self.layers = layers
 
     def forward(self, pixels):
-        return self.layers(((pixels - MEAN) / SPREAD).permute(0, 3, 1, 2).contiguous())
+        return self.layers(((pixels - MEAN) / STD).permute(0, 3, 1, 2).contiguous())
 
 
 class Published:
@@ -32,8 +33,8 @@ class Published:
     name = "baseline, as published"
 
     def __init__(self):
-        bundle = load_paper_bundle(find_bundle("efficientnet-gru"))
-        self.stem, self.head = Stem(bundle.config.stem(torch.device("cpu"))).eval(), bundle.network
+        config, network = load_network(find_bundle("efficientnet-gru"))
+        self.stem, self.head = Stem(build_stem(config).cpu()).eval(), network.eval()
 
     def stages(self, path):
         frames = np.stack(self.read(path))
@@ -68,16 +69,19 @@ class Tuned(Published):
         super().__init__()
         file, frame = io.BytesIO(), torch.zeros(1, SIZE, SIZE, 3, dtype=torch.uint8)
         with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(self.stem, (frame,), file, input_names=[PIXELS], dynamo=False)
-        self.engine = on_cores(load_network(file.getvalue(), {}))
+            torch.onnx.export(self.stem, (frame,), file, input_names=["pixels"], dynamo=False)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(file.getvalue(), options)
 
     def read(self, path):
         clip = read_clip(path)
         size = fitted(clip.width, clip.height)
-        return spread(lambda i: padded(clip[i].rgb_at(*size)), evenly(len(clip)))
+        return parallel_map(lambda i: padded(clip[i].rgb_at(*size)), evenly(len(clip)))
 
     def see(self, frames):
-        return torch.from_numpy(self.engine(frames))
+        seen = parallel_map(lambda f: self.session.run(None, {"pixels": f[None]})[0], frames)
+        return torch.from_numpy(np.concatenate(seen))
 
 
 def evenly(count):
