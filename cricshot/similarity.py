@@ -81,8 +81,8 @@ def alike_in_store(
             continue
         known = cache.get(key, partial(_describe, pipeline, store.path(clip), *marks))
         searched += 1
-        if known["signature"].size:
-            likeness, picture = float(known["signature"] @ wanted), known["picture"].tobytes()
+        if known["embedding"].size:
+            likeness, picture = float(known["embedding"] @ wanted), known["picture"].tobytes()
             matches.append(StoredMatch(clip, consensus.annotation.shot, likeness, picture))
         else:
             skipped.append(clip)
