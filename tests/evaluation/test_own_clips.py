@@ -3,13 +3,16 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import cricshot
 from cricshot.cli.main import main
+from cricshot.errors import ModelError
 from cricshot.evaluation.results import recorded_boards
+from cricshot.features import stream
 from cricshot.models.bundle import SHIPPED, read_config
-from cricshot.models.memory import remembered_clips
+from cricshot.models.memory import load_memory, remembered_clips
 from cricshot.pipeline import Pipeline
 from tests import videos
 from tests.stores import take
@@ -72,13 +75,19 @@ def test_each_clip_is_scored_by_a_model_that_never_saw_it_or_else_named(
     assert "does not know them: paddle." in refusal
 
 
-def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
-    command, store, clips_of, tmp_path
-):
-    nets, club = tmp_path / "A. Player", tmp_path / "club"
+@pytest.fixture
+def nets(clips_of, tmp_path):
+    nets = tmp_path / "A. Player"
     for label in ("cover_drive", "pull"):
         for number, clip in enumerate(clips_of(label, 5)):
             place(clip, nets / label / f"day {number}/1.mp4")
+    return nets
+
+
+def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
+    command, store, nets, clips_of, tmp_path
+):
+    club = tmp_path / "club"
     videos.distinct(nets / "pull/day 0/empty.mp4", 0)
     printed = command("train", "--data", nets, "--out", club, "--set=steps=11")
     assert "No batter was found in 1 clip" in printed.err
@@ -98,3 +107,29 @@ def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
     take(store, new, label="pull")
     command("train", "--model", club, "--out", tmp_path / "next")
     assert len(remembered_clips(tmp_path / "next")) == 11
+
+
+class Brightness(stream.Stream):
+    name, version, size = "brightness", 3, 4
+
+    def extract(self, clip, stroke):
+        return stroke.crops(clip, 2).mean(axis=-1)
+
+
+def test_a_new_stream_needs_only_its_class_and_its_registration(
+    command, nets, clips_of, tmp_path, monkeypatch
+):
+    club, clip = tmp_path / "club", clips_of("pull", 6)[-1]
+    with monkeypatch.context() as patch:
+        patch.setattr(stream, "_REGISTRY", dict(stream._registry()))
+        stream.register_stream(Brightness)
+        command("train", "--data", nets, "--out", club, "--set=steps=11")
+        assert read_config(club).streams["brightness"] == 3
+        assert load_memory(club).batch["brightness"].values.shape == (10, 8, 4)
+        model = cricshot.load(club)
+        before = model.classify(clip)
+        assert (before.shot, list(before.evidence.heatmaps)) == ("pull", list(model.labels))
+        patch.setattr(Brightness, "pool", staticmethod(lambda maps: np.zeros((len(maps), 4))))
+        assert model.classify(clip).probabilities != before.probabilities
+    with pytest.raises(ModelError, match="version 3 of the brightness stream"):
+        cricshot.load(club)
