@@ -173,7 +173,7 @@ class Scan:
         return f"<cricshot.Scan of {self._view.state.name!r}, with {len(self)} rows>"
 
     def _repr_html_(self) -> str:
-        return str(self.to_dataframe().to_html(index=False, na_rep=""))
+        return str(self.to_dataframe().astype(object).fillna("").to_html(index=False))
 
     def to_dataframe(self) -> "DataFrame":
         """Return the rows and columns of ``shots.csv``."""

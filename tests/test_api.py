@@ -164,6 +164,19 @@ def test_a_loaded_model_has_the_calls_and_can_be_passed_to_them():
         cricshot.load("no such model")
 
 
+def test_a_model_is_loaded_from_the_hub_at_a_revision(hub):
+    files = hub.files["models/club/ours"] = {
+        name: (ROOT / "weights/cricshot" / name).read_bytes()
+        for name in ("config.json", "model.safetensors")
+    }
+    hub.private["models/club/ours"] = False
+    hub.earlier["models/club/ours", first := hub.commit_of("models/club/ours")] = dict(files)
+    files["config.json"] = b"damaged since"
+    assert "pull" in cricshot.load(f"club/ours@{first}").labels
+    with pytest.raises(ModelError, match=r"config\.json"):
+        cricshot.load("club/ours")
+
+
 def test_like_strokes_have_near_embeddings(pull, clips_of):
     vectors = [cricshot.embed(*clips_of(shot, 1)) for shot in ("pull", "cover_drive")]
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-3)
@@ -207,6 +220,7 @@ def test_technique_without_a_stroke_has_empty_tables():
     technique = cricshot.measure(FRAMES, fps=25)
     assert technique.to_dataframe().value.isna().all()
     assert technique.joints_dataframe().query("x > 0").empty
+    assert "No stroke was found." in technique._repr_html_()
 
 
 def test_users_text_stays_text_in_a_notebook(pull, tmp_path):

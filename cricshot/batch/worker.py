@@ -18,7 +18,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cricshot.errors import ArgumentError, CricShotError, ModelError, VideoError
-from cricshot.extras import naming_a_missing_extra
 from cricshot.files import content_id, disk_full_errors
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.shots import find_shot, spelling_key
@@ -53,16 +52,6 @@ class ModelInfo:
         raise ArgumentError(printable(f"{text!r} is not a shot. The model knows: {labels}."))
 
 
-class Worker(Protocol):
-    """Calls a module-level function with the loaded model, followed by the arguments."""
-
-    def run(self, work: Callable[..., Result], *arguments: Any) -> Result: ...
-
-    def stream(
-        self, work: Callable[..., Iterator[Result]], *arguments: Any
-    ) -> Generator[Result]: ...
-
-
 @dataclass(frozen=True)
 class LocalWorker:
     """A worker whose model is in this process."""
@@ -76,8 +65,7 @@ class LocalWorker:
         from cricshot.models.registry import find_model, load_model
         from cricshot.pipeline import stroke_finder
 
-        with naming_a_missing_extra("This model"):
-            classifier = load_model(folder := find_model(source))
+        classifier = load_model(folder := find_model(source))
         try:
             scan_id, why_no_scan = stroke_finder(classifier).id, ""
         except ModelError as error:
@@ -208,6 +196,9 @@ class RemoteWorker:
         except Exception as error:
             raise WorkerLostError(str(error).strip().rpartition("\n")[2]) from error
 
+
+Worker = LocalWorker | RemoteWorker
+"""`run` and `stream` call a module-level function with the model, and then the arguments."""
 
 _remote = SimpleNamespace()
 """In a `Process`: its `LocalWorker`, and the stream that is being read."""

@@ -95,7 +95,11 @@ class Technique:
         rows = [m.to_dict() | {"percentile": m.rank and m.rank.percentile} for m in self.measures]
         columns = "name value unit percentile aspect phase basis tolerance reading reason"
         table = DataFrame(rows, columns=columns.split()).set_index("name")
-        return table.astype({"value": float, "percentile": float})
+        return table.astype({"value": float, "percentile": float}).round({"percentile": 0})
+
+    def _repr_html_(self) -> str:
+        """Show the measures in a notebook."""
+        return str(self.to_dataframe().to_html(na_rep=""))
 
     def joints_dataframe(self) -> "DataFrame":
         """Return a row for each joint, and each end of the bat, in each frame that was read.
