@@ -32,7 +32,7 @@ class StoredMatch:
     clip: StoredClip
     shot: str | None
     """Its settled label."""
-    likeness: float
+    similarity: float
     picture: bytes
 
 
@@ -47,25 +47,25 @@ class StoreSearch:
     """Those that could not be read, or in which the model saw no batter."""
 
 
-def alike_in_innings(view: ShotListView, entry: Entry) -> list[tuple[Entry, float]]:
+def similar_in_innings(view: ShotListView, entry: Entry) -> list[tuple[Entry, float]]:
     """The most similar of all the counted strokes, each with its similarity from -1 to 1."""
     if not (wanted := view.shots.signature(entry)).size:
         raise DataError(_NO_BATTER)
     pairs = [
-        (other, float(signature @ wanted))
+        (other, float(embedding @ wanted))
         for other in Filter()(view.everything)
         if other.id != entry.id
         and other.prediction.model_id == entry.prediction.model_id
-        and (signature := view.shots.signature(other)).size
+        and (embedding := view.shots.signature(other)).size
     ]
     return sorted(pairs, key=lambda pair: -pair[1])[:SHOWN]
 
 
-def alike_in_store(
+def similar_in_store(
     store: Store, pipeline: Pipeline, view: ShotListView, entry: Entry
 ) -> StoreSearch:
     """Search the store's clips that show a shot, but for the stroke's own copy."""
-    wanted, own = _signature(pipeline, view, entry), entry.edits.sent
+    wanted, own = _embedding(pipeline, view, entry), entry.edits.sent
     consensuses = {
         clip: consensus
         for clip, consensus in store.consensuses().items()
@@ -82,23 +82,23 @@ def alike_in_store(
         known = cache.get(key, partial(_describe, pipeline, store.path(clip), *marks))
         searched += 1
         if known["embedding"].size:
-            likeness, picture = float(known["embedding"] @ wanted), known["picture"].tobytes()
-            matches.append(StoredMatch(clip, consensus.annotation.shot, likeness, picture))
+            similarity, picture = float(known["embedding"] @ wanted), known["picture"].tobytes()
+            matches.append(StoredMatch(clip, consensus.annotation.shot, similarity, picture))
         else:
             skipped.append(clip)
-    matches.sort(key=lambda match: -match.likeness)
+    matches.sort(key=lambda match: -match.similarity)
     return StoreSearch(matches[:SHOWN], searched, len(consensuses), skipped)
 
 
-def _signature(pipeline: Pipeline, view: ShotListView, entry: Entry) -> Floats:
+def _embedding(pipeline: Pipeline, view: ShotListView, entry: Entry) -> Floats:
     """The stroke's embedding by this model, since two models' cannot be compared."""
     if entry.prediction.model_id == pipeline.id:
-        signature = view.shots.signature(entry)
+        embedding = view.shots.signature(entry)
     else:
-        signature = classify_moment(view.shots, pipeline, entry.contact_s).signature
-    if not signature.size:
+        embedding = classify_moment(view.shots, pipeline, entry.contact_s).signature
+    if not embedding.size:
         raise DataError(_NO_BATTER)
-    return signature
+    return embedding
 
 
 def _describe(pipeline: Pipeline, path: Path, contact_s: float | None, hand: Hand | None) -> Arrays:

@@ -11,7 +11,7 @@ from cricshot.innings.entries import Filter
 from cricshot.innings.view import ShotListView
 from cricshot.reports.export_folder import LISTS, ExportFolder, is_export
 from cricshot.reports.innings import write_clips, write_reel
-from cricshot.similarity import alike_in_innings
+from cricshot.similarity import similar_in_innings
 from tests.innings_fakes import AWKWARD_NAMES
 from tests.videos import beeps, flashes
 
@@ -191,9 +191,9 @@ def test_an_export_replaces_only_untouched_exports(tmp_path):
 
 
 def test_the_likest_strokes_come_first(view):
-    found = alike_in_innings(view, view.entries[0])
+    found = similar_in_innings(view, view.entries[0])
     assert [entry.contact_s for entry, _ in found] == [18, 14, 10]
-    assert [likeness for _, likeness in found] == pytest.approx([0.8, 0.6, 0], abs=0.01)
+    assert [similarity for _, similarity in found] == pytest.approx([0.8, 0.6, 0], abs=0.01)
 
 
 def outcomes(delivery):

@@ -12,7 +12,7 @@ from cricshot.errors import DataError
 from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
 from cricshot.innings.view import ShotListView
-from cricshot.similarity import alike_in_store
+from cricshot.similarity import similar_in_store
 from cricshot.video.excerpts import Span, pictures_in
 from cricshot.video.reader import read_clip
 from cricshot.vision.detector import SEGMENT_S, StrokeDetector
@@ -117,8 +117,8 @@ def test_the_store_is_searched_for_like_strokes(scanned, pipeline, store, pull_c
     for path in (*clips_of("cover_drive", 1), pull_clip):
         import_source(store, str(path), ImportOptions(unlabelled=True))
     view = ShotListView.of(scanned)
-    search = alike_in_store(store, pipeline, view, view.entries[0])
+    search = similar_in_store(store, pipeline, view, view.entries[0])
     assert (search.searched, search.total) == (2, 2)
     same, other = search.matches
     assert same.clip.name == pull_clip.name
-    assert same.likeness > 0.7 > 0.3 > other.likeness
+    assert same.similarity > 0.7 > 0.3 > other.similarity

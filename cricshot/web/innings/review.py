@@ -12,7 +12,7 @@ from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
 from cricshot.pipeline import stroke_finder
 from cricshot.shots import SHOTS, title
-from cricshot.similarity import alike_in_innings, alike_in_store
+from cricshot.similarity import similar_in_innings, similar_in_store
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.web.innings.layout import PANELS, InningsLayout
 from cricshot.web.innings.session import (
@@ -133,10 +133,10 @@ class ReviewHandlers:
     def find_similar(self, session: InningsSession, values: Values, on: StrokeEvent) -> Updates:
         view, similar = ShotListView.of(session.opened(on.list_id)), self._ui.similar
         entry = view.entry(on.stroke)
-        here = alike_in_innings(view, entry)
+        here = similar_in_innings(view, entry)
         yield {similar: PANELS.similar(view, entry, here, None, self._private)}
         if self._private:
-            search = alike_in_store(Store(), stroke_finder(self._live()), view, entry)
+            search = similar_in_store(Store(), stroke_finder(self._live()), view, entry)
             if session.shots is view.shots:
                 yield {similar: PANELS.similar(view, entry, here, search, False)}
 
