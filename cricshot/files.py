@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
@@ -86,6 +87,21 @@ def _retried(path: Path, action: Callable[[], Result]) -> Result:
                 cause = "Permission denied, or another program has it open"
                 raise PermissionError(error.errno, cause, str(path)) from error
             time.sleep(0.02)
+
+
+def digest(*parts: bytes | str) -> str:
+    """A short name that differs for any two lists of parts."""
+    encoded = (p.encode(errors="surrogatepass") if isinstance(p, str) else p for p in parts)
+    return hashlib.sha256(b"".join(hashlib.sha256(p).digest() for p in encoded)).hexdigest()[:32]
+
+
+@cache
+def source_digest() -> str:
+    """Changes with any file of the package. It keys what is cheap to lose, such as a checkpoint."""
+    package = Path(__file__).parent
+    files = (path.relative_to(package) for path in sorted(package.rglob("*")) if path.is_file())
+    kept = (path for path in files if not {"__pycache__", "weights"} & {*path.parts})
+    return digest(*(content_id(package / path) for path in kept))
 
 
 def content_id(file: Path) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 from cricshot.arrays import Arrays, Floats
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
-from cricshot.features.cache import FeatureCache, digest
+from cricshot.features.cache import FeatureCache
+from cricshot.files import digest
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.scanner import classify_moment
 from cricshot.innings.view import ShotListView

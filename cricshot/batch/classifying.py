@@ -9,9 +9,9 @@ from pathlib import Path
 
 from cricshot.analysis import Analysis
 from cricshot.batch.executor import Executor
-from cricshot.batch.worker import SharedFile, Worker, digest
+from cricshot.batch.worker import SharedFile, Worker
 from cricshot.errors import CricShotError, VideoError
-from cricshot.files import content_id, read_retrying, write_atomic
+from cricshot.files import content_id, digest, read_retrying, write_atomic
 from cricshot.models.registry import Classifier
 from cricshot.reports.explanation import draw_explanation, write_explanation
 from cricshot.video.files import videos_under

@@ -6,7 +6,6 @@ database is ever opened over a network.
 This module imports no numerical library, since a new process imports it before its threads are set.
 """
 
-import hashlib
 import os
 import socket
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -18,7 +17,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from cricshot.errors import ArgumentError, CricShotError, ModelError, VideoError
-from cricshot.files import content_id, disk_full_errors
+from cricshot.files import content_id, digest, disk_full_errors, source_digest
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.shots import find_shot, spelling_key
 from cricshot.wording import printable
@@ -91,23 +90,12 @@ def _fingerprint(bundle: Path, scan_id: str) -> str:
     from cricshot.runtime.device import best_device
     from cricshot.vision.pose import MODEL_SHA256
 
-    package = Path(__file__).parents[1]
-    files = [bundle / name for name in _MODEL_FILES] + [
-        path
-        for path in sorted(package.rglob("*"))
-        if path.is_file() and not {"__pycache__", "weights"} & {*path.relative_to(package).parts}
-    ]
     try:
         pose = content_id(Path(os.environ["CRICSHOT_POSE_MODEL"]).expanduser())
     except (KeyError, OSError):
         pose = MODEL_SHA256
-    device = str(best_device()).partition(":")[0]
-    return digest(*map(content_id, files), pose, scan_id, device)
-
-
-def digest(*parts: str) -> str:
-    """The SHA-256 of some texts, whatever characters they hold."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+    files = (content_id(bundle / name) for name in _MODEL_FILES)
+    return digest(*files, source_digest(), pose, scan_id, best_device().partition(":")[0])
 
 
 @contextmanager

@@ -30,8 +30,8 @@ from cricshot.dataset.importers.tables import read_sheet
 from cricshot.dataset.labels import Annotation, Vocabulary, find_consensus
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
-from cricshot.features.cache import FeatureCache, digest, source_digest
-from cricshot.files import content_id
+from cricshot.features.cache import FeatureCache
+from cricshot.files import content_id, digest, source_digest
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 from cricshot.video.files import listed, videos_under
 from cricshot.video.reader import read_clip

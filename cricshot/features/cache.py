@@ -3,11 +3,9 @@
 An entry is named by its input, by the version of the code that made it, and by any weights.
 """
 
-import hashlib
 import os
 import threading
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import cast
@@ -16,7 +14,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, Floats, Image, serialise
-from cricshot.files import atomic_file, content_id
+from cricshot.files import atomic_file, content_id, digest
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.reader import read_clip
@@ -28,18 +26,6 @@ PREPROCESSING_VERSION = 1
 
 It is in every key. Raise it with any change to their values, which a test pins.
 """
-
-
-def digest(*parts: bytes | str) -> str:
-    """A short name that differs for any two lists of parts."""
-    hashes = (hashlib.sha256(p.encode() if isinstance(p, str) else p).digest() for p in parts)
-    return hashlib.sha256(b"".join(hashes)).hexdigest()[:32]
-
-
-@cache
-def source_digest() -> str:
-    """Changes with any edit to the package. It keys what is cheap to lose, such as a checkpoint."""
-    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 class FeatureCache:

@@ -10,8 +10,9 @@ import numpy as np
 from cricshot.arrays import Arrays, Flags, Floats, prefixed, under
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance, summarise
-from cricshot.features.cache import CachedClip, FeatureCache, digest
+from cricshot.features.cache import CachedClip, FeatureCache
 from cricshot.features.stream import Stream, StreamSetup, find_stream
+from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder

@@ -10,13 +10,14 @@ from cricshot.errors import DataError, ModelError
 from cricshot.files import check_unused, new_folder
 from cricshot.finetuning.backbone import BackboneTuner
 from cricshot.finetuning.class_selection import (
+    TrainingData,
+    collect_data,
     learnt,
     renamed_shots,
     shortfalls,
     teachable,
     with_names,
 )
-from cricshot.finetuning.data import TrainingData, collect_data
 from cricshot.finetuning.logit_adjustment import Adjusted, LogitAdjuster
 from cricshot.finetuning.promotion import SPLIT_SESSIONS, dropped_shot, forgetting, thin_footage
 from cricshot.finetuning.replay import HeldOut, fit_memory, hold_out, with_guesses

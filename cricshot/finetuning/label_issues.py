@@ -13,10 +13,8 @@ from pydantic import BaseModel, ValidationError
 from cricshot.dataset.snapshot import Snapshot, current_snapshot
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import ModelError
-from cricshot.features.cache import digest, source_digest
-from cricshot.files import content_id, read_retrying, write_atomic
-from cricshot.finetuning.class_selection import renamed_shots, teachable
-from cricshot.finetuning.data import collect_data
+from cricshot.files import content_id, digest, read_retrying, source_digest, write_atomic
+from cricshot.finetuning.class_selection import collect_data, renamed_shots, teachable
 from cricshot.models.bundle import find_bundle
 from cricshot.models.head import probabilities
 from cricshot.models.history import live_model

@@ -11,7 +11,7 @@ from typing import Literal, Self
 from filelock import FileLock, Timeout
 
 from cricshot.errors import CricShotError
-from cricshot.features.cache import digest
+from cricshot.files import digest
 from cricshot.runtime.device import CPU, best_device, gpu_count, gpu_name, request_device
 from cricshot.wording import counted
 from cricshot.workspace import workspace_folder

@@ -19,9 +19,8 @@ from cricshot.evaluation.bundles import fold_pipelines, record_folds, score_fold
 from cricshot.evaluation.cross_validation import Split
 from cricshot.evaluation.results import own_results, record
 from cricshot.evaluation.scoring import fold_name
-from cricshot.features.cache import digest, source_digest
 from cricshot.features.stream import newest_streams
-from cricshot.files import new_folder
+from cricshot.files import digest, new_folder, source_digest
 from cricshot.finetuning.replay import first_memory
 from cricshot.models.bundle import (
     Bundle,

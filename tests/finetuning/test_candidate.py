@@ -10,8 +10,7 @@ from cricshot.errors import ModelError
 from cricshot.features.extractor import Frames
 from cricshot.files import content_id
 from cricshot.finetuning.candidate import fit_candidate
-from cricshot.finetuning.class_selection import inherited, renamed_shots
-from cricshot.finetuning.data import TrainingData
+from cricshot.finetuning.class_selection import TrainingData, inherited, renamed_shots
 from cricshot.finetuning.promotion import Comparison, forgetting
 from cricshot.finetuning.replay import with_guesses
 from cricshot.finetuning.sessions import find_sessions

@@ -10,7 +10,7 @@ from cricshot.dataset.snapshot import record_snapshot
 from cricshot.errors import DataError, ModelError
 from cricshot.finetuning import backbone
 from cricshot.finetuning.candidate import finetune
-from cricshot.finetuning.data import collect_data
+from cricshot.finetuning.class_selection import collect_data
 from cricshot.finetuning.replay import HeldOut, fit_memory
 from cricshot.models.bundle import save_bundle
 from cricshot.models.memory import load_memory, remembered_clips
