@@ -10,7 +10,8 @@ import torch
 
 from cricshot.arrays import IMAGENET_MEAN, IMAGENET_STD
 from cricshot.models.bundle import find_bundle
-from cricshot.models.papers.classifier import build_stem, load_network
+from cricshot.models.papers.classifier import load_network
+from cricshot.models.papers.networks import frozen_blocks
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.reader import read_clip
 
@@ -34,7 +35,7 @@ class Published:
 
     def __init__(self):
         config, network = load_network(find_bundle("efficientnet-gru"))
-        self.stem, self.head = Stem(build_stem(config).cpu()).eval(), network.eval()
+        self.stem, self.head = Stem(frozen_blocks(config).cpu()).eval(), network.eval()
 
     def stages(self, path):
         frames = np.stack(self.read(path))

@@ -18,8 +18,9 @@ from cricshot.evaluation.cross_validation import Split
 from cricshot.features.cache import FeatureCache
 from cricshot.models.bundle import find_bundle, read_config
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers import PaperConfig
-from cricshot.models.papers.classifier import build_stem, to_input
+from cricshot.models.papers.config import PaperConfig
+from cricshot.models.papers.networks import frozen_blocks
+from cricshot.models.papers.sampling import to_input
 from cricshot.models.recipe import Recipe, changed
 from cricshot.models.registry import architectures
 from cricshot.training.fit_shots import fit_shots
@@ -62,7 +63,7 @@ def ours(handful):
 def paper(model, handful):
     config, note = PaperConfig.of(model, LABELS, model.recipe), ""
     try:
-        build_stem(config)
+        frozen_blocks(config)
     except ModelError:
         config, note = config.model_copy(update={"backbone": None}), "random backbone"
     frames, steps = HEAVY.get(model.name, (None, None))

@@ -11,14 +11,11 @@ from cricshot.extras import is_installed, require
 from cricshot.models.bundle import find_bundle, load_bundle, read_as
 from cricshot.models.config import Config
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers import Paper, PaperConfig, Pretrained, Sampling
-from cricshot.models.recipe import PaperRecipe, Recipe, Recipes, SplitName
+from cricshot.models.papers.config import Paper, PaperConfig, Pretrained, Sampling
+from cricshot.models.recipe import PaperRecipe, Recipe, Recipes
 from cricshot.models.registry import COUNTED_CLASSES, Architecture, Classifier, FoldModel
 
 if TYPE_CHECKING:
-    from optuna.distributions import BaseDistribution
-    from torch import nn
-
     from cricshot.dataset.examples import ExampleSet
     from cricshot.evaluation.cross_validation import Split
     from cricshot.evaluation.results import Result
@@ -28,10 +25,8 @@ if TYPE_CHECKING:
 class StrokeArchitecture(Architecture[Recipe]):
     """Our model, which finds the striker and the stroke, and fuses its streams' votes."""
 
+    config_type = Config
     evaluates_bundles = True
-
-    def read_config(self, folder: Path) -> Config:
-        return read_as(Config, folder)
 
     def check_bundle(self, folder: Path) -> None:
         load_bundle(folder)
@@ -51,13 +46,6 @@ class StrokeArchitecture(Architecture[Recipe]):
 
         return evaluate_bundle(self, folder, data)
 
-    def search_space(
-        self, clips: "ExampleSet", kind: SplitName, recipe: Recipe
-    ) -> dict[str, "BaseDistribution"]:
-        from cricshot.training.tune import stroke_search_space
-
-        return stroke_search_space(clips, kind)
-
     def validation_accuracy(
         self, clips: "ExampleSet", split: "Split", recipe: Recipe, run: "Run"
     ) -> float:
@@ -72,8 +60,7 @@ class StrokeArchitecture(Architecture[Recipe]):
 class PaperArchitecture(Paper):
     """A paper's model, which runs on torch."""
 
-    def read_config(self, folder: Path) -> PaperConfig:
-        return read_as(PaperConfig, folder)
+    config_type = PaperConfig
 
     def check_bundle(self, folder: Path) -> None:
         require("train", f"A {self.name} model")
@@ -101,13 +88,6 @@ class PaperArchitecture(Paper):
 
         return fit_split(PaperConfig.of(self, clips.labels, recipe), split, run)
 
-    def search_space(
-        self, clips: "ExampleSet", kind: SplitName, recipe: PaperRecipe
-    ) -> dict[str, "BaseDistribution"]:
-        from cricshot.training.tune import paper_search_space
-
-        return paper_search_space(clips, kind, recipe)
-
     def validation_accuracy(
         self, clips: "ExampleSet", split: "Split", recipe: PaperRecipe, run: "Run"
     ) -> float:
@@ -121,15 +101,13 @@ class PaperArchitecture(Paper):
             return None
         import torch
 
-        from cricshot.models.papers.classifier import build_network
+        from cricshot.models.papers.networks import build_network
 
-        recipe = self.read_config(folder).recipe if folder else self.recipe
+        recipe = read_as(PaperConfig, folder).recipe if folder else self.recipe
+        labels = tuple(map(str, range(COUNTED_CLASSES)))
         with torch.device("meta"):
-            return _trainable(build_network(self, COUNTED_CLASSES, recipe))
-
-
-def _trainable(*networks: "nn.Module") -> int:
-    return sum(p.numel() for network in networks for p in network.parameters() if p.requires_grad)
+            network = build_network(PaperConfig.of(self, labels, recipe))
+        return sum(values.numel() for values in network.parameters() if values.requires_grad)
 
 
 _VGG16 = Pretrained("vgg16.tv_in1k", 5 * 5 * 512)
@@ -145,6 +123,7 @@ _sen = partial(
     paper="Sen et al. 2021",
     sampling=Sampling(frames=15, pick="random", size=180),
     departures=(_DRAWN_ONCE,),
+    recipe=_SEN_RECIPE,
 )
 _bhat = partial(
     PaperArchitecture,
@@ -197,7 +176,6 @@ BUILT_IN = (
         summary="a 9-layer CNN and a GRU",
         claim="82% on CricShot10",
         rerun=0.5582,
-        recipe=_SEN_RECIPE,
         network="sen_cnn",
     ),
     _sen(
@@ -205,7 +183,6 @@ BUILT_IN = (
         summary="a dilated 7-layer CNN and a GRU",
         claim="83% on CricShot10",
         rerun=0.5767,
-        recipe=_SEN_RECIPE,
         network="sen_dilated_cnn",
     ),
     _sen_on(_VGG16, "sen-vgg16-gru", "frozen VGG16 and a GRU", 86, 0.4894),

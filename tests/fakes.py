@@ -116,14 +116,10 @@ def analysis(file="a.mp4", status="shot"):
     return Analysis(file, status, "toy", "pull", shares, stroke, "right", explain=lambda: evidence)
 
 
-class Middle:
+def middle(frames, times):
     """A cropper that finds somebody in the middle of every frame."""
-
-    def boxes(self, frames, times):
-        height, width = frames[0].shape[:2]
-        return np.tile(
-            np.array([0.4, 0.25, 0.6, 0.75]) * [width, height, width, height], (len(frames), 1)
-        )
+    box = np.array([0.4, 0.25, 0.6, 0.75]) * np.tile(frames[0].shape[1::-1], 2)
+    return np.tile(box, (len(frames), 1))
 
 
 def dancer(crops):

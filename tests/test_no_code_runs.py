@@ -15,7 +15,7 @@ from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import SHIPPED, load_bundle
 from cricshot.models.memory import MEMORY, load_memory
 from cricshot.models.papers.networks import frozen_blocks
-from cricshot.models.registry import find_architecture, load_model
+from cricshot.models.registry import load_model, read_model_config
 from cricshot.networks.backbone import load_network
 from cricshot.training.loop import fit, full_batch_loader
 from cricshot.training.run import Run
@@ -94,11 +94,13 @@ def test_of_a_backbones_repository_only_numbers_are_read(hub, trace, pickled, tm
 
 def test_a_papers_backbone_is_built_by_our_name_for_it_and_not_by_its_config(hub, pickled):
     config = json.dumps({"architecture": "hf-hub:club/other"}).encode()
-    backbone = find_architecture("efficientnet-gru").backbone
+    ours = read_model_config(SHIPPED / "efficientnet-gru")
     for name, weights in (("pickle", pickled), ("numbers", save({"a": torch.zeros(1)}))):
         hub.files[f"models/club/{name}"] = {CONFIG: config, WEIGHTS: weights}
         with pytest.raises(ModelError, match=f"The backbone club/{name}"):
-            frozen_blocks(backbone, None, f"club/{name}")
+            frozen_blocks(
+                ours.model_copy(update={"backbone": f"club/{name}", "backbone_revision": None})
+            )
     assert not any("other" in line for line, _ in hub.requests)
 
 

@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
 
 
 def _row(name: str, folder: Path | None) -> dict[str, Any]:
-    from cricshot.models.registry import architecture_of, find_architecture
+    from cricshot.models.registry import architecture_of, find_architecture, read_model_config
 
     architecture = architecture_of(folder) if folder else find_architecture(name)
     return {
@@ -44,7 +44,7 @@ def _row(name: str, folder: Path | None) -> dict[str, Any]:
         "trainable_parameters": architecture.count_parameters(folder),
         "architecture": architecture.name,
         "summary": architecture.summary,
-        "labels": architecture.read_config(folder).labels if folder else [],
+        "labels": read_model_config(folder).labels if folder else [],
     }
 
 

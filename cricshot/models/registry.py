@@ -18,13 +18,11 @@ from cricshot.errors import ModelError
 from cricshot.hub import CONFIG
 from cricshot.models.bundle import ModelSource, find_bundle, named_models, read_as
 from cricshot.models.config import Labels, Section
-from cricshot.models.recipe import AnyRecipe, Recipes, SplitName
+from cricshot.models.recipe import AnyRecipe, Recipes
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 
 if TYPE_CHECKING:
-    from optuna.distributions import BaseDistribution
-
     from cricshot.analysis import Analysis
     from cricshot.dataset.examples import ExampleSet
     from cricshot.evaluation.cross_validation import Split
@@ -47,7 +45,7 @@ class Classifier(Protocol):
 
     @property
     def config(self) -> Section:
-        """Its bundle's config, as `Architecture.read_config` reads it."""
+        """Its bundle's config, as `read_model_config` reads it."""
 
     def analyse(self, clip: Clip, file: str) -> "Analysis":
         """Answer one clip. `file` is what the answer calls it."""
@@ -101,6 +99,8 @@ class Architecture(ABC, Generic[AnyRecipe]):
 
     version: ClassVar[int] = 1
     """Raise it with any change to training that an unfinished run must not be resumed across."""
+    config_type: ClassVar[type[Section]] = ModelConfig
+    """Its bundles' ``config.json``, which has at least the fields of `ModelConfig`."""
     evaluates_bundles: ClassVar[bool] = False
     """Whether its bundles record their training clips. If not, it is trained anew to be scored."""
 
@@ -111,10 +111,6 @@ class Architecture(ABC, Generic[AnyRecipe]):
     @abstractmethod
     def train(self, clips: "ExampleSet", recipes: Recipes[AnyRecipe], out: Path, run: "Run") -> str:
         """Write a bundle, with a `ModelConfig`, to the new folder `out`. Say how training went."""
-
-    def read_config(self, folder: Path) -> Any:
-        """Read and check a bundle's config, which has at least the fields of `ModelConfig`."""
-        return read_as(ModelConfig, folder)
 
     def check_bundle(self, folder: Path) -> None:
         """Raise `ModelError` unless a bundle's weights fit its config. No backbone is needed."""
@@ -137,12 +133,6 @@ class Architecture(ABC, Generic[AnyRecipe]):
     def evaluate(self, folder: Path, data: Path) -> "Result":
         """Score a trained bundle on the clips under `data` that it has not learnt from."""
         raise NotImplementedError("Only an architecture that `evaluates_bundles` has this.")
-
-    def search_space(
-        self, clips: "ExampleSet", kind: SplitName, recipe: AnyRecipe
-    ) -> dict[str, "BaseDistribution"]:
-        """The settings that tuning searches, starting from `recipe`."""
-        return {}
 
     def validation_accuracy(
         self, clips: "ExampleSet", split: "Split", recipe: AnyRecipe, run: "Run"
@@ -189,7 +179,7 @@ def architecture_of(folder: Path) -> Architecture[Any]:
 
 def read_model_config(folder: Path) -> Any:
     """The checked config of a bundle of any architecture. See `ModelConfig`."""
-    return architecture_of(folder).read_config(folder)
+    return read_as(architecture_of(folder).config_type, folder)
 
 
 def find_model(source: ModelSource | None = None) -> Path:

@@ -8,7 +8,7 @@ from string import Template
 from cricshot.evaluation.results import Result
 from cricshot.files import write_atomic
 from cricshot.models.config import Config
-from cricshot.models.papers import PaperConfig
+from cricshot.models.papers.config import PaperConfig
 from cricshot.reports.candidate import Report
 from cricshot.reports.scores import result_tables, score_tables
 from cricshot.shots import missing_from

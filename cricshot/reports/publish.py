@@ -7,7 +7,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from cricshot.errors import ModelError
 from cricshot.hub import CONFIG, WEIGHTS, hub_errors
 from cricshot.models.memory import MEMORY
-from cricshot.models.registry import architecture_of
+from cricshot.models.registry import architecture_of, read_model_config
 from cricshot.reports.candidate import REPORT
 from cricshot.reports.model_card import CARD, EVALUATION, NO_TERMS
 
@@ -17,9 +17,8 @@ BUNDLE_FILES = (CONFIG, WEIGHTS, MEMORY, CARD, EVALUATION, REPORT)
 
 def publish(folder: Path, repository: str, public: bool = False) -> str:
     """Push a bundle in one commit, so that nobody fetches half, and return its address."""
-    architecture = architecture_of(folder)
-    architecture.check_bundle(folder)
-    name = architecture.read_config(folder).name
+    architecture_of(folder).check_bundle(folder)
+    name = read_model_config(folder).name
     if not (folder / CARD).is_file():
         raise ModelError(f"{folder} has no {CARD}, and a model is not published without its terms.")
     if NO_TERMS.strip().encode() in (folder / CARD).read_bytes():

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import torch
 from sklearn.svm import SVC
 from torch import Tensor, nn
+from torch.optim import SGD, AdamW
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
@@ -21,26 +22,12 @@ from cricshot.files import content_id, new_folder
 from cricshot.hub import WEIGHTS
 from cricshot.models.bundle import find_bundle, write_files
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers import PaperConfig, Sample, Sampler
-from cricshot.models.papers.classifier import (
-    PaperClassifier,
-    analysis_of,
-    build_network,
-    build_sampler,
-    build_stem,
-    to_input,
-)
-from cricshot.models.papers.networks import (
-    UNKNOWN,
-    Dual,
-    Inputs,
-    MultitaskPoseLstm,
-    Network,
-    Svm,
-    Truths,
-    thawed_blocks,
-)
-from cricshot.models.recipe import PaperRecipe
+from cricshot.models.papers import networks
+from cricshot.models.papers.classifier import PaperClassifier, analysis_of
+from cricshot.models.papers.config import PaperConfig
+from cricshot.models.papers.networks import UNKNOWN, Dual, Inputs, Network, Svm, Truths
+from cricshot.models.papers.sampling import Sample, Sampler, to_input
+from cricshot.models.recipe import PaperRecipe, changed
 from cricshot.models.registry import FoldModel
 from cricshot.reports.model_card import write_paper_card
 from cricshot.runtime.device import best_device
@@ -55,7 +42,6 @@ from cricshot.vision.pose import load_pose_estimator
 INPUTS_VERSION = 1
 """Raise it with any change to how clips are sampled, or to what the frozen blocks give."""
 _FAULTS = (SOUND, *TECHNIQUE_FAULTS)
-_SGD_MOMENTUM = 0.9
 _FLAT_EPOCHS = 4
 """Epochs of the 3D CNN's 2D form, for each of its own. One costs about a tenth as much."""
 _CLIPS_AT_ONCE = _FRAMES_AT_ONCE = 8
@@ -82,13 +68,15 @@ class Feed:
         new = [e.path for e in examples if self._keys[e.path] not in self._cache]
         missed = 0
         for path in tqdm(new, f"{self._config.name}, reading", mininterval=10, disable=not new):
-            sample = self._sample(path)
+            try:
+                sample = self._sampler.sample(read_clip(path))
+            except VideoError as error:
+                raise DataError(f"{path}: {error}") from error
             self._cache[self._keys[path]] = self._through_stem(sample)
             missed += sample.missed
         if missed:
-            advice = " For another sport, try --set cropper=ssd." * (
-                self._config.recipe.cropper != "ssd"
-            )
+            is_ssd = self._config.recipe.cropper == "ssd"
+            advice = "" if is_ssd else " For another sport, try --set cropper=ssd."
             tqdm.write(f"Nobody was found in {missed} of {len(new)} clips.{advice}", sys.stderr)
 
     def arrays(self, example: Example) -> Arrays:
@@ -104,12 +92,6 @@ class Feed:
         faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
         return Truths(torch.tensor(labels), torch.tensor(faults))
 
-    def _sample(self, path: Path) -> Sample:
-        try:
-            return self._sampler.sample(read_clip(path))
-        except VideoError as error:
-            raise DataError(f"{path}: {error}") from error
-
     @torch.no_grad()
     def _through_stem(self, sample: Sample) -> Arrays:
         if not len(self._stem):
@@ -120,11 +102,11 @@ class Feed:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return build_sampler(self._config)
+        return Sampler.of(self._config)
 
     @cached_property
     def _stem(self) -> nn.Sequential:
-        return build_stem(self._config).to(memory_format=torch.channels_last)
+        return networks.frozen_blocks(self._config).to(memory_format=torch.channels_last)
 
 
 @dataclass(frozen=True)
@@ -155,14 +137,11 @@ class Trained:
     config: PaperConfig
     network: Network
     clips: int
-    epochs: list[Epoch]
-    """Those that were checked on the validation clips."""
+    epochs: int
+    """How many were checked on the validation clips. `best_epoch` counts from 1."""
+    best_epoch: int
     seconds: float
     validation_accuracy: float
-
-    @property
-    def best_epoch(self) -> int:
-        return _best(self.epochs)
 
 
 def train_paper(config: PaperConfig, clips: ExampleSet, out: Path, run: Run) -> str:
@@ -173,7 +152,7 @@ def train_paper(config: PaperConfig, clips: ExampleSet, out: Path, run: Run) -> 
         trained = fit_paper(config, split, Feed(config), run)
         summary = (
             f"It learnt from {trained.clips} clips, and the best epoch was {trained.best_epoch} of "
-            f"{len(trained.epochs)}. It was chosen on {len(split.validation)} "
+            f"{trained.epochs}. It was chosen on {len(split.validation)} "
             f"validation clips, of which {trained.validation_accuracy:.0%} were right."
         )
         if run.leads:
@@ -193,7 +172,7 @@ def fit_split(config: PaperConfig, split: Split, run: Run) -> FoldModel:
         [analysis_of(trained.config, logits, example.id) for logits, example in pairs],
         partial(PaperClassifier.of, trained.config, trained.network),
         "{} epochs (best: {}) on {} clips",
-        (len(trained.epochs), trained.best_epoch, trained.clips),
+        (trained.epochs, trained.best_epoch, trained.clips),
         trained.seconds,
         _side_tasks(trained.network, feed, split, run),
     )
@@ -201,20 +180,20 @@ def fit_split(config: PaperConfig, split: Split, run: Run) -> FoldModel:
 
 def fit_paper(config: PaperConfig, split: Split, feed: Feed, run: Run) -> Trained:
     """Train on a split's training clips. Its validation clips choose the epoch and threshold."""
-    recipe = config.recipe
+    recipe, validation = config.recipe, split.validation
     training = [e for e in split.training if recipe.deliveries or not e.model_labelled]
-    feed.prepare([*training, *split.validation])
-    fitter = _Fitter(config, feed)
-    network, epochs = fitter.fit(training, split.validation, recipe.epochs, run)
-    truths = feed.truths(split.validation).labels
-    shares = outputs(network, feed, split.validation, run).softmax(dim=1)
-    right = shares.argmax(dim=1) == truths
-    sure_from = threshold(shares.amax(dim=1).numpy(), right.numpy())
+    feed.prepare([*training, *validation])
+    network, epochs, seconds = _fit_network(config, ClipDataset(feed, training), validation, run)
+    best = 1 + max(range(len(epochs)), key=lambda i: epochs[i].score)
+    confidences, guesses = outputs(network, feed, validation, run).softmax(dim=1).max(dim=1)
+    right = (guesses == feed.truths(validation).labels).numpy()
+    config = config.model_copy(update={"sure_from": threshold(confidences.numpy(), right)})
     if recipe.refit:
-        training += split.validation
-        network, _ = fitter.fit(training, [], _best(epochs), run.part("refit"))
-    config, accuracy = config.model_copy(update={"sure_from": sure_from}), right.float().mean()
-    return Trained(config, network, len(training), epochs, fitter.seconds, accuracy.item())
+        training += validation
+        shorter = config.model_copy(update={"recipe": changed(recipe, {"epochs": best})})
+        network, _, more = _fit_network(shorter, ClipDataset(feed, training), [], run.part("refit"))
+        seconds += more
+    return Trained(config, network, len(training), len(epochs), best, seconds, float(right.mean()))
 
 
 @torch.no_grad()
@@ -237,17 +216,12 @@ def outputs(
     return rows
 
 
-def _best(epochs: Sequence[Epoch]) -> int:
-    """The number of the best epoch, counting from 1."""
-    return 1 + max(range(len(epochs)), key=lambda i: epochs[i].score)
-
-
 @torch.no_grad()
 def _side_tasks(
     network: Network, feed: Feed, split: Split, run: Run
 ) -> dict[str, list[tuple[bool, bool]]]:
     """Mark a multitask network's further answers, as `FoldModel.side_tasks` holds them."""
-    if not isinstance(network, MultitaskPoseLstm):
+    if not isinstance(network, networks.MultitaskPoseLstm):
         return {}
     state, marks = outputs(network, feed, split.test, run, network.state), {}
     taught, asked = (
@@ -261,72 +235,43 @@ def _side_tasks(
     return marks
 
 
-class _Fitter:
-    """Trains networks of one config, and adds up the seconds that it takes."""
-
-    def __init__(self, config: PaperConfig, feed: Feed) -> None:
-        self._config, self._recipe, self._feed = config, config.recipe, feed
-        self.seconds = 0.0
-
-    def fit(
-        self, training: list[Example], validation: list[Example], epochs: int, run: Run
-    ) -> tuple[Network, list[Epoch]]:
-        torch.manual_seed(self._recipe.seed)
-        config, thawed = self._config, self._recipe.thawed
-        network = build_network(config.model, len(config.labels), self._recipe)
-        if (backbone := config.model.backbone) and thawed:
-            top = thawed_blocks(backbone, thawed, config.backbone, config.backbone_revision)
-            network.get_submodule("sight").load_state_dict(top.state_dict())
-        if isinstance(network, Dual):
-            assert self._recipe.inflation
-            flat = Dual(len(self._config.labels), self._recipe, flat=True)
-            self._learn(flat, training, [], epochs * _FLAT_EPOCHS, run.part("2D"), single=True)
-            network.inflate(flat, self._recipe.inflation)
-        history = self._learn(network, training, validation, epochs, run)
-        if isinstance(network, Dual):
-            fused = outputs(network.half().float(), self._feed, training, run, network.fused)
-            fit_svm(network.svm, fused, self._feed.truths(training).labels)
-        # Rounded as saving will round it.
-        return network.half().float().eval(), history
-
-    def _learn(
-        self,
-        network: Network,
-        training: list[Example],
-        validation: list[Example],
-        epochs: int,
-        run: Run,
-        single: bool = False,
-    ) -> list[Epoch]:
-        """With `single`, each step sees one frame of its clips."""
-        feed, recipe = self._feed, self._recipe
-
-        def loss(batch: tuple[Inputs, Truths]) -> Tensor:
-            return network.loss(feed.inputs(batch[0]), batch[1])
-
-        def predict(batch: tuple[Inputs, Truths]) -> tuple[Tensor, Tensor]:
-            return network(feed.inputs(batch[0])), batch[1].labels
-
-        held_out = DataLoader(ClipDataset(feed, validation), _CLIPS_AT_ONCE)
-        history = fit(
-            network.train(),
-            DataLoader(ClipDataset(feed, training, single), recipe.batch, shuffle=True),
-            loss,
-            _optimiser(network, recipe),
-            epochs=epochs,
-            validation=Validation(held_out, predict, recipe.patience) if validation else None,
-            run=run,
-        )
-        self.seconds += sum(epoch.seconds for epoch in history)
-        return history
+def _fit_network(
+    config: PaperConfig, training: ClipDataset, validation: list[Example], run: Run
+) -> tuple[Network, list[Epoch], float]:
+    """A new network after training, its epochs, and the seconds that all its stages took."""
+    recipe, feed, flat_epochs = config.recipe, training.feed, []
+    torch.manual_seed(recipe.seed)
+    network = networks.build_network(config, pretrained=True)
+    if isinstance(network, Dual):
+        assert recipe.inflation
+        flat, frames = Dual(config, flat=True), replace(training, one_frame=True)
+        longer = recipe.model_copy(update={"epochs": recipe.epochs * _FLAT_EPOCHS})
+        flat_epochs = _learn(flat, longer, frames, [], run.part("2D"))
+        network.inflate(flat, recipe.inflation)
+    epochs = _learn(network, recipe, training, validation, run)
+    if isinstance(network, Dual):
+        fused = outputs(network.half().float(), feed, training.examples, run, network.fused)
+        fit_svm(network.svm, fused, feed.truths(training.examples).labels)
+    # Rounded as saving will round it.
+    return network.half().float().eval(), epochs, sum(e.seconds for e in flat_epochs + epochs)
 
 
-def _optimiser(network: nn.Module, recipe: PaperRecipe) -> torch.optim.Optimizer:
-    learnt = [values for values in network.parameters() if values.requires_grad]
-    rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(learnt, rate, momentum=_SGD_MOMENTUM, weight_decay=decay)
-    return torch.optim.AdamW(learnt, rate, weight_decay=decay, fused=True)
+def _learn(
+    network: Network, recipe: PaperRecipe, clips: ClipDataset, validation: list[Example], run: Run
+) -> list[Epoch]:
+    def loss(batch: tuple[Inputs, Truths]) -> Tensor:
+        return network.loss(clips.feed.inputs(batch[0]), batch[1])
+
+    def predict(batch: tuple[Inputs, Truths]) -> tuple[Tensor, Tensor]:
+        return network(clips.feed.inputs(batch[0])), batch[1].labels
+
+    learnt = [values for values in network.train().parameters() if values.requires_grad]
+    kind = partial(SGD, momentum=0.9) if recipe.optimiser == "sgd" else partial(AdamW, fused=True)
+    optimiser = kind(learnt, recipe.learning_rate, weight_decay=recipe.weight_decay)
+    loader = DataLoader(clips, recipe.batch, shuffle=True)
+    held_out = DataLoader(ClipDataset(clips.feed, validation), _CLIPS_AT_ONCE)
+    check = Validation(held_out, predict, recipe.patience) if validation else None
+    return fit(network, loader, loss, optimiser, epochs=recipe.epochs, validation=check, run=run)
 
 
 def fit_svm(svm: Svm, features: Tensor, labels: Tensor) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from statistics import fmean
+from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -17,15 +18,7 @@ from optuna.trial import TrialState
 from cricshot.dataset.examples import ExampleSet
 from cricshot.errors import DataError, DivergedError
 from cricshot.evaluation.cross_validation import inner_splits, splits
-from cricshot.models.recipe import (
-    AnyRecipe,
-    PaperRecipe,
-    Recipe,
-    Recipes,
-    SplitName,
-    Tuning,
-    changed,
-)
+from cricshot.models.recipe import AnyRecipe, Recipes, SplitName, Tuning, changed
 from cricshot.models.registry import Architecture
 from cricshot.training.run import Run
 
@@ -46,35 +39,27 @@ class Search:
     run: Run
 
 
-def stroke_search_space(clips: ExampleSet, kind: SplitName) -> dict[str, BaseDistribution]:
-    """Our model's decays, and its shares from 0 to 1."""
-    if kind != "grouped" or not clips.corpus:
-        raise DataError("Our model is tuned on the grouped folds of a folder with clips.csv.")
-    decays = {name: _near(value, 10) for name, value in Recipe() if name.endswith("_decay")}
-    shares = ("delivery_weight", "source_offset", "balance")
-    return decays | dict.fromkeys(shares, FloatDistribution(0, 1))
-
-
-def paper_search_space(
-    clips: ExampleSet, kind: SplitName, recipe: PaperRecipe
-) -> dict[str, BaseDistribution]:
-    """The settings of a paper's model that apply to it and to these clips."""
-    space = {
-        "learning_rate": _near(recipe.learning_rate, 5),
-        "weight_decay": CategoricalDistribution(sorted({0, 1e-4, 0.01, 0.1, recipe.weight_decay})),
-        "dropout": FloatDistribution(0, max(0.6, recipe.dropout or 0)),
-        "hidden": CategoricalDistribution(sorted({64, 128, 256, recipe.hidden or 64})),
-        "layers": CategoricalDistribution(sorted({1, 2, recipe.layers or 1})),
-        "deliveries": CategoricalDistribution([False, True]),
-    }
-    applies = {name for name, value in recipe if value is not None}
-    if kind == "baseline-study" or not any(e.model_labelled for e in clips.extra):
-        applies.remove("deliveries")
-    return {name: values for name, values in space.items() if name in applies}
-
-
-def _near(value: float, factor: float) -> BaseDistribution:
+def _near(factor: float, value: float) -> BaseDistribution:
     return FloatDistribution(value / factor, min(value * factor, 1), log=True)
+
+
+def _one_of(choices: set[float], value: float) -> BaseDistribution:
+    return CategoricalDistribution(sorted({*choices, value}))
+
+
+RANGES: dict[str, Callable[[Any], BaseDistribution]] = {
+    **dict.fromkeys(("appearance_decay", "motion_decay", "pose_decay"), partial(_near, 10)),
+    "delivery_weight": lambda _: FloatDistribution(0, 1),
+    "source_offset": lambda _: FloatDistribution(0, 1),
+    "balance": lambda _: FloatDistribution(0, 1),
+    "learning_rate": partial(_near, 5),
+    "weight_decay": partial(_one_of, {0, 1e-4, 0.01, 0.1}),
+    "dropout": lambda value: FloatDistribution(0, max(0.6, value)),
+    "hidden": partial(_one_of, {64, 128, 256}),
+    "layers": partial(_one_of, {1, 2}),
+    "deliveries": partial(_one_of, {False, True}),
+}
+"""The settings that are searched in any recipe that has them: from its value to the range."""
 
 
 def tune(
@@ -83,10 +68,13 @@ def tune(
     """Search the settings for each split. The same search resumes from its last whole trial."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     base, clips, kind, name = start.whole, search.clips, search.kind, architecture.name
-    whole_space = architecture.search_space(clips, kind, base)
-    if not whole_space:
+    if architecture.evaluates_bundles and (kind != "grouped" or not clips.corpus):
+        raise DataError(f"{name} is tuned on the grouped folds of a folder with clips.csv.")
+    values = base.model_dump(exclude_none=True, exclude={*search.fixed})
+    if kind == "baseline-study" or not any(example.model_labelled for example in clips.extra):
+        values.pop("deliveries", None)
+    if not (space := {n: around(values[n]) for n, around in RANGES.items() if n in values}):
         raise DataError(f"{name} has no settings to search.")
-    space = {setting: v for setting, v in whole_space.items() if setting not in search.fixed}
     identity = (clips.id, kind, base.model_dump_json(), f"{sorted(space)} {search.inner_folds}")
     objective = partial(architecture.validation_accuracy, clips)
     best, scores, seconds = {}, {}, 0.0
@@ -107,10 +95,8 @@ def tune(
                 _run_trial(study, trial, [partial(objective, s, recipe, search.run) for s in inner])
             if not study.get_trials(states=[TrialState.COMPLETE]):
                 raise DivergedError(f"Every trial of {name} diverged in training.")
-            best[outer.name], scores[outer.name] = (
-                changed(base, study.best_params),
-                study.best_value,
-            )
+            best[outer.name] = changed(base, study.best_params)
+            scores[outer.name] = study.best_value
             seconds += sum(trial.user_attrs.get("seconds", 0) for trial in study.trials)
     tuning = Tuning(
         data_id=clips.id,

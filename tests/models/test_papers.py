@@ -1,5 +1,7 @@
 """What is particular to each paper: its sampling, its backbone, its cropper and its SVM."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import timm
@@ -10,10 +12,10 @@ from sklearn.svm import SVC
 from torchvision.models import detection
 
 from cricshot.errors import ModelError
-from cricshot.models.papers import Sampler
-from cricshot.models.papers.classifier import to_input
-from cricshot.models.papers.croppers import SsdCropper, StrikerCropper
+from cricshot.models.papers.config import PaperConfig
 from cricshot.models.papers.networks import Dual, Svm, frozen_blocks, thawed_blocks
+from cricshot.models.papers.sampling import Sampler, load_ssd, ssd_boxes, striker_boxes, to_input
+from cricshot.models.recipe import changed
 from cricshot.models.registry import find_architecture
 from cricshot.training.papers import fit_svm
 from cricshot.video.clip import Clip
@@ -21,7 +23,10 @@ from cricshot.video.reader import read_clip
 from cricshot.vision.pose import JOINTS
 from tests import fakes
 
-CPU = torch.device("cpu")
+
+def config_of(name, **settings):
+    model = find_architecture(name)
+    return PaperConfig.of(model, ("pull", "hook"), changed(model.recipe, settings))
 
 
 def white(count=40, width=320, height=180):
@@ -30,7 +35,7 @@ def white(count=40, width=320, height=180):
 
 
 def sample(name, clip, cropper=None, pose_reader=None):
-    sampler = Sampler(find_architecture(name).sampling, cropper or fakes.Middle(), pose_reader)
+    sampler = Sampler(find_architecture(name).sampling, cropper or fakes.middle, pose_reader)
     return sampler.sample(clip)
 
 
@@ -72,53 +77,44 @@ def test_the_study_pads_and_kumar_crops_only_a_wide_frame():
 
 
 def test_keypoints_change_across_a_frame_without_a_pose():
-    class Walker:
-        def read(self, crops):
-            poses = np.ones((3, len(JOINTS), 6)) * np.array([0.2, np.nan, 0.4])[:, None, None]
-            return poses
+    def walker(crops):
+        return np.ones((3, len(JOINTS), 6)) * np.array([0.2, np.nan, 0.4])[:, None, None]
 
-    moves = sample("pose-lstm", white(3), pose_reader=Walker()).inputs()["moves"]
+    moves = sample("pose-lstm", white(3), pose_reader=walker).inputs()["moves"]
     assert moves.shape == (50, 34)
     assert moves[:, 0] == pytest.approx([0] * 48 + [1, 1])
 
 
 def test_no_pose_is_read_once_the_camera_has_left_the_batter():
-    class Brief(fakes.Middle):
-        def boxes(self, frames, times):
-            return np.where(times[:, None] < 0.1, super().boxes(frames, times), np.nan)
+    def brief(frames, times):
+        return np.where(times[:, None] < 0.1, fakes.middle(frames, times), np.nan)
 
-    moves = sample("pose-lstm", white(6), Brief(), fakes.dancer).inputs()["moves"]
+    moves = sample("pose-lstm", white(6), brief, fakes.dancer).inputs()["moves"]
     assert moves[-5:].any(axis=1).tolist() == [True, True, False, False, False]
 
 
 def test_where_nobody_is_found_the_crop_is_the_frame():
-    class Blind:
-        def boxes(self, frames, times):
-            return np.full((len(frames), 4), np.nan)
-
-    assert sample("dual-3dcnn-svm", white(), Blind()).regions["crops"][0].tolist() == [
-        0,
-        0,
-        320,
-        180,
-    ]
+    seen = sample("dual-3dcnn-svm", white(), lambda frames, _: np.full((len(frames), 4), np.nan))
+    assert seen.regions["crops"][0].tolist() == [0, 0, 320, 180]
 
 
 @pytest.mark.parametrize("name", ["sen-xception-gru", "sen-densenet169-gru", "efficientnet-gru"])
 def test_a_backbone_from_the_hub_gives_what_timm_gives(name, hub, tmp_path):
     backbone = find_architecture(name).backbone
-    with pytest.raises(ModelError, match=f"{backbone.hub_id} was not found"):
-        frozen_blocks(backbone, 0, backbone.hub_id)
+    config = config_of(name, **{"thawed": 2} if backbone.pooled else {})
+    with pytest.raises(ModelError, match=f"timm/{backbone.name} was not found"):
+        frozen_blocks(config)
     whole, folder = timm.create_model(backbone.name).eval(), tmp_path / "backbone"
     folder.mkdir()
     save_file(whole.state_dict(), folder / "model.safetensors")
     (folder / "config.json").write_text("{}")
     hub.add("models/club/copy", folder)
-    pixels, thawed = torch.rand(1, 3, 64, 64), 2 * backbone.pooled
+    pixels = torch.rand(1, 3, 64, 64)
+    config = config.model_copy(update={"backbone": "club/copy", "backbone_revision": None})
     with torch.no_grad():
         maps = whole.forward_features(pixels)
-        seen = frozen_blocks(backbone, thawed, "club/copy")(pixels)
-        seen = thawed_blocks(backbone, thawed, "club/copy").eval()(seen)
+        seen = frozen_blocks(config)(pixels)
+        seen = thawed_blocks(config).eval()(seen)
     wanted = maps.mean(dim=(2, 3), keepdim=True) if backbone.pooled else maps
     torch.testing.assert_close(seen, wanted, atol=0, rtol=1e-4)
 
@@ -127,13 +123,13 @@ def test_ssd_takes_the_surest_person(monkeypatch):
     weights = detection.ssd300_vgg16(weights=None, weights_backbone=None).state_dict()
     coco = type(detection.SSD300_VGG16_Weights.COCO_V1)
     monkeypatch.setattr(coco, "get_state_dict", lambda *_, **__: weights)
-    cropper, frames = SsdCropper(CPU), [white(1).rgb(0)]
-    assert cropper.boxes(frames, np.zeros(1)).shape == (1, 4)
+    frames = [white(1).rgb(0)]
+    assert ssd_boxes(load_ssd(), frames, np.zeros(1)).shape == (1, 4)
 
     def finding(*scores):
         found = {"boxes": torch.arange(12.0).view(3, 4), "labels": torch.tensor([37, 1, 1])}
-        cropper.network = lambda _: [found | {"scores": torch.tensor(scores)}]
-        return cropper.boxes(frames, np.zeros(1))[0]
+        found["scores"] = torch.tensor(scores)
+        return ssd_boxes(lambda _: [found], frames, np.zeros(1))[0]
 
     assert finding(0.99, 0.92, 0.95).tolist() == [8, 9, 10, 11]
     assert np.isnan(finding(0.99, 0.85, 0.5)).all()
@@ -142,7 +138,7 @@ def test_ssd_takes_the_surest_person(monkeypatch):
 def test_the_striker_cropper_boxes_the_batter(pipeline, pull_clip):
     clip = read_clip(pull_clip)
     analysis = pipeline.analyse(clip, "pull")
-    seen = sample("dual-3dcnn-svm", clip, StrikerCropper(pipeline.bundle.finder))
+    seen = sample("dual-3dcnn-svm", clip, partial(striker_boxes, pipeline.bundle.finder))
     step = np.abs(clip.times[seen.frames] - analysis.stroke.contact_s).argmin()
     wanted = analysis.evidence.track.box_at(clip.times[seen.frames[step]])
     assert seen.regions["crops"][step] == pytest.approx(wanted, abs=25)
@@ -153,8 +149,8 @@ def test_the_striker_cropper_boxes_the_batter(pipeline, pull_clip):
     [("average", [1 / 3] * 3), ("negative", [5 / 3, -1 / 3, -1 / 3]), ("scaled", None)],
 )
 def test_a_3d_kernel_starts_as_the_2d_one_spread_over_time(inflation, shares):
-    recipe = find_architecture("dual-3dcnn-svm").recipe
-    flat, solid = Dual(2, recipe, flat=True), Dual(2, recipe)
+    config = config_of("dual-3dcnn-svm")
+    flat, solid = Dual(config, flat=True), Dual(config)
     solid.inflate(flat, inflation)
     before, after = (net.streams["crops"].layers[0].weight.detach() for net in (flat, solid))
     found = (after / before)[0, 0, :, 0, 0].tolist()

@@ -21,9 +21,10 @@ from cricshot.models.bundle import (
     write_files,
 )
 from cricshot.models.config import Section
-from cricshot.models.papers import PaperConfig, Sampler
-from cricshot.models.papers.classifier import PaperClassifier, build_network, build_stem, to_input
-from cricshot.models.papers.networks import Truths
+from cricshot.models.papers.classifier import PaperClassifier
+from cricshot.models.papers.config import PaperConfig
+from cricshot.models.papers.networks import Truths, build_network, frozen_blocks
+from cricshot.models.papers.sampling import Sampler, to_input
 from cricshot.models.registry import (
     Architecture,
     ModelConfig,
@@ -64,11 +65,11 @@ class Paper:
 
     def __init__(self, model):
         config = PaperConfig.of(model, fakes.LABELS, model.recipe)
-        self.network = build_network(model, len(fakes.LABELS), model.recipe)
-        self.stem = build_stem(config.model_copy(update={"backbone": None}))
+        self.network = build_network(config)
+        self.stem = frozen_blocks(config.model_copy(update={"backbone": None}))
         few = {} if model.sampling.crop_size else {"frames": 2}
         sampling = model.sampling.model_copy(update=few)
-        self.sampler = Sampler(sampling, fakes.Middle(), fakes.dancer)
+        self.sampler = Sampler(sampling, fakes.middle, fakes.dancer)
         self.bundle = PaperClassifier(config, self.network, self.sampler, self.stem)
         self.clip = Clip.from_frames(videos.scene(4), np.arange(4) / 25)
         inputs = self.sampler.sample(self.clip).inputs()
@@ -85,8 +86,8 @@ class Paper:
 
     def load(self, folder):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("cricshot.models.papers.classifier.build_stem", lambda _: self.stem)
-            patch.setattr("cricshot.models.papers.classifier.build_sampler", lambda _: self.sampler)
+            patch.setattr("cricshot.models.papers.networks.frozen_blocks", lambda _: self.stem)
+            patch.setattr(Sampler, "of", lambda _: self.sampler)
             return load_model(folder)
 
 
@@ -169,7 +170,7 @@ class NearestBrightness:
 
 class Toy(Architecture):
     def load(self, folder):
-        return NearestBrightness(self.read_config(folder))
+        return NearestBrightness(read_model_config(folder))
 
     def train(self, clips, recipes, out, run):
         frame = recipes.whole.frame

@@ -11,7 +11,7 @@ from cricshot.features.appearance import Appearance
 from cricshot.features.stream import StreamSetup
 from cricshot.hub import CONFIG, WEIGHTS, fetch_pretrained
 from cricshot.models.bundle import SHIPPED, load_bundle
-from cricshot.models.papers.classifier import build_stem
+from cricshot.models.papers.networks import frozen_blocks
 from cricshot.models.registry import read_model_config
 from cricshot.training.papers import Feed
 from cricshot.vision import bat
@@ -58,7 +58,7 @@ def test_our_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, nam
 @pytest.mark.parametrize("named", [None, OTHER])
 def test_a_papers_bundle_loads_its_revision_or_else_the_pinned_one(hub, tmp_path, named):
     config = config_naming("efficientnet-gru", named, tmp_path)
-    assert revisions_asked(hub, lambda: build_stem(config)) == {named or B0_COMMIT}
+    assert revisions_asked(hub, lambda: frozen_blocks(config)) == {named or B0_COMMIT}
 
 
 def test_the_bat_finder_keeps_its_backbone_whatever_the_default_is(hub):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -12,23 +12,21 @@ from typing import Any, Self
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.analysis import Analysis, Evidence
-from cricshot.arrays import IMAGENET_MEAN, IMAGENET_STD, Floats
+from cricshot.arrays import Floats
 from cricshot.explain.gradcam import heatmaps
-from cricshot.models.bundle import find_bundle, load_bundle, read_as, reading_weights
-from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers import Paper, PaperConfig, Sample, Sampler, Sampling, networks
-from cricshot.models.papers.croppers import Cropper, SsdCropper, StrikerCropper
-from cricshot.models.papers.networks import Attention, Inputs, Network, Tap, frozen_blocks
-from cricshot.models.recipe import PaperRecipe
+from cricshot.models.bundle import read_as, reading_weights
+from cricshot.models.papers import networks
+from cricshot.models.papers.config import PaperConfig
+from cricshot.models.papers.networks import Attention, Inputs, Network, Tap
+from cricshot.models.papers.sampling import Sample, Sampler, to_input
 from cricshot.runtime.device import best_device
 from cricshot.runtime.gpu import to_device, to_tensors
 from cricshot.video.clip import Clip
-from cricshot.vision.pose import JOINTS, load_pose_estimator
+from cricshot.vision.pose import JOINTS
 from cricshot.wording import NOBODY
 
 _GRID = 48
@@ -37,53 +35,13 @@ _FRAMES_AT_ONCE = 4
 """Through the frozen blocks. All of a clip's at once would need 400 MB."""
 
 
-def build_network(paper: Paper, classes: int, recipe: PaperRecipe) -> Network:
-    """An untrained network, without the backbone's frozen blocks."""
-    network: Network = getattr(networks, paper.network)(classes, recipe, paper.backbone)
-    return network
-
-
 def load_network(folder: Path) -> tuple[PaperConfig, Network]:
     """Read a bundle's config and its trained network."""
     config = read_as(PaperConfig, folder)
-    network = build_network(config.model, len(config.labels), config.recipe)
+    network = networks.build_network(config)
     with reading_weights(folder) as weights:
         network.load_state_dict(to_tensors(weights))
     return config, network
-
-
-def build_stem(config: PaperConfig) -> nn.Sequential:
-    """The frozen blocks that come before the network, on the best device. There may be none."""
-    backbone, thawed = config.model.backbone, config.recipe.thawed
-    if not backbone:
-        return nn.Sequential()
-    return frozen_blocks(backbone, thawed, config.backbone, config.backbone_revision).to(
-        best_device()
-    )
-
-
-def build_sampler(config: PaperConfig) -> Sampler:
-    """The config's sampler, with the cropper and the pose model that it needs."""
-    cropper: Cropper | None = None
-    if config.recipe.cropper == "ssd":
-        cropper = SsdCropper(best_device())
-    elif config.recipe.cropper == "striker":
-        cropper = StrikerCropper(load_bundle(find_bundle(DEFAULT_MODEL)).finder)
-    sampling = config.preprocessing
-    return Sampler(sampling, cropper, load_pose_estimator() if sampling.size is None else None)
-
-
-def to_input(values: NDArray[Any] | Tensor, sampling: Sampling, device: Any = None) -> Tensor:
-    """Scale pixels, (..., H, W, C), as (..., C, H, W). Anything else is only made float32."""
-    given = torch.as_tensor(values, device=device)
-    if given.dtype != torch.uint8:
-        return given.float()
-    if sampling.colours != "imagenet":
-        return (given / 255).movedim(-1, -3)
-    mean, spread = (
-        torch.as_tensor(values, device=given.device) for values in (IMAGENET_MEAN, IMAGENET_STD)
-    )
-    return ((given - mean) / spread).movedim(-1, -3)
 
 
 def analysis_of(config: PaperConfig, logits: Tensor, file: str, missed: bool = False) -> Analysis:
@@ -116,7 +74,7 @@ class PaperClassifier:
     @classmethod
     def of(cls, config: PaperConfig, network: Network) -> Self:
         to_device(network, best_device())
-        return cls(config, network, build_sampler(config), build_stem(config))
+        return cls(config, network, Sampler.of(config), networks.frozen_blocks(config))
 
     @property
     def name(self) -> str:
@@ -203,19 +161,16 @@ def _tapped(model: nn.Module) -> Iterator[tuple[dict[str, Tensor], list[Tensor]]
         taps[tap.source] = values.detach().requires_grad_()
         return taps[tap.source]
 
-    def read_attention(*arguments: Any) -> None:
-        attention.append(arguments[-1].detach())
+    def read_attention(_: nn.Module, __: object, weights: Tensor) -> None:
+        attention.append(weights.detach())
 
-    parts = list(model.modules())
-    hooks = [part.register_forward_hook(read_tap) for part in parts if isinstance(part, Tap)]
-    hooks += [
-        p.weigh.register_forward_hook(read_attention) for p in parts if isinstance(p, Attention)
-    ]
-    try:
+    with ExitStack() as hooks:
+        for part in model.modules():
+            if isinstance(part, Tap):
+                hooks.enter_context(part.register_forward_hook(read_tap))
+            elif isinstance(part, Attention):
+                hooks.enter_context(part.weigh.register_forward_hook(read_attention))
         yield taps, attention
-    finally:
-        for hook in hooks:
-            hook.remove()
 
 
 def _by_step(products: Tensor, steps: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The papers' networks, in torch. Each is built from a class count, a recipe and a backbone."""
+"""The papers' networks, in torch. Each is built from its `PaperConfig`."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,8 +13,9 @@ from torch.nn import functional as F
 
 from cricshot.errors import ModelError
 from cricshot.hub import WEIGHTS, fetch_pretrained
-from cricshot.models.papers import Pretrained
-from cricshot.models.recipe import Inflation, PaperRecipe
+from cricshot.models.papers.config import PaperConfig
+from cricshot.models.recipe import Inflation
+from cricshot.runtime.device import best_device
 from cricshot.shots import TECHNIQUE_FAULTS
 from cricshot.vision.pose import JOINTS
 
@@ -41,6 +42,13 @@ class Network(nn.Module):
 
     def loss(self, inputs: Inputs, truths: Truths) -> Tensor:
         return F.cross_entropy(self(inputs), truths.labels)
+
+
+def build_network(config: PaperConfig, pretrained: bool = False) -> Network:
+    """A new network. With `pretrained`, the backbone's blocks in it start from its weights."""
+    config = config if pretrained else config.model_copy(update={"backbone": None})
+    network: Network = globals()[config.model.network](config)
+    return network
 
 
 class Tap(nn.Identity):
@@ -109,47 +117,36 @@ def glorot(layers: Layers) -> Layers:
     return layers
 
 
-def frozen_blocks(
-    backbone: Pretrained, thawed: int | None, hub_id: str | None, revision: str | None = None
-) -> nn.Sequential:
-    """A backbone without its last `thawed` blocks. Without a `hub_id` the weights are random."""
-    blocks = _blocks(backbone, hub_id, revision, slice(-thawed if thawed else None))
-    return (
-        nn.Sequential(*blocks, *([] if thawed else _ending(backbone))).eval().requires_grad_(False)
-    )
+def frozen_blocks(config: PaperConfig) -> nn.Sequential:
+    """Any blocks of a backbone that come before the network, on the best device."""
+    blocks = _blocks(config, 0, -config.recipe.thawed if config.recipe.thawed else None)
+    return blocks.to(best_device()).eval().requires_grad_(False)
 
 
-def thawed_blocks(
-    backbone: Pretrained, thawed: int | None, hub_id: str | None = None, revision: str | None = None
-) -> nn.Sequential:
+def thawed_blocks(config: PaperConfig) -> nn.Sequential:
     """The blocks that follow `frozen_blocks`, and are trained."""
-    if not thawed:
+    return _blocks(config, -config.recipe.thawed, None) if config.recipe.thawed else nn.Sequential()
+
+
+def _blocks(config: PaperConfig, start: int, stop: int | None) -> nn.Sequential:
+    """A slice of the backbone, with a tap after its last block. No Hub id means random weights."""
+    if not (backbone := config.model.backbone):
         return nn.Sequential()
-    blocks = _blocks(backbone, hub_id, revision, slice(-thawed, None))
-    return nn.Sequential(*blocks, *_ending(backbone))
-
-
-def _ending(backbone: Pretrained) -> list[nn.Module]:
-    return [Tap(), nn.AdaptiveAvgPool2d(1)] if backbone.pooled else [Tap()]
-
-
-def _blocks(
-    backbone: Pretrained, hub_id: str | None, revision: str | None, wanted: slice
-) -> nn.Sequential:
     import timm  # Two seconds, which only these models need.
 
     # No memory is taken for the classifier, which is nine tenths of VGG16.
     with torch.device("meta"):
         network = timm.create_model(backbone.name)
-    blocks = nn.Sequential(*_blocks_of(network)[wanted])
-    if hub_id is None:
+    ending = [] if stop else [Tap(), *[nn.AdaptiveAvgPool2d(1)] * backbone.pooled]
+    blocks = nn.Sequential(*_blocks_of(network)[start:stop], *ending)
+    if config.backbone is None:
         for layer in blocks.to_empty(device=torch.get_default_device()).modules():
             getattr(layer, "reset_parameters", lambda: None)()
         return blocks
-    subject = f"The backbone {hub_id}"
+    subject = f"The backbone {config.backbone}"
     try:
-        weights = load_file(fetch_pretrained(hub_id, subject, revision) / WEIGHTS)
-        network.load_state_dict(weights, strict=False, assign=True)
+        folder = fetch_pretrained(config.backbone, subject, config.backbone_revision)
+        network.load_state_dict(load_file(folder / WEIGHTS), strict=False, assign=True)
     except (OSError, RuntimeError, SafetensorError) as error:
         raise ModelError(f"{subject} is not a {backbone.name} that loads.") from error
     if any(values.is_meta for values in blocks.parameters()):
@@ -172,17 +169,15 @@ def _blocks_of(network: Any) -> list[nn.Module]:
     return [layer for _, layer in layers]
 
 
-def _sen(sight: nn.Module, features: int, hidden: int, classes: int) -> Recurrent:
+def _sen(sight: nn.Module, features: int, hidden: int, config: PaperConfig) -> Recurrent:
     """Sen et al.'s GRU and three dense layers, after any CNN."""
     pairs = pairwise((hidden, 512, 128, 64))
     dense = [layer for a, b in pairs for layer in (nn.Linear(a, b), nn.ReLU())]
-    head = nn.Sequential(*dense, nn.Linear(64, classes))
+    head = nn.Sequential(*dense, nn.Linear(64, len(config.labels)))
     return Recurrent(sight, glorot(nn.GRU(features, hidden, batch_first=True)), glorot(head))
 
 
-def _sen_cnn(
-    widths: tuple[int, ...], side: int, dilated: bool, classes: int, *_: object
-) -> Network:
+def _sen_cnn(widths: tuple[int, ...], side: int, dilated: bool, config: PaperConfig) -> Network:
     """The first block has one convolution, and the others two."""
     dilation, padding = (2, 0) if dilated else (1, 1)
     layers: list[nn.Module] = []
@@ -190,7 +185,7 @@ def _sen_cnn(
         for inputs in (before, width)[: 2 if block else 1]:
             layers += [nn.Conv2d(inputs, width, 3, padding=padding, dilation=dilation), nn.ReLU()]
         layers += [nn.BatchNorm2d(width), nn.MaxPool2d(2)]
-    network = _sen(glorot(nn.Sequential(*layers, Tap())), side**2 * widths[-1], 180, classes)
+    network = _sen(glorot(nn.Sequential(*layers, Tap())), side**2 * widths[-1], 180, config)
     # The paper's GRU has one bias, so PyTorch's second stays at zero.
     network.rnn.get_parameter("bias_hh_l0").requires_grad_(False)
     return network
@@ -200,21 +195,22 @@ sen_cnn = partial(_sen_cnn, (64, 128, 256, 384, 480), 5, False)
 sen_dilated_cnn = partial(_sen_cnn, (96, 128, 480, 768), 4, True)
 
 
-def sen_transferred(classes: int, recipe: PaperRecipe, backbone: Pretrained) -> Network:
-    return _sen(thawed_blocks(backbone, recipe.thawed), backbone.features, 128, classes)
+def sen_transferred(config: PaperConfig) -> Network:
+    assert config.model.backbone
+    return _sen(thawed_blocks(config), config.model.backbone.features, 128, config)
 
 
-def kumar_lrcn(classes: int, recipe: PaperRecipe, _: None) -> Network:
+def kumar_lrcn(config: PaperConfig) -> Network:
     """Kumar et al.'s LRCN. Their four pools of 4 would need 256 pixels, and a frame has 64."""
     first, second, third, last = (
         pooled_convolution(*widths, pool)
         for widths, pool in zip(pairwise((3, 16, 32, 64, 64)), (4, 4, 2, 2), strict=True)
     )
-    drop = nn.Dropout(recipe.dropout or 0)
+    drop = nn.Dropout(config.recipe.dropout or 0)
     # Later maps are too small to say where anything is.
     sight = nn.Sequential(first, Tap(), drop, second, drop, third, drop, last)
     lstm = nn.LSTM(64, 32, batch_first=True)
-    return glorot(Recurrent(sight, lstm, nn.Linear(32, classes)))
+    return glorot(Recurrent(sight, lstm, nn.Linear(32, len(config.labels))))
 
 
 def _bhat_cnn() -> nn.Module:
@@ -222,18 +218,20 @@ def _bhat_cnn() -> nn.Module:
     return nn.Sequential(*blocks, Tap())
 
 
-def _head(width: int, classes: int, recipe: PaperRecipe) -> nn.Module:
-    return nn.Sequential(nn.Dropout(recipe.dropout or 0), nn.Linear(width, classes))
+def _head(width: int, config: PaperConfig) -> nn.Module:
+    return nn.Sequential(
+        nn.Dropout(config.recipe.dropout or 0), nn.Linear(width, len(config.labels))
+    )
 
 
-def bhat_cnn_gru(classes: int, recipe: PaperRecipe, _: None) -> Network:
+def bhat_cnn_gru(config: PaperConfig) -> Network:
     gru = nn.GRU(_BHAT_FEATURES, 512, num_layers=2, batch_first=True)
-    return glorot(Recurrent(_bhat_cnn(), gru, _head(512, classes, recipe)))
+    return glorot(Recurrent(_bhat_cnn(), gru, _head(512, config)))
 
 
-def bhat_attention(classes: int, recipe: PaperRecipe, _: None) -> Network:
+def bhat_attention(config: PaperConfig) -> Network:
     lstm = nn.LSTM(_BHAT_FEATURES, 256, batch_first=True, bidirectional=True)
-    return glorot(Recurrent(_bhat_cnn(), lstm, _head(512, classes, recipe), attend=True))
+    return glorot(Recurrent(_bhat_cnn(), lstm, _head(512, config), attend=True))
 
 
 class _Vit(nn.Module):
@@ -241,14 +239,9 @@ class _Vit(nn.Module):
         super().__init__()
         self.embed = nn.Conv2d(3, _VIT_WIDTH, _BHAT_PATCH, stride=_BHAT_PATCH)
         self.places = nn.Parameter(torch.randn((_BHAT_SIZE // _BHAT_PATCH) ** 2, _VIT_WIDTH) * 0.02)
-        layer = partial(
-            nn.TransformerEncoderLayer,
-            activation="gelu",
-            dropout=0,
-            batch_first=True,
-            norm_first=True,
-        )
-        layers = [layer(_VIT_WIDTH, 4, 2 * _VIT_WIDTH) for _ in range(6)]
+        style: dict[str, Any] = {"activation": "gelu", "batch_first": True, "norm_first": True}
+        layer = partial(nn.TransformerEncoderLayer, _VIT_WIDTH, 4, 2 * _VIT_WIDTH, dropout=0)
+        layers = [layer(**style) for _ in range(6)]
         self.encoder = nn.Sequential(*layers, nn.LayerNorm(_VIT_WIDTH))
         self.tap = Tap()
 
@@ -259,32 +252,31 @@ class _Vit(nn.Module):
         return pooled
 
 
-def bhat_vit_gru(classes: int, recipe: PaperRecipe, _: None) -> Network:
+def bhat_vit_gru(config: PaperConfig) -> Network:
     gru = glorot(nn.GRU(_VIT_WIDTH, 256, batch_first=True))
-    return Recurrent(_Vit(), gru, _head(256, classes, recipe))
+    return Recurrent(_Vit(), gru, _head(256, config))
 
 
-def efficientnet_gru(classes: int, recipe: PaperRecipe, backbone: Pretrained) -> Network:
-    hidden, layers, dropout = recipe.hidden, recipe.layers, recipe.dropout or 0
-    assert hidden and layers
-    between = dropout if layers > 1 else 0
-    gru = nn.GRU(
-        backbone.features, hidden, layers, batch_first=True, dropout=between, bidirectional=True
-    )
-    head = _head(2 * hidden, classes, recipe)
-    return Recurrent(thawed_blocks(backbone, recipe.thawed), glorot(gru), head, attend=True)
+def efficientnet_gru(config: PaperConfig) -> Network:
+    hidden, layers, backbone = config.recipe.hidden, config.recipe.layers, config.model.backbone
+    assert hidden and layers and backbone
+    width, between = backbone.features, (config.recipe.dropout or 0) if layers > 1 else 0
+    gru = nn.GRU(width, hidden, layers, batch_first=True, dropout=between, bidirectional=True)
+    head = _head(2 * hidden, config)
+    return Recurrent(thawed_blocks(config), glorot(gru), head, attend=True)
 
 
 class PoseLstm(Network):
     """An LSTM on the changes in 17 keypoints."""
 
-    def __init__(self, classes: int, recipe: PaperRecipe, _: None = None) -> None:
+    def __init__(self, config: PaperConfig) -> None:
         super().__init__()
-        assert recipe.hidden and recipe.layers
+        hidden, layers = config.recipe.hidden, config.recipe.layers
+        assert hidden and layers
         self.tap = Tap("moves")
-        self.lstm = glorot(nn.LSTM(2 * len(JOINTS), recipe.hidden, recipe.layers, batch_first=True))
-        self.drop = nn.Dropout(recipe.dropout or 0)
-        self.shot = nn.Linear(recipe.hidden, classes)
+        self.lstm = glorot(nn.LSTM(2 * len(JOINTS), hidden, layers, batch_first=True))
+        self.drop = nn.Dropout(config.recipe.dropout or 0)
+        self.shot = nn.Linear(hidden, len(config.labels))
 
     def state(self, inputs: Inputs) -> Tensor:
         state: Tensor = self.drop(self.lstm(self.tap(inputs["moves"]))[0][:, -1])
@@ -298,8 +290,8 @@ class PoseLstm(Network):
 class MultitaskPoseLstm(PoseLstm):
     """The pose LSTM, which also learns whether a stroke is sound, and its fault."""
 
-    def __init__(self, classes: int, recipe: PaperRecipe, _: None = None) -> None:
-        super().__init__(classes, recipe)
+    def __init__(self, config: PaperConfig) -> None:
+        super().__init__(config)
         self.correctness = nn.Linear(self.lstm.hidden_size, 2)
         self.fault = nn.Linear(self.lstm.hidden_size, 1 + len(TECHNIQUE_FAULTS))
 
@@ -378,11 +370,9 @@ class Dual(Network):
     Each stream is trained alone, by a head of its own. These answer until the SVM is fitted.
     """
 
-    def __init__(
-        self, classes: int, recipe: PaperRecipe, _: None = None, flat: bool = False
-    ) -> None:
+    def __init__(self, config: PaperConfig, flat: bool = False) -> None:
         super().__init__()
-        dropout = recipe.dropout or 0
+        classes, dropout = len(config.labels), config.recipe.dropout or 0
         streams = {name: _Stream(name, classes, dropout, flat) for name in ("frames", "crops")}
         self.streams = glorot(nn.ModuleDict(streams))
         self.streams.to(memory_format=torch.channels_last_3d)
