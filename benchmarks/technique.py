@@ -16,10 +16,9 @@ from cricshot.dataset.examples import load_corpus
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
-from cricshot.technique.body import Body
+from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import METRICS, take_measures
-from cricshot.technique.reading import read_stroke
 from cricshot.training.fit_bat import bat_marks
 from cricshot.training.fit_reference import cached_readers, measure_strokes
 from cricshot.video.reader import read_clip
@@ -66,7 +65,7 @@ def read_copies(examples):
         spot = bundle.spotter.spot(tracer.trace(path).traces)
         if spot is None or spot.score < FAINT_STROKE:
             return None
-        return Body.of(read_stroke(read_clip(path), spot, *readers, spot.slowdown))
+        return Body.of(estimate_poses(read_clip(path), spot, *readers, spot.slowdown))
 
     for example in tqdm(examples, "clips", mininterval=10):
         clip, bodies = read_clip(example.path), [read(example.path)]
@@ -143,8 +142,8 @@ def hands_against_marks(strokes):
     for stroke in (stroke for stroke in strokes if stroke.example.id in marks):
         mark, body = marks[stroke.example.id], stroke.body
         grip, toe = np.array(mark["bat"].split(), float).reshape(2, 2)
-        for read in np.flatnonzero(body.readings.frames == int(mark["frame"])):
-            at = body.skeleton.index_at(body.readings.offsets_s[read])
+        for read in np.flatnonzero(body.estimates.frames == int(mark["frame"])):
+            at = body.skeleton.index_at(body.estimates.offsets_s[read])
             places = np.stack([body.skeleton.hands[at], body.skeleton.middle("shoulder")[at]])
             hands, neck = body.in_pixels(places, read)
             if np.isfinite([hands, neck]).all():

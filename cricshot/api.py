@@ -133,7 +133,7 @@ class Model:
             slowdown: How many times slower than life the clip is.
         """
         from cricshot.pipeline import stroke_finder
-        from cricshot.technique.study import MOST_SLOWDOWN, Known, study
+        from cricshot.technique.pipeline import MOST_SLOWDOWN, Overrides, measure_technique
 
         given, pipeline = _one_clip(clip, fps), stroke_finder(self._worker.classifier)
         _check_choice("hand", hand, "right", "left")
@@ -142,8 +142,8 @@ class Model:
         if not isinstance(shot, str | None):
             raise ArgumentError(f"shot must be a shot's name, and is {_kind(shot)}.")
         label = None if shot is None else self._worker.model.find_label(shot)
-        known = Known(label, hand, None if slowdown is None else float(slowdown), view)
-        technique = study(pipeline, frames := given.read(), given.name, known)
+        overrides = Overrides(label, hand, None if slowdown is None else float(slowdown), view)
+        technique = measure_technique(pipeline, frames := given.read(), given.name, overrides)
         return replace(technique, analysis=_detached(technique.analysis, frames))
 
     def embed(self, clip: ClipSource, *, fps: float | None = None) -> "Floats":

@@ -50,14 +50,14 @@ class StoreSearch:
 
 def similar_in_innings(view: ShotListView, entry: Entry) -> list[tuple[Entry, float]]:
     """The most similar of all the counted strokes, each with its similarity from -1 to 1."""
-    if not (wanted := view.shots.signature(entry)).size:
+    if not (wanted := view.shots.embedding(entry)).size:
         raise DataError(_NO_BATTER)
     pairs = [
         (other, float(embedding @ wanted))
         for other in Filter()(view.everything)
         if other.id != entry.id
         and other.prediction.model_id == entry.prediction.model_id
-        and (embedding := view.shots.signature(other)).size
+        and (embedding := view.shots.embedding(other)).size
     ]
     return sorted(pairs, key=lambda pair: -pair[1])[:SHOWN]
 
@@ -94,9 +94,9 @@ def similar_in_store(
 def _embedding(pipeline: Pipeline, view: ShotListView, entry: Entry) -> Floats:
     """The stroke's embedding by this model, since two models' cannot be compared."""
     if entry.prediction.model_id == pipeline.id:
-        embedding = view.shots.signature(entry)
+        embedding = view.shots.embedding(entry)
     else:
-        embedding = classify_moment(view.shots, pipeline, entry.contact_s).signature
+        embedding = classify_moment(view.shots, pipeline, entry.contact_s).embedding
     if not embedding.size:
         raise DataError(_NO_BATTER)
     return embedding

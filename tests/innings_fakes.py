@@ -17,7 +17,7 @@ AWKWARD_NAMES = (
 )
 
 
-def fake_record(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="one", **facts):
+def fake_record(contact_s, shot="pull", share=0.9, embedding=(1, 0), model_id="one", **facts):
     other = "hook" if shot == "pull" else "pull"
     fields = {"hand": "right", "sure": share >= 0.7} | facts
     prediction = Prediction(
@@ -29,7 +29,7 @@ def fake_record(contact_s, shot="pull", share=0.9, signature=(1, 0), model_id="o
         **fields,
     )
     return StrokeRecord(
-        prediction, jpeg(videos.picture(contact_s)), np.array(signature, np.float32)
+        prediction, jpeg(videos.picture(contact_s)), np.array(embedding, np.float32)
     )
 
 
@@ -49,11 +49,11 @@ def made_up_list(folder, start_s=0):
     video = videos.encode(folder / "nets.mp4", frames, times, beeps_s=beeps_s, options={"g": "25"})
     shots = Library(folder / "scans").open(video)
     records = [
-        fake_record(2.0, signature=(1, 0)),
-        fake_record(6.0, replay_of_s=2.0, signature=(1, 0)),
-        fake_record(10.0, "cover_drive", signature=(0, 1), hand="left"),
-        fake_record(14.0, "sweep", 0.55, signature=(0.6, 0.8)),
-        fake_record(18.0, "pull", 0.75, signature=(0.8, 0.6)),
+        fake_record(2.0, embedding=(1, 0)),
+        fake_record(6.0, replay_of_s=2.0, embedding=(1, 0)),
+        fake_record(10.0, "cover_drive", embedding=(0, 1), hand="left"),
+        fake_record(14.0, "sweep", 0.55, embedding=(0.6, 0.8)),
+        fake_record(18.0, "pull", 0.75, embedding=(0.8, 0.6)),
     ]
     shots.record(records, model="toy", model_id="one", finished=True, scanned_s=20)
     return shots

@@ -19,7 +19,7 @@ from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
 from cricshot.reports.explanation import draw_explanation
 from cricshot.reports.export_folder import export_names, write_exports
-from cricshot.technique.study import study
+from cricshot.technique.pipeline import measure_technique
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.tracking import Pointer
@@ -80,7 +80,7 @@ def test_what_no_browser_plays_counts_from_its_earliest_stream(name, how, start_
 
 def test_an_analysis_is_on_the_players_clock_and_draws_the_same_frames(pipeline, late_picture):
     late = read_clip(late_picture)
-    technique = study(pipeline, late, "late")
+    technique = measure_technique(pipeline, late, "late")
     analysis = technique.analysis
     assert analysis.stroke.contact_s == pytest.approx(2.95, abs=0.05)
     assert all(2 <= time_s < 3.4 for time_s in technique.to_dict()["key_frames_s"].values())

@@ -13,8 +13,8 @@ from cricshot.files import atomic_file
 if TYPE_CHECKING:
     from cricshot.arrays import Image
     from cricshot.pipeline import Pipeline
+    from cricshot.technique.pipeline import Overrides
     from cricshot.technique.result import Technique
-    from cricshot.technique.study import Known
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -46,15 +46,15 @@ def run(options: Namespace) -> int:
     from cricshot.batch.worker import LocalWorker
     from cricshot.pipeline import stroke_finder
     from cricshot.reports.technique import as_text
+    from cricshot.technique.pipeline import Overrides
     from cricshot.technique.result import Comparison
-    from cricshot.technique.study import Known
 
     if options.strip and options.strip.suffix.lower() != ".png":
         raise CricShotError("The file for --strip must end in .png.")
-    asked = [(options.clip, Known(None, options.hand, options.slowdown, options.view))]
+    asked = [(options.clip, Overrides(None, options.hand, options.slowdown, options.view))]
     other = (options.against_hand, options.against_slowdown, options.against_view)
     if options.against is not None:
-        asked.append((options.against, Known(None, *other)))
+        asked.append((options.against, Overrides(None, *other)))
     elif any(fact is not None for fact in other):
         raise CricShotError("The options for the other clip need --against.")
     loaded = LocalWorker.load(options.model)
@@ -63,9 +63,9 @@ def run(options: Namespace) -> int:
 
     strokes: list[Technique] = []
     strips: list[Image] = []
-    for file, known in asked:
+    for file, overrides in asked:
         beside = strokes[0] if strokes else None
-        technique, strip = _study(pipeline, file, replace(known, shot=shot), beside)
+        technique, strip = _measure(pipeline, file, replace(overrides, shot=shot), beside)
         strokes.append(technique)
         strips += [] if strip is None else [strip]
     result = strokes[0] if len(strokes) == 1 else Comparison(*strokes)
@@ -75,21 +75,21 @@ def run(options: Namespace) -> int:
     return int(any(stroke.analysis.status == "error" for stroke in strokes))
 
 
-def _study(
-    pipeline: "Pipeline", file: str, known: "Known", beside: "Technique | None"
+def _measure(
+    pipeline: "Pipeline", file: str, overrides: "Overrides", beside: "Technique | None"
 ) -> tuple["Technique", "Image | None"]:
     """With its key frames, so that only one decoded clip is held at a time."""
     from cricshot.analysis import Analysis
     from cricshot.technique.drawing import strip
+    from cricshot.technique.pipeline import measure_technique
     from cricshot.technique.result import Comparison, Technique
-    from cricshot.technique.study import study
     from cricshot.video.reader import read_clip
 
     try:
         clip = read_clip(file)
     except VideoError as error:
         return Technique.unmeasured(Analysis.failure(file, pipeline.name, error)), None
-    technique = study(pipeline, clip, file, known)
+    technique = measure_technique(pipeline, clip, file, overrides)
     mirrored = beside is not None and Comparison(beside, technique).mirrors_second
     return technique, strip(clip, technique, mirrored) if technique.frames else None
 

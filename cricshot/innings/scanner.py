@@ -65,7 +65,7 @@ class _Scanner:
         state = shots.state()
         self.scanned_s, self._camera_since_s = state.scanned_s, state.camera_since_s
         self._recent = [
-            StrokeRecord(entry.prediction, b"", shots.signature(entry))
+            StrokeRecord(entry.prediction, b"", shots.embedding(entry))
             for entry in shots.entries()
             if entry.prediction.model_id == pipeline.id
             and not entry.edits.added
@@ -165,7 +165,7 @@ def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | Non
     if not earlier or new.prediction.camera_since_s <= earlier[-1].prediction.contact_s:
         return None
     for other in earlier:
-        if float(new.signature @ other.signature) >= SAME_FOOTAGE:
+        if float(new.embedding @ other.embedding) >= SAME_FOOTAGE:
             return _first_showing(other.prediction)
     live = [other.prediction for other in earlier if other.prediction.replay_of_s is None]
     return live[-1].contact_s if live and _slowed_from(new.prediction, live[-1]) else None

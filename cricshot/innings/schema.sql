@@ -7,7 +7,7 @@ CREATE TABLE strokes (
     find TEXT NOT NULL,  -- JSON
     edits TEXT NOT NULL DEFAULT '{}',  -- JSON
     picture BLOB NOT NULL,  -- JPEG
-    signature BLOB NOT NULL  -- little-endian float16; empty without a batter
+    signature BLOB NOT NULL  -- the embedding: little-endian float16; empty without a batter
 );
 
 PRAGMA user_version = 2;

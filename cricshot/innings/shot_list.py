@@ -69,11 +69,11 @@ class State(StoredModel):
 
 @dataclass(frozen=True)
 class StrokeRecord:
-    """A prediction, with the JPEG of the batter and the signature that are stored beside it."""
+    """A prediction, with the JPEG of the batter and the embedding that are stored beside it."""
 
     prediction: Prediction
     picture: bytes
-    signature: Floats
+    embedding: Floats
 
 
 class ShotList:
@@ -127,7 +127,8 @@ class ShotList:
         """A JPEG of the batter at contact."""
         return self._blob("picture", entry)
 
-    def signature(self, entry: Entry) -> Floats:
+    def embedding(self, entry: Entry) -> Floats:
+        """The stroke's unit vector, which is empty where no batter was found."""
         return np.frombuffer(self._blob("signature", entry), "<f2").astype(np.float32)
 
     def edit(self, entry_ids: Iterable[int], **changes: Any) -> None:
@@ -269,5 +270,5 @@ def _drop(database: sqlite3.Connection, entry: Entry) -> None:
 
 
 def _columns(record: StrokeRecord) -> tuple[str, bytes, bytes]:
-    signature = record.signature.astype("<f2").tobytes()
-    return record.prediction.model_dump_json(), record.picture, signature
+    embedding = record.embedding.astype("<f2").tobytes()
+    return record.prediction.model_dump_json(), record.picture, embedding

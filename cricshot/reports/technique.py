@@ -86,6 +86,5 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
 def _change(row: Difference) -> str:
     if row.value is None:
         return row.reason or ""
-    return row.first.metric.format(row.value, signed=True) + (
-        "" if row.clear else " (within tolerance)"
-    )
+    change = row.first.metric.format(row.value, signed=True)
+    return change if row.clear else f"{change} (within tolerance)"

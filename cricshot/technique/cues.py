@@ -15,12 +15,7 @@ LOW, HIGH = -1, 1
 
 # A measure, how it is unusual, the trait of the shots concerned (or all), and advice.
 _ADVICE: tuple[tuple[str, int, Trait | None, str], ...] = (
-    (
-        "stance_knee_bend",
-        LOW,
-        None,
-        "Flex the knees in the stance, ready to move either way.",
-    ),
+    ("stance_knee_bend", LOW, None, "Flex the knees in the stance, ready to move either way."),
     ("stance_knee_bend", HIGH, None, "Stand a little taller, so that the feet can move freely."),
     ("stance_lean", HIGH, None, "Stand more upright, to keep the eyes level."),
     ("balance", HIGH, None, "The weight is tipping to the off side: keep it between the feet."),

@@ -21,7 +21,7 @@ _RAISED_FROM = 135
 SMALLEST_BATTER = 60
 """The least standing height that is measured, in pixels."""
 _MOST_DISAGREEMENT = 2
-"""Readings more than this many tolerances apart are not both within one of their mean."""
+"""Estimates more than this many tolerances apart are not both within one of their mean."""
 _LEAST_SEEN = 0.6
 """The share of a phase through which the joints must be seen."""
 _FEWEST_FRAMES_A_SECOND = 18
@@ -266,7 +266,7 @@ def _measure(metric: Metric, body: Body, view: View) -> Measure:
     if reason := _why_unseen(metric, body, view) or _why_bat_contradicts(metric, body):
         return Measure(metric, None, reason)
     value = _value_of(metric, body.skeleton)
-    first, second = (_value_of(metric, skeleton) for skeleton in body.per_reading)
+    first, second = (_value_of(metric, skeleton) for skeleton in body.per_estimate)
     if np.isnan([value, first, second]).any():
         return Measure(metric, None, _HIDDEN)
     if abs(first - second) > _MOST_DISAGREEMENT * metric.tolerance:
@@ -283,7 +283,7 @@ def _why_unseen(metric: Metric, body: Body, view: View) -> str | None:
         if _share_seen(phase, _during(phase, body.skeleton.offsets_s, body.skeleton)) < _LEAST_SEEN:
             edge = "starts too late" if phase.start_s < 0 else "ends too soon"
             return f"The view of the batter {edge} to show the {phase.name}."
-    offsets = body.readings.offsets_s
+    offsets = body.estimates.offsets_s
     if metric.phase in (DOWNSWING, CONTACT):
         gaps = np.diff(offsets)[(offsets[1:] > -0.1) & (offsets[:-1] < 0.1)]
         if not gaps.size or np.median(gaps) > 1 / _FEWEST_FRAMES_A_SECOND:
@@ -302,7 +302,7 @@ def _why_bat_contradicts(metric: Metric, body: Body) -> str | None:
         return "The bat points too much towards the camera to tell straight from cross."
     if metric.name == "bat_angle" and _value_of(metric, skeleton) > _RAISED_FROM:
         return "The bat points upwards, so this frame is before or after contact."
-    hands = skeleton.hands[skeleton.index_at(body.readings.offsets_s[body.readings.contact])]
+    hands = skeleton.hands[skeleton.index_at(body.estimates.offsets_s[body.estimates.contact])]
     if metric.name in _FROM_ARMS and np.linalg.norm(hands - grip) > _FARTHEST_HANDS:
         return "The arms were misread: the pose does not put the hands on the bat."
     return None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 FILE = Path(__file__).with_name("reference.json")
 FEWEST_STROKES = 12
@@ -45,13 +46,12 @@ class PercentileRank:
     @property
     def text(self) -> str:
         """The rank in words, such as ``23rd percentile of 61 strokes``."""
+        strokes = f"{self.distribution.strokes} strokes"
         if not 0 < self.percentile < 100:
-            return (
-                f"{'above' if self.percentile else 'below'} all {self.distribution.strokes} strokes"
-            )
+            return f"{'above' if self.percentile else 'below'} all {strokes}"
         rank = min(max(round(self.percentile), 1), 99)
         ending = "th" if 10 < rank < 14 else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
-        return f"{rank}{ending} percentile of {self.distribution.strokes} strokes"
+        return f"{rank}{ending} percentile of {strokes}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -67,14 +67,8 @@ Reference = Mapping[str, Mapping[str, Distribution]]
 
 @cache
 def load_reference() -> Reference:
-    shots = json.loads(FILE.read_text(encoding="utf-8"))
-    return {
-        shot: {
-            name: Distribution(s["strokes"], tuple(s["values"]))
-            for name, s in distributions.items()
-        }
-        for shot, distributions in shots.items()
-    }
+    """Read the distributions that ship with CricShot."""
+    return TypeAdapter(Reference).validate_json(FILE.read_bytes())
 
 
 def reference_text(reference: Reference) -> str:

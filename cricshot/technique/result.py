@@ -40,9 +40,9 @@ class Curve:
     offsets_s: Floats
     """(T,) from contact, in the batter's own time."""
     degrees: Floats
-    """(T,) NaN where the joints are hidden, or the two readings are far apart."""
-    readings: Floats
-    """(2, T) what each reading alone gives."""
+    """(T,) NaN where the joints are hidden, or the two estimates are far apart."""
+    estimates: Floats
+    """(2, T) what each estimate alone gives."""
 
 
 @dataclass(frozen=True)

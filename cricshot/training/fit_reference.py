@@ -18,10 +18,9 @@ from cricshot.files import write_atomic
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.technique import reference
-from cricshot.technique.body import Body
+from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
-from cricshot.technique.reading import read_stroke
 from cricshot.technique.reference import FEWEST_STROKES, Distribution, Reference
 from cricshot.training.fit_bat import cached_encoder
 from cricshot.training.strokes import track_examples
@@ -66,7 +65,11 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
             and found.score >= FAINT_STROKE
             and abs(found.stroke.contact_s - tracked.contacts_s[0]) <= _NEAR_MARK_S
             and (found.hand == "left") == example.marks.left_handed
-            and (body := Body.of(read_stroke(read_clip(example.path), found, *readers, slowdown=1)))
+            and (
+                body := Body.of(
+                    estimate_poses(read_clip(example.path), found, *readers, slowdown=1)
+                )
+            )
             and view_of(body.skeleton) == "front"
         ):
             yield Measured(example, body, take_measures(body, "front"))

@@ -15,8 +15,8 @@ from cricshot.reports.technique import CUES_CAVEAT, VIEWS
 from cricshot.shots import SHOTS, title
 from cricshot.technique.drawing import KEY_PHASES, picture
 from cricshot.technique.measures import METRICS, Measure
+from cricshot.technique.pipeline import CURVES, Overrides, measure_technique
 from cricshot.technique.result import Comparison, Curve, PoseFrame, Technique
-from cricshot.technique.study import CURVES, Known, study
 from cricshot.templating import Template
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
@@ -73,7 +73,7 @@ class _StrokeRequest:
     """What one side's controls hold."""
 
     source: ClipSource
-    known: Known
+    overrides: Overrides
 
 
 class _Side:
@@ -103,14 +103,14 @@ class _Side:
     def request(self, values: Values, shot: str) -> _StrokeRequest | None:
         hand: Hand | None = values[self.hand] or None
         slowdown = float(values[self.slowdown]) if values[self.slowdown] else None
-        known = Known(shot or None, hand, slowdown, values[self.view] or None)
+        overrides = Overrides(shot or None, hand, slowdown, values[self.view] or None)
         source = self.clip_input.chosen(values)
-        return _StrokeRequest(source, known) if source else None
+        return _StrokeRequest(source, overrides) if source else None
 
     def measure(self, catalog: ModelCatalog, request: _StrokeRequest) -> _MeasuredStroke:
         pipeline = stroke_finder(catalog.live())
         clip = CLIP_CACHE.open(self.clip_input.path(request.source))
-        technique = study(pipeline, clip, request.source.name, request.known)
+        technique = measure_technique(pipeline, clip, request.source.name, request.overrides)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
         return _MeasuredStroke(technique, pictures)
 
@@ -223,8 +223,8 @@ def _band(curve: Curve) -> tuple[list[float | None], list[float | None]]:
         part
         for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
         for part in (
-            np.stack([curve.offsets_s, curve.readings.min(axis=0)])[:, run],
-            np.stack([curve.offsets_s, curve.readings.max(axis=0)])[:, run[::-1]],
+            np.stack([curve.offsets_s, curve.estimates.min(axis=0)])[:, run],
+            np.stack([curve.offsets_s, curve.estimates.max(axis=0)])[:, run[::-1]],
             np.full((2, 1), np.nan),
         )
     ]

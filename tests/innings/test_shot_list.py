@@ -101,7 +101,7 @@ def test_a_list_of_version_1_opens_whole(tmp_path):
         "Ana",
         "left",
     )
-    assert (first.edits.sent.start_s, shots.signature(first).tolist()) == (0.1, [1, 0])
+    assert (first.edits.sent.start_s, shots.embedding(first).tolist()) == (0.1, [1, 0])
     assert (replay.kind, added.edits.added, shots.state().finished) == ("replay", True, True)
 
 
@@ -176,14 +176,14 @@ SLOW = {"seems_slow": True, "camera_since_s": 15}
 @pytest.mark.parametrize(
     ("new", "expected"),
     [
-        (fake_record(20, "hook", signature=(0.9, 0.44), camera_since_s=15), 10),
-        (fake_record(20, signature=(1, 0)), None),
-        (fake_record(20, signature=(0, 1), **SLOW), 10),
-        (fake_record(20, signature=(0, 1), camera_since_s=15), None),
-        (fake_record(20, signature=(0, 1), seems_slow=True), None),
-        (fake_record(20, "sweep", signature=(0, 1), **SLOW), None),
-        (fake_record(20, signature=(0, 1), hand="left", **SLOW), None),
-        (fake_record(70, signature=(0, 1), **SLOW), None),
+        (fake_record(20, "hook", embedding=(0.9, 0.44), camera_since_s=15), 10),
+        (fake_record(20, embedding=(1, 0)), None),
+        (fake_record(20, embedding=(0, 1), **SLOW), 10),
+        (fake_record(20, embedding=(0, 1), camera_since_s=15), None),
+        (fake_record(20, embedding=(0, 1), seems_slow=True), None),
+        (fake_record(20, "sweep", embedding=(0, 1), **SLOW), None),
+        (fake_record(20, embedding=(0, 1), hand="left", **SLOW), None),
+        (fake_record(70, embedding=(0, 1), **SLOW), None),
     ],
     ids=["same footage", "drill", "slow", "next ball", "fixed camera", "shot", "hand", "too late"],
 )

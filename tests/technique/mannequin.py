@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cricshot.technique.body import OFFSETS_S, PoseEstimates
 from cricshot.technique.geometry import JOINT
-from cricshot.technique.reading import OFFSETS_S, Readings
 from cricshot.vision.pose import mirror_poses
 
 SHIN, THIGH, TRUNK, UPPER_ARM, BAT = 0.246, 0.245, 0.288, 0.186, 0.4
@@ -96,7 +96,7 @@ def film(
             for sides in (squares, boxes)
         )
     frames, both = np.arange(len(poses)), np.stack([poses, poses])
-    return Readings(
+    return PoseEstimates(
         frames,
         np.array(offsets_s),
         squares,

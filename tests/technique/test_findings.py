@@ -9,13 +9,12 @@ from cricshot.errors import CricShotError
 from cricshot.reports.technique import as_text
 from cricshot.shots import SHOTS, find_shot
 from cricshot.technique import cues, drawing
-from cricshot.technique.body import Body
+from cricshot.technique.body import OFFSETS_S, Body
 from cricshot.technique.geometry import JOINT
 from cricshot.technique.measures import METRICS
-from cricshot.technique.reading import OFFSETS_S
+from cricshot.technique.pipeline import Overrides, measure_body
 from cricshot.technique.reference import FEWEST_STROKES, Distribution, load_reference
 from cricshot.technique.result import Comparison
-from cricshot.technique.study import Known, assess
 from cricshot.vision.pose import in_frame
 from tests import fakes
 from tests.technique.mannequin import Posture, film
@@ -25,90 +24,92 @@ KNEES = {"front_knee_bend": Distribution.of(np.linspace(50, 90, 41))}
 REFERENCE = {"pull": KNEES, "sweep": KNEES}
 
 
-def assessed(bend=20, status="shot", slowdown=1, reference=REFERENCE, known=None, **filming):
+def measured(bend=20, status="shot", slowdown=1, reference=REFERENCE, overrides=None, **filming):
     body = Body.of(film(Posture(front_knee=bend), **filming))
-    return assess(fakes.analysis(status=status), body, CLIP, slowdown, known or Known(), reference)
+    return measure_body(
+        fakes.analysis(status=status), body, CLIP, slowdown, overrides or Overrides(), reference
+    )
 
 
 def test_a_value_is_placed_among_strokes_of_its_shot():
-    technique = assessed(bend=60)
+    technique = measured(bend=60)
     reference = technique["front_knee_bend"].to_dict()["reference"]
     assert reference == {"percentile": 25, "strokes": 41, "quartiles": [60, 70, 80]}
     assert technique["balance"].rank is None
-    assert assessed(bend=95)["front_knee_bend"].rank.text == "above all 41 strokes"
+    assert measured(bend=95)["front_knee_bend"].rank.text == "above all 41 strokes"
     assert "25th percentile of 41 strokes" in as_text(technique)
 
 
 @pytest.mark.parametrize(
     ("change", "note"),
     [
-        ({"known": Known("scoop")}, "Too few"),
+        ({"overrides": Overrides("scoop")}, "Too few"),
         ({"camera": "point"}, "say which"),
-        ({"known": Known(view="side")}, "bowler's end"),
+        ({"overrides": Overrides(view="side")}, "bowler's end"),
     ],
 )
 def test_no_place_is_given_among_strokes_that_are_few_or_filmed_otherwise(change, note):
-    technique = assessed(**change)
+    technique = measured(**change)
     assert technique["front_knee_bend"].rank is technique.reference_shot is None
     assert note in technique.notes[0]
 
 
 def test_a_cue_names_its_measurement():
-    [cue] = assessed(known=Known("sweep")).cues
+    [cue] = measured(overrides=Overrides("sweep")).cues
     assert cue.measure == "front_knee_bend"
     assert cue.because.startswith("Front knee bend is 20°")
     assert cue.because.endswith("41 training strokes of the sweep it is 60° to 80°.")
 
 
 def test_a_cue_needs_a_clear_gap_and_the_right_shot():
-    assert assessed(bend=52, known=Known("sweep")).cues == ()
-    assert assessed(bend=130, known=Known("sweep")).cues == ()
-    assert assessed().cues == ()
+    assert measured(bend=52, overrides=Overrides("sweep")).cues == ()
+    assert measured(bend=130, overrides=Overrides("sweep")).cues == ()
+    assert measured().cues == ()
 
 
 def test_nothing_measured_is_no_all_clear():
-    [note] = assessed(height_px=lambda offset_s: 40).notes
+    [note] = measured(height_px=lambda offset_s: 40).notes
     assert "Too few values" in note
 
 
 def test_the_shipped_reference_can_fault_a_sweep_on_a_straight_leg():
-    technique = assessed(bend=5, known=Known("sweep"), reference=load_reference())
+    technique = measured(bend=5, overrides=Overrides("sweep"), reference=load_reference())
     assert "front_knee_bend" in [cue.measure for cue in technique.cues]
-    assert "Cues for B" in as_text(Comparison(assessed(), technique))
+    assert "Cues for B" in as_text(Comparison(measured(), technique))
 
 
 def test_a_guessed_pace_gives_no_cue_from_a_phase_that_it_moves():
     leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
-    assert not assessed(slowdown=2, reference=leans).cues
-    assert assessed(slowdown=2, reference=leans, known=Known(slowdown=2)).cues
+    assert not measured(slowdown=2, reference=leans).cues
+    assert measured(slowdown=2, reference=leans, overrides=Overrides(slowdown=2)).cues
 
 
 def test_a_tiny_batter_has_no_curves():
-    assert assessed().curves
-    assert not assessed(height_px=lambda offset_s: 40).curves
+    assert measured().curves
+    assert not measured(height_px=lambda offset_s: 40).curves
 
 
 def test_a_guessed_shot_gets_no_cues():
     leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
-    assert assessed(reference=leans).cues
-    assert not assessed(status="uncertain", reference=leans).cues
-    assert assessed(status="uncertain", reference=leans, known=Known("pull")).cues
+    assert measured(reference=leans).cues
+    assert not measured(status="uncertain", reference=leans).cues
+    assert measured(status="uncertain", reference=leans, overrides=Overrides("pull")).cues
 
 
 def test_speed_is_withheld_while_the_pace_of_slow_motion_is_a_guess():
-    assert "slowdown" in assessed(slowdown=2)["hand_speed"].reason
-    assert assessed(slowdown=2, known=Known(slowdown=2))["hand_speed"].value is not None
+    assert "slowdown" in measured(slowdown=2)["hand_speed"].reason
+    assert measured(slowdown=2, overrides=Overrides(slowdown=2))["hand_speed"].value is not None
 
 
 def test_slow_hands_raise_the_question_of_slow_motion():
-    assert "slow motion" in assessed().notes[-1]
-    assert "slow motion" not in " ".join(assessed(known=Known(slowdown=1)).notes)
+    assert "slow motion" in measured().notes[-1]
+    assert "slow motion" not in " ".join(measured(overrides=Overrides(slowdown=1)).notes)
 
 
 @pytest.mark.parametrize("slowdown", [0, -2, 0.5, 1e9, float("nan")])
 def test_a_slowdown_that_cannot_be_is_refused(slowdown):
     with pytest.raises(CricShotError, match="from 1 to"):
-        Known(slowdown=slowdown)
+        Overrides(slowdown=slowdown)
 
 
 def test_the_shipped_reference_and_the_cues_name_real_measures_and_shots():
@@ -124,7 +125,7 @@ def test_the_shipped_reference_and_the_cues_name_real_measures_and_shots():
 
 
 def test_two_strokes_differ_clearly_only_beyond_the_tolerance():
-    comparison = Comparison(assessed(bend=20, bat_angle=10), assessed(bend=36))
+    comparison = Comparison(measured(bend=20, bat_angle=10), measured(bend=36))
     found = {
         row["name"]: row for row in json.loads(json.dumps(comparison.to_dict()))["differences"]
     }
@@ -136,14 +137,14 @@ def test_two_strokes_differ_clearly_only_beyond_the_tolerance():
 
 
 def test_strokes_filmed_from_different_sides_are_not_subtracted():
-    differences = Comparison(assessed(), assessed(camera="point")).differences
+    differences = Comparison(measured(), measured(camera="point")).differences
     assert {difference.value for difference in differences} == {None}
 
 
 @pytest.mark.parametrize("left_handed", [False, True])
 def test_the_skeleton_is_drawn_where_the_batter_is(left_handed):
     readings = film(left_handed=left_handed)
-    frame = assessed(left_handed=left_handed).frames[readings.contact]
+    frame = measured(left_handed=left_handed).frames[readings.contact]
     seen = in_frame(readings.poses[0], readings.squares)[readings.contact]
     front_knee = JOINT["back_knee" if left_handed else "front_knee"]
     assert frame.joints[JOINT["front_knee"]] == pytest.approx(seen[front_knee, :2], abs=0.1)
@@ -152,7 +153,7 @@ def test_the_skeleton_is_drawn_where_the_batter_is(left_handed):
 
 
 def test_a_phase_that_the_clip_lacks_has_no_key_frame():
-    assert tuple(frame.phase for frame in assessed().key_frames) == drawing.KEY_PHASES
-    late = assessed(offsets_s=OFFSETS_S[4:])
+    assert tuple(frame.phase for frame in measured().key_frames) == drawing.KEY_PHASES
+    late = measured(offsets_s=OFFSETS_S[4:])
     assert tuple(frame.phase for frame in late.key_frames) == drawing.KEY_PHASES[1:]
     assert drawing.strip(CLIP, late).shape[1] == 4 * drawing.SIZE

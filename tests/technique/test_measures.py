@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from cricshot.technique import geometry
-from cricshot.technique.body import Body
+from cricshot.technique.body import OFFSETS_S, Body, without_keeper
 from cricshot.technique.geometry import JOINT
 from cricshot.technique.measures import METRICS, take_measures
-from cricshot.technique.reading import OFFSETS_S, without_keeper
 from cricshot.vision.pose import in_frame
 from tests.technique.mannequin import BAT, SHIN, THIGH, TRUNK, UPPER_ARM, Posture, film
 

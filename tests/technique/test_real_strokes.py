@@ -10,8 +10,8 @@ from PIL import Image
 from cricshot.cli.main import main
 from cricshot.technique.drawing import SIZE
 from cricshot.technique.measures import METRICS
+from cricshot.technique.pipeline import Overrides, measure_technique
 from cricshot.technique.result import Comparison
-from cricshot.technique.study import Known, study, study_stroke
 from cricshot.training.fit_bat import cached_encoder
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
@@ -36,8 +36,8 @@ def spot(pipeline, clip):
 
 
 @pytest.fixture(scope="module")
-def pull(pipeline, clip, spot):
-    return study_stroke(pipeline, clip, spot, "pull")
+def pull(pipeline, clip):
+    return measure_technique(pipeline, clip, "pull")
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,9 @@ def pull(pipeline, clip, spot):
 def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand):
     frames = (change(clip.rgb(i)) for i in range(len(clip)))
     # This clip starts after the stance, from which the view is told, so it is given.
-    copy = study(pipeline, Clip.from_frames(frames, clip.times), "copy", Known(view="front"))
+    copy = measure_technique(
+        pipeline, Clip.from_frames(frames, clip.times), "copy", Overrides(view="front")
+    )
     comparison = Comparison(pull, copy)
     assert (copy.analysis.hand, comparison.mirrors_second) == (hand, hand == "left")
     assert sum(difference.value is not None for difference in comparison.differences) >= 8
@@ -74,9 +76,9 @@ def test_a_sweep_bends_the_front_knee_more_than_a_pull(corpus, pull_clip, tmp_pa
     assert np.shape(Image.open(strip))[1] == 4 * SIZE
 
 
-def test_without_the_pose_model_it_says_so(pipeline, clip, spot):
+def test_without_the_pose_model_it_says_so(pipeline, clip):
     blind = replace(pipeline, extractor=pipeline.extractor.without("pose"))
-    reasons = {measure.reason for measure in study_stroke(blind, clip, spot, "pull").measures}
+    reasons = {measure.reason for measure in measure_technique(blind, clip, "pull").measures}
     assert reasons == {"Measuring needs pose. It was left out."}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cricshot.technique.reading import read_stroke
+from cricshot.technique.body import estimate_poses
 from cricshot.video.clip import Clip
 from cricshot.vision.bat import CELLS, load_bat_finder
 from cricshot.vision.stroke import Stroke, StrokeProposal
@@ -21,7 +21,7 @@ def read(slowdown=1, reach=0):
     slow = Clip.from_frames(map(clip.rgb, range(len(clip))), clip.times * slowdown)
     stroke = Stroke(*np.multiply((0.2, 0.61, 0.9), slowdown))
     proposal = StrokeProposal(replace(track, times=track.times * slowdown), stroke, 1, "right", 1)
-    return read_stroke(slow, proposal, fakes.dancer, middle, slowdown, reach)
+    return estimate_poses(slow, proposal, fakes.dancer, middle, slowdown, reach)
 
 
 def test_slow_motion_is_read_in_the_batters_own_time():
