@@ -99,15 +99,10 @@ class PaperArchitecture(Paper):
     def count_parameters(self, folder: Path | None = None) -> int | None:
         if not is_installed("train"):
             return None
-        import torch
-
-        from cricshot.models.papers.networks import build_network
+        from cricshot.models.papers.classifier import count_parameters
 
         recipe = read_as(PaperConfig, folder).recipe if folder else self.recipe
-        labels = tuple(map(str, range(COUNTED_CLASSES)))
-        with torch.device("meta"):
-            network = build_network(PaperConfig.of(self, labels, recipe))
-        return sum(values.numel() for values in network.parameters() if values.requires_grad)
+        return count_parameters(PaperConfig.of(self, (*map(str, range(COUNTED_CLASSES)),), recipe))
 
 
 _VGG16 = Pretrained("vgg16.tv_in1k", 5 * 5 * 512)

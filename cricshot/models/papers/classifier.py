@@ -44,6 +44,13 @@ def load_network(folder: Path) -> tuple[PaperConfig, Network]:
     return config, network
 
 
+def count_parameters(config: PaperConfig) -> int:
+    """How many weights training would learn. No memory is taken for them."""
+    with torch.device("meta"):
+        network = networks.build_network(config)
+    return sum(values.numel() for values in network.parameters() if values.requires_grad)
+
+
 def analysis_of(config: PaperConfig, logits: Tensor, file: str, missed: bool = False) -> Analysis:
     """The answer that one clip's logits give. `missed` says that nobody was found in it."""
     shares, sampling = logits.double().softmax(dim=0).tolist(), config.preprocessing
