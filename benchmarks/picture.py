@@ -14,10 +14,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from cricshot.pipeline import Pipeline, load_pipeline
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.web.clip_input import public_examples
 from cricshot.web.server import build_page, launch
+from tests.videos import clip_of
 
 GROUND = (22, 60, 48)
 VIEW = {"width": 1440, "height": 1020}
@@ -26,7 +26,7 @@ VIEW = {"width": 1440, "height": 1020}
 def main(path, target):
     pipeline, clip = load_pipeline(), read_clip(path)
     frame = np.full((clip.height, clip.width, 3), GROUND, np.uint8)
-    plain = Clip.from_frames([frame] * len(clip), clip.times)
+    plain = clip_of([frame] * len(clip), clip.times)
     survey, analysis = pipeline.detect(clip), pipeline.analyse(clip, "clip.mp4")
     # The page is given the real answer, and never sees the footage.
     with (

@@ -3,7 +3,7 @@
 import errno
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,39 +13,29 @@ from filelock import FileLock
 from cricshot.errors import DataError, DiskFullError
 
 _BUSY_TIMEOUT_S = 120
-Migration = Callable[[sqlite3.Connection], None]
 
 
 class Database:
     """A SQLite file that is created or migrated when it is opened."""
 
-    def __init__(
-        self,
-        path: Path,
-        schema: Path,
-        version: int,
-        subject: str,
-        migrations: Mapping[int, Migration] | None = None,
-    ) -> None:
+    def __init__(self, path: Path, schema: Path, migrations: Sequence[str], subject: str) -> None:
         """A new file gets the `schema`, which sets its version. `subject` starts each message.
 
-        An older file goes through the `migrations`, which are keyed by the version that each
-        upgrades from. Each is one transaction, so one that fails leaves the file as it was.
+        An older file goes through the `migrations`: SQL scripts, of which the first upgrades from
+        version 1. Each is one transaction, so one that fails leaves the file as it was.
         """
         self._path, self._subject = path, subject
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name("opening.lock")), self.connected() as database:
             [found] = database.execute("PRAGMA user_version").fetchone()
-            if found > version:
+            if found > len(migrations) + 1:
                 raise DataError(f"{subject} needs a newer CricShot.")
             if found == 0:
                 database.executescript(f"BEGIN; {schema.read_text(encoding='utf-8')} COMMIT;")
                 return
-            for older in range(found, version):
-                database.execute("BEGIN IMMEDIATE")
-                (migrations or {})[older](database)
-                database.execute(f"PRAGMA user_version = {older + 1}")
-                database.execute("COMMIT")
+            for version, script in enumerate(migrations[found - 1 :], found + 1):
+                stamp = f"PRAGMA user_version = {version};"
+                database.executescript(f"BEGIN IMMEDIATE; {script} {stamp} COMMIT;")
 
     def rows(self, query: str, *values: str | int) -> list[Any]:
         """Run one statement as a transaction of its own, and return any rows."""

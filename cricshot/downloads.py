@@ -1,7 +1,6 @@
 """Downloads a public file once, and keeps it under CRICSHOT_HOME."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
 
 from cricshot.errors import DownloadError
@@ -12,15 +11,10 @@ TIMEOUT_S = 15
 MAX_BYTES = 100 * 2**20
 
 
-def has_sha256(digest: str) -> Callable[[bytes], bool]:
-    """Return a check, for `fetch`, that content has this digest."""
-    return lambda content: hashlib.sha256(content).hexdigest() == digest
-
-
-def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
-    """Return the local copy of `url`. A download gets its name only once it passes `is_valid`."""
+def fetch(url: str, name: str, sha256: str) -> Path:
+    """Return the local copy of `url`. A download gets its name only if it has this digest."""
     target = workspace_folder("downloads") / name
-    if target.is_file() and is_valid(read_retrying(target)):
+    if target.is_file() and hashlib.sha256(read_retrying(target)).hexdigest() == sha256:
         return target
     import httpx  # Slow to import, and seldom needed.
 
@@ -32,7 +26,7 @@ def fetch(url: str, name: str, is_valid: Callable[[bytes], bool]) -> Path:
     # The last two are what httpx raises for a kind of proxy that it cannot use.
     except (httpx.HTTPError, OSError, ImportError, ValueError) as error:
         raise DownloadError(f"{name} could not be downloaded ({error}).") from error
-    if not is_valid(content):
+    if hashlib.sha256(content).hexdigest() != sha256:
         raise DownloadError(f"The download of {name} is not the expected file, so it was dropped.")
     try:
         with atomic_file(target) as partial:

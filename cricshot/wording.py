@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from cricshot.errors import DataError
@@ -17,6 +18,7 @@ DOUBTS = (
     NOBODY := "Nobody was found in the frames that it reads.",
 )
 """The notes that make an answer unsure, however high its probability."""
+_MOST_LISTED = 20
 
 
 def not_sure(notes: Iterable[str]) -> str:
@@ -28,6 +30,12 @@ def not_sure(notes: Iterable[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """Put a number before a noun, in the singular or the plural."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Collection[object]) -> str:
+    """Join names for a sentence, with a count in place of the end of a long list."""
+    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    return printable(", ".join(map(str, islice(names, _MOST_LISTED)))) + more
 
 
 def percent(probability: float) -> str:

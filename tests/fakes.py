@@ -15,13 +15,13 @@ from cricshot.networks.finder import FinderNetwork
 from cricshot.runtime.gpu import to_arrays
 from cricshot.training.fit_spotter import SpotterNetwork
 from cricshot.training.strokes import ExampleStrokes
-from cricshot.video.clip import Clip
 from cricshot.vision.backbone import Backbone
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.pose import JOINTS
 from cricshot.vision.spotter import StrokeSpotter
 from cricshot.vision.stroke import Stroke, Window
 from cricshot.vision.tracking import Track
+from tests.videos import clip_of
 
 LABELS = ("cover_drive", "pull", "sweep")
 WIDTH, SLOTS = 96, 8
@@ -90,7 +90,7 @@ def answer(head, stroke, calibration=CONFIG.calibration):
 
 
 def grey_clip(count=25, width=320, height=180):
-    return Clip.from_frames(np.full((count, height, width, 3), 90, np.uint8), np.arange(count) / 25)
+    return clip_of(np.full((count, height, width, 3), 90, np.uint8), np.arange(count) / 25)
 
 
 def still_track(count=13, box=(140, 50, 180, 130)):

@@ -8,10 +8,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from cricshot.downloads import fetch, has_sha256
+from cricshot.downloads import fetch
 from cricshot.errors import DownloadError
 
-RIGHT = has_sha256(hashlib.sha256(b"the clip").hexdigest())
+RIGHT = hashlib.sha256(b"the clip").hexdigest()
 
 
 @pytest.fixture(autouse=True)

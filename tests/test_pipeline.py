@@ -12,7 +12,6 @@ from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
 from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import PoseEstimator
 from cricshot.vision.tracking import Pointer
@@ -63,7 +62,7 @@ def test_a_bad_file_raises_a_named_error(tmp_path):
 @pytest.mark.parametrize("level", [0, 128, 255])
 @pytest.mark.parametrize("shape", [(1, 2, 2), (25, 180, 320), (4, 400, 16)])
 def test_blank_video_is_no_shot(pipeline, level, shape):
-    blank = Clip.from_frames(np.full((*shape, 3), level, np.uint8), np.arange(shape[0]) / 25)
+    blank = videos.clip_of(np.full((*shape, 3), level, np.uint8), np.arange(shape[0]) / 25)
     analysis = pipeline.analyse(blank, "blank")
     assert (analysis.status, analysis.shot, analysis.probabilities) == ("no_shot", None, {})
 
@@ -76,7 +75,7 @@ def test_a_model_that_never_saw_the_clip_finds_contact_and_shot(pipeline, corpus
 
 
 def test_a_left_hander_gets_the_same_shot_and_mirrored_evidence(pipeline, clip, frames, clean):
-    mirrored = pipeline.analyse(Clip.from_frames([f[:, ::-1] for f in frames], clip.times), "left")
+    mirrored = pipeline.analyse(videos.clip_of([f[:, ::-1] for f in frames], clip.times), "left")
     assert (mirrored.shot, mirrored.hand) == (clean.shot, "left")
     maps = [a.evidence.heatmaps["pull"].sum(axis=0) for a in (clean, mirrored)]
     assert np.corrcoef(maps[0].ravel(), maps[1][:, ::-1].ravel())[0, 1] > 0.7
@@ -84,7 +83,7 @@ def test_a_left_hander_gets_the_same_shot_and_mirrored_evidence(pipeline, clip, 
 
 def test_the_skeleton_lies_on_the_striker_of_either_hand(pipeline, clip, frames, pose_model):
     for pixels in (frames, [frame[:, ::-1] for frame in frames]):
-        evidence = pipeline.analyse(Clip.from_frames(pixels, clip.times), "a").evidence
+        evidence = pipeline.analyse(videos.clip_of(pixels, clip.times), "a").evidence
         centres = np.median(evidence.skeletons[..., :2], axis=1)
         boxes = np.array([evidence.track.box_at(time) for time in evidence.times])
         assert ((boxes[:, :2] < centres) & (centres < boxes[:, 2:])).all(axis=1).mean() > 0.7
@@ -127,7 +126,7 @@ def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean)
     graphics = videos.scene(20, clip.width, clip.height)
     step_s = clip.times[1]
     reel = [*graphics, *frames, *graphics]
-    analysis = pipeline.analyse(Clip.from_frames(reel, np.arange(len(reel)) * step_s), "reel")
+    analysis = pipeline.analyse(videos.clip_of(reel, np.arange(len(reel)) * step_s), "reel")
     assert analysis.shot == clean.shot
     assert analysis.stroke.contact_s == pytest.approx(
         clean.stroke.contact_s + 20 * step_s, abs=0.06
@@ -135,7 +134,7 @@ def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean)
 
 
 def test_slow_motion_is_noticed_and_gives_no_sure_wrong_answer(pipeline, clip, frames, clean):
-    analysis = pipeline.analyse(Clip.from_frames(frames, clip.times * 4), "replay")
+    analysis = pipeline.analyse(videos.clip_of(frames, clip.times * 4), "replay")
     assert "The stroke was read as slow motion." in analysis.notes
     assert analysis.shot == clean.shot or analysis.status == "uncertain"
     assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s * 4, abs=0.4)
@@ -143,9 +142,7 @@ def test_slow_motion_is_noticed_and_gives_no_sure_wrong_answer(pipeline, clip, f
 
 def test_one_frame_is_never_a_sure_answer(pipeline, clip, clean):
     still = clip.rgb(clip.index_at(clean.stroke.contact_s))
-    assert (
-        pipeline.analyse(Clip.from_frames([still] * 25, np.arange(25) / 25), "a").status != "shot"
-    )
+    assert pipeline.analyse(videos.clip_of([still] * 25, np.arange(25) / 25), "a").status != "shot"
 
 
 def test_pointing_picks_one_of_two_batters(pipeline, two_batters):
@@ -175,7 +172,7 @@ def test_ordinary_test_videos_are_read_and_are_not_shots(pipeline, data_dir):
     for path in paths:
         whole = read_clip(path)
         count = whole.index_at(1.0) + 1
-        start = Clip.from_frames(map(whole.rgb, range(count)), whole.times[:count])
+        start = videos.clip_of(map(whole.rgb, range(count)), whole.times[:count])
         assert pipeline.analyse(start, path.name).status != "shot", path.name
 
 

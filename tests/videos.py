@@ -3,12 +3,16 @@
 path = encode(tmp_path / "a.mp4", scene())
 """
 
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 from av.stream import Disposition
+
+from cricshot.video.clip import Clip
+from cricshot.video.picture import scaled, window
 
 WIDTH, HEIGHT, FPS, COUNT = 160, 96, 25, 12
 
@@ -39,6 +43,31 @@ def picture(t, width=WIDTH, height=HEIGHT):
 def scene(count=COUNT, width=WIDTH, height=HEIGHT, fps=FPS):
     """A list of `count` pictures, `fps` to the second."""
     return [picture(i / fps, width, height) for i in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class RgbFrame:
+    """Stands in for a `Picture`, and holds RGB pixels exactly, where YUV would round them."""
+
+    pixels: np.ndarray
+
+    @property
+    def size(self):
+        return self.pixels.shape[1::-1]
+
+    def rgb(self):
+        return self.pixels.copy()
+
+    def rgb_of(self, box):
+        return window(self.pixels, box).copy()
+
+    def rgb_at(self, width, height):
+        return scaled(self.pixels, (width, height))
+
+
+def clip_of(frames, times):
+    """A clip of exactly these (H, W, 3) uint8 frames."""
+    return Clip([RgbFrame(np.array(frame, order="C")) for frame in frames], times)
 
 
 def with_bars(frames, rows=0, columns=0):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cricshot.errors import CricShotError, VideoError
 from cricshot.extras import require
 from cricshot.progress import ProgressPrinter
-from cricshot.wording import counted, percent, printable
+from cricshot.wording import counted, listed, percent, printable
 
 if TYPE_CHECKING:
     from cricshot.dataset.ingest import ImportSummary
@@ -107,8 +107,6 @@ def _import(store: "Store", options: Namespace) -> int:
 
 
 def _print_summary(source: str, summary: "ImportSummary") -> None:
-    from cricshot.video.files import listed
-
     labels = ", ".join(f"{count} {shot}" for shot, count in summary.new_labels.most_common())
     groups = f" in {counted(len(summary.groups), 'group')}" if summary.groups else ""
     print(

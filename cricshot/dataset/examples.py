@@ -33,10 +33,10 @@ from cricshot.errors import DataError, VideoError
 from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, digest, source_digest
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
-from cricshot.video.files import listed, videos_under
+from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Hand
-from cricshot.wording import counted, printable
+from cricshot.wording import counted, listed, printable
 
 MARKS = Path(__file__).parent / "marks"
 FEWEST_CLIPS = 10

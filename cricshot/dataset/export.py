@@ -15,10 +15,9 @@ from cricshot.dataset.pseudonyms import Pseudonyms
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id, new_folder
-from cricshot.video.files import listed
 from cricshot.video.reader import read_start_s
 from cricshot.video.stripping import write_stripped
-from cricshot.wording import counted
+from cricshot.wording import counted, listed
 
 # JSON and not CSV: a spreadsheet would run a name that starts with "=".
 METADATA, OWN_SHOTS = "metadata.jsonl", "own_shots.json"

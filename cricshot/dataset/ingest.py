@@ -25,9 +25,9 @@ from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
 from cricshot.shots import CRICSHOT10K_SHOTS, Shot
-from cricshot.video.files import SUFFIXES, listed
+from cricshot.video.files import SUFFIXES
 from cricshot.video.reader import read_clip, read_start_s
-from cricshot.wording import counted, printable
+from cricshot.wording import counted, listed, printable
 
 _IMPORTED = "import/"
 _MARK_SLACK_S = 0.1

@@ -14,8 +14,8 @@ from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
 from cricshot.dataset.importers.tables import VideoLocator, read_text
 from cricshot.dataset.labels import LABEL_STUDIO, Annotation, Count, Label
 from cricshot.errors import DataError
-from cricshot.video.files import SUFFIXES, listed
-from cricshot.wording import counted
+from cricshot.video.files import SUFFIXES
+from cricshot.wording import counted, listed
 
 VIDEO, SHOT, HAND, PHASE, FAULTS = "video", "shot", "hand", "phase", "faults"
 TIMELINE_MARKS = ("start", "contact", "end")

@@ -25,10 +25,14 @@ from cricshot.shots import Shot
 from cricshot.wording import counted, printable
 from cricshot.workspace import workspace_folder
 
-SCHEMA_VERSION = 2
 TEAM_SERVER = "team_server"
 """The setting that holds the address of a Label Studio elsewhere that has been sent clips."""
 _SCHEMA = Path(__file__).with_name("schema.sql")
+_MIGRATIONS = [
+    """ALTER TABLE own_shots ADD former_names TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE own_shots ADD removed INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE unsynced_removals (id TEXT PRIMARY KEY);"""
+]
 _LABEL = "voice, annotator, kind, action, reading, quorum, at"
 _CLIPS = """
     SELECT id, suffix, clips.name, source, group_name, fold, duration_s, bytes
@@ -60,7 +64,7 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or workspace_folder("store")
         file, subject = self.folder / "store.sqlite3", f"The store in {self.folder}"
-        self._database = Database(file, _SCHEMA, SCHEMA_VERSION, subject, {1: _migrate_from_1})
+        self._database = Database(file, _SCHEMA, _MIGRATIONS, subject)
         self.id = self.setting("id")
 
     def path(self, clip: StoredClip) -> Path:
@@ -305,9 +309,3 @@ def _vocabulary(database: sqlite3.Connection) -> Vocabulary:
         aliases = tuple(json.loads(former))
         shots[removed].append(Shot(name, "own", description, orthodox=False, aliases=aliases))
     return Vocabulary(*shots)
-
-
-def _migrate_from_1(database: sqlite3.Connection) -> None:
-    database.execute("ALTER TABLE own_shots ADD former_names TEXT NOT NULL DEFAULT '[]'")
-    database.execute("ALTER TABLE own_shots ADD removed INTEGER NOT NULL DEFAULT 0")
-    database.execute("CREATE TABLE unsynced_removals (id TEXT PRIMARY KEY)")

@@ -40,9 +40,8 @@ from cricshot.models.registry import Architecture, FoldModel
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.shots import find_shot, spelling_key
 from cricshot.video.clip import Clip
-from cricshot.video.files import listed
 from cricshot.video.reader import read_clip
-from cricshot.wording import counted, printable
+from cricshot.wording import counted, listed, printable
 
 _RECORD, _RECIPES = Path("folds", "clips.json"), Path("folds", "recipes.json")
 _FEW_GROUPS = 5

@@ -62,7 +62,7 @@ def write_replay(
             _caption(image, f"{time:.2f} s{pace}", GOLD if index == contact else WHITE)
             yield image
 
-    write_video(path, frames(), starts.tolist())
+    write_video(path, frames(), starts)
 
 
 def replay_moments(clip: Clip, analysis: Analysis) -> Floats:

@@ -21,9 +21,12 @@ from cricshot.video.reader import read_start_s
 from cricshot.vision.stroke import SHORTEST_GAP_S
 from cricshot.wording import clock
 
-SCHEMA_VERSION = 2
 DATABASE = "shots.sqlite3"
 _SCHEMA = Path(__file__).with_name("schema.sql")
+# The start is marked unknown: only the video can say, and its disk may not be plugged in.
+_MIGRATIONS = ["UPDATE state SET content = json_set(content, '$.start_s', NULL);"]
+_ENTRIES = "SELECT id, find, edits FROM strokes"
+_ENTRY = f"{_ENTRIES} WHERE id = ?"
 _WAIT = "by another page or command. Wait for that to end, or stop it."
 _TYPED_TO_S = 0.05
 """Times are shown, and so typed, to the nearest tenth of a second."""
@@ -85,7 +88,7 @@ class ShotList:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         subject = f"The shot list {folder.name[:10]}"
-        self._database = Database(folder / DATABASE, _SCHEMA, SCHEMA_VERSION, subject, _MIGRATIONS)
+        self._database = Database(folder / DATABASE, _SCHEMA, _MIGRATIONS, subject)
         if not self.is_new() and self.state().start_s is None:
             with suppress(VideoError, OSError):
                 self.update(start_s=read_start_s(self.video()))
@@ -219,16 +222,6 @@ def entry_at(entries: Iterable[Entry], contact_s: float) -> Entry | None:
     """Return the entry nearest to a contact, if it is near enough to be the same stroke."""
     near = [entry for entry in entries if abs(entry.contact_s - contact_s) < SHORTEST_GAP_S]
     return min(near, key=lambda entry: abs(entry.contact_s - contact_s), default=None)
-
-
-def _add_unknown_start(database: sqlite3.Connection) -> None:
-    """Mark the start as unknown: only the video can say, and its disk may not be plugged in."""
-    database.execute("UPDATE state SET content = json_set(content, '$.start_s', NULL)")
-
-
-_MIGRATIONS = {1: _add_unknown_start}
-_ENTRIES = "SELECT id, find, edits FROM strokes"
-_ENTRY = f"{_ENTRIES} WHERE id = ?"
 
 
 def _entries(rows: Iterable[Any]) -> list[Entry]:

@@ -46,9 +46,8 @@ from cricshot.training.fit_shots import fit_shots
 from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleStrokes, ExampleTracks, extract_strokes, track_examples
-from cricshot.video.files import listed
 from cricshot.vision.finder import StrikerFinder
-from cricshot.wording import counted
+from cricshot.wording import counted, listed
 
 HeldOut = tuple[Logits, Ints]
 """The streams' logits for clips that they were not trained on, and the right answers."""

@@ -1,53 +1,19 @@
 """A short video in memory: what every later stage reads."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, Self
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cricshot.video.picture import Box, scaled, window
+from cricshot.arrays import Image
+from cricshot.video.picture import JpegPicture, Picture
 from cricshot.video.timing import DEFAULT_STEP_S
 
 # Matroska rounds timestamps to a millisecond and QuickTime often to 1/600 s. A time this near the
 # midpoint of two frames is a tie, so that the container does not decide it.
 TIE_S = 0.0015
-
-
-class Frame(Protocol):
-    """A picture in whatever form it is held."""
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height in pixels."""
-
-    def rgb(self) -> NDArray[np.uint8]:
-        """Return the picture as a new (H, W, 3) array."""
-
-    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
-        """Return one part of the picture as RGB."""
-
-    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
-        """Return the whole picture as RGB, shrunk to that size."""
-
-
-@dataclass(frozen=True, eq=False)
-class _RgbFrame:
-    pixels: NDArray[np.uint8]
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.pixels.shape[1], self.pixels.shape[0]
-
-    def rgb(self) -> NDArray[np.uint8]:
-        return self.pixels.copy()
-
-    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
-        return window(self.pixels, box).copy()
-
-    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
-        return scaled(self.pixels, (width, height))
+Frame = Picture | JpegPicture
+"""A picture in either form in which a clip holds it."""
 
 
 class Clip:
@@ -78,14 +44,6 @@ class Clip:
         self.duration_s = float(self.times[-1] + (np.median(gaps) if gaps.size else DEFAULT_STEP_S))
         self._handovers = self.times[:-1] + gaps / 2 + np.minimum(TIE_S, gaps / 4)
 
-    @classmethod
-    def from_frames(cls, frames_rgb: Iterable[NDArray[np.uint8]], times: ArrayLike) -> Self:
-        """Copy (H, W, 3) uint8 frames, without loss. Times (seconds) are shifted to start at 0."""
-        arrays = [np.array(frame, order="C") for frame in frames_rgb]
-        if any(array.dtype != np.uint8 or array.shape[2:] != (3,) for array in arrays):
-            raise ValueError("A clip's frames must be uint8 arrays of shape (H, W, 3).")
-        return cls([_RgbFrame(array) for array in arrays], times)
-
     def __len__(self) -> int:
         return len(self._frames)
 
@@ -103,6 +61,6 @@ class Clip:
     def __getitem__(self, i: int) -> Frame:
         return self._frames[i]
 
-    def rgb(self, i: int) -> NDArray[np.uint8]:
+    def rgb(self, i: int) -> Image:
         """Frame `i` as a new (H, W, 3) array, which the caller may draw on. It is not cached."""
         return self._frames[i].rgb()

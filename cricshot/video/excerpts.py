@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from cricshot.arrays import Ints
 from cricshot.errors import VideoError
-from cricshot.progress import Progress, silent
+from cricshot.progress import Progress, silent, track
 from cricshot.video.clip import Clip
 from cricshot.video.picture import Picture
 from cricshot.video.reader import MAX_CLIP_SHORT_SIDE, BarFinder
-from cricshot.video.source import StrPath, open_source, read_pictures
+from cricshot.video.source import StrPath, TimedPicture, open_source, read_pictures
 from cricshot.video.timing import DEFAULT_STEP_S
 from cricshot.video.writer import SAMPLES_PER_S, open_writer
 
@@ -50,7 +50,7 @@ class Excerpt(NamedTuple):
     """Where in the video the clip's first frame is."""
 
     @classmethod
-    def of(cls, timed: Sequence[tuple[float, Picture]]) -> "Excerpt":
+    def of(cls, timed: Sequence[TimedPicture]) -> "Excerpt":
         """Make an excerpt of timed pictures, without black bars, which may differ between parts."""
         times, pictures = zip(*timed, strict=True)
         bars = BarFinder(*pictures[0].size)
@@ -62,8 +62,8 @@ class Excerpt(NamedTuple):
 
 def pictures_in(
     path: StrPath, span: Span, short_side: int = MAX_CLIP_SHORT_SIDE
-) -> Iterator[tuple[float, Picture]]:
-    """Yield (seconds from the first frame, picture) within a span, shrunk to `short_side`."""
+) -> Iterator[TimedPicture]:
+    """Yield the pictures within a span, shrunk to `short_side`."""
     for time, picture in read_pictures(path, from_s=span.start_s):
         if time >= span.end_s:
             return
@@ -86,13 +86,12 @@ def write_excerpts(
 ) -> list[Span]:
     """Write spans of a video end to end as one MP4, and return them as cut, on whole frames."""
     with open_source(path) as source:
-        sound = sound and source.has_sound
+        sound = sound and source.soundtrack is not None
         step_s = max(source.step_s, DEFAULT_STEP_S)
     cut: list[Span] = []
     writer, size, written_s = None, (0, 0), 0.0
     with ExitStack() as stack:
-        for span in spans:
-            progress("Cutting", len(cut) / len(spans))
+        for span in track(spans, "Cutting", progress):
             first = last = None
             for last, picture in pictures_in(path, span, short_side):
                 first = last if first is None else first

@@ -3,12 +3,12 @@
 import logging
 import mimetypes
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from cricshot.errors import VideoError
-from cricshot.wording import counted, printable
+from cricshot.wording import counted, listed, printable
 
 SUFFIXES = frozenset(
     """.264 .265 .3g2 .3gp .asf .avi .dif .divx .dv .f4v .flv .gif .h264 .h265 .hevc .m1v .m2t .m2ts
@@ -17,7 +17,6 @@ SUFFIXES = frozenset(
 """A file so named is meant as a video, so it is an error if it cannot be read."""
 # Cameras' small copies of their own videos, and downloads that are under way.
 _NEVER_READ = (".lrv", ".lrf", ".part", ".partial", ".crdownload")
-_MOST_LISTED = 20
 _LOG = logging.getLogger(__name__)
 
 
@@ -45,12 +44,6 @@ def videos_under(folder: Path, tell: Callable[[str], object] | None = _LOG.warni
             what = f"{counted(len(names), 'file')} in {printable(str(folder))}"
             tell(f"Passed over {what} that cannot be read as video: {listed(names)}.")
     return videos
-
-
-def listed(names: Collection[object]) -> str:
-    """Join names for a sentence, with a count in place of the end of a long list."""
-    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
-    return printable(", ".join(map(str, islice(names, _MOST_LISTED)))) + more
 
 
 def _is_video(path: Path) -> bool:

@@ -10,6 +10,8 @@ from av import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 from numpy.typing import NDArray
 
+from cricshot.arrays import Image
+
 Transfer = Literal["sdr", "hlg", "pq"]
 Plane = NDArray[np.uint8]
 
@@ -56,7 +58,7 @@ class ColourSpace:
         """The luma of black."""
         return 0 if self.full_range else 16
 
-    def to_rgb(self, yuv: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def to_rgb(self, yuv: NDArray[np.uint8]) -> Image:
         """Convert (H, W, 3) samples to (H, W, 3) RGB."""
         rgb = cv2.transform(yuv, _rgb_matrix(self))
         if self.wide_gamut:
@@ -160,15 +162,12 @@ class Picture:
             # PyAV's buffer for a bottom-up plane runs outside it. Any conversion sets it right.
             frame = frame.reformat(format="yuv444p", threads=1)
         if frame.format.name not in _NATIVE_FORMATS:
-            if frame.format.is_rgb or frame.format.has_palette:
-                colour = replace(colour, luma_weights=ColourSpace().luma_weights, full_range=True)
-                source_space = None
-            else:
-                # Naming one matrix at both ends changes only the depth and the subsampling.
-                source_space = Colorspace.ITU601
+            is_rgb = frame.format.is_rgb or frame.format.has_palette
+            colour = replace(colour, luma_weights=_BT601, full_range=True) if is_rgb else colour
             frame = frame.reformat(
                 format="yuv420p",
-                src_colorspace=source_space,
+                # Naming one matrix at both ends changes only the depth and the subsampling.
+                src_colorspace=None if is_rgb else Colorspace.ITU601,
                 dst_colorspace=Colorspace.ITU601,
                 dst_color_range=ColorRange.JPEG if colour.full_range else ColorRange.MPEG,
                 threads=1,
@@ -184,13 +183,13 @@ class Picture:
         """Width and height in pixels."""
         return self.y.shape[1], self.y.shape[0]
 
-    def rgb(self) -> NDArray[np.uint8]:
+    def rgb(self) -> Image:
         """Convert the picture to a new (H, W, 3) array of SDR RGB."""
         width, height = self.size
         u, v = (cv2.resize(plane, None, fx=2, fy=2)[:height, :width] for plane in (self.u, self.v))
         return self.colour.to_rgb(np.asarray(cv2.merge([self.y, u, v]), np.uint8))
 
-    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
+    def rgb_of(self, box: Box) -> Image:
         """Convert one part of the picture to RGB, without converting the rest."""
         # A pixel's colour is blended from samples up to two pixels away.
         left, top = (max(0, start // 2 * 2 - 2) for start in box[:2])
@@ -198,7 +197,7 @@ class Picture:
         outer = Box(left, top, inner.left + box.width + 2, inner.top + box.height + 2)
         return window(self.cropped(outer).rgb(), inner)
 
-    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
+    def rgb_at(self, width: int, height: int) -> Image:
         """Shrink the picture to that size, and then convert it to RGB."""
         planes = [scaled(plane, (width, height)) for plane in (self.y, self.u, self.v)]
         return self.colour.to_rgb(np.asarray(cv2.merge(planes), np.uint8))
@@ -210,7 +209,8 @@ class Picture:
 
     def cropped(self, box: Box) -> Self:
         """A view of a part of the picture."""
-        y, u, v = map(window, (self.y, self.u, self.v), (box, _halved(box), _halved(box)))
+        half = Box(box.left // 2, box.top // 2, _half(box.width), _half(box.height))
+        y, u, v = map(window, (self.y, self.u, self.v), (box, half, half))
         return replace(self, y=y, u=u, v=v)
 
     def resized(self, width: int, height: int) -> Self:
@@ -230,23 +230,18 @@ class Picture:
         inner_width, inner_height = (max(1, round(side * scale)) for side in self.size)
         if inner_width * inner_height > 0.97 * width * height:
             return self.resized(width, height)
-        box = Box(
-            (width - inner_width) // 2, (height - inner_height) // 2, inner_width, inner_height
-        )
+        left, top = (width - inner_width) // 2, (height - inner_height) // 2
         grey = np.full((_half(height), _half(width)), 128, np.uint8)
         black = np.full((height, width), self.colour.black, np.uint8)
         canvas = replace(self, y=black, u=grey, v=grey.copy())
-        middle, inner = canvas.cropped(box), self.resized(inner_width, inner_height)
+        inner = self.resized(inner_width, inner_height)
+        middle = canvas.cropped(Box(left, top, *inner.size))
         middle.y[:], middle.u[:], middle.v[:] = inner.y, inner.u, inner.v
         return canvas
 
 
 def _half(length: int) -> int:
     return (length + 1) // 2
-
-
-def _halved(box: Box) -> Box:
-    return Box(box.left // 2, box.top // 2, _half(box.width), _half(box.height))
 
 
 def window(plane: Plane, box: Box) -> Plane:
@@ -283,13 +278,13 @@ class JpegPicture:
                 break
         return cls(planes, picture.size, picture.colour)
 
-    def rgb(self) -> NDArray[np.uint8]:
+    def rgb(self) -> Image:
         return self._picture().rgb()
 
-    def rgb_of(self, box: Box) -> NDArray[np.uint8]:
+    def rgb_of(self, box: Box) -> Image:
         return self._picture().rgb_of(box)
 
-    def rgb_at(self, width: int, height: int) -> NDArray[np.uint8]:
+    def rgb_at(self, width: int, height: int) -> Image:
         return self._picture().rgb_at(width, height)
 
     def _picture(self) -> Picture:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from av import VideoFrame
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from cricshot.arrays import Image
 from cricshot.errors import ArgumentError
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.limits import CLIP_LIMITS, check_size
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, JpegPicture, Picture, Plane
-from cricshot.video.source import StrPath, open_source, read_pictures
+from cricshot.video.source import StrPath, TimedPicture, open_source, read_pictures
 from cricshot.video.timing import downsample
 
 MAX_CLIP_SHORT_SIDE = 720
@@ -53,7 +54,7 @@ def read_frames(frames: Iterable[ArrayLike], fps: float) -> Clip:
     return _assemble(lambda: pictures, len(pictures), 0.0)
 
 
-def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, Image]]:
     """Yield each frame with its time, and raise at the first that is unfit or past a limit."""
     shape = None
     for number, rgb in enumerate(map(np.ascontiguousarray, frames)):
@@ -70,9 +71,7 @@ def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, N
         yield number / fps, rgb
 
 
-def _assemble(
-    read: Callable[[], Iterable[tuple[float, Picture]]], count: int, start_s: float
-) -> Clip:
+def _assemble(read: Callable[[], Iterable[TimedPicture]], count: int, start_s: float) -> Clip:
     """Store about `count` timed pictures without their bars. It may call `read` twice."""
     times: list[float] = []
     frames: list[Frame] = []

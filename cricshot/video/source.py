@@ -16,18 +16,13 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
 from cricshot.errors import VideoError
+from cricshot.video import timing
 from cricshot.video.limits import MAX_LONG_SIDE, SCAN_LIMITS, Limits, check_size
 from cricshot.video.picture import Orientation, Picture
-from cricshot.video.timing import (
-    DEFAULT_STEP_S,
-    FrameDropper,
-    align_to_downsampling,
-    downsample,
-    monotonic_times,
-    sort_timestamps,
-)
 
 StrPath = str | os.PathLike[str]
+TimedPicture = tuple[float, Picture]
+"""A picture, after its time in seconds from the video's first frame."""
 T = TypeVar("T")
 _Packet: TypeAlias = "av.Packet[Any]"
 
@@ -56,8 +51,8 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 
 def read_pictures(
     path: StrPath, every: bool = False, from_s: float = 0, limits: Limits = SCAN_LIMITS
-) -> Iterator[tuple[float, Picture]]:
-    """Yield (seconds from the first picture, picture): at most about 30 a second, or `every` one.
+) -> Iterator[TimedPicture]:
+    """Yield the pictures from a time on: at most about 30 a second, or `every` one.
 
     Pictures are upright, have square pixels and all have the size of the first. They keep their
     full size and any black bars, since only the whole of a clip shows what is a bar.
@@ -67,7 +62,7 @@ def read_pictures(
     with open_source(path, limits) as source:
         frames = source.frames(from_s, every)
         if not every:
-            frames = downsample(align_to_downsampling(frames, source.step_s))
+            frames = timing.downsample(timing.align_to_downsampling(frames, source.step_s))
         for time, frame in frames:
             # Only once: reading side data ties a frame into a cycle that delays freeing it.
             orientation = orientation or Orientation.of(frame)
@@ -102,13 +97,15 @@ class Source:
         self._codec.options = dict(_DECODER_OPTIONS)
         rate = self._stream.guessed_rate or self._stream.average_rate
         # With nothing to go on, FFmpeg reports the clock's rate, which is 1,000 or more.
-        self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else DEFAULT_STEP_S
+        self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else timing.DEFAULT_STEP_S
         joinable = container.format.name in _JOINABLE_FORMATS
         self._max_gap_s = _MAX_BROADCAST_GAP_S if joinable else math.inf
 
     @property
-    def has_sound(self) -> bool:
-        return self._soundtrack() is not None
+    def soundtrack(self) -> av.AudioStream | None:
+        """The best stream of sound, if there is one that can be decoded."""
+        best = self._container.streams.best("audio")
+        return best if isinstance(best, av.AudioStream) and best.codec_context else None
 
     def packets(self) -> Iterator[tuple[float, _Packet]]:
         """The frames still compressed, with times close to those of `frames`, and far sooner."""
@@ -155,12 +152,10 @@ class Source:
         """
         self._codec.thread_type = "AUTO"
         origin, packets = self._skip_to(from_s) if from_s > _RUN_UP_S else (None, self._demuxed())
-        dropper = FrameDropper(self.step_s) if not every and self._can_skip() else None
+        dropper = timing.FrameDropper(self.step_s) if not every and self._can_skip() else None
         decoded = self._decoded(self._skipping(packets, origin) if dropper else packets)
         count = 0
-        for time, frame in self._limits.within(
-            self._timed(sort_timestamps(decoded), origin), self._header_size
-        ):
+        for time, frame in self._limits.within(self._timed(decoded, origin), self._header_size):
             count += 1
             if not (dropper and dropper.drops(time)) and time >= from_s:
                 yield time, frame
@@ -171,7 +166,7 @@ class Source:
 
     def sounds(self, from_s: float) -> Iterator[tuple[float, av.AudioFrame]]:
         """The soundtrack, from a little before that time, on the clock of `frames`."""
-        if (track := self._soundtrack()) is None:
+        if (track := self.soundtrack) is None:
             return
         origin, packets = self._skip_to(from_s, track)
 
@@ -193,7 +188,7 @@ class Source:
 
     def _skipping(self, packets: Iterable[_Packet], origin: float | None) -> Iterator[_Packet]:
         """Make the decoder skip the dropped B-frames on which no other frame depends."""
-        dropper, latest = FrameDropper(self.step_s), -math.inf
+        dropper, latest = timing.FrameDropper(self.step_s), -math.inf
         for packet in packets:
             stamp, needless = _seconds(packet.pts, self._stream), False
             if stamp is not None and not packet.is_discard:
@@ -203,10 +198,6 @@ class Source:
                 latest = max(latest, stamp)
             self._codec.skip_frame = "NONREF" if needless else "DEFAULT"
             yield packet
-
-    def _soundtrack(self) -> av.AudioStream | None:
-        best = self._container.streams.best("audio")
-        return best if isinstance(best, av.AudioStream) and best.codec_context else None
 
     def _skip_to(self, time_s: float, *others: Stream) -> tuple[float | None, Iterator[_Packet]]:
         """The packets from a keyframe before that time, and the timestamp there that means 0 s."""
@@ -225,9 +216,7 @@ class Source:
 
     def _first(self, packets: Iterable[_Packet]) -> float | None:
         """The timestamp of the first frame that decodes."""
-        return next(
-            sort_timestamps(self._decoded(islice(packets, _OPENING_PACKETS))), (None, None)
-        )[0]
+        return next((stamp for stamp, _ in self._decoded(islice(packets, _OPENING_PACKETS))), None)
 
     def _read_through(
         self, packets: Iterator[_Packet], target_s: float, first: float
@@ -253,27 +242,27 @@ class Source:
 
     def _timed_packets(self, packets: Iterable[_Packet]) -> Iterator[tuple[float, _Packet]]:
         shown = (p for p in packets if p.stream_index == self._stream.index and not p.is_discard)
-        return self._timed(sort_timestamps((self._stamp(packet), packet) for packet in shown))
+        return self._timed(
+            timing.sort_timestamps((self._stamp(packet), packet) for packet in shown)
+        )
 
     def _timed(
         self, stamped: Iterable[tuple[float | None, T]], origin: float | None = None
     ) -> Iterator[tuple[float, T]]:
-        return monotonic_times(stamped, self.step_s, self._max_gap_s, origin)
+        return timing.monotonic_times(stamped, self.step_s, self._max_gap_s, origin)
 
     def _decoded(self, packets: Iterable[_Packet]) -> Iterator[tuple[float | None, av.VideoFrame]]:
-        for packet in packets:
-            if packet.stream_index == self._stream.index:
-                yield from self._decode(packet)
-        yield from self._decode(None)
+        """The frames of the video's packets, with their timestamps in order."""
+        own = (packet for packet in packets if packet.stream_index == self._stream.index)
+        frames = chain.from_iterable(map(self._decode, chain(own, [None])))
+        return timing.sort_timestamps(frames)
 
     def _decode(self, packet: "_Packet | None") -> Iterator[tuple[float | None, av.VideoFrame]]:
-        try:
-            frames = self._codec.decode(packet)
-        except av.FFmpegError:
-            return  # The decoder recovers at the next keyframe, if not before.
-        for frame in frames:
-            check_size(frame.width, frame.height)
-            yield _seconds(frame.dts if frame.pts is None else frame.pts, self._stream), frame
+        # The decoder recovers at the next keyframe, if not before.
+        with suppress(av.FFmpegError):
+            for frame in self._codec.decode(packet):
+                check_size(frame.width, frame.height)
+                yield _seconds(frame.dts if frame.pts is None else frame.pts, self._stream), frame
 
     def _demuxed(self, *others: Stream) -> Iterator[_Packet]:
         """The packets of the video and of any other streams, as far as the file can be read."""
@@ -306,9 +295,8 @@ def _ending_at_damage() -> Iterator[None]:
             yield
     except OSError as error:
         if error.errno != errno.EINVAL:  # A damaged index can point before the file's start.
-            raise VideoError(
-                f"The file could not be read to its end ({error.strerror})."
-            ) from error
+            message = f"The file could not be read to its end ({error.strerror})."
+            raise VideoError(message) from error
 
 
 def _seconds(ticks: int | None, stream: Stream) -> float | None:
@@ -364,9 +352,8 @@ def main_stream(container: InputContainer) -> av.VideoStream:
         raise VideoError(_STILL)
     streams = [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
     if not streams:
-        heard = any(
-            s.codec_context and s.codec_context.sample_rate for s in container.streams.audio
-        )
+        codecs = (stream.codec_context for stream in container.streams.audio)
+        heard = any(codec and codec.sample_rate for codec in codecs)
         raise VideoError(_SOUND_ONLY if heard else _BROKEN)
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:

@@ -79,9 +79,8 @@ def _remux(source: Path, target: Path, kind: str, start_s: float) -> None:
             for packet in bitstream.filter(whole) if whole.size else ():
                 # A new packet has none of the old one's side data.
                 bare = av.Packet(_filter_units(bytes(packet), keeps) if keeps else bytes(packet))
-                bare.pts, bare.dts = (
-                    None if ticks is None else ticks + shift for ticks in (packet.pts, packet.dts)
-                )
+                stamps = (packet.pts, packet.dts)
+                bare.pts, bare.dts = (None if ticks is None else ticks + shift for ticks in stamps)
                 bare.duration, bare.is_keyframe = packet.duration or step, packet.is_keyframe
                 bare.stream, bare.time_base = copy, tick
                 out.mux(bare)

@@ -1,6 +1,6 @@
 """Writes H.264 MP4 files that play in any browser, with the FFmpeg inside PyAV."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
@@ -10,7 +10,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cricshot.arrays import Floats, Image, Ints
 from cricshot.video.reader import MAX_CLIP_SHORT_SIDE
@@ -28,11 +28,7 @@ _USUAL_RATES = np.array([24000 / 1001, 24, 25, 30000 / 1001, 30, 50, 60000 / 100
 _SLOWEST, _FASTEST = 5.0, 60.0
 
 
-def write_video(
-    path: StrPath,
-    frames: Iterable[NDArray[np.uint8]],
-    times: Sequence[float] | NDArray[np.float64],
-) -> None:
+def write_video(path: StrPath, frames: Iterable[Image], times: ArrayLike) -> None:
     """Write (H, W, 3) uint8 RGB frames of one size, taking them one at a time.
 
     `times` are strictly rising seconds, one for each frame; the file starts at the first. An odd
@@ -64,9 +60,8 @@ def open_writer(
     target.touch()  # Raises a plain OSError now, rather than FFmpeg's after the first frames.
     try:
         # Fast start reopens the file by name. The prefix stops a colon being read as a protocol.
-        with av.open(
-            f"file:{target}", "w", "mp4", container_options={"movflags": "+faststart"}
-        ) as container:
+        options = {"movflags": "+faststart"}
+        with av.open(f"file:{target}", "w", "mp4", container_options=options) as container:
             writer = VideoWriter(container, size, step_s, with_sound)
             yield writer
             writer.flush()
@@ -98,7 +93,7 @@ class VideoWriter:
         codec.color_trc = ColorTrc.BT709
         self._sound = container.add_stream("aac", SAMPLES_PER_S) if with_sound else None
 
-    def write_frame(self, rgb: NDArray[np.uint8], time_s: float) -> None:
+    def write_frame(self, rgb: Image, time_s: float) -> None:
         width, height = self._size
         if rgb.shape != (height, width, 3) or rgb.dtype != np.uint8:
             raise ValueError("A video's frames must be uint8 arrays of one shape, (H, W, 3).")

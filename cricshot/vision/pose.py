@@ -16,7 +16,7 @@ from types import ModuleType
 import numpy as np
 
 from cricshot.arrays import Floats, Image
-from cricshot.downloads import fetch, has_sha256
+from cricshot.downloads import fetch
 from cricshot.errors import DownloadError, ModelError
 
 MODEL_URL = (
@@ -167,7 +167,7 @@ def model_file() -> Path:
     if chosen := os.environ.get("CRICSHOT_POSE_MODEL"):
         return Path(chosen).expanduser()
     try:
-        return fetch(MODEL_URL, "pose_landmarker_full.task", has_sha256(MODEL_SHA256))
+        return fetch(MODEL_URL, "pose_landmarker_full.task", MODEL_SHA256)
     except DownloadError as error:
         advice = "Try again, or set CRICSHOT_POSE_MODEL to a copy of that pose model."
         raise ModelError(f"{error} {advice}") from error

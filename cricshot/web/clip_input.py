@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import gradio as gr
 
-from cricshot.downloads import fetch, has_sha256
+from cricshot.downloads import fetch
 from cricshot.errors import CricShotError, DownloadError, VideoError
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
@@ -60,9 +60,7 @@ _NOT_FOR_VISITORS: list[Folder] = ["store", "scans", "label-studio", "jobs", "an
 def public_examples(origin: str = ORIGIN) -> Examples:
     """Five clips that are downloaded when chosen. The shipped model was trained on them."""
     return {
-        name: partial(
-            fetch, f"{origin}/{quote(path)}", PurePosixPath(path).name, has_sha256(sha256)
-        )
+        name: partial(fetch, f"{origin}/{quote(path)}", PurePosixPath(path).name, sha256)
         for name, (path, sha256) in PUBLIC.items()
     }
 

@@ -5,10 +5,10 @@ import pytest
 
 from cricshot.explain import overlay
 from cricshot.explain.overlay import Layer
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Stroke
 from tests import fakes
+from tests.videos import clip_of
 
 
 @pytest.mark.parametrize(("shot", "columns"), [("cover_drive", (0, 90)), ("pull", (166, 256))])
@@ -33,7 +33,7 @@ def test_the_replay_slows_down_over_the_key_frames(tmp_path):
 
 
 def test_a_stroke_inside_one_long_held_frame_has_a_replay(tmp_path):
-    clip = Clip.from_frames(np.full((2, 180, 320, 3), 90, np.uint8), [0, 9])
+    clip = clip_of(np.full((2, 180, 320, 3), 90, np.uint8), [0, 9])
     analysis = replace(fakes.analysis(), stroke=Stroke(4, 4.4, 4.8))
     overlay.write_replay(tmp_path / "a.mp4", clip, analysis, "pull")
     assert len(read_clip(tmp_path / "a.mp4")) == 2

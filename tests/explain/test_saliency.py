@@ -12,7 +12,7 @@ from cricshot.models.papers.config import PaperConfig
 from cricshot.models.papers.networks import Network, Tap
 from cricshot.models.papers.sampling import Sample
 from cricshot.models.registry import find_architecture
-from cricshot.video.clip import Clip
+from tests.videos import clip_of
 
 SIZE = (320, 160)
 
@@ -38,7 +38,7 @@ def looked(shape, place, source, region, order):
         SimpleNamespace(sample=lambda _: sample),
         nn.Sequential(),
     )
-    return classifier.analyse(Clip.from_frames(pictures, np.arange(count) / 25), "a").evidence
+    return classifier.analyse(clip_of(pictures, np.arange(count) / 25), "a").evidence
 
 
 def hottest(heat):

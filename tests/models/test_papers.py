@@ -18,10 +18,10 @@ from cricshot.models.papers.sampling import Sampler, load_ssd, ssd_boxes, strike
 from cricshot.models.recipe import changed
 from cricshot.models.registry import find_architecture
 from cricshot.training.papers import fit_svm
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import JOINTS
 from tests import fakes
+from tests.videos import clip_of
 
 
 def config_of(name, **settings):
@@ -31,7 +31,7 @@ def config_of(name, **settings):
 
 def white(count=40, width=320, height=180):
     frames = np.full((count, height, width, 3), 255, np.uint8)
-    return Clip.from_frames(frames, np.arange(count) / 25)
+    return clip_of(frames, np.arange(count) / 25)
 
 
 def sample(name, clip, cropper=None, pose_reader=None):

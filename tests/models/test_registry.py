@@ -35,7 +35,6 @@ from cricshot.models.registry import (
     register_architecture,
 )
 from cricshot.runtime.gpu import to_arrays
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from tests import fakes, videos
 from tests.sport import move
@@ -71,7 +70,7 @@ class Paper:
         sampling = model.sampling.model_copy(update=few)
         self.sampler = Sampler(sampling, fakes.middle, fakes.dancer)
         self.bundle = PaperClassifier(config, self.network, self.sampler, self.stem)
-        self.clip = Clip.from_frames(videos.scene(4), np.arange(4) / 25)
+        self.clip = videos.clip_of(videos.scene(4), np.arange(4) / 25)
         inputs = self.sampler.sample(self.clip).inputs()
         self.inputs = {n: self.stem(to_input(v, sampling))[None] for n, v in inputs.items()}
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from cricshot.technique.body import estimate_poses
-from cricshot.video.clip import Clip
 from cricshot.vision.bat import CELLS, load_bat_finder
 from cricshot.vision.stroke import Stroke, StrokeProposal
 from tests import fakes
+from tests.videos import clip_of
 
 
 def middle(crops):
@@ -18,7 +18,7 @@ def middle(crops):
 
 def read(slowdown=1, reach=0):
     clip, track = fakes.grey_clip(), fakes.still_track()
-    slow = Clip.from_frames(map(clip.rgb, range(len(clip))), clip.times * slowdown)
+    slow = clip_of(map(clip.rgb, range(len(clip))), clip.times * slowdown)
     stroke = Stroke(*np.multiply((0.2, 0.61, 0.9), slowdown))
     proposal = StrokeProposal(replace(track, times=track.times * slowdown), stroke, 1, "right", 1)
     return estimate_poses(slow, proposal, fakes.dancer, middle, slowdown, reach)

@@ -13,7 +13,6 @@ from cricshot.technique.measures import METRICS
 from cricshot.technique.pipeline import Overrides, measure_technique
 from cricshot.technique.result import Comparison
 from cricshot.training.fit_bat import cached_encoder
-from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision import bat
 from cricshot.vision.pixels import resize
@@ -52,7 +51,7 @@ def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand)
     frames = (change(clip.rgb(i)) for i in range(len(clip)))
     # This clip starts after the stance, from which the view is told, so it is given.
     copy = measure_technique(
-        pipeline, Clip.from_frames(frames, clip.times), "copy", Overrides(view="front")
+        pipeline, videos.clip_of(frames, clip.times), "copy", Overrides(view="front")
     )
     comparison = Comparison(pull, copy)
     assert (copy.analysis.hand, comparison.mirrors_second) == (hand, hand == "left")

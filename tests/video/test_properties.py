@@ -9,14 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cricshot.errors import VideoError
-from cricshot.video.clip import Clip
 from cricshot.video.picture import ColourSpace, Picture
 from cricshot.video.reader import read_clip
 from cricshot.video.source import Source, read_pictures
 from cricshot.video.timing import FrameDropper
 from cricshot.vision.pixels import crop, crop_frame
 from tests.video.damage import DAMAGES, FORMS
-from tests.videos import encode, picture, scene
+from tests.videos import clip_of, encode, picture, scene
 
 
 def seeded(count):
@@ -111,4 +110,4 @@ def test_a_crop_is_the_same_without_converting_the_whole_frame(width, height, le
     frame, square = Picture(*planes, ColourSpace()), np.array([left, top, left + side, top + side])
     whole = crop(frame.rgb(), square, 16)
     assert np.array_equal(crop_frame(frame, square, 16), whole)
-    assert np.array_equal(crop_frame(Clip.from_frames([frame.rgb()], [0])[0], square, 16), whole)
+    assert np.array_equal(crop_frame(clip_of([frame.rgb()], [0])[0], square, 16), whole)

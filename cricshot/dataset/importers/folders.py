@@ -22,8 +22,8 @@ from cricshot.dataset.labels import Annotation, Label, Vocabulary, find_consensu
 from cricshot.errors import DataError
 from cricshot.files import content_id
 from cricshot.shots import Shot, spelling_key
-from cricshot.video.files import listed, videos_under
-from cricshot.wording import counted
+from cricshot.video.files import videos_under
+from cricshot.wording import counted, listed
 
 _HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str | OwnShot])
 
