@@ -52,7 +52,7 @@ def kill_once(words, has_begun, within_s):
 def kill_imports(store, examples, listing):
     # The shipped model has these clips, so the hand is what gives a job something new.
     rows = [
-        f"{e.path},{e.label * (i >= CLIPS_TO_PUSH)},{'left' if e.marks.left_handed else 'right'}\n"
+        f"{e.path},{e.label * (i >= CLIPS_TO_PUSH)},{e.marks.hand}\n"
         for i, e in enumerate(examples)
     ]
     listing.write_text("file,label,hand\n" + "".join(rows))

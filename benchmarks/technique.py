@@ -12,14 +12,13 @@ from cricshot.training.traces import Tracer
 from scipy.stats import mannwhitneyu
 from tqdm import tqdm
 
-from cricshot.dataset.examples import load_corpus
+from cricshot.dataset.examples import load_corpus, read_marks
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
 from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import METRICS, take_measures
-from cricshot.training.fit_bat import bat_marks
 from cricshot.training.fit_reference import cached_readers, measure_strokes
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import write_video
@@ -49,7 +48,7 @@ EXPECTED = (
 
 def chosen_clips(examples, folds, count):
     """At random, from those on which the bat finder was not trained."""
-    marked = {row["clip"] for row in bat_marks()}
+    marked = {row["clip"] for row in read_marks("bats")}
     pool = [
         e for e in examples if e.has_stroke and e.label and e.fold in folds and e.id not in marked
     ]
@@ -138,7 +137,7 @@ def separation(strokes):
 
 def hands_against_marks(strokes):
     """How well the hands can stand in for the bat."""
-    marks, misses, angles = {row["clip"]: row for row in bat_marks() if row["bat"]}, [], []
+    marks, misses, angles = {row["clip"]: row for row in read_marks("bats") if row["bat"]}, [], []
     for stroke in (stroke for stroke in strokes if stroke.example.id in marks):
         mark, body = marks[stroke.example.id], stroke.body
         grip, toe = np.array(mark["bat"].split(), float).reshape(2, 2)

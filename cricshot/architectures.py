@@ -39,12 +39,12 @@ class StrokeArchitecture(Architecture[Recipe]):
     def train(self, clips: "ExampleSet", recipes: Recipes[Recipe], out: Path, run: "Run") -> str:
         from cricshot.training.train import train_and_score
 
-        return train_and_score(self, clips, recipes, out, run)
+        return train_and_score(clips, recipes, out, run)
 
     def evaluate(self, folder: Path, data: Path) -> "Result":
         from cricshot.evaluation.bundles import evaluate_bundle
 
-        return evaluate_bundle(self, folder, data)
+        return evaluate_bundle(folder, data)
 
     def validation_accuracy(
         self, clips: "ExampleSet", split: "Split", recipe: Recipe, run: "Run"

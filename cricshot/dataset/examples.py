@@ -6,13 +6,13 @@ a store's snapshot. `load_example_set` prepares either kind of folder for traini
 
 import os
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from tqdm import tqdm
 
@@ -44,6 +44,7 @@ FEWEST_CLIPS = 10
 FEWEST_PER_LABEL = len(FOLDS)
 """A label with fewer clips than this is left out of an `ExampleSet`."""
 NO_FOLD = -1
+FAULTS = (SOUND, *TECHNIQUE_FAULTS)
 
 DELIVERIES, NOT_BATTING, SINGLES = "deliveries", "not_batting", "singles"
 _PUBLIC_SOURCES = {"battingedge", "commentary", "sensei"}
@@ -63,14 +64,10 @@ class Marks:
     first: int = 0
     last: int = -1
     """The striker is in view, in one camera shot, from `first` to `last`."""
-    left_handed: bool | None = None
+    hand: Hand | None = None
     other_contacts: tuple[int, ...] = ()
     contact_s: float | None = None
     """Seconds from the first frame."""
-
-    @property
-    def hand(self) -> Hand | None:
-        return None if self.left_handed is None else "left" if self.left_handed else "right"
 
     def contacts_s(self, frame_times: Floats) -> list[float]:
         """The marked contacts in seconds from the first frame, the main one first."""
@@ -91,7 +88,7 @@ class Example:
     label: str | None = None
     marks: Marks | None = None
     fault: str | None = None
-    """Its source's word on the technique: ``good``, or a fault."""
+    """Its source's word on the technique: one of `FAULTS`."""
     content_id: str | None = None
     """The SHA-256 of the file, where the file's name may be another clip's too."""
 
@@ -119,9 +116,7 @@ class Example:
 class ExampleSet:
     """A folder's examples in five folds, as models are trained and compared on them."""
 
-    name: str
-    id: str
-    """The same for the same clips, labels, groups and folds, wherever they lie."""
+    folder: Path
     labels: tuple[str, ...]
     scored: list[Example]
     extra: list[Example] = field(default_factory=list)
@@ -130,29 +125,26 @@ class ExampleSet:
     """Every clip of a data folder with ``clips.csv``, whatever its label. Else empty."""
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def id(self) -> str:
+        """The same for the same clips, labels, groups and folds, wherever they lie."""
+        return examples_id([*self.scored, *self.extra])
+
     @property
     def public(self) -> bool:
         """Whether every scored clip is from the public sources, whose terms are known."""
         return {example.source for example in self.scored} <= _PUBLIC_SOURCES
 
 
-@dataclass(frozen=True)
-class Boxes:
-    """The teacher's boxes in one frame, each (N, 4), in pixels of the file's own picture."""
-
-    striker: Floats
-    others: Floats
-
-
 def load_corpus(folder: Path) -> list[Example]:
     """The clips of a data folder: `clips.csv`, `deliveries.csv` and `not_batting/`."""
-    strokes = {row["clip"]: row for row in _rows(MARKS / "strokes.csv", "clip")}
+    strokes = {row["clip"]: row for row in read_marks("strokes")}
     columns = ("file", "group", "fold")
     examples = [
         _example(folder, row, _plain(row["source"]), row["label"])
         for row in _rows(folder / "clips.csv", *columns, "source", "label")
     ] + [
-        _example(folder, row, DELIVERIES, strokes.get(Path(row["file"]).stem, {}).get("shot"))
+        _example(folder, row, DELIVERIES, strokes.get(Path(row["file"]).stem, {}).get("shot", ""))
         for row in _rows(folder / "deliveries.csv", *columns)
     ]
     # These few are spread by their origin, so that each is held out together with its lookalikes.
@@ -233,14 +225,13 @@ def load_example_set(folder: Path) -> ExampleSet:
     scored = [e for e in scored if e.label in labels]
     scored = scored if corpus else _with_folds(scored, notes)
     extra = [e for e in corpus if not e.in_benchmark and e.label in labels]
-    examples, folds = [*scored, *extra], dict[str, int]()
-    for example in examples:
+    folds = dict[str, int]()
+    for example in (*scored, *extra):
         if folds.setdefault(example.group, example.fold) != example.fold:
             raise DataError(f"The group {example.group} lies in two folds; a group belongs in one.")
     if empty := sorted({*FOLDS} - {example.fold for example in scored}):
         raise DataError(f"Fold {empty[0]} has no clips, and all five folds need some.")
-    name = folder_name(folder)
-    return ExampleSet(name, examples_id(examples), labels, scored, extra, corpus, tuple(notes))
+    return ExampleSet(folder, labels, scored, extra, corpus, tuple(notes))
 
 
 def is_data_folder(folder: Path) -> bool:
@@ -267,27 +258,24 @@ def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
     return tuple(sorted(name for name, n in counts.items() if name and n >= FEWEST_CLIPS))
 
 
-def load_boxes() -> dict[str, dict[int, Boxes]]:
-    """The teacher's boxes, by clip id and then by frame number."""
-    boxes: dict[str, dict[int, Boxes]] = defaultdict(dict)
-    for row in _rows(MARKS / "boxes.csv", "clip"):
-        striker, others = (
-            np.array(row[column].replace(";", " ").split(), float).reshape(-1, 4)
-            for column in ("striker", "others")
-        )
-        boxes[row["clip"]][int(row["frame"])] = Boxes(striker, others)
-    return dict(boxes)
+def read_marks(name: str) -> list[dict[str, str]]:
+    """The rows of one of our tables of marks: ``strokes``, ``boxes`` or ``bats``."""
+    return _rows(MARKS / f"{name}.csv", "clip")
 
 
-def _example(folder: Path, row: dict[str, str], source: str, label: str | None = None) -> Example:
+def _example(folder: Path, row: dict[str, str], source: str, label: str = "") -> Example:
     path = folder / row["file"]
     if not path.is_file():
         raise DataError(f"{row['file']} is listed but is not in {folder}.")
     if row["fold"] not in map(str, FOLDS):
         raise DataError(f"{row['file']} has the fold {row['fold']!r}; folds run from 0 to 4.")
-    shot = find_shot(label or "")
-    name = shot.name if shot else _plain(label or "") or None
-    return Example(path, source, int(row["fold"]), row["group"], name, fault=_fault(row))
+    text, faults = row.get("fault", ""), {spelling_key(name): name for name in FAULTS}
+    if text and spelling_key(text) not in faults:
+        known = ", ".join(FAULTS)
+        raise DataError(f"{row['file']} has the fault {text!r}; leave it empty, or use: {known}.")
+    name = shot.name if (shot := find_shot(label)) else _plain(label) or None
+    fault = faults.get(spelling_key(text))
+    return Example(path, source, int(row["fold"]), row["group"], name, fault=fault)
 
 
 def _plain(name: str) -> str:
@@ -295,24 +283,15 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def _fault(row: dict[str, str]) -> str | None:
-    text = row.get("fault", "")
-    names = {spelling_key(name): name for name in (SOUND, *TECHNIQUE_FAULTS)}
-    if text and spelling_key(text) not in names:
-        known = ", ".join(names.values())
-        raise DataError(f"{row['file']} has the fault {text!r}; leave it empty, or use: {known}.")
-    return names.get(spelling_key(text))
-
-
 def _marks(row: dict[str, str]) -> Marks:
     contact = int(row["contact"]) if row["contact"] else None
+    hand: Hand = "left" if row["hand"] == "left" else "right"
     others = tuple(map(int, row["other_contacts"].split()))
-    return Marks(contact, int(row["first"]), int(row["last"]), row["hand"] == "left", others)
+    return Marks(contact, int(row["first"]), int(row["last"]), hand, others)
 
 
 def _annotated_marks(annotation: Annotation) -> Marks | None:
-    left_handed = None if annotation.hand is None else annotation.hand == "left"
-    marks = Marks(left_handed=left_handed, contact_s=annotation.contact_s)
+    marks = Marks(hand=annotation.hand, contact_s=annotation.contact_s)
     return None if marks == Marks() else marks
 
 
@@ -351,17 +330,12 @@ def _annotation(record: ImportRecord) -> Annotation:
 
 def _by_top_folder(root: Path) -> list[ImportRecord]:
     """Read the layouts ``label/clip.mp4`` and ``label/match/clip.mp4``."""
-    files = videos_under(root, tell=None)
-    above = folders_above(root, files, lambda _: False)
-    return [
-        ImportRecord(
-            file.name,
-            file,
-            group=match_in_name(file) or "/".join(folders[1:]) or None,
-            annotation=Annotation(shot=folders[0] if folders else None),
-        )
-        for file, folders in zip(files, above, strict=True)
-    ]
+    files, records = videos_under(root, tell=None), []
+    for file, folders in zip(files, folders_above(root, files, lambda _: False), strict=True):
+        group = match_in_name(file) or "/".join(folders[1:]) or None
+        annotation = Annotation(shot=folders[0] if folders else None)
+        records.append(ImportRecord(file.name, file, group=group, annotation=annotation))
+    return records
 
 
 def _common_labels(examples: Sequence[Example], notes: list[str]) -> tuple[str, ...]:
@@ -381,25 +355,22 @@ def _with_folds(examples: Sequence[Example], notes: list[str]) -> list[Example]:
             f"Nothing says which match {counted(alone, 'clip')} came from, so grouped folds keep "
             "only their near-duplicates together, and still flatter."
         )
-    ids = [content_id(example.path) for example in examples]
-    groups, folds = _joined_groups(examples, ids), [example.fold for example in examples]
+    examples = [replace(example, content_id=content_id(example.path)) for example in examples]
+    groups, folds = _joined_groups(examples), [example.fold for example in examples]
     if NO_FOLD in folds:
         if (count := len({*groups})) < len(FOLDS):
             raise DataError(f"Five folds need five matches or sessions, and there are {count}.")
         folds = deal_folds(groups, [example.label for example in examples])
-    return [
-        replace(example, group=group, fold=fold, content_id=clip_id)
-        for example, group, fold, clip_id in zip(examples, groups, folds, ids, strict=True)
-    ]
+    return [replace(e, group=g, fold=f) for e, g, f in zip(examples, groups, folds, strict=True)]
 
 
-def _joined_groups(examples: Sequence[Example], ids: Sequence[str]) -> list[str]:
+def _joined_groups(examples: Sequence[Example]) -> list[str]:
     """Each clip's group, once those that share footage are one. Every clip must be readable."""
     names = [example.group for example in examples]
     joined, index, unread = DisjointSet(names), DuplicateIndex(), []
     for number, example in enumerate(tqdm(examples, "looking for copies", mininterval=10)):
         try:
-            fingerprint = _fingerprint(example.path, ids[number])
+            fingerprint = _fingerprint(example.path, example.id)
         except VideoError as error:
             unread.append(f"{printable(str(example.path))}: {error}")
             continue

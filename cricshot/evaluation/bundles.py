@@ -7,7 +7,7 @@ import json
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -20,8 +20,6 @@ from cricshot.dataset.examples import (
     NOT_BATTING,
     Example,
     ExampleSet,
-    examples_id,
-    folder_name,
     is_data_folder,
     load_corpus,
     load_example_set,
@@ -34,9 +32,10 @@ from cricshot.evaluation.scoring import Answer, fold_name, score_folds, scorecar
 from cricshot.features.cache import CachedClip
 from cricshot.files import content_id
 from cricshot.models.bundle import fold_folder, load_bundle
+from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import MEMORY, remembered_clips
 from cricshot.models.recipe import Recipe, Recipes
-from cricshot.models.registry import Architecture, FoldModel
+from cricshot.models.registry import FoldModel
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.shots import find_shot, spelling_key
 from cricshot.video.clip import Clip
@@ -47,13 +46,13 @@ _RECORD, _RECIPES = Path("folds", "clips.json"), Path("folds", "recipes.json")
 _FEW_GROUPS = 5
 
 
-def evaluate_bundle(architecture: Architecture[Recipe], folder: Path, data: Path) -> Result:
+def evaluate_bundle(folder: Path, data: Path) -> Result:
     """Score a bundle on the data folder, or on any labelled folder."""
     notes, trained = list[str](), _recorded_folds(folder)
     if is_data_folder(data):
         examples = [e for e in load_corpus(data) if e.in_benchmark and e.label]
         if any(example.id in trained for example in examples):
-            return score_fold_models(architecture, folder, load_example_set(data))
+            return score_fold_models(folder, load_example_set(data))
     else:
         examples = load_folder(data, notes)
     examples, own = [replace(e, content_id=_content(e.path)) for e in examples], None
@@ -62,8 +61,8 @@ def evaluate_bundle(architecture: Architecture[Recipe], folder: Path, data: Path
         with suppress(DataError):
             own = load_example_set(data)
     if own and trained == {example.id: example.fold for example in own.scored}:
-        return score_fold_models(architecture, folder, own)
-    return _score_unseen(architecture, folder, data, examples, notes)
+        return score_fold_models(folder, own)
+    return _score_unseen(folder, data, examples, notes)
 
 
 def fold_pipelines(folder: Path) -> list[Pipeline]:
@@ -77,12 +76,10 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
     return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), extractor) for f in FOLDS]
 
 
-def score_fold_models(
-    architecture: Architecture[Recipe], folder: Path, clips: ExampleSet
-) -> Result:
+def score_fold_models(folder: Path, clips: ExampleSet) -> Result:
     """Score each fold by the bundle's model without it. None is given a box, contact or hand."""
     pipelines = fold_pipelines(folder)
-    recipes = Recipes.choose(architecture.name, architecture.recipe, folder / _RECIPES, {})
+    recipes = Recipes.choose(DEFAULT_MODEL, Recipe(), folder / _RECIPES, {})
     recipes.check_fair(clips.id, "grouped")
     examples = [e for e in clips.corpus or clips.scored if e.label or e.source == NOT_BATTING]
     check_folds(folder, examples)
@@ -102,16 +99,15 @@ def score_fold_models(
         if clips.corpus
         else ", with the shipped finder, spotter and gate"
     )
-    tests, models = {}, []
+    models = {}
     for fold in FOLDS:
-        test = tests[fold_name(fold)] = [e for e in clips.scored if e.fold == fold]
+        test = {example: analyses[example] for example in clips.scored if example.fold == fold}
         taught = [example for example in learnt if example.fold != fold]
         counts = (len(taught), sum(example.model_labelled for example in taught))
-        models.append(FoldModel([analyses[e] for e in test], lambda: whole, budget, counts))
-    result = score_folds(architecture, recipes, clips, "grouped", tests, models)
+        models[fold_name(fold)] = FoldModel(test, lambda: whole, budget, counts)
     stages = scorecard(with_pose, without_pose) if clips.corpus else None
     own = {"model": whole.name, "weights": weights_digest(folder), "stages": stages}
-    return result.model_copy(update=own)
+    return score_folds(recipes, clips, "grouped", models).model_copy(update=own)
 
 
 def record_folds(bundle: Path, examples: Sequence[Example], recipes: Recipes[Recipe]) -> None:
@@ -143,13 +139,7 @@ def _recorded_folds(bundle: Path) -> dict[str, int]:
         raise ModelError(f"{bundle / _RECORD} is damaged.") from error
 
 
-def _score_unseen(
-    architecture: Architecture[Recipe],
-    folder: Path,
-    data: Path,
-    examples: Sequence[Example],
-    notes: list[str],
-) -> Result:
+def _score_unseen(folder: Path, data: Path, examples: list[Example], notes: list[str]) -> Result:
     """Score a bundle on another folder than its own, and note each clip that is not scored."""
     whole = load_pipeline(folder)
     analyses = _answer_unseen(whole, folder, data, examples, notes)
@@ -175,13 +165,10 @@ def _score_unseen(
         notes.append("The interval is too narrow, as these clips are too few or too much alike.")
     if whole.why_no_pose:
         notes.append(f"It answered without pose. {whole.why_no_pose}")
-    tested = list(scored)
-    clips = ExampleSet(
-        folder_name(data), examples_id(tested), whole.labels, tested, notes=(*notes,)
-    )
-    model = FoldModel(list(scored.values()), lambda: whole, "on other clips", ())
-    recipes = Recipes(architecture=architecture.name, whole=architecture.recipe)
-    result = score_folds(architecture, recipes, clips, "unseen", {"unseen": tested}, [model])
+    clips = ExampleSet(data, whole.labels, list(scored), notes=tuple(notes))
+    models = {"unseen": FoldModel(scored, lambda: whole, "on other clips", ())}
+    recipes = Recipes(architecture=DEFAULT_MODEL, whole=Recipe())
+    result = score_folds(recipes, clips, "unseen", models)
     untaught = {label: dict(unknown[label]) for label in sorted(unknown)}
     given = {"model": whole.name, "weights": weights_digest(folder), "unknown_labels": untaught}
     return result.model_copy(update=given | {"settings": {}})
@@ -196,12 +183,8 @@ def _answer_unseen(
     def without(fold: int) -> Pipeline:
         return replace(whole, bundle=load_bundle(fold_folder(folder, fold), whole.bundle.finder))
 
-    if (folder / MEMORY).is_file():
-        seen_in = _folds_seen_in(
-            examples, {clip.id: clip.fold for clip in remembered_clips(folder)}
-        )
-    else:
-        seen_in = {}
+    seen_in = _folds_seen_in(folder, examples) if (folder / MEMORY).is_file() else {}
+    if not (folder / MEMORY).is_file():
         notes.append(f"{whole.name} has no {MEMORY}, so nothing shows which clips it learnt from.")
     analyses, left_out = {}, []
     for example in tqdm(examples, "answers", mininterval=10):
@@ -223,10 +206,9 @@ def _answer_unseen(
     return analyses
 
 
-def _folds_seen_in(
-    examples: Sequence[Example], remembered: Mapping[str, int]
-) -> dict[Example, list[int]]:
+def _folds_seen_in(folder: Path, examples: Sequence[Example]) -> dict[Example, list[int]]:
     """The fold in which a model learnt from each clip, or else those in which it saw its match."""
+    remembered = {clip.id: clip.fold for clip in remembered_clips(folder)}
     by_group = defaultdict(set)
     for example in examples:
         if example.id in remembered:
@@ -244,11 +226,10 @@ def _content(path: Path) -> str | None:
 
 
 def _answer(example: Example, clip: Clip, analysis: Analysis) -> Answer:
-    stroke, miss_s, right_hand = analysis.stroke, None, None
-    if example.marks and (marked := example.marks.contacts_s(clip.times)):
-        found_s = stroke.contact_s - clip.start_s if stroke else math.inf
-        miss_s = min(abs(found_s - time_s) for time_s in marked)
-        right_hand = analysis.hand == ("left" if example.marks.left_handed else "right")
-    return Answer(
-        example, analysis.status, analysis.shot, analysis.confidence or 0, miss_s, right_hand
-    )
+    """An answer, with how its stroke compares with any marks."""
+    answer = Answer.of(example, analysis)
+    if not (example.marks and (marked := example.marks.contacts_s(clip.times))):
+        return answer
+    found_s = analysis.stroke.contact_s - clip.start_s if analysis.stroke else math.inf
+    miss_s = min(abs(found_s - time_s) for time_s in marked)
+    return replace(answer, contact_miss_s=miss_s, hand_is_right=analysis.hand == example.marks.hand)

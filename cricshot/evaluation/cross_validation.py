@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
@@ -42,39 +43,27 @@ def cross_validate(
 ) -> Result | None:
     """Train a model for each split, and score them. A process that does not lead gets None."""
     recipes.check_fair(clips.id, kind)
-    parts, identity = splits(clips, kind), (recipes.model_dump_json(), str(architecture.version))
+    parts = {split.name: split for split in splits(clips, kind)}
+    identity = (recipes.model_dump_json(), str(architecture.version))
     with run.resumable(architecture.name, clips.id, kind, *identity) as run:
-        models = [
-            architecture.fit_split(clips, split, recipes.of(split.name), run.part(split.name))
-            for split in parts
-        ]
-    if not run.leads:
-        return None
-    hardware = run.hardware() + f", {run.precision}" * (run.precision != "32-true")
-    tests = {split.name: split.test for split in parts}
-    return score_folds(architecture, recipes, clips, kind, tests, models, hardware)
+        models = {
+            name: architecture.fit_split(clips, split, recipes.of(name), run.part(name))
+            for name, split in parts.items()
+        }
+    return score_folds(recipes, clips, kind, models, run.hardware()) if run.leads else None
 
 
 def splits(clips: ExampleSet, kind: SplitName) -> list[Split]:
     """Five splits that score each clip once, or the baseline study's one."""
     if kind == "baseline-study":
         return [_as_in_the_study(clips.scored)]
-    scored = _folded(clips.scored, kind)
-    return [
-        _validated(
-            fold_name(fold),
-            [example for example in scored if example.fold != fold],
-            [example for example in clips.extra if example.fold != fold],
-            [example for example in scored if example.fold == fold],
-            grouped=kind == "grouped",
-        )
-        for fold in FOLDS
-    ]
+    scored = clips.scored if kind == "grouped" else _in_random_folds(clips.scored)
+    return [_without(fold, scored, clips.extra, grouped=kind == "grouped") for fold in FOLDS]
 
 
 def whole(clips: ExampleSet) -> Split:
     """A split with no test clips, for a model that is to be used and not scored."""
-    return _validated("all clips", clips.scored, clips.extra, [], grouped=True)
+    return _without(None, clips.scored, clips.extra, grouped=True)
 
 
 def inner_splits(outer: Split, kind: SplitName) -> Iterator[Split]:
@@ -89,17 +78,15 @@ def inner_splits(outer: Split, kind: SplitName) -> Iterator[Split]:
         yield Split(fold_name(fold), [e for e in pool if e.fold != fold], held, [])
 
 
-def _folded(examples: list[Example], kind: SplitName) -> list[Example]:
-    if kind == "grouped":
-        return examples
+def _in_random_folds(examples: list[Example]) -> list[Example]:
     dealer = StratifiedKFold(len(FOLDS), shuffle=True, random_state=0)
     parts = enumerate(dealer.split(examples, _labels(examples)))
     return [replace(examples[row], fold=fold) for fold, (_, rows) in parts for row in rows]
 
 
-def _validated(
-    name: str, pool: list[Example], extra: list[Example], test: list[Example], grouped: bool
-) -> Split:
+def _without(fold: int | None, scored: list[Example], extra: list[Example], grouped: bool) -> Split:
+    """The split that is tested on one fold, or on none. Part of the rest is the validation."""
+    pool = [example for example in scored if example.fold != fold]
     groups = [e.group if grouped else str(number) for number, e in enumerate(pool)]
     labels = _labels(pool)
     parts = min(_VALIDATION_PARTS, len({*groups}), max(map(labels.count, {*labels})))
@@ -111,21 +98,18 @@ def _validated(
             (pair for pair in dealer.split(pool, labels, groups) if len(pair[1])),
             key=lambda pair: abs(len(pair[1]) - len(pool) / _VALIDATION_PARTS),
         )
-    return Split(name, [*(pool[row] for row in kept), *extra], [pool[row] for row in held], test)
+    training = [pool[row] for row in kept] + [example for example in extra if example.fold != fold]
+    name = "all clips" if fold is None else fold_name(fold)
+    return Split(name, training, [pool[row] for row in held], [e for e in scored if e.fold == fold])
 
 
 def _as_in_the_study(examples: list[Example]) -> Split:
     """Test first and then validation, which gives the study's 1,320, 284 and 284 clips."""
-
-    def cut(pool: list[Example], share: float) -> list[list[Example]]:
-        parts = train_test_split(
-            pool, test_size=share, stratify=_labels(pool), random_state=STUDY_SEED
-        )
-        return list(parts)
-
+    cut = partial(train_test_split, random_state=STUDY_SEED)
     try:
-        rest, test = cut(examples, STUDY_SHARE)
-        training, validation = cut(rest, STUDY_SHARE / (1 - STUDY_SHARE))
+        rest, test = cut(examples, test_size=STUDY_SHARE, stratify=_labels(examples))
+        share = STUDY_SHARE / (1 - STUDY_SHARE)
+        training, validation = cut(rest, test_size=share, stratify=_labels(rest))
     except ValueError as error:
         raise DataError("There are too few clips for 15% of them to hold every label.") from error
     return Split("test", training, validation, test)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -193,21 +194,13 @@ class Board:
         splits = [s for s in SPLITS if any(s in row.results for row in self.rows)]
         header = ["model", *(SPLITS[split] for split in splits), "behind the best"]
         header += ["macro F1", "ECE", "s a clip", CLAIM]
-        best, lines = self.rows[0].main, []
+        lines = []
         for row in self.rows:
             cells = [NOT_TRAINED, *[""] * (len(header) - 3)]
-            if (main := row.main) and best:
-                error = main.scores.calibration_error
-                cells = [
-                    *(
-                        str(row.results[split].scores.overall) if split in row.results else ""
-                        for split in splits
-                    ),
-                    _behind(main, best),
-                    f"{main.scores.macro.f1:.2f}",
-                    "" if error is None else f"{error:.2f}",
-                    _seconds(main, best),
-                ]
+            if row.main:
+                own = row.results
+                cells = [str(own[split].scores.overall) if split in own else "" for split in splits]
+                cells += _against(row.main, self.results()[0])
             lines.append([row.title, *cells, _claim(row.architecture)])
         return header, lines
 
@@ -226,13 +219,12 @@ class Board:
 
 def boards(results: Iterable[Result]) -> list[Board]:
     """Rank results, on a board for each set of clips. Of two for one cell, the later stands."""
-    rows: dict[str, dict[str, Row]] = {}
+    rows: dict[str, dict[str, Row]] = defaultdict(dict)
     for result in results:
         if architecture := architectures().get(result.architecture):
-            board = rows.setdefault(result.data_id, {})
-            row = board.setdefault(result.title, Row(result.title, architecture))
+            row = rows[result.data_id].setdefault(result.title, Row(result.title, architecture))
             row.results[result.split] = result
-    return [_board(data_id, list(found.values())) for data_id, found in rows.items()]
+    return [_board(sorted(found.values(), key=_rank)) for found in rows.values()]
 
 
 def recorded_boards(shipped_only: bool = False) -> list[Board]:
@@ -250,12 +242,6 @@ def _labelled(result: Result, suffix: str) -> Result:
         if bundle and weights_digest(bundle) != result.weights:
             suffix += " (the model has changed since)"
     return result.model_copy(update={"model": result.model + suffix})
-
-
-def _seconds(result: Result, best: Result) -> str:
-    """The time for a clip, with the hardware if it is not that of the board's first row."""
-    hardware = result.timing.hardware
-    return f"{result.timing.seconds:.2f}" + f" ({hardware})" * (hardware != best.timing.hardware)
 
 
 def _budget(result: Result) -> str:
@@ -276,26 +262,28 @@ def lead(one: Result, other: Result) -> tuple[float, float, float]:
     return float(gains.sum() / sizes.sum()), float(low), float(high)
 
 
-def _board(data_id: str, rows: list[Row]) -> Board:
-    def rank(row: Row) -> tuple[int, float]:
-        assert row.main
-        return list(SPLITS).index(row.main.split), -row.main.scores.overall.accuracy
+def _rank(row: Row) -> tuple[int, float]:
+    assert row.main
+    return list(SPLITS).index(row.main.split), -row.main.scores.overall.accuracy
 
-    rows = sorted(rows, key=rank)
-    first = rows[0].main
-    assert first
-    trained = {row.architecture.name for row in rows}
+
+def _board(rows: list[Row]) -> Board:
+    best, trained = rows[0].main, {row.architecture.name for row in rows}
+    assert best
     rest = [Row(name, model) for name, model in architectures().items() if name not in trained]
-    scores = first.scores
-    title = f"{first.data}: {scores.overall.clips} scored clips, {len(scores.by_label)} labels"
-    return Board(data_id, title, [*rows, *rest], first.notes)
+    size = f"{best.scores.overall.clips} scored clips, {len(best.scores.by_label)} labels"
+    return Board(best.data_id, f"{best.data}: {size}", [*rows, *rest], best.notes)
 
 
-def _behind(result: Result, best: Result) -> str:
-    sizes = ([size for _, size in r.scores.by_group] for r in (result, best))
-    if result is best or result.split != best.split or next(sizes) != next(sizes):
-        return ""
-    return "{:.1f} ({:.0f} to {:.0f})".format(*(100 * share for share in lead(best, result)))
+def _against(result: Result, best: Result) -> list[str]:
+    """A row's gap to the best, F1, ECE, and time, with its hardware if that is not the best's."""
+    scores, timing, gap = result.scores, result.timing, ""
+    ours, theirs = ([size for _, size in r.scores.by_group] for r in (result, best))
+    if result is not best and result.split == best.split and ours == theirs:
+        gap = "{:.1f} ({:.0f} to {:.0f})".format(*(100 * share for share in lead(best, result)))
+    error = "" if scores.calibration_error is None else f"{scores.calibration_error:.2f}"
+    hardware = f" ({timing.hardware})" * (timing.hardware != best.timing.hardware)
+    return [gap, f"{scores.macro.f1:.2f}", error, f"{timing.seconds:.2f}{hardware}"]
 
 
 def _claim(model: Architecture[Any]) -> str:

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from statistics import fmean, median
 from typing import Any, Self
 
@@ -12,7 +13,14 @@ import numpy as np
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
-from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, SINGLES, Example, ExampleSet
+from cricshot.dataset.examples import (
+    DELIVERIES,
+    NOT_BATTING,
+    SINGLES,
+    Example,
+    ExampleSet,
+    folder_name,
+)
 from cricshot.dataset.folds import FOLDS
 from cricshot.evaluation.results import (
     Accuracy,
@@ -24,8 +32,8 @@ from cricshot.evaluation.results import (
     SideTask,
     Timing,
 )
-from cricshot.models.recipe import AnyRecipe, Recipes
-from cricshot.models.registry import Architecture, Classifier, FoldModel
+from cricshot.models.recipe import Recipes
+from cricshot.models.registry import Classifier, FoldModel, find_architecture
 from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.runtime.threads import thread_count
 from cricshot.shots import NO_SHOT
@@ -60,19 +68,15 @@ class Answer:
 
 
 def score_folds(
-    architecture: Architecture[AnyRecipe],
-    recipes: Recipes[AnyRecipe],
+    recipes: Recipes[Any],
     clips: ExampleSet,
     kind: ResultSplit,
-    tests: Mapping[str, Sequence[Example]],
-    models: Sequence[FoldModel],
+    by_split: Mapping[str, FoldModel],
     hardware: str = "",
 ) -> Result:
-    """Make one result of each split's test clips, and the model trained without them."""
-    answers = {
-        name: list(map(Answer.of, test, model.analyses))
-        for (name, test), model in zip(tests.items(), models, strict=True)
-    }
+    """Make one result of the answers that each split's model gave to its test clips."""
+    architecture, models = find_architecture(recipes.architecture), list(by_split.values())
+    answers = {name: [*starmap(Answer.of, m.analyses.items())] for name, m in by_split.items()}
     budget = models[0].budget.format(*map(_span, zip(*(m.counts for m in models), strict=True)))
     if minutes := sum(model.seconds or 0 for model in models) / 60:
         budget += f"; {f'{minutes:.0f}' if minutes >= 1 else 'under 1'} min on {hardware}"
@@ -84,7 +88,7 @@ def score_folds(
     return Result(
         model=architecture.name,
         architecture=architecture.name,
-        data=clips.name,
+        data=folder_name(clips.folder),
         data_id=clips.id,
         split=kind,
         notes=clips.notes,
@@ -93,7 +97,7 @@ def score_folds(
         budget=budget,
         departures=(*architecture.departures, *recipes.departures(architecture.recipe)),
         tuning=recipes.tuning,
-        settings={name: recipes.of(name).model_dump(exclude_none=True) for name in tests},
+        settings={name: recipes.of(name).model_dump(exclude_none=True) for name in by_split},
         side_tasks=side_tasks,
     )
 
@@ -167,10 +171,11 @@ def interval(
 
 def confusion(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
     """Count the answers, by true label and then by guess."""
-    return {
-        label: {guess or NO_SHOT: len(same) for guess, same in _by(row, _guess).items()}
-        for label, row in _by(answers, lambda answer: answer.example.label or "").items()
-    }
+    table: dict[str, dict[str, int]] = {}
+    counts = Counter((answer.example.label or "", answer.guess or "") for answer in answers)
+    for (label, guess), count in sorted(counts.items()):
+        table.setdefault(label, {})[guess or NO_SHOT] = count
+    return table
 
 
 def timing(classifier: Classifier, examples: Sequence[Example]) -> Timing:
@@ -195,10 +200,6 @@ def _by(answers: Sequence[Answer], key: Callable[[Answer], Any]) -> dict[Any, li
     return {name: parts[name] for name in sorted(parts)}
 
 
-def _guess(answer: Answer) -> str:
-    return answer.guess or ""
-
-
 def _groups(answers: Sequence[Answer]) -> list[list[Answer]]:
     return list(_by(answers, lambda answer: answer.example.group).values())
 
@@ -206,17 +207,14 @@ def _groups(answers: Sequence[Answer]) -> list[list[Answer]]:
 def _rates(answers: Sequence[Answer]) -> dict[str, tuple[int, float, float, float]]:
     """Each true label's clips, precision, recall and F1. Guessing any other label costs recall."""
     # Counted here, since the bootstrap calls this thousands of times and sklearn's checks are slow.
-    truths, guesses = Counter(a.example.label or "" for a in answers), Counter(map(_guess, answers))
+    truths = Counter(answer.example.label or "" for answer in answers)
+    guesses = Counter(answer.guess for answer in answers)
     hits = Counter(answer.guess for answer in answers if answer.right)
-    return {
-        name: (
-            n,
-            hits[name] / (guesses[name] or 1),
-            hits[name] / n,
-            2 * hits[name] / (n + guesses[name]),
-        )
-        for name, n in sorted(truths.items())
-    }
+    rates = {}
+    for name, clips in sorted(truths.items()):
+        hit, guessed = hits[name], guesses[name]
+        rates[name] = (clips, hit / (guessed or 1), hit / clips, 2 * hit / (clips + guessed))
+    return rates
 
 
 def _accuracy(answers: Sequence[Answer]) -> Accuracy:
@@ -225,15 +223,12 @@ def _accuracy(answers: Sequence[Answer]) -> Accuracy:
 
 def _section(answers: Sequence[Answer]) -> dict[str, Any]:
     scored = [answer for answer in answers if answer.example.in_benchmark]
-    by_source, by_fold = (
-        _by(answers, lambda a: a.example.source),
-        _by(scored, lambda a: a.example.fold),
-    )
+    by_source = _by(answers, lambda answer: answer.example.source)
     sources = (*sorted({answer.example.source for answer in scored}), SINGLES, DELIVERIES)
     subsets = {"all": scored} | {name: by_source[name] for name in sources if name in by_source}
     return {
         "subsets": {name: _figures(subset) for name, subset in subsets.items()},
-        "top1_by_fold": [_share([a.right for a in by_fold.get(fold, [])]) for fold in FOLDS],
+        "top1_by_fold": [_share([a.right for a in scored if a.example.fold == f]) for f in FOLDS],
         "confusion": confusion(scored),
         "deliveries_confusion": confusion(by_source.get(DELIVERIES, [])),
         NOT_BATTING: dict(Counter(answer.status for answer in by_source.get(NOT_BATTING, []))),

@@ -109,17 +109,13 @@ class Recipes(Section, Generic[AnyRecipe]):
             return kind(architecture=name, whole=default).changed(changes)
         try:
             recipes = kind.model_validate(json.loads(file.read_bytes()))
-        except ValueError as error:
-            why = (
-                describe_invalid(error)
-                if isinstance(error, ValidationError)
-                else ": it is not JSON"
-            )
+        except ValidationError as error:
+            why = describe_invalid(error)
             raise DataError(f"{file} is not this model's settings{why}.") from error
-        if recipes.architecture != name:
-            raise DataError(
-                f"{file} holds settings for {recipes.architecture}, and not for {name}."
-            )
+        except ValueError as error:
+            raise DataError(f"{file} is not this model's settings: it is not JSON.") from error
+        if (other := recipes.architecture) != name:
+            raise DataError(f"{file} holds settings for {other}, and not for {name}.")
         for recipe in (recipes.whole, *recipes.by_split.values()):
             if fault := misfit(recipe, default):
                 raise DataError(f"A setting in {file} is wrong: {name} has {fault}.")
@@ -147,10 +143,8 @@ class Recipes(Section, Generic[AnyRecipe]):
 
     def check_fair(self, data_id: str, split: SplitName) -> None:
         """Refuse tuned settings for any splits but those that they were held out from."""
-        if self.tuning and (self.tuning.data_id, self.tuning.split) != (data_id, split):
-            what = (
-                "other clips" if self.tuning.data_id != data_id else f"--split {self.tuning.split}"
-            )
+        if (tuning := self.tuning) and (tuning.data_id, tuning.split) != (data_id, split):
+            what = "other clips" if tuning.data_id != data_id else f"--split {tuning.split}"
             raise DataError(
                 f"These settings were tuned for {what}, so clips that would be scored may have "
                 "helped to choose them. Run `cricshot tune` with this data and split."

@@ -24,7 +24,7 @@ from cricshot.video.reader import read_clip
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
-    from cricshot.dataset.examples import ExampleSet
+    from cricshot.dataset.examples import Example, ExampleSet
     from cricshot.evaluation.cross_validation import Split
     from cricshot.evaluation.results import Result
     from cricshot.training.run import Run
@@ -66,8 +66,7 @@ class ModelConfig(Section):
 class FoldModel:
     """A model that was trained without a split's test clips, and its answers to them."""
 
-    analyses: Sequence["Analysis"]
-    """In the order of the test clips."""
+    analyses: Mapping["Example", "Analysis"]
     load: Callable[[], Classifier]
     budget: str
     """What its training took, with a ``{}`` for each of `counts`, which vary from fold to fold."""
@@ -127,7 +126,7 @@ class Architecture(ABC, Generic[AnyRecipe]):
             out = Path(scratch, self.name)
             self.train(own, Recipes(architecture=self.name, whole=recipe), out, run)
             classifier = self.load(out)
-        analyses = [classifier.analyse(read_clip(e.path), e.id) for e in split.test]
+        analyses = {e: classifier.analyse(read_clip(e.path), e.id) for e in split.test}
         return FoldModel(analyses, lambda: classifier, "on {} clips", [len(taught)])
 
     def evaluate(self, folder: Path, data: Path) -> "Result":
@@ -139,10 +138,8 @@ class Architecture(ABC, Generic[AnyRecipe]):
     ) -> float:
         """Tuning's objective: train on a split's training clips, and score its validation clips."""
         held_out = replace(split, validation=[], test=split.validation)
-        pairs = zip(
-            self.fit_split(clips, held_out, recipe, run).analyses, held_out.test, strict=True
-        )
-        return fmean(analysis.shot == example.label for analysis, example in pairs)
+        analyses = self.fit_split(clips, held_out, recipe, run).analyses
+        return fmean(analysis.shot == example.label for example, analysis in analyses.items())
 
     def count_parameters(self, folder: Path | None = None) -> int | None:
         """Its trainable parameters, or a bundle's, for `COUNTED_CLASSES`. None if not countable."""

@@ -38,20 +38,15 @@ def result_tables(result: Result) -> str:
     if result.stages:
         return "\n\n".join([*parts, score_tables(result.stages)])
     parts += ["### Confusion: labels (rows) and answers (columns)", _confusion(scores.confusion)]
-    if result.unknown_labels:
-        parts += [
-            "### Labels that it does not know, and its answers",
-            _confusion(result.unknown_labels),
-        ]
+    if unknown := result.unknown_labels:
+        parts += ["### Labels that it does not know, and its answers", _confusion(unknown)]
     return "\n\n".join(parts) + "\n"
 
 
 def _verdicts(scores: Scores) -> str:
-    if not scores.coverage:
-        return "" if scores.coverage is None else "It was sure of none. "
-    return (
-        f"It was sure of {scores.coverage:.1%}, and right in {scores.sure_accuracy:.1%} of those. "
-    )
+    if not (sure := scores.coverage):
+        return "" if sure is None else "It was sure of none. "
+    return f"It was sure of {sure:.1%}, and right in {scores.sure_accuracy:.1%} of those. "
 
 
 def label_rows(scores: Scores) -> Table:
@@ -83,10 +78,8 @@ def comparison_table(results: Sequence[Result]) -> str:
         rates = map(_percent, (weighted.precision, weighted.recall, weighted.f1))
         study = "" if rerun is None else f"{rerun:.2%}"
         rows.append((result.title, result.scores.overall, *rates, study))
-    weighted_columns = ("weighted precision", "weighted recall", "weighted F1")
-    return markdown_table(
-        ("model", "accuracy", *weighted_columns, "the study, on CricShot10"), rows
-    )
+    columns = ("weighted precision", "weighted recall", "weighted F1", "the study, on CricShot10")
+    return markdown_table(("model", "accuracy", *columns), rows)
 
 
 def board_tables(board: Board) -> str:
@@ -127,30 +120,21 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 
 def _accuracy(subsets: Mapping[str, Any]) -> str:
-    header = (
-        "clips",
-        "n",
-        "top-1",
-        "macro F1",
-        "answered `shot`",
-        "of those, right",
-        "ECE",
-        "`no_shot`",
-    )
-    rows = [
-        (
-            _NAMES.get(name, name),
-            row["clips"],
-            Accuracy(clips=row["clips"], accuracy=row["top1"], interval=row["top1_interval"]),
-            "{:.2f} ({:.2f} to {:.2f})".format(row["macro_f1"], *row["macro_f1_interval"]),
-            _percent(row["coverage"]),
-            _percent(row["precision"]),
-            "" if row["calibration_error"] is None else f"{row['calibration_error']:.3f}",
-            row["no_shot"],
-        )
-        for name, row in subsets.items()
-    ]
-    return markdown_table(header, rows)
+    rows = [_subset_cells(_NAMES.get(name, name), row) for name, row in subsets.items()]
+    return markdown_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _subset_cells(name: str, row: Mapping[str, Any]) -> dict[str, object]:
+    return {
+        "clips": name,
+        "n": row["clips"],
+        "top-1": Accuracy(clips=row["clips"], accuracy=row["top1"], interval=row["top1_interval"]),
+        "macro F1": "{:.2f} ({:.2f} to {:.2f})".format(row["macro_f1"], *row["macro_f1_interval"]),
+        "answered `shot`": _percent(row["coverage"]),
+        "of those, right": _percent(row["precision"]),
+        "ECE": "" if row["calibration_error"] is None else f"{row['calibration_error']:.3f}",
+        "`no_shot`": row["no_shot"],
+    }
 
 
 def _confusion(table: Mapping[str, Mapping[str, int]]) -> str:

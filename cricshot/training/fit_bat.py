@@ -3,7 +3,6 @@
 python -m cricshot.training.fit_bat DATA
 """
 
-import csv
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 from cricshot.arrays import Arrays, Floats, Ints, serialise
-from cricshot.dataset.examples import MARKS, load_corpus
+from cricshot.dataset.examples import load_corpus, read_marks
 from cricshot.dataset.folds import FOLDS
 from cricshot.features.cache import FeatureCache
 from cricshot.runtime.gpu import to_arrays
@@ -63,12 +62,6 @@ class MarkedBats:
     folds: Ints
 
 
-def bat_marks() -> list[dict[str, str]]:
-    """Read the marks: a `clip` and `frame`, and in pixels a `square`, a `head` and any `bat`."""
-    with (MARKS / "bats.csv").open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
 def cached_encoder() -> CropModel:
     """The bat finder's backbone, behind the feature cache."""
     encoder = bat.bat_encoder()
@@ -76,11 +69,11 @@ def cached_encoder() -> CropModel:
 
 
 def load_marked(data: Path) -> MarkedBats:
-    """Crop and encode each marked frame of the data folder."""
+    """Crop and encode each marked frame. Its `square`, `head` and any `bat` are in pixels."""
     examples = {example.id: example for example in load_corpus(data)}
     encoder = cached_encoder()
     tokens, places, folds = [], [], []
-    for row in (row for row in bat_marks() if row["clip"] in examples):
+    for row in (row for row in read_marks("bats") if row["clip"] in examples):
         example, square = examples[row["clip"]], np.array(row["square"].split(), float)
         pixels = crop(read_clip(example.path).rgb(int(row["frame"])), square, bat.CROP_SIZE)
         tokens.append(encoder(np.stack([pixels, pixels[:, ::-1]])))

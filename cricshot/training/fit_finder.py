@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import cast
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ from torchvision.ops import generalized_box_iou_loss
 from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.examples import DELIVERIES, Example, load_boxes
+from cricshot.dataset.examples import DELIVERIES, Example, read_marks
 from cricshot.networks.finder import FinderNetwork, cell_boxes
 from cricshot.runtime.gpu import to_batch
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
@@ -29,6 +31,7 @@ STEPS = 2400
 HELD_OUT_FOLD = 1
 """The finder never sees this fold, so that it can be checked on clips that are new to it."""
 _TALLEST = 480
+_WEIGHTS = {DELIVERIES: 0.7, "sensei": 0.7, "battingedge": 1.0}
 
 
 @dataclass(frozen=True)
@@ -43,26 +46,23 @@ class BoxedFrame:
 
 def boxed_frames(examples: Sequence[Example]) -> Iterator[tuple[Example, BoxedFrame]]:
     """Read from the clips each frame that the teacher boxed."""
-    boxes = load_boxes()
-    for example in tqdm([e for e in examples if e.id in boxes], "boxed frames", mininterval=10):
-        wanted = boxes[example.id]
-        for number, (_, picture) in enumerate(read_pictures(example.path)):
-            if found := wanted.get(number):
+    rows: dict[str, dict[int, dict[str, str]]] = {}
+    for row in read_marks("boxes"):
+        rows.setdefault(row["clip"], {})[int(row["frame"])] = row
+    for example in tqdm([e for e in examples if e.id in rows], "boxed frames", mininterval=10):
+        wanted = rows[example.id]
+        for number, (_, picture) in enumerate(islice(read_pictures(example.path), max(wanted) + 1)):
+            if number in wanted:
                 width, height = picture.size
                 zoom = min(1, _TALLEST / height)
                 image = resize(picture.rgb(), round(width * zoom), round(height * zoom))
-                weight = _weight(example, batting=bool(len(found.striker)))
-                frame = BoxedFrame(image, found.striker * zoom, found.others * zoom, weight)
-                yield example, frame
-            if number >= max(wanted):
-                break
-
-
-def _weight(example: Example, batting: bool) -> float:
-    """Deliveries are many and alike; the untrimmed clips are few and hold most of the variety."""
-    if not batting:
-        return 0.7
-    return {DELIVERIES: 0.7, "sensei": 0.7, "battingedge": 1.0}.get(example.source, 2.2)
+                striker, others = (
+                    zoom * np.array(text.replace(";", " ").split(), float).reshape(-1, 4)
+                    for text in (wanted[number]["striker"], wanted[number]["others"])
+                )
+                # Deliveries are many and alike; the untrimmed clips are few and hold most variety.
+                weight = _WEIGHTS.get(example.source, 2.2) if len(striker) else 0.7
+                yield example, BoxedFrame(image, striker, others, weight)
 
 
 def fit_finder(
@@ -75,45 +75,31 @@ def fit_finder(
     finder.train().stem.eval().requires_grad_(False)
     # Lightning cannot clip a fused optimiser's gradients in mixed precision.
     fused = run.precision == "32-true"
-    optimiser = torch.optim.AdamW(
-        [p for p in finder.parameters() if p.requires_grad], weight_decay=0.03, fused=fused
-    )
+    learnt = [values for values in finder.parameters() if values.requires_grad]
+    optimiser = torch.optim.AdamW(learnt, weight_decay=0.03, fused=fused)
     scheduler = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 2e-3, total_steps=steps, pct_start=0.08, cycle_momentum=False
     )
     epochs = epochs_for(steps)
     sampler = WeightedRandomSampler([p.weight for p in pictures], steps // epochs * BATCH)
-    loader = DataLoader(_Patches(pictures), BATCH, sampler=sampler, collate_fn=_collate)
+    loader = DataLoader(
+        cast(Dataset[BoxedFrame], pictures), BATCH, sampler=sampler, collate_fn=_patches
+    )
 
     def loss(batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         pixels, heats, boxes = batch
         return _loss(finder(pixels).float(), heats, boxes)
 
-    fit(
-        finder,
-        loader,
-        loss,
-        optimiser,
-        epochs=epochs,
-        scheduler=scheduler,
-        max_grad_norm=5,
-        run=run,
-    )
+    fit(finder, loader, loss, optimiser, epochs, scheduler, max_grad_norm=5, run=run)
     return finder.eval()
 
 
-class _Patches(Dataset[BoxedFrame]):
-    """A new random patch of a picture, each time that it is drawn."""
+def _patches(pictures: Sequence[BoxedFrame]) -> tuple[Tensor, Tensor, Tensor]:
+    """A batch of new random patches, with targets for the striker and for anyone.
 
-    def __init__(self, pictures: Sequence[BoxedFrame]) -> None:
-        self._pictures = pictures
-
-    def __getitem__(self, index: int) -> BoxedFrame:
-        return augment(self._pictures[index], augmentation_rng())
-
-
-def _collate(patches: Sequence[BoxedFrame]) -> tuple[Tensor, Tensor, Tensor]:
-    """The pixels, then heat (2, B, h, w) and boxes (2, B, 4, h, w): the striker's, and anyone's."""
+    These are the pixels, the heat (2, B, h, w) and the boxes (2, B, 4, h, w).
+    """
+    patches = [augment(picture, augmentation_rng()) for picture in pictures]
     people = [p.striker for p in patches] + [np.vstack([p.striker, p.others]) for p in patches]
     heats, boxes = (
         torch.from_numpy(np.stack(part)).unflatten(0, (2, -1))

@@ -64,7 +64,7 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
             and found.slowdown == 1
             and found.score >= FAINT_STROKE
             and abs(found.stroke.contact_s - tracked.contacts_s[0]) <= _NEAR_MARK_S
-            and (found.hand == "left") == example.marks.left_handed
+            and found.hand == example.marks.hand
             and (
                 body := Body.of(
                     estimate_poses(read_clip(example.path), found, *readers, slowdown=1)
@@ -77,20 +77,16 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
 
 def fit_reference(strokes: Iterable[Measured]) -> Reference:
     """Find each shot's distribution of each measure that enough of its strokes have."""
-    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    values: dict[tuple[str, str], list[float]] = defaultdict(list)
     for stroke in strokes:
         for measure in stroke.measures:
             if stroke.example.label and measure.value is not None:
-                values[stroke.example.label][measure.name].append(measure.value)
-    distributions = {
-        shot: {
-            name: Distribution.of(v)
-            for name, v in sorted(lists.items())
-            if len(v) >= FEWEST_STROKES
-        }
-        for shot, lists in values.items()
-    }
-    return {shot: found for shot, found in distributions.items() if found}
+                values[stroke.example.label, measure.name].append(measure.value)
+    fitted: dict[str, dict[str, Distribution]] = defaultdict(dict)
+    for (shot, name), found in sorted(values.items()):
+        if len(found) >= FEWEST_STROKES:
+            fitted[shot][name] = Distribution.of(found)
+    return dict(fitted)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def _labelled(clip: ExampleTracks, found: TrackFeatures) -> _LabelledTrack:
     hand = np.zeros(len(times))
     if marks and clip.contacts_s and found is track_holding(clip.tracks, clip.contacts_s[0]):
         since = times - clip.contacts_s[0]
-        hand[(since > -0.6) & (since < 0.2)] = 1 if marks.left_handed else -1
+        hand[(since > -0.6) & (since < 0.2)] = 1 if marks.hand == "left" else -1
     # Untrimmed clips are few, and only they show what follows a stroke.
     weight = _UNTRIMMED_WEIGHT if clip.frame_times[-1] > 1.5 else 1.0
     weight *= max(1, len(times) / _LONGEST) * (1 if len(contacts) else 0.5)

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,7 +31,7 @@ from cricshot.files import atomic_file, write_atomic
 from cricshot.runtime.gpu import hiding_gpus
 from cricshot.training.run import ALONE, Run
 
-_LAST, _BEST, _DONE = "last.ckpt", "best.ckpt", "done.ckpt"
+_CHECKPOINTS = ("last", "best", "done")
 _TIE_BREAK = 1e-4
 
 for _name in ("lightning.pytorch", "lightning.fabric"):
@@ -84,9 +85,9 @@ def fit(
     loader: DataLoader[Any],
     loss: Callable[[Any], Tensor],
     optimiser: Optimizer,
-    *,
     epochs: int = 1,
     scheduler: LRScheduler | None = None,
+    *,
     max_grad_norm: float | None = None,
     validation: Validation | None = None,
     after_step: Callable[[], None] | None = None,
@@ -99,44 +100,43 @@ def fit(
     caller seeds. With a `run.folder`, an interrupted fit goes on from its last whole epoch, to the
     same result.
     """
-    task = _Task(model, loader, loss, optimiser, scheduler, validation, after_step)
-    if run.folder and (run.folder / _DONE).is_file():
-        task.restore(run.folder / _DONE)
-        return task.epochs
+    task = _Task(model, loader, loss, optimiser, scheduler, validation, after_step, run)
     gpus = hiding_gpus() if run.accelerator == "cpu" else nullcontext()
     with TemporaryDirectory() as scratch, warnings.catch_warnings(), gpus:
         # Its advice is about loaders and folders, which users do not choose.
         warnings.filterwarnings("ignore", module="lightning")
-        trainer = _trainer(run, run.folder or Path(scratch), epochs, max_grad_norm, validation)
-        last = run.folder / _LAST if run.folder and (run.folder / _LAST).is_file() else None
-        _fit_or_exit(trainer, task, last)
+        last, best, done = ((run.folder or Path(scratch)) / f"{name}.ckpt" for name in _CHECKPOINTS)
+        if done.is_file():
+            checkpoint = torch.load(done, "cpu", weights_only=True)
+            task.load_state_dict(checkpoint["state_dict"])
+            task.on_load_checkpoint(checkpoint)
+            return task.epochs
+        trainer = _trainer(run, done.parent, epochs, max_grad_norm, validation)
+        _fit_or_exit(trainer, task, last if last.is_file() else None)
         if validation:
-            best = torch.load((run.folder or Path(scratch)) / _BEST, "cpu", weights_only=True)
-            task.load_state_dict(best["state_dict"])
-    trainer.strategy.barrier()
-    if run.folder and run.leads:
-        task.save(run.folder / _DONE)
-        for name in (_LAST, _BEST):
-            (run.folder / name).unlink(missing_ok=True)
+            task.load_state_dict(torch.load(best, "cpu", weights_only=True)["state_dict"])
+        if run.folder:
+            # This waits for every process, so that none still needs the other two.
+            trainer.save_checkpoint(done, weights_only=True)
+            last.unlink(missing_ok=True)
+            best.unlink(missing_ok=True)
     return task.epochs
 
 
 def _trainer(
     run: Run, folder: Path, epochs: int, max_grad_norm: float | None, validation: Validation | None
 ) -> Trainer:
-    def checkpoint(name: str, **options: Any) -> Callback:
-        options |= {"save_on_train_epoch_end": True, "enable_version_counter": False}
-        return ModelCheckpoint(folder, Path(name).stem, **options)
-
-    callbacks: list[Callback] = [_ProgressBar(run.title)] if run.title and run.leads else []
-    callbacks += [_SharedFolderCheck(folder, run.leads)] if run.nodes > 1 else []
+    checkpoint = partial(
+        ModelCheckpoint, folder, save_on_train_epoch_end=True, enable_version_counter=False
+    )
+    callbacks: list[Callback] = []
     if validation:
         patience = validation.patience
         callbacks += [
             EarlyStopping("score", 0, patience, mode="max", check_on_train_epoch_end=True),
-            checkpoint(_BEST, monitor="score", mode="max", save_weights_only=True),
+            checkpoint("best", monitor="score", mode="max", save_weights_only=True),
         ]
-    callbacks += [checkpoint(_LAST)] if run.folder else []
+    callbacks += [checkpoint("last")] if run.folder else []
     # Inside a cluster's job, one process would otherwise take itself for a rank of that job.
     alone = [LightningEnvironment()] if run.processes == 1 else []
     return Trainer(
@@ -151,7 +151,7 @@ def _trainer(
         gradient_clip_val=max_grad_norm,
         callbacks=callbacks,
         plugins=[AtomicCheckpointIO(), *alone],
-        enable_checkpointing=bool(validation or run.folder),
+        enable_checkpointing=bool(callbacks),
         limit_val_batches=None if validation else 0,
         num_sanity_val_steps=0,
         use_distributed_sampler=False,
@@ -227,11 +227,12 @@ class _Task(LightningModule):
         scheduler: LRScheduler | None,
         validation: Validation | None,
         after_step: Callable[[], None] | None,
+        run: Run,
     ) -> None:
         super().__init__()
         self.model, self._loader, self._loss = model, loader, loss
         self._optimiser, self._scheduler = optimiser, scheduler
-        self._validation, self._after_step = validation, after_step
+        self._validation, self._after_step, self._run = validation, after_step, run
         self._shards = _ShardedBatchSampler(loader.batch_sampler, self)
         self.epochs: list[Epoch] = []
 
@@ -246,6 +247,26 @@ class _Task(LightningModule):
         assert self._validation
         return _with_batches(self._validation.loader, self._validation.loader.batch_sampler)
 
+    def on_fit_start(self) -> None:
+        """Check that the nodes share a folder: the leader writes checkpoints, and all read them."""
+        if self._run.nodes > 1:
+            marker, strategy = Path(self.trainer.default_root_dir, "leader"), self.trainer.strategy
+            if self._run.leads:
+                write_atomic(marker, "")
+            strategy.barrier()
+            if not strategy.reduce_boolean_decision(marker.is_file()):
+                raise CricShotError("Every node needs the same CRICSHOT_HOME, on a shared disk.")
+
+    def on_train_start(self) -> None:
+        """Open one bar for the whole fit, on standard error. Lightning's own is on the output."""
+        total, done = self.trainer.estimated_stepping_batches, self.trainer.global_step
+        title = self._run.title + " (resumed)" * bool(done)
+        quiet = not (self._run.title and self._run.leads)
+        self._bar = tqdm(desc=title, total=total, initial=done, mininterval=5, disable=quiet)
+
+    def on_train_end(self) -> None:
+        self._bar.close()
+
     def on_train_epoch_start(self) -> None:
         self._started = time.monotonic()
         self._losses: list[Tensor] = []
@@ -257,6 +278,7 @@ class _Task(LightningModule):
         return loss * self._shards.weights[step]
 
     def on_train_batch_end(self, *_: Any) -> None:
+        self._bar.update()
         if self._after_step:
             self._after_step()
 
@@ -272,8 +294,11 @@ class _Task(LightningModule):
             figures += [F.cross_entropy(logits.float(), truths).item(), right.float().mean().item()]
         # The leader's figures hold for all, so that all stop together.
         self.epochs.append(Epoch(*self.trainer.strategy.broadcast(figures)))
+        news = f"epoch {len(self.epochs)}, loss {self.epochs[-1].loss:.3f}"
         if self._answers:
             self.log("score", self.epochs[-1].score)
+            news += f", best {max(e.held_out_accuracy for e in self.epochs):.0%} in validation"
+        self._bar.set_postfix_str(news, refresh=False)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["epochs"] = [vars(epoch) for epoch in self.epochs]
@@ -283,60 +308,10 @@ class _Task(LightningModule):
         self.epochs = [Epoch(**fields) for fields in checkpoint["epochs"]]
         torch.set_rng_state(checkpoint["random"])
 
-    def save(self, path: Path) -> None:
-        checkpoint = {"state_dict": self.state_dict()}
-        self.on_save_checkpoint(checkpoint)
-        AtomicCheckpointIO().save_checkpoint(checkpoint, path)
-
-    def restore(self, path: Path) -> None:
-        checkpoint = torch.load(path, "cpu", weights_only=True)
-        self.load_state_dict(checkpoint["state_dict"])
-        self.on_load_checkpoint(checkpoint)
-
 
 class AtomicCheckpointIO(TorchCheckpointIO):
     """Writes a checkpoint whole or not at all, so that a full disk keeps the last one."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        with atomic_file(Path(path)) as partial, partial.open("wb") as file:
+        with atomic_file(Path(path)) as unfinished, unfinished.open("wb") as file:
             torch.save(checkpoint, file)
-
-
-class _SharedFolderCheck(Callback):
-    """Only the leader writes checkpoints, and every process reads them."""
-
-    def __init__(self, folder: Path, leads: bool) -> None:
-        self._marker, self._leads = folder / "leader", leads
-
-    def on_fit_start(self, trainer: Trainer, task: LightningModule) -> None:
-        if self._leads:
-            write_atomic(self._marker, "")
-        trainer.strategy.barrier()
-        if not trainer.strategy.reduce_boolean_decision(self._marker.is_file()):
-            raise CricShotError("Every node needs the same CRICSHOT_HOME, on a shared disk.")
-
-
-class _ProgressBar(Callback):
-    """One bar for the whole fit, on standard error. Lightning's own writes to standard output."""
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-
-    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
-        total, done = trainer.estimated_stepping_batches, trainer.global_step
-        title = self._title + " (resumed)" * bool(done)
-        self._bar = tqdm(desc=title, total=total, initial=done, mininterval=5)
-
-    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-        self._bar.update()
-
-    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
-        if task.epochs:
-            best = max(epoch.held_out_accuracy for epoch in task.epochs)
-            checked = f", best {best:.0%} in validation" if trainer.enable_validation else ""
-            last = f"epoch {len(task.epochs)}, loss {task.epochs[-1].loss:.3f}"
-            self._bar.set_postfix_str(last + checked, refresh=False)
-
-    def on_train_end(self, trainer: Trainer, task: LightningModule) -> None:
-        self.on_train_epoch_start(trainer, task)
-        self._bar.close()

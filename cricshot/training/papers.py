@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from cricshot.arrays import Arrays
-from cricshot.dataset.examples import Example, ExampleSet
+from cricshot.dataset.examples import FAULTS, Example, ExampleSet
 from cricshot.errors import DataError, DivergedError, VideoError
 from cricshot.evaluation.cross_validation import Split, whole
 from cricshot.features.cache import FeatureCache
@@ -32,7 +32,6 @@ from cricshot.models.registry import FoldModel
 from cricshot.reports.model_card import write_paper_card
 from cricshot.runtime.device import best_device
 from cricshot.runtime.gpu import to_arrays
-from cricshot.shots import SOUND, TECHNIQUE_FAULTS
 from cricshot.training.calibrate import threshold
 from cricshot.training.loop import Epoch, Validation, fit
 from cricshot.training.run import Run
@@ -41,7 +40,6 @@ from cricshot.vision.pose import load_pose_estimator
 
 INPUTS_VERSION = 1
 """Raise it with any change to how clips are sampled, or to what the frozen blocks give."""
-_FAULTS = (SOUND, *TECHNIQUE_FAULTS)
 _FLAT_EPOCHS = 4
 """Epochs of the 3D CNN's 2D form, for each of its own. One costs about a tenth as much."""
 _CLIPS_AT_ONCE = _FRAMES_AT_ONCE = 8
@@ -89,7 +87,7 @@ class Feed:
 
     def truths(self, examples: Sequence[Example]) -> Truths:
         labels = [self._config.labels.index(example.label) for example in examples]
-        faults = [_FAULTS.index(e.fault) if e.fault in _FAULTS else UNKNOWN for e in examples]
+        faults = [FAULTS.index(e.fault) if e.fault in FAULTS else UNKNOWN for e in examples]
         return Truths(torch.tensor(labels), torch.tensor(faults))
 
     @torch.no_grad()
@@ -169,7 +167,7 @@ def fit_split(config: PaperConfig, split: Split, run: Run) -> FoldModel:
     trained = fit_paper(config, split, feed, run)
     pairs = zip(outputs(trained.network, feed, split.test, run), split.test, strict=True)
     return FoldModel(
-        [analysis_of(trained.config, logits, example.id) for logits, example in pairs],
+        {example: analysis_of(trained.config, logits, example.id) for logits, example in pairs},
         partial(PaperClassifier.of, trained.config, trained.network),
         "{} epochs (best: {}) on {} clips",
         (trained.epochs, trained.best_epoch, trained.clips),

@@ -75,9 +75,9 @@ class Run:
         """What it trains on, in words."""
         import torch  # Scoring our own model has a `Run` too, and needs no torch.
 
-        if self.accelerator == "cuda":
-            return f"{self.processes} x {gpu_name()}"
-        return counted(self.processes * torch.get_num_threads(), "CPU thread")
+        threads = counted(self.processes * torch.get_num_threads(), "CPU thread")
+        where = f"{self.processes} x {gpu_name()}" if self.accelerator == "cuda" else threads
+        return where + f", {self.precision}" * (self.precision != "32-true")
 
 
 ALONE = Run()

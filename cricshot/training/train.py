@@ -35,7 +35,6 @@ from cricshot.models.head import Logits, ShotHead
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
 from cricshot.models.recipe import Recipe, Recipes
-from cricshot.models.registry import Architecture
 from cricshot.reports.model_card import write_model_card
 from cricshot.reports.scores import result_tables
 from cricshot.runtime.gpu import to_arrays
@@ -66,19 +65,13 @@ class Fitted:
     calibration: Calibration
 
 
-def train_and_score(
-    architecture: Architecture[Recipe],
-    clips: ExampleSet,
-    recipes: Recipes[Recipe],
-    out: Path,
-    run: Run,
-) -> str:
+def train_and_score(clips: ExampleSet, recipes: Recipes[Recipe], out: Path, run: Run) -> str:
     """Train a bundle, score its fold models, and record that. Returns the scores as tables."""
     recipes.check_fair(clips.id, "grouped")
     train(clips, out, recipes, run)
     if not run.leads:
         return ""
-    result = score_fold_models(architecture, out, clips)
+    result = score_fold_models(out, clips)
     write_model_card(out, read_config(out), result)
     record(result, own_results())
     return result_tables(result)

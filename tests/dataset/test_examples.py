@@ -7,9 +7,9 @@ from cricshot.dataset.examples import (
     Example,
     Marks,
     from_snapshot,
-    load_boxes,
     load_corpus,
     load_example_set,
+    read_marks,
     shots_to_learn,
 )
 from cricshot.dataset.folds import deal_folds
@@ -31,7 +31,7 @@ def test_no_match_lies_in_two_folds(corpus):
 
 
 def test_our_marks_name_real_clips_and_real_shots(corpus):
-    assert set(load_boxes()) <= set(corpus)
+    assert {row["clip"] for row in read_marks("boxes")} <= set(corpus)
     assert {example.label for example in corpus.values()} <= {None, *(s.name for s in SHOTS)}
     marks = [e.marks for e in corpus.values() if e.marks and e.marks.contact is not None]
     assert len(marks) > 1000
@@ -82,7 +82,7 @@ def test_a_wrong_list_is_named(tmp_path, text, message):
 
 
 def test_a_shot_is_not_learnt_from_clips_without_a_marked_contact(tmp_path):
-    marked = Example(tmp_path, "nets", 0, "monday", "pull", Marks(5, 0, 9, False, ()))
+    marked = Example(tmp_path, "nets", 0, "monday", "pull", Marks(5, 0, 9, "right"))
     unmarked = Example(tmp_path, "nets", 0, "monday", "late_cut")
     assert shots_to_learn([marked, unmarked] * 10) == ("pull",)
 
@@ -109,7 +109,7 @@ def test_a_snapshots_entries_become_examples_with_their_marks(tmp_path):
     entries = [SnapshotEntry(clip="abc", annotation=a, **place) for a in annotations]
     marked, bare = from_snapshot(Snapshot(store="one", entries=entries), tmp_path)
     assert (marked.id, marked.path, marked.fold) == ("abc", tmp_path / "media/a.mp4", 3)
-    assert (marked.marks.contacts_s([0, 1]), marked.marks.left_handed) == ([0.4], True)
+    assert (marked.marks.contacts_s([0, 1]), marked.marks.hand) == ([0.4], "left")
     assert (marked.has_stroke, bare.has_stroke, bare.marks) == (True, False, None)
 
 

@@ -60,7 +60,9 @@ def test_the_studys_protocol_gives_the_studys_sizes():
         for label, count in enumerate(CRICSHOT10)
         for i in range(count)
     ]
-    [split] = splits(ExampleSet("CricShot10", "0", tuple("0123456789"), examples), "baseline-study")
+    [split] = splits(
+        ExampleSet(Path("CricShot10"), tuple("0123456789"), examples), "baseline-study"
+    )
     assert [len(part) for part in (split.training, split.validation, split.test)] == [
         1320,
         284,
@@ -71,7 +73,7 @@ def test_the_studys_protocol_gives_the_studys_sizes():
 
 def test_another_sports_labels_stay_its_own(sport):
     clips = load_example_set(sport)
-    assert (clips.name, clips.labels, clips.notes) == ("hoops", ("hook", "lay up"), ())
+    assert (clips.folder.name, clips.labels, clips.notes) == ("hoops", ("hook", "lay up"), ())
     assert groups(clips.scored) == {f"game {number}" for number in range(10)}
 
 

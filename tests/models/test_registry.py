@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -167,12 +167,16 @@ class NearestBrightness:
         return Analysis(file, "shot", self.name, shot, {shot: 1.0})
 
 
+@dataclass(frozen=True, kw_only=True)
 class Toy(Architecture):
+    trained_on: set = field(default_factory=set)
+
     def load(self, folder):
         return NearestBrightness(read_model_config(folder))
 
     def train(self, clips, recipes, out, run):
         frame = recipes.whole.frame
+        self.trained_on.add(clips.id)
         means = [
             np.mean([read_clip(e.path).rgb(frame).mean() for e in clips.scored if e.label == label])
             for label in clips.labels
@@ -206,6 +210,7 @@ def test_a_new_architecture_needs_only_to_be_registered(
     assert (result["scores"]["overall"]["clips"], result["budget"]) == (20, "on 16 clips")
     assert result["scores"]["overall"]["accuracy"] >= 0.9
     assert result["departures"] == ["frame=1, not 0"]
+    assert len(toy.trained_on) == 1 + 5, "A run is resumed by this id, so each fold needs its own"
     assert "| toy, run here |" in printed("models", "--leaderboard")
     assert "toy: mean brightness\n  trained on: hook, lay up" in printed("models")
 
