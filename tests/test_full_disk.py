@@ -11,12 +11,13 @@ from cricshot.cli.main import main
 from cricshot.downloads import fetch
 from cricshot.errors import DataError, DiskFullError, DownloadError
 from cricshot.features.cache import FeatureCache
+from cricshot.files import content_id
 from cricshot.innings.view import ShotListView
 from cricshot.models.bundle import SHIPPED
 from cricshot.models.history import choose, live_model
 from cricshot.progress import silent
 from cricshot.reports.explanation import write_explanation
-from cricshot.reports.export_folder import export_names, write_exports
+from cricshot.reports.innings import export_names, write_exports
 from cricshot.training.loop import AtomicCheckpointIO
 from tests import videos
 from tests.disks import contents, room_for
@@ -114,5 +115,5 @@ def test_a_download_is_not_kept(file_server, tmp_path, monkeypatch):
     monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path / "home"))
     (file_server[0] / "a.task").write_bytes(bytes(200_000))
     with pytest.raises(DownloadError, match="could not be saved"), room_for(100_000):
-        fetch(f"{file_server[1]}/a.task", "a.task", bool)
+        fetch(f"{file_server[1]}/a.task", "a.task", content_id(file_server[0] / "a.task"))
     assert contents(tmp_path / "home") == {}

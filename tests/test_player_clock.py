@@ -18,7 +18,7 @@ from cricshot.innings.shot_list import DATABASE, ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
 from cricshot.reports.explanation import draw_explanation
-from cricshot.reports.export_folder import export_names, write_exports
+from cricshot.reports.innings import export_names, write_exports
 from cricshot.technique.pipeline import measure_technique
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip

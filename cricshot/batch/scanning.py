@@ -21,7 +21,7 @@ from cricshot.innings.library import Identity, Library, identify
 from cricshot.innings.scanner import scan
 from cricshot.innings.shot_list import DATABASE, ShotList, State, StrokeRecord, stamp_of
 from cricshot.pipeline import Pipeline
-from cricshot.reports.export_folder import is_export
+from cricshot.reports.innings import is_export
 from cricshot.video.files import videos_under
 
 Watch = Callable[[State, float], AbstractContextManager[Callable[[State], None]]]
@@ -74,7 +74,7 @@ def scan_all(
         with turns.setdefault(identity.id, threading.Lock()):
             shots = ShotList(library.folder / identity.id)
             if shots.is_new() or not _is_scanned(shots.state(), scan_id):
-                state = library.open_identified(video, identity).state()
+                state = library.open(video, identity=identity).state()
                 from_s = state.scanned_s if state.model_id == scan_id else 0
                 with shots.scanning(), watch(state, from_s) as tell:
                     changes = worker.stream(_scan_copy, shots.copy(), shared, identity)
@@ -96,7 +96,7 @@ def _is_scanned(state: State, scan_id: str) -> bool:
 def _opened(library: Library, video: Path, identity: Identity) -> ShotList:
     """Each copy of a video in turn gives the list its name and place, which the exports show."""
     _check_unchanged(video, identity)
-    return library.open_identified(video, identity)
+    return library.open(video, identity=identity)
 
 
 def _follow(shots: ShotList, changes: Generator[_Change], tell: Callable[[State], None]) -> None:

@@ -3,9 +3,9 @@
 import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cricshot.errors import CricShotError, VideoError
 from cricshot.extras import require
@@ -84,15 +84,8 @@ def _import(store: "Store", options: Namespace) -> int:
     """Add clips and labels. Importing twice adds nothing."""
     from cricshot.dataset.ingest import ImportOptions, import_source
 
-    chosen = ImportOptions(
-        options.source,
-        options.group,
-        options.label,
-        options.unlabelled,
-        options.model_labelled,
-        dict(options.map),
-        options.clips,
-    )
+    given: dict[str, Any] = vars(options) | {"renames": dict(options.map)}
+    chosen = ImportOptions(**{option.name: given[option.name] for option in fields(ImportOptions)})
     failed = False
     for source in options.sources:
         try:
@@ -141,15 +134,15 @@ def _stats(store: "Store", options: Namespace) -> None:
 
     stats = count_store(store)
     if options.json:
-        print(json.dumps(asdict(stats)))
+        print(json.dumps(stats))
         return
-    states = ", ".join(f"{count} {state}" for state, count in stats.states.items())
-    print(f"{counted(stats.clips, 'clip')} in {store.folder}: {states}.\n")
-    width = max(map(len, stats.shots))
+    states = ", ".join(f"{count} {state}" for state, count in stats["states"].items())
+    print(f"{counted(stats['clips'], 'clip')} in {store.folder}: {states}.\n")
+    width = max(map(len, stats["shots"]))
     print(f"{'shot':{width}}  clips  groups  in folds 0 to 4")
-    for shot, count in stats.shots.items():
-        folds = " ".join(map(str, count.by_fold))
-        print(f"{shot:{width}}  {count.clips:5}  {count.groups:6}  {folds}")
+    for shot, count in stats["shots"].items():
+        folds = " ".join(map(str, count["by_fold"]))
+        print(f"{shot:{width}}  {count['clips']:5}  {count['groups']:6}  {folds}")
 
 
 def _audit(store: "Store", options: Namespace) -> None:
@@ -158,13 +151,11 @@ def _audit(store: "Store", options: Namespace) -> None:
     from cricshot.dataset.duplicates import find_duplicates
     from cricshot.finetuning.label_issues import find_label_issues
 
-    duplicates, suspects = (
-        find_duplicates(store, ProgressPrinter()),
-        find_label_issues(store, ProgressPrinter()),
-    )
+    duplicates = find_duplicates(store, ProgressPrinter())
+    issues = find_label_issues(store, ProgressPrinter())
     leaks = [pair for pair in duplicates if pair.leaks]
     if options.json:
-        found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": suspects}
+        found = {"duplicates": duplicates, "leaks": leaks, "suspect_labels": issues}
         print(json.dumps(found, default=asdict))
         return
     print(f"{counted(len(duplicates), 'pair')} of near-duplicates, {len(leaks)} across folds.")
@@ -175,13 +166,13 @@ def _audit(store: "Store", options: Namespace) -> None:
             (pair.conflicts, f"labelled {pair.shots[0]} and {pair.shots[1]}"),
         )
         print("; ".join([f"  {pair.first} = {pair.second}", *(t for holds, t in remarks if holds)]))
-    print(f"{counted(len(suspects), 'label')} likely to be wrong.")
-    for s in suspects:
+    print(f"{counted(len(issues), 'label')} likely to be wrong.")
+    for issue in issues:
         print(
-            f"  {s.clip}: labelled {s.label} ({percent(s.label_probability)}), "
-            f"looks like {s.likelier} ({percent(s.likelier_probability)})"
+            f"  {issue.clip}: labelled {issue.label} ({percent(issue.label_probability)}), "
+            f"looks like {issue.likelier} ({percent(issue.likelier_probability)})"
         )
-    if leaks or suspects:
+    if leaks or issues:
         print("To mend: `cricshot dataset remove CLIP`, or `cricshot-annotate settle CLIP SHOT`.")
 
 

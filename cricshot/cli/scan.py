@@ -41,8 +41,7 @@ def run(options: Namespace) -> int:
     from cricshot.batch.scanning import export_folders, scan_all
     from cricshot.innings.entries import Filter
     from cricshot.innings.view import ShotListView
-    from cricshot.reports.export_folder import CSV, ExportFolder, export_names, write_exports
-    from cricshot.reports.innings import write_csv
+    from cricshot.reports.innings import CSV, ExportFolder, export_names, write_csv, write_exports
 
     folders, views = export_folders(options.videos, options.out), []
     together = None if options.out in folders.values() else ExportFolder(options.out, [CSV])

@@ -84,19 +84,15 @@ class DuplicateIndex:
         """Return the near-duplicates among the clips added so far, the most similar first."""
         forms = [(form, form.descriptors()) for form in (fingerprint, fingerprint.mirrored())]
         descriptors = np.concatenate([every[::_PROBE_EVERY] for _, every in forms])
-        similarity = {
-            name: (descriptors @ other.T).max() for name, (_, other) in self._known.items()
-        }
+        nearness = {name: (descriptors @ known.T).max() for name, (_, known) in self._known.items()}
         duplicates = []
-        for name in sorted(similarity, key=similarity.__getitem__)[::-1][:_MAX_CANDIDATES]:
-            if similarity[name] >= _MIN_SIMILAR_FRAMES:
+        for name in sorted(nearness, key=nearness.__getitem__)[::-1][:_MAX_CANDIDATES]:
+            if nearness[name] >= _MIN_SIMILAR_FRAMES:
                 other, theirs = self._known[name]
                 scores = [_same_changes(form, other, ours @ theirs.T) for form, ours in forms]
-                duplicates.append(NearDuplicate(name, max(scores), scores[1] > scores[0]))
-        duplicates.sort(key=lambda duplicate: -duplicate.similarity)
-        return [
-            duplicate for duplicate in duplicates if duplicate.similarity >= _MIN_SIMILAR_CHANGES
-        ]
+                if max(scores) >= _MIN_SIMILAR_CHANGES:
+                    duplicates.append(NearDuplicate(name, max(scores), scores[1] > scores[0]))
+        return sorted(duplicates, key=lambda duplicate: -duplicate.similarity)
 
 
 def _same_changes(one: Fingerprint, other: Fingerprint, similarity: Floats) -> float:
@@ -120,9 +116,7 @@ def _correlation(one: Fingerprint, other: Fingerprint, shift_s: float) -> float:
 
 def _changes(fingerprint: Fingerprint, starts: Floats) -> Floats:
     midpoints = (fingerprint.times[:-1] + fingerprint.times[1:]) / 2
-    before, after = (
-        fingerprint.frames[np.searchsorted(midpoints, starts + s)] for s in (0, _GAP_S)
-    )
+    before, after = fingerprint.frames[np.searchsorted(midpoints, [starts, starts + _GAP_S])]
     return _unit(after.astype(np.float32) - before)
 
 
@@ -154,6 +148,7 @@ class DuplicatePair:
 
 
 def find_duplicates(store: Store, progress: Progress = silent) -> list[DuplicatePair]:
+    """Find each pair of near-duplicates in the store, the earlier clip first."""
     consensuses, index, pairs = store.consensuses(), DuplicateIndex(), []
     clips = {clip.id: clip for clip in consensuses}
     fingerprints = store.fingerprints(clips)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
+from cricshot.dataset.importers import ImportRecord
 from cricshot.dataset.pseudonyms import is_pseudonym
 from cricshot.dataset.store import Store, StoredClip
 
@@ -45,24 +46,16 @@ class FoldAssigner:
         self.notes: dict[str, None] = {}
 
     def assign(
-        self,
-        clip_id: str,
-        fingerprint: Fingerprint,
-        group: str | None,
-        fold: int | None,
-        shot: str | None,
+        self, clip_id: str, fingerprint: Fingerprint, record: ImportRecord, shot: str | None
     ) -> tuple[str, int]:
         """Return a new clip's group and fold. One that is not given follows any near-duplicate."""
         self._catch_up()
-        duplicates = (
-            self._store.clip(duplicate.clip) for duplicate in self._index.find(fingerprint)
-        )
-        duplicate = next(filter(None, duplicates), None)
-        group = group or (duplicate.group if duplicate else f"{UNGROUPED}{clip_id[:12]}")
+        matches = (self._store.clip(match.clip) for match in self._index.find(fingerprint))
+        duplicate = next(filter(None, matches), None)
+        group = record.group or (duplicate.group if duplicate else f"{UNGROUPED}{clip_id[:12]}")
         group = self._known_as.get(group, group)
-        fold = self._fold(
-            group, fold, duplicate.fold if duplicate else _scarcest(self._counts, [shot])
-        )
+        otherwise = duplicate.fold if duplicate else _scarcest(self._counts, [shot])
+        fold = self._fold(group, record.fold, otherwise)
         if duplicate and duplicate.fold != fold:
             self.notes["Some footage is in two folds. `cricshot dataset audit` lists it."] = None
         self._counts[fold, shot] += 1
@@ -90,9 +83,8 @@ class FoldAssigner:
             for clip_id, content in self._store.fingerprints(unseen).items():
                 self._index.add(clip_id, Fingerprint.from_bytes(content))
             self._seen |= unseen
-            self._counts = Counter(
-                (clip.fold, c.shot) for clip, c in self._store.consensuses().items()
-            )
+            consensuses = self._store.consensuses().items()
+            self._counts = Counter((clip.fold, consensus.shot) for clip, consensus in consensuses)
 
     def _fold(self, group: str, listed: int | None, otherwise: int) -> int:
         fold = self._store.folds().get(group, otherwise if listed is None else listed)

@@ -17,13 +17,16 @@ from tqdm import tqdm
 from cricshot.dataset.duplicates import Fingerprint
 from cricshot.dataset.export import SHORT_ID
 from cricshot.dataset.folds import FoldAssigner
-from cricshot.dataset.importers import ImportBatch, ImportRecord
-from cricshot.dataset.importers.source import read_source
+from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
+from cricshot.dataset.importers.folders import read_tree, read_zip
+from cricshot.dataset.importers.tables import VideoLocator, read_csv_list, read_lines
+from cricshot.dataset.label_studio import read_export
 from cricshot.dataset.labels import Annotation, Label, Vocabulary, latest_labels
 from cricshot.dataset.pseudonyms import match_pseudonyms
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError, VideoError
 from cricshot.files import content_id
+from cricshot.hub import fetch_data_set, is_hub_id
 from cricshot.shots import CRICSHOT10K_SHOTS, Shot
 from cricshot.video.files import SUFFIXES
 from cricshot.video.reader import read_clip, read_start_s
@@ -46,6 +49,7 @@ class ImportOptions:
     model_labelled: bool = False
     renames: Mapping[str, str] = field(default_factory=dict)
     clips: Path | None = None
+    """Where a list's videos are, if not beside it."""
 
 
 @dataclass
@@ -65,14 +69,39 @@ class ImportSummary:
 
 def import_source(store: Store, source: str, options: ImportOptions) -> ImportSummary:
     """Import a path or a Hub id. A bad clip or row is reported, and does not stop the rest."""
-    vocabulary = store.vocabulary().with_renames(options.renames)
-    if options.label:
-        vocabulary.name(options.label)
-    stored, labelled = store.clip_ids(), not (options.unlabelled or options.label)
     with TemporaryDirectory(prefix="cricshot-") as scratch:
-        batch = read_source(source, stored, vocabulary, options.clips, labelled, Path(scratch))
+        batch = _read_source(store, source, options, Path(scratch))
         batch.place = str(Path(source).resolve()) if os.path.lexists(source) else source
         return Ingester(store, options).ingest(batch)
+
+
+def _read_source(store: Store, source: str, options: ImportOptions, scratch: Path) -> ImportBatch:
+    """Read a folder, a file or a Hub data set, without writing to the store."""
+    vocabulary = store.vocabulary().with_renames(options.renames)
+    if options.label:
+        vocabulary.name(options.label)  # Refuses an unknown one before any work is done.
+    path, labelled = Path(source).expanduser(), not (options.unlabelled or options.label)
+    if not os.path.exists(path):  # noqa: PTH110
+        if not is_hub_id(source):
+            raise DataError(f"{source} is not a file, a folder or a Hub data set.")
+        return replace(read_tree(fetch_data_set(source), vocabulary, labelled), source=source)
+    if path.is_dir():
+        return read_tree(path, vocabulary, labelled)
+    folder = options.clips or path.parent
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return read_csv_list(path, VideoLocator(folder, anywhere=True))
+        case ".jsonl":
+            return read_lines(path, VideoLocator(folder, anywhere=False))
+        case ".json":
+            return read_export(path, VideoLocator(folder, anywhere=False), store.clip_ids())
+        case ".zip":
+            return read_zip(path, scratch, vocabulary, labelled)
+        case ".xlsx" | ".xls" | ".ods" | ".numbers":
+            advice = 'Save the sheet as "CSV UTF-8", and import that.'
+            raise DataError(f"{path} is a workbook. {advice}")
+    record = ImportRecord(path.name, path, group=match_in_name(path))
+    return ImportBatch(path.resolve().parent.name, [record], restores=True)
 
 
 @dataclass(frozen=True)
@@ -253,19 +282,12 @@ class Ingester:
         fingerprint, duration_s = video.decoded
         _check_marks(labels, duration_s)
         shot = next((label.shot for label in reversed(labels)), None)
-        group, fold = self._folds.assign(clip_id, fingerprint, record.group, record.fold, shot)
-        suffix = video.path.suffix.lower()
-        clip = StoredClip(
-            clip_id,
-            suffix if suffix in SUFFIXES else ".mp4",
-            printable(record.name or video.path.name),
-            record.source,
-            group,
-            fold,
-            duration_s,
-            video.path.stat().st_size,
-        )
-        self._store.add_clip(clip, video.path, fingerprint.to_bytes())
+        group, fold = self._folds.assign(clip_id, fingerprint, record, shot)
+        path, name = video.path, printable(record.name or video.path.name)
+        suffix = path.suffix.lower() if path.suffix.lower() in SUFFIXES else ".mp4"
+        size = path.stat().st_size
+        clip = StoredClip(clip_id, suffix, name, record.source, group, fold, duration_s, size)
+        self._store.add_clip(clip, path, fingerprint.to_bytes())
         self._summary.groups.add(group)
 
 

@@ -48,15 +48,13 @@ class Library:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or workspace_folder("scans")
 
-    def open(self, video: Path, keep: bool = False) -> ShotList:
+    def open(self, video: Path, keep: bool = False, identity: Identity | None = None) -> ShotList:
         """The video's list, which is empty at first. With `keep`, the list holds on to a copy.
 
-        Raises `VideoError`, and makes no list, for a file that cannot be scanned.
+        Give the `identity` if another process has read the video. Raises `VideoError`, and makes
+        no list, for a file that cannot be scanned.
         """
-        return self.open_identified(video, identify(video), keep)
-
-    def open_identified(self, video: Path, identity: Identity, keep: bool = False) -> ShotList:
-        """Open a video's list as `open` does, where another process has read the video."""
+        identity = identity or identify(video)
         shots = ShotList(self.folder / identity.id)
         kept = shots.folder / _KEPT
         if keep and not kept.is_file():

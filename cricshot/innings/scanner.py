@@ -35,26 +35,19 @@ def scan(shots: ShotList, pipeline: Pipeline) -> Generator[float]:
     To cancel, close the generator. Another model starts again, and keeps the corrections.
     """
     with shots.scanning():
-        yield from _scan(shots, pipeline)
-
-
-def _scan(shots: ShotList, pipeline: Pipeline) -> Iterator[float]:
-    if shots.state().model_id != pipeline.id:
-        start = {"scanned_s": 0, "camera_since_s": 0, "finished": False}
-        shots.update(model=pipeline.name, model_id=pipeline.id, **start)
-    state = shots.state()
-    if state.finished:
-        return
-    scanner, bundle = _Scanner(shots, pipeline), pipeline.bundle
-    detector = StrokeDetector(bundle.finder, bundle.spotter, state.scanned_s)
-    for time_s, picture in pictures_in(shots.video(), Span(detector.first_needed_s, np.inf)):
-        if scanner.save(detector.push(time_s, picture)):
+        if shots.state().model_id != pipeline.id:
+            start = {"scanned_s": 0, "camera_since_s": 0, "finished": False}
+            shots.update(model=pipeline.name, model_id=pipeline.id, **start)
+        state = shots.state()
+        if state.finished:
+            return
+        scanner = _Scanner(shots, pipeline)
+        for segment in scanner.segments():
+            scanner.save(segment)
             yield min(1.0, scanner.scanned_s / max(state.duration_s, 1))
-    if scanner.save(detector.flush()):
-        yield min(1.0, scanner.scanned_s / max(state.duration_s, 1))
-    missing_s = state.duration_s + state.unread_s - scanner.scanned_s
-    unread_s = missing_s if missing_s > HEADER_SLACK_S else 0
-    shots.record([], finished=True, duration_s=scanner.scanned_s, unread_s=unread_s)
+        missing_s = state.duration_s + state.unread_s - scanner.scanned_s
+        unread_s = missing_s if missing_s > HEADER_SLACK_S else 0
+        shots.record([], finished=True, duration_s=scanner.scanned_s, unread_s=unread_s)
 
 
 class _Scanner:
@@ -72,14 +65,19 @@ class _Scanner:
             and state.scanned_s - REMEMBERED_S < entry.contact_s < state.scanned_s
         ]
 
-    def save(self, segments: Sequence[Segment]) -> bool:
-        """Returns whether there were any."""
-        for segment in segments:
-            found = [self._placed(record, segment) for record in self._new_strokes(segment)]
-            self.scanned_s = segment.span.end_s
-            self._camera_since_s = self._camera_at(self.scanned_s, segment)
-            self._shots.record(found, scanned_s=self.scanned_s, camera_since_s=self._camera_since_s)
-        return bool(segments)
+    def segments(self) -> Iterator[Segment]:
+        """Search the rest of the video."""
+        bundle = self._pipeline.bundle
+        detector = StrokeDetector(bundle.finder, bundle.spotter, self.scanned_s)
+        for timed in pictures_in(self._shots.video(), Span(detector.first_needed_s, np.inf)):
+            yield from detector.push(*timed)
+        yield from detector.flush()
+
+    def save(self, segment: Segment) -> None:
+        found = [self._in_context(record, segment) for record in self._new_strokes(segment)]
+        self.scanned_s = segment.span.end_s
+        self._camera_since_s = self._camera_at(self.scanned_s, segment)
+        self._shots.record(found, scanned_s=self.scanned_s, camera_since_s=self._camera_since_s)
 
     def _new_strokes(self, segment: Segment) -> Iterator[StrokeRecord]:
         for passage, proposal in segment.strokes:
@@ -91,7 +89,7 @@ class _Scanner:
             ):
                 yield record
 
-    def _placed(self, record: StrokeRecord, segment: Segment) -> StrokeRecord:
+    def _in_context(self, record: StrokeRecord, segment: Segment) -> StrokeRecord:
         """The record with what only the strokes and the cuts before it can tell."""
 
         def updated(**changes: float | None) -> StrokeRecord:
@@ -166,7 +164,8 @@ def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | Non
         return None
     for other in earlier:
         if float(new.embedding @ other.embedding) >= SAME_FOOTAGE:
-            return _first_showing(other.prediction)
+            first_s = other.prediction.replay_of_s
+            return other.prediction.contact_s if first_s is None else first_s
     live = [other.prediction for other in earlier if other.prediction.replay_of_s is None]
     return live[-1].contact_s if live and _slowed_from(new.prediction, live[-1]) else None
 
@@ -180,7 +179,3 @@ def _slowed_from(new: Prediction, last: Prediction) -> bool:
         and new.hand == last.hand
         and overlap >= _SAME_SHOT
     )
-
-
-def _first_showing(prediction: Prediction) -> float:
-    return prediction.contact_s if prediction.replay_of_s is None else prediction.replay_of_s

@@ -195,13 +195,11 @@ class ShotList:
         # A page resumes its generators on any thread.
         lock = FileLock(self.folder / "scanning.lock", blocking=False, thread_local=False)
         try:
-            lock.acquire()
+            held = lock.acquire()
         except Timeout:
             raise DataError(f"{self.state().name} is being scanned already, {_WAIT}") from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def delete(self) -> None:
         """Delete the list with its corrections, and the video too if that is kept here."""

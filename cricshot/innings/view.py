@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, get_args
 
 from cricshot.errors import DataError
 from cricshot.innings.entries import UNNAMED, Entry, Filter
@@ -170,8 +170,7 @@ def unplaced(entries: Sequence[Entry]) -> list[Entry]:
 def field_maps(entries: Sequence[Entry]) -> list[FieldMap]:
     """Make a map for each hand that played. A stroke is shared among its shot's usual zones."""
     maps = []
-    hands: tuple[Hand, ...] = ("right", "left")
-    for hand in hands:
+    for hand in get_args(Hand):
         placed = [usual for e in entries if e.hand == hand and (usual := shot_named(e.shot).zones)]
         zones = {zone: sum(1 / len(some) for some in placed if zone in some) for zone in ZONES}
         if placed:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,10 +49,8 @@ def write_explanation(parent: Path, clip_file: str, files: Mapping[str, bytes]) 
 def _new_folder(parent: Path, name: str) -> Path:
     """Make a folder whose name is free, so that no other clip's or run's is overwritten."""
     parent.mkdir(parents=True, exist_ok=True)
-    number = 1
-    while True:
-        folder = parent / (name if number == 1 else f"{name}-{number}")
+    for number in count(1):
         with suppress(FileExistsError):
-            folder.mkdir()
-            return folder
-        number += 1
+            (folder := parent / (name if number == 1 else f"{name}-{number}")).mkdir()
+            break
+    return folder

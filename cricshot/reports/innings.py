@@ -1,6 +1,7 @@
 """Writes a shot list as CSV, JSON, Sportscode XML, WebVTT captions, video and an HTML report.
 
-Each writer takes a `ShotListView`, so corrections and the filter reach them all.
+Each writer takes a `ShotListView`, so corrections and the filter reach them all. `ExportFolder`
+puts the files in place, and never over one that is not an export.
 """
 
 import csv
@@ -8,23 +9,31 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from html import escape
 from itertools import accumulate, pairwise, starmap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from pydantic import TypeAdapter, ValidationError
+
 from cricshot.errors import DataError
+from cricshot.files import content_id, disk_full_errors, move, read_retrying, write_atomic
 from cricshot.innings.entries import Entry, Filter
 from cricshot.innings.view import ShotListView, by_batter, field_maps, over_time, shot_mix, unplaced
-from cricshot.progress import Progress, silent
+from cricshot.progress import Progress, silent, track
 from cricshot.shots import colour_of, title
 from cricshot.templating import Template
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.vision.pixels import data_address
 from cricshot.wording import clock, percent, printable
 
+CSV, CLIPS = "shots.csv", "clips"
+REEL, REEL_CAPTIONS = "highlights.mp4", "highlights.vtt"
+_MANIFEST = ".cricshot-exports.json"
 COLUMNS = (
     *("number", "start_s", "contact_s", "end_s", "shot", "confidence", "status", "batter", "hand"),
     *("standing", "model_shot", "time", "video", "counted_as"),
@@ -171,8 +180,7 @@ def _vtt_time(seconds: float) -> str:
 def write_clips(folder: Path, view: ShotListView, progress: Progress = silent) -> None:
     video, entries = view.shots.video(), _entries_to_cut(view)
     folder.mkdir()
-    for done, entry in enumerate(entries):
-        progress("Cutting", done / len(entries))
+    for entry in track(entries, "Cutting", progress):
         write_excerpts(video, [view.cuts[entry.id]], folder / clip_name(view, entry))
 
 
@@ -204,7 +212,7 @@ def _towards(bearing: float, radius: float) -> tuple[float, float]:
     return round(radius * math.sin(angle), 1), round(-radius * math.cos(angle), 1)
 
 
-def _sureness(entry: Entry) -> str:
+def _confidence_text(entry: Entry) -> str:
     return "checked" if entry.status == "checked" else percent(entry.confidence)
 
 
@@ -219,7 +227,7 @@ def in_words(chosen: Filter) -> str:
     return "; ".join(filter(None, parts))
 
 
-HELPERS = {"colour": colour_of, "data_address": data_address, "sureness": _sureness}
+HELPERS = {"colour": colour_of, "data_address": data_address, "sureness": _confidence_text}
 """What every template that shows entries needs."""
 _SUMMARIES = {f.__name__: f for f in (by_batter, field_maps, over_time, shot_mix, unplaced)}
 CHARTS = Template(_TEMPLATES / "charts.html", towards=_towards, **HELPERS, **_SUMMARIES)
@@ -230,3 +238,85 @@ _REPORT = Template(_TEMPLATES / "report.html", charts=CHARTS, in_words=in_words,
 def write_report(path: Path, view: ShotListView) -> None:
     """Write the charts and a picture of each stroke, in one HTML file with no script."""
     path.write_text(_REPORT.render(view=view), encoding="utf-8")
+
+
+LISTS: dict[str, Callable[[Path, ShotListView], None]] = {
+    CSV: write_csv,
+    "shots.json": write_json,
+    "shots.xml": write_sportscode,
+    "shots.vtt": write_captions,
+    "report.html": write_report,
+}
+"""The writer of each file that every scan exports, by its name."""
+
+
+class ExportFolder:
+    """A folder of exports, which keeps their hashes so that it overwrites only its own."""
+
+    def __init__(self, folder: Path, names: list[str]) -> None:
+        """Check now, before the long work, that files or folders of these names can be written."""
+        if folder.exists() and not folder.is_dir():
+            raise DataError(f"{folder} is a file, and --out needs a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._names = folder, names
+        self._old_files()
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yield a place to write in. What it then holds takes over from the earlier exports."""
+        with (
+            disk_full_errors(self._folder),
+            TemporaryDirectory(dir=self._folder, prefix=".partial-") as place,
+        ):
+            yield Path(place)
+            files = [path for path in Path(place).rglob("*") if path.is_file()]
+            new = {path.relative_to(place).as_posix(): content_id(path) for path in files}
+            old, manifest = self._old_files(), _read_manifest(self._folder)
+            # Both versions are recorded first, so that a crash leaves no file unaccounted for.
+            manifest |= {name: [*manifest.get(name, ())[-1:], sha] for name, sha in new.items()}
+            write_atomic(self._folder / _MANIFEST, json.dumps(manifest))
+            for path in old:
+                path.unlink()
+            for name in new:
+                (self._folder / name).parent.mkdir(exist_ok=True)
+                move(Path(place, name), self._folder / name)
+
+    def _old_files(self) -> list[Path]:
+        manifest, places = _read_manifest(self._folder), map(self._folder.joinpath, self._names)
+        paths = (path for place in places for path in (place, *place.rglob("[!.]*")))
+        files = [path for path in paths if path.is_file()]
+        for path in files:
+            if content_id(path) not in manifest.get(path.relative_to(self._folder).as_posix(), ()):
+                raise DataError(
+                    f"{path} has been edited, or is not a scan's. Move it, or choose another "
+                    "--out, so that nothing is lost."
+                )
+        return files
+
+
+def export_names(clips: bool, reel: bool) -> list[str]:
+    """List the files and folders that a scan exports, with or without the clips and the reel."""
+    return [*LISTS, *[CLIPS] * clips, *[REEL, REEL_CAPTIONS] * reel]
+
+
+def write_exports(folder: Path, names: list[str], view: ShotListView, progress: Progress) -> None:
+    with ExportFolder(folder, names).writing() as place:
+        for name, write in LISTS.items():
+            write(place / name, view)
+        if CLIPS in names and view.entries:
+            write_clips(place / CLIPS, view, progress)
+        if REEL in names and view.entries:
+            write_reel(place / REEL, view, progress)
+
+
+def is_export(video: Path) -> bool:
+    """Tell whether a scan wrote this clip or reel."""
+    return any(video.relative_to(up).as_posix() in _read_manifest(up) for up in video.parents[:2])
+
+
+def _read_manifest(folder: Path) -> dict[str, list[str]]:
+    """Each export's name, and the hashes that it may have."""
+    try:
+        return TypeAdapter(dict[str, list[str]]).validate_json(read_retrying(folder / _MANIFEST))
+    except (FileNotFoundError, ValidationError):
+        return {}

@@ -28,6 +28,8 @@ _HELMET_RADIUS = 0.09
 """In heights of the striker's box."""
 _GOING_DOWN_S = (-0.45, -0.15)
 
+SMALLEST_BATTER = 60
+"""The least standing height that is measured, in pixels."""
 ANKLE_TO_SHOULDER = 0.779
 """Shin, thigh and trunk as a share of standing height, after Drillis and Contini."""
 _SMOOTHING_S, _HIPS_S, _ZOOM_S = 0.04, 0.02, 0.3
@@ -192,6 +194,11 @@ class Body:
         bats = (estimates.bats - between[:, None]) * _axis_signs(estimates) / heights[:, None]
         first, second, both = (_smoothed(times, p, bats) for p in (poses[:1], poses[1:], poses))
         return cls(both, (first, second), between, heights[:, 0], estimates)
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether the batter covers too few pixels to be measured."""
+        return bool(np.median(self.heights) < SMALLEST_BATTER)
 
     def in_pixels(self, places: Floats, read: int) -> Floats:
         """Map (..., 2) skeleton points to pixels of the clip, in the `read`-th frame read."""

@@ -8,14 +8,13 @@ import numpy as np
 from cricshot.arrays import Floats, Image
 from cricshot.explain.overlay import GOLD, INK, SKY, WHITE
 from cricshot.technique.geometry import JOINT
-from cricshot.technique.measures import BACKLIFT, CONTACT, FOLLOW_THROUGH, STANCE
+from cricshot.technique.measures import KEY_PHASES
 from cricshot.technique.result import PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.pixels import crop_frame
 from cricshot.vision.pose import BONES
 
 SIZE, _CAPTION_HEIGHT = 320, 30
-KEY_PHASES = tuple(phase.name for phase in (STANCE, BACKLIFT, CONTACT, FOLLOW_THROUGH))
 _FRONT_JOINTS = {joint for name, joint in JOINT.items() if name.startswith("front")}
 _SUBPIXEL_BITS = 4
 

@@ -18,8 +18,6 @@ DEGREES, HEIGHT, SPEED = "degrees", "% of height", "heights/s"
 STRAIGHT_BELOW, CROSS_FROM = 30, 45
 """Between these degrees from the vertical the bat is angled. A typical pull or cut reads 55."""
 _RAISED_FROM = 135
-SMALLEST_BATTER = 60
-"""The least standing height that is measured, in pixels."""
 _MOST_DISAGREEMENT = 2
 """Estimates more than this many tolerances apart are not both within one of their mean."""
 _LEAST_SEEN = 0.6
@@ -51,6 +49,7 @@ BACKLIFT = Phase("backlift", -0.4, -0.12)
 DOWNSWING = Phase("downswing", -0.16, 0.06)
 CONTACT = Phase("contact", -0.02, 0.02)
 FOLLOW_THROUGH = Phase("follow-through", 0.14, 0.28)
+KEY_PHASES = tuple(phase.name for phase in (STANCE, BACKLIFT, CONTACT, FOLLOW_THROUGH))
 
 
 @dataclass(frozen=True)
@@ -250,16 +249,24 @@ def empty_measures(reason: str) -> tuple[Measure, ...]:
     return tuple(Measure(metric, None, reason) for metric in METRICS)
 
 
-def is_too_small(body: Body) -> bool:
-    """Tell whether the batter covers too few pixels to be measured."""
-    return bool(np.median(body.heights) < SMALLEST_BATTER)
-
-
 def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
     """Measure every metric, in the order of `METRICS`."""
-    if is_too_small(body):
+    if body.is_too_small:
         return empty_measures("The batter is too small in the picture.")
     return tuple(_measure(metric, body, view) for metric in METRICS)
+
+
+def key_frames(body: Body) -> dict[int, str]:
+    """Return the name of each of `KEY_PHASES`, by the frame read that shows it best."""
+    offsets = body.estimates.offsets_s
+    moments = [body.skeleton.index_at(offset) for offset in offsets]
+    lifts = np.nan_to_num(geometry.hands_above_hips(body.skeleton)[moments], nan=-100)
+    keys = {}
+    for phase, merit in ((STANCE, -offsets), (BACKLIFT, lifts), (FOLLOW_THROUGH, offsets)):
+        within = np.flatnonzero((phase.start_s <= offsets) & (offsets <= phase.end_s))
+        if within.size:
+            keys[int(within[merit[within].argmax()])] = phase.name
+    return keys | {body.estimates.contact: CONTACT.name}
 
 
 def _measure(metric: Metric, body: Body, view: View) -> Measure:

@@ -12,16 +12,7 @@ from cricshot.technique import geometry
 from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.cues import cues_for
 from cricshot.technique.geometry import JOINT, View
-from cricshot.technique.measures import (
-    BACKLIFT,
-    CONTACT,
-    FOLLOW_THROUGH,
-    SPEED,
-    STANCE,
-    Measure,
-    is_too_small,
-    take_measures,
-)
+from cricshot.technique.measures import CONTACT, SPEED, Measure, key_frames, take_measures
 from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
@@ -131,39 +122,26 @@ def measure_body(
         shot if distributions else None,
         (*analysis.notes, *(note for note, holds in notes.items() if holds)),
         _pose_frames(body, clip),
-        {} if is_too_small(body) else _curves(body, view),
+        {} if body.is_too_small else _curves(body, view),
     )
 
 
 def _pose_frames(body: Body, clip: Clip) -> tuple[PoseFrame, ...]:
     estimates, skeleton = body.estimates, body.skeleton
-    moments = [skeleton.index_at(offset) for offset in estimates.offsets_s]
     joints = np.stack([skeleton.joint(name) for name in JOINT], axis=1)
-    phases = _key_frames(body, moments)
+    phases = key_frames(body)
     return tuple(
         PoseFrame(
-            int(frame),
-            float(clip.player_times[frame]),
-            float(estimates.offsets_s[read]),
+            int(estimates.frames[read]),
+            float(clip.player_times[estimates.frames[read]]),
+            float(offset_s),
             estimates.squares[read],
-            body.in_pixels(joints[moments[read]], read),
+            body.in_pixels(joints[skeleton.index_at(offset_s)], read),
             estimates.bats[read],
             phases.get(read),
         )
-        for read, frame in enumerate(estimates.frames)
+        for read, offset_s in enumerate(estimates.offsets_s)
     )
-
-
-def _key_frames(body: Body, moments: list[int]) -> dict[int, str]:
-    """Of the frames in each phase, the one that shows it best."""
-    offsets = body.estimates.offsets_s
-    lifts = np.nan_to_num(geometry.hands_above_hips(body.skeleton)[moments], nan=-100)
-    keys = {}
-    for phase, merit in ((STANCE, -offsets), (BACKLIFT, lifts), (FOLLOW_THROUGH, offsets)):
-        within = np.flatnonzero((phase.start_s <= offsets) & (offsets <= phase.end_s))
-        if within.size:
-            keys[int(within[merit[within].argmax()])] = phase.name
-    return keys | {body.estimates.contact: CONTACT.name}
 
 
 def _curves(body: Body, view: View) -> dict[str, Curve]:

@@ -13,8 +13,8 @@ from cricshot.errors import CricShotError
 from cricshot.pipeline import stroke_finder
 from cricshot.reports.technique import CUES_CAVEAT, VIEWS
 from cricshot.shots import SHOTS, title
-from cricshot.technique.drawing import KEY_PHASES, picture
-from cricshot.technique.measures import METRICS, Measure
+from cricshot.technique.drawing import picture
+from cricshot.technique.measures import KEY_PHASES, METRICS, Measure
 from cricshot.technique.pipeline import CURVES, Overrides, measure_technique
 from cricshot.technique.result import Comparison, Curve, PoseFrame, Technique
 from cricshot.templating import Template

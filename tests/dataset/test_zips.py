@@ -79,7 +79,7 @@ def test_a_zip_that_cannot_be_unpacked_says_why(store, tmp_path, monkeypatch):
     path = write_zip(tmp_path / "a.zip", {"a.txt": bytes(2**20)})
     with pytest.raises(DataError, match=rf"no videos in {path}\. .* a\.txt"):
         take(store, path)
-    monkeypatch.setattr("cricshot.dataset.importers.source.ANY_GROWTH_BYTES", 2**19)
+    monkeypatch.setattr("cricshot.dataset.importers.folders.ANY_GROWTH_BYTES", 2**19)
     with pytest.raises(DataError, match="100 times its size"):
         take(store, path)
     path.write_bytes(path.read_bytes()[:200])

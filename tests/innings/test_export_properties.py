@@ -17,8 +17,7 @@ from cricshot.innings.entries import Edits, batter_name
 from cricshot.innings.shot_list import ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
-from cricshot.reports.export_folder import export_names, write_exports
-from cricshot.reports.innings import clip_name
+from cricshot.reports.innings import clip_name, export_names, write_exports
 from cricshot.wording import printable
 from tests.innings_fakes import fake_record
 from tests.texts import file_names, seeded, texts

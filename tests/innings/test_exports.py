@@ -9,8 +9,7 @@ from cricshot.dataset.feedback import send_checked, send_unsure
 from cricshot.errors import DataError
 from cricshot.innings.entries import Filter
 from cricshot.innings.view import ShotListView
-from cricshot.reports.export_folder import LISTS, ExportFolder, is_export
-from cricshot.reports.innings import write_clips, write_reel
+from cricshot.reports.innings import LISTS, ExportFolder, is_export, write_clips, write_reel
 from cricshot.similarity import similar_in_innings
 from tests.innings_fakes import AWKWARD_NAMES
 from tests.videos import beeps, flashes

@@ -1,37 +1,42 @@
-"""Reads a folder of clips, labelled by its subfolders or by Hub-style metadata files."""
+"""Reads a folder of clips or a zip of one, labelled by subfolders or Hub-style metadata files."""
 
-import json
-import re
+import lzma
+import shutil
+import stat
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PureWindowsPath
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from pydantic import TypeAdapter, ValidationError
 
-from cricshot.dataset.export import CLIP_ID, FILE_ID, METADATA, OWN_SHOTS, OwnShot
+from cricshot.dataset.export import METADATA, OWN_SHOTS, OwnShot
 from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
-from cricshot.dataset.importers.tables import (
-    VideoLocator,
-    columns_of,
-    read_csv_list,
-    read_text,
-    row_record,
-)
-from cricshot.dataset.labels import Annotation, Label, Vocabulary, find_consensus
-from cricshot.errors import DataError
-from cricshot.files import content_id
+from cricshot.dataset.importers.tables import VideoLocator, read_csv_list, read_lines, read_text
+from cricshot.dataset.labels import Annotation, Vocabulary
+from cricshot.errors import DataError, DiskFullError
+from cricshot.files import disk_full_errors
 from cricshot.shots import Shot, spelling_key
 from cricshot.video.files import videos_under
-from cricshot.wording import counted, listed
+from cricshot.wording import counted, listed, printable
 
-_HISTORY, _SHOTS = TypeAdapter(tuple[Label, ...]), TypeAdapter(dict[str, str | OwnShot])
+_SHOTS = TypeAdapter(dict[str, str | OwnShot])
 
 # These say how a data set is laid out, and neither which shot nor which match a clip is of.
 _LAYOUT = (
     *("clips", "data", "dataset", "videos", "unlabeled", "unlabelled"),
     *("dev", "test", "testing", "train", "training", "val", "valid", "validation"),
 )
+
+MAX_MEMBERS = 200_000
+MAX_GROWTH, ANY_GROWTH_BYTES = 100, 2**28
+"""Video barely shrinks in a zip, so one that grows more than this holds something else."""
+_ENCRYPTED, _UTF8 = 0x1, 0x800
+_UNIX = 3
+_UNPACK_IT = "Unpack it yourself, and import the folder."
+_DAMAGE = (BadZipFile, EOFError, OSError, ValueError, lzma.LZMAError, zlib.error)
 
 
 def read_tree(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
@@ -107,66 +112,92 @@ def read_video_folder(root: Path, lists: list[Path]) -> ImportBatch:
     return batch
 
 
-def read_lines(path: Path, locator: VideoLocator) -> ImportBatch:
-    """Read a JSON Lines list of clips."""
-    batch = ImportBatch(path.stem)
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        where = f"line {number}"
-        try:
-            if line.strip():
-                batch.records.append(_line_record(where, json.loads(line), locator))
-        except ValidationError:
-            batch.problems.append(f"{where}: its history is not as CricShot writes it")
-        except (DataError, OSError, ValueError, RecursionError) as error:
-            batch.problems.append(f"{where}: {error}")
-    return batch
-
-
-def _line_record(where: str, fields: Any, locator: VideoLocator) -> ImportRecord:
-    if not isinstance(fields, dict):
-        raise DataError("it is not a JSON object")
-    values = list(fields.values())
-    cells = {name: _text(values[place]) for name, place in columns_of(list(fields)).items()}
-    if not fields.get("history"):
-        return row_record(where, cells, locator)
-    # The other columns only sum up the history, unless somebody has edited the label since.
-    history = _HISTORY.validate_json(_text(fields["history"]))
-    shot = cells.get("label") or None
-    record = row_record(where, {name: cells.get(name, "") for name in ("file", "fold")}, locator)
-    return replace(
-        record,
-        clip_id=_claimed_id(fields, record),
-        name=_text(fields.get("name")) or None,
-        source=cells.get("source") or None,
-        group=cells.get("group") or None,
-        history=history,
-        annotation=None if shot == find_consensus(history).shot else Annotation(shot=shot),
-    )
-
-
-def _claimed_id(fields: dict[str, Any], record: ImportRecord) -> str | None:
-    """The id of the clip that the exported file was made from."""
-    if not (clip_id := _text(fields.get(CLIP_ID))):
-        return None
-    if not re.fullmatch("[0-9a-f]{64}", clip_id):
-        raise DataError(f"its {CLIP_ID} is not a SHA-256")
-    if record.file and content_id(record.file) != fields.get(FILE_ID):
-        raise DataError(
-            f"{record.file.name} is not the video that was exported. Put that back, or delete the "
-            f"line's {CLIP_ID} to import this one as a new clip"
-        )
-    return clip_id
-
-
-def _text(value: object) -> str:
-    if isinstance(value, list):
-        return ",".join(map(str, value))
-    return "" if value is None else str(value)
-
-
 def _own_shots(path: Path) -> dict[str, OwnShot]:
     try:
         shots = _SHOTS.validate_json(read_text(path)) if path.is_file() else {}
     except ValidationError as error:
         raise DataError(f"{path} should map each shot's name to its description.") from error
     return {n: OwnShot(description=s) if isinstance(s, str) else s for n, s in shots.items()}
+
+
+def read_zip(path: Path, scratch: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
+    """Read a zip as the folder that it was made of: the one at its top, or one of its own name."""
+    (top := scratch / (path.stem.strip(". ") or "zip")).mkdir()
+    problems = _unpack(path, top)
+    shown = [item for item in top.iterdir() if not item.name.startswith((".", "__MACOSX"))]
+    wrapped = len(shown) == 1 and shown[0].is_dir() and not vocabulary.find(shown[0].name)
+
+    def in_zip(text: str) -> str:
+        return text.replace(str(top), str(path))
+
+    try:
+        batch = read_tree(shown[0] if wrapped else top, vocabulary, labelled)
+    except DataError as error:
+        left_out = [f"Left out {problem.rstrip('.')}." for problem in problems]
+        raise DataError(printable(" ".join([in_zip(str(error)), *left_out]))) from error
+    batch.problems = [*problems, *map(in_zip, batch.problems)]
+    return replace(batch, source=path.stem, notes=list(map(in_zip, batch.notes)))
+
+
+def _unpack(path: Path, folder: Path) -> list[str]:
+    """Unpack into an empty folder, and return what is wrong with each member that is left out."""
+    try:
+        archive = ZipFile(path)
+    except (*_DAMAGE, NotImplementedError) as error:
+        raise DataError(f"{path} is damaged or is not a zip file ({error}).") from error
+    with archive:
+        members = archive.infolist()
+        _check_size(path, members, folder)
+        problems = []
+        for member in members:
+            member.filename = _name(member)
+            if not member.is_dir() and (cause := _extract(archive, member, folder)):
+                problems.append(f"{member.filename}: {cause}")
+        return problems
+
+
+def _check_size(path: Path, members: list[ZipInfo], folder: Path) -> None:
+    """A member is never unpacked beyond the size that it states."""
+    size = sum(member.file_size for member in members)
+    if len(members) > MAX_MEMBERS:
+        raise DataError(f"{path} holds more than the limit of {MAX_MEMBERS:,} files. {_UNPACK_IT}")
+    if size > max(ANY_GROWTH_BYTES, MAX_GROWTH * path.stat().st_size):
+        raise DataError(f"{path} would grow to over {MAX_GROWTH} times its size. {_UNPACK_IT}")
+    if size > shutil.disk_usage(folder).free:
+        raise DataError(
+            f"{path} needs {size / 1e9:,.1f} GB in the temporary folder, which has less free. "
+            f"{_UNPACK_IT}"
+        )
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise DataError(f"{path} needs a password. {_UNPACK_IT}")
+
+
+def _name(member: ZipInfo) -> str:
+    """macOS writes UTF-8 and does not flag it, and PowerShell writes backslashes."""
+    name = member.filename
+    if member.create_system == _UNIX and not member.flag_bits & _UTF8:
+        name = member.orig_filename.encode("cp437").decode(errors="replace")
+    return name.replace("\\", "/") or "."
+
+
+def _extract(archive: ZipFile, member: ZipInfo, folder: Path) -> str | None:
+    """Extract one member, or return why it is left out."""
+    name, target = PureWindowsPath(member.filename), folder / member.filename
+    if name.anchor or ".." in name.parts:
+        return "its name leads out of the zip"
+    if stat.S_ISLNK(member.external_attr >> 16):
+        return "it is a link, not a file"
+    try:
+        if target.exists():
+            return "the zip has another file of that name"
+        with disk_full_errors(folder):
+            archive.extract(member, folder)
+    except NotImplementedError:
+        return f"it is packed in a way that cannot be read. {_UNPACK_IT}"
+    except DiskFullError:
+        raise
+    except _DAMAGE as error:
+        with suppress(OSError, ValueError):
+            target.unlink()  # What there is of it might pass for a shorter video.
+        return f"it cannot be unpacked ({getattr(error, 'strerror', None) or error})"
+    return None

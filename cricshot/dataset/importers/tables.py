@@ -1,20 +1,27 @@
-"""Reads a CSV list of clips, as spreadsheets and people save it."""
+"""Reads a list of clips: CSV as spreadsheets and people save it, or JSON Lines as we export it."""
 
 import csv
 import io
+import json
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from cricshot.dataset.export import CLIP_ID, FILE_ID
 from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.importers import ImportBatch, ImportRecord, match_in_name
-from cricshot.dataset.labels import Annotation
+from cricshot.dataset.labels import Annotation, Label, find_consensus
 from cricshot.errors import DataError
+from cricshot.files import content_id
 from cricshot.shots import TECHNIQUE_FAULTS, find_shot, spelling_key
 from cricshot.video.files import videos_under
 
@@ -42,6 +49,8 @@ _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:00?:(?=\d+:))?(?:(\d+):)?({_NUMBER})\s*s?")
 _MAX_TIME_LENGTH = 40
 """The most characters that a time may have. Many more would overflow a float."""
+_TOO_MANY_CELLS = "it has more cells than the header; put quotes round any with a comma"
+_HISTORY = TypeAdapter(tuple[Label, ...])
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells without the spaces round them."""
@@ -143,7 +152,7 @@ def _folded(text: str) -> str:
     return re.sub(r"\r\n|[\r\n ]", "_", unicodedata.normalize("NFC", text).casefold())
 
 
-def columns_of(header: Sequence[str]) -> dict[str, int]:
+def _columns_of(header: Sequence[str]) -> dict[str, int]:
     """Return the column number of each known field that the header has."""
     keys = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
     places = {}
@@ -155,30 +164,24 @@ def columns_of(header: Sequence[str]) -> dict[str, int]:
     return places
 
 
-def row_record(where: str, cells: Mapping[str, str], locator: VideoLocator) -> ImportRecord:
+def _row_record(where: str, cells: Mapping[str, str], locator: VideoLocator) -> ImportRecord:
     """Parse one row's cells, which are keyed by field. Raises DataError for a bad cell."""
     tidied = {name: " ".join(text.split()) for name, text in cells.items()}
     row = {name: text for name, text in tidied.items() if text.casefold() not in _BLANKS}
     if "file" not in row:
         raise DataError("it names no file")
     file = locator.find(cells["file"].strip())
+    times = {name: _seconds(name, row[name]) for name in row if name.endswith("_s")}
+    hand = _hand(row["hand"]) if "hand" in row else None
+    said = {"shot": row.get("label"), "hand": hand, "faults": _faults(row.get("faults", ""))}
     return ImportRecord(
         where,
         file,
         source=row.get("source"),
         group=row.get("group") or match_in_name(file),
         fold=_fold(row["fold"]) if "fold" in row else None,
-        annotation=_annotation(row),
+        annotation=Annotation.model_validate(said | times),
         annotator=row.get("annotator"),
-    )
-
-
-def _annotation(row: Mapping[str, str]) -> Annotation:
-    times = {name: _seconds(name, row[name]) for name in row if name.endswith("_s")}
-    hand = _hand(row["hand"]) if "hand" in row else None
-    faults = _faults(row.get("faults", ""))
-    return Annotation.model_validate(
-        {"shot": row.get("label"), "hand": hand, "faults": faults, **times}
     )
 
 
@@ -203,31 +206,87 @@ def _hand(text: str) -> str:
     return hand
 
 
-def _faults(text: str) -> list[str]:
+def _faults(text: str) -> tuple[str, ...]:
     known = {spelling_key(fault): fault for fault in TECHNIQUE_FAULTS}
     keys = {spelling_key(part) for part in re.split(r"[,;|]", text)} - {"", "good", "none"}
     if not keys <= known.keys():
         raise DataError(f"the faults are {text!r}, and should be of {', '.join(TECHNIQUE_FAULTS)}")
-    return sorted(known[key] for key in keys)
+    return tuple(sorted(known[key] for key in keys))
 
 
 def read_csv_list(path: Path, locator: VideoLocator) -> ImportBatch:
-    sheet = read_sheet(path, lambda cells: len(known := columns_of(cells)) * ("file" in known))
+    """Read a CSV list of clips, under whichever delimiter and below any title."""
+    sheet = read_sheet(path, lambda cells: len(known := _columns_of(cells)) * ("file" in known))
     if not sheet:
         raise DataError(f"{path} needs a header line with a column called file, and one for label.")
     (_, header), *rows = sheet
-    batch, columns = ImportBatch(path.stem), columns_of(header)
+    batch, columns = ImportBatch(path.stem), _columns_of(header)
     width = max(i for i, name in enumerate(header) if name) + 1
     for where, cells in ((f"line {line}", cells) for line, cells in rows if cells != header):
         with batch.collecting(where):
             if any(cells[width:]):
-                raise DataError(
-                    "it has more cells than the header; put quotes round any with a comma"
-                )
+                raise DataError(_TOO_MANY_CELLS)
             row = {name: cells[i] for name, i in columns.items() if i < len(cells)}
-            batch.records.append(row_record(where, row, locator))
+            batch.records.append(_row_record(where, row, locator))
     if "label" not in columns:
         batch.notes.append(f"{path.name} has no column called label or shot, so it labels nothing.")
     if unread := [name for i, name in enumerate(header) if name and i not in columns.values()]:
         batch.notes.append(f"Columns not read: {', '.join(unread)}.")
     return batch
+
+
+def read_lines(path: Path, locator: VideoLocator) -> ImportBatch:
+    """Read a JSON Lines list of clips."""
+    batch = ImportBatch(path.stem)
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        where = f"line {number}"
+        try:
+            if line.strip():
+                batch.records.append(_line_record(where, json.loads(line), locator))
+        except ValidationError:
+            batch.problems.append(f"{where}: its history is not as CricShot writes it")
+        except (DataError, OSError, ValueError, RecursionError) as error:
+            batch.problems.append(f"{where}: {error}")
+    return batch
+
+
+def _line_record(where: str, fields: Any, locator: VideoLocator) -> ImportRecord:
+    if not isinstance(fields, dict):
+        raise DataError("it is not a JSON object")
+    values = list(fields.values())
+    cells = {name: _text(values[place]) for name, place in _columns_of(list(fields)).items()}
+    if not fields.get("history"):
+        return _row_record(where, cells, locator)
+    # The other columns only sum up the history, unless somebody has edited the label since.
+    history = _HISTORY.validate_json(_text(fields["history"]))
+    shot = cells.get("label") or None
+    record = _row_record(where, {name: cells.get(name, "") for name in ("file", "fold")}, locator)
+    return replace(
+        record,
+        clip_id=_claimed_id(fields, record),
+        name=_text(fields.get("name")) or None,
+        source=cells.get("source") or None,
+        group=cells.get("group") or None,
+        history=history,
+        annotation=None if shot == find_consensus(history).shot else Annotation(shot=shot),
+    )
+
+
+def _claimed_id(fields: dict[str, Any], record: ImportRecord) -> str | None:
+    """The id of the clip that the exported file was made from."""
+    if not (clip_id := _text(fields.get(CLIP_ID))):
+        return None
+    if not re.fullmatch("[0-9a-f]{64}", clip_id):
+        raise DataError(f"its {CLIP_ID} is not a SHA-256")
+    if record.file and content_id(record.file) != fields.get(FILE_ID):
+        raise DataError(
+            f"{record.file.name} is not the video that was exported. Put that back, or delete the "
+            f"line's {CLIP_ID} to import this one as a new clip"
+        )
+    return clip_id
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value)

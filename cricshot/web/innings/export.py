@@ -12,8 +12,7 @@ from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from cricshot.innings.view import ShotListView
 from cricshot.progress import Progress
-from cricshot.reports.export_folder import CLIPS, LISTS, REEL
-from cricshot.reports.innings import in_words, write_clips, write_reel
+from cricshot.reports.innings import CLIPS, LISTS, REEL, in_words, write_clips, write_reel
 from cricshot.web.innings.layout import PANELS, InningsLayout
 from cricshot.web.innings.session import InningsSession, export_version
 from cricshot.web.serving.page import Updates, Values

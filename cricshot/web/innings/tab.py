@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 from pydantic import BaseModel
 
-from cricshot.reports.export_folder import LISTS
+from cricshot.reports.innings import LISTS
 from cricshot.web.errors import showing_errors
 from cricshot.web.innings.export import ExportHandlers
 from cricshot.web.innings.layout import InningsLayout
