@@ -40,7 +40,8 @@ def listed(names: Collection[object]) -> str:
 
 def percent(probability: float) -> str:
     """Format a probability, but never round it to a certainty that the model does not have."""
-    return "<1%" if probability < 0.005 else ">99%" if probability > 0.995 else f"{probability:.0%}"
+    text = f"{probability:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text)
 
 
 def clock(seconds: float, decimals: int = 1) -> str:

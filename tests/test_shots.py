@@ -30,7 +30,9 @@ def test_missing_shots_are_those_of_the_taxonomy():
     assert missing_from(tuple(shot.name for shot in SHOTS[1:])) == ("cover_drive",)
 
 
-@pytest.mark.parametrize(("share", "text"), [(0.001, "<1%"), (0.914, "91%"), (0.999, ">99%")])
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "<1%"), (0.005, "<1%"), (0.914, "91%"), (0.995, ">99%"), (1, ">99%")]
+)
 def test_rounding_never_claims_certainty(share, text):
     assert percent(share) == text
 
