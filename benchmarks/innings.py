@@ -15,8 +15,8 @@ from reels import fillers_of, running_order, splice, strokes_of
 
 from cricshot.dataset.examples import load_corpus
 from cricshot.evaluation.bundles import fold_pipelines
-from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
+from cricshot.innings.shot_list import Library
 from cricshot.models.bundle import find_bundle
 from cricshot.reports.scores import markdown_table
 from cricshot.video.reader import read_clip

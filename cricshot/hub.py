@@ -243,7 +243,7 @@ def redact_token(text: str, token: str | None) -> str:
 
 @cache
 def _set_timeouts() -> None:
-    """The client has no time limit but on downloads, and some of its calls ask for none."""
+    """Limit each request's time. The client limits only downloads, and some calls ask for none."""
     from huggingface_hub import get_session, set_client_factory
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 

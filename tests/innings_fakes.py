@@ -3,8 +3,7 @@
 import numpy as np
 
 from cricshot.innings.entries import Prediction
-from cricshot.innings.library import Library
-from cricshot.innings.shot_list import StrokeRecord
+from cricshot.innings.shot_list import Library, StrokeRecord
 from cricshot.video.reader import read_clip
 from cricshot.vision.pixels import jpeg, resize
 from tests import videos

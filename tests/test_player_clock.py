@@ -9,12 +9,11 @@ from xml.etree.ElementTree import parse
 import numpy as np
 import pytest
 
-from cricshot.dataset.feedback import send_checked
+from cricshot.dataset.feedback import Outcome, send_checked
 from cricshot.errors import DataError
 from cricshot.explain.overlay import key_frames, marked_frame, replay_moments
-from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
-from cricshot.innings.shot_list import DATABASE, ShotList
+from cricshot.innings.shot_list import DATABASE, Library, ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.progress import silent
 from cricshot.reports.explanation import draw_explanation
@@ -165,7 +164,7 @@ def test_an_older_list_gets_the_players_clock_and_keeps_the_rest(found_again, tm
     view = ShotListView.of(ShotList(shots.folder))
     assert [entry.contact_s for entry in view.entries] == [102, 110, 114, 118]
     assert (view.shots.entries(), view.state.scanned_s) == (entries, state.scanned_s)
-    assert list(send_checked(store, view).strokes) == ["unchanged"]
+    assert list(send_checked(store, view).strokes) == [Outcome.UNCHANGED]
     [(clip, consensus)] = store.consensuses().items()
     assert videos.flashes(store.path(clip)) == pytest.approx(
         [consensus.annotation.contact_s], abs=0.01

@@ -17,9 +17,17 @@ from typing import Any
 from cricshot.batch.executor import Executor
 from cricshot.batch.worker import SharedFile, Worker
 from cricshot.errors import CricShotError, ModelError, VideoError
-from cricshot.innings.library import Identity, Library, identify
 from cricshot.innings.scanner import scan
-from cricshot.innings.shot_list import DATABASE, ShotList, State, StrokeRecord, stamp_of
+from cricshot.innings.shot_list import (
+    DATABASE,
+    Identity,
+    Library,
+    ShotList,
+    State,
+    StrokeRecord,
+    identify,
+    stamp_of,
+)
 from cricshot.pipeline import Pipeline
 from cricshot.reports.innings import is_export
 from cricshot.video.files import videos_under

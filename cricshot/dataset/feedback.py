@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 from cricshot.dataset.importers import ImportBatch, ImportRecord
 from cricshot.dataset.ingest import ImportOptions, Ingester
@@ -24,17 +24,20 @@ SOURCE, ANALYST = "innings", "the analyst"
 VISITORS = "visitors"
 MAX_WAITING, MAX_WAITING_BYTES = 200, 2 * 2**30
 """The limits on visitors' clips that wait, so that a public demo cannot fill the disk."""
-Outcome = Literal[
-    "added",
-    "updated",
-    "unchanged",
-    "withdrawn",
-    "queued",
-    "waiting",
-    "answered",
-    "removed",
-    "hidden",
-]
+
+
+class Outcome(Enum):
+    """What sending did with a stroke. Its value says so to the user."""
+
+    ADDED = "Added to the data set"
+    UPDATED = "Label updated"
+    UNCHANGED = "In the data set already"
+    WITHDRAWN = "Label withdrawn, as it is deleted, a replay or no longer checked"
+    QUEUED = "Put in line for the next sync"
+    WAITING = "In line already"
+    ANSWERED = "Not sent, as the annotators have answered"
+    REMOVED = "Not sent, as you removed it from the data set"
+    HIDDEN = "Changed since it was sent, but left alone as the filter hides it"
 
 
 @dataclass
@@ -62,12 +65,13 @@ def send_checked(store: Store, view: ShotListView, progress: Progress = silent) 
         if entry in reached and not _is_checked(entry):
             sender.withdraw(entry)
         elif entry not in checked and sender.is_outdated(entry):
-            sender.result.note("hidden", entry)
+            sender.result.note(Outcome.HIDDEN, entry)
     for entry in track(checked, "Sending", progress):
         before = sender.label(entry.edits.sent)
         if sent := sender.send(entry):
             same = before == sender.label(sent)
-            sender.result.note("unchanged" if same else "updated" if before else "added", entry)
+            changed = Outcome.UPDATED if before else Outcome.ADDED
+            sender.result.note(Outcome.UNCHANGED if same else changed, entry)
     return sender.result
 
 
@@ -79,9 +83,9 @@ def send_unsure(store: Store, view: ShotListView, progress: Progress = silent) -
         is_new = sender.withdraw(entry) or not was_there
         if sent := sender.send(entry):
             if store.consensus(sent.clip_id).needs_labels:
-                sender.result.note("queued" if is_new else "waiting", entry)
+                sender.result.note(Outcome.QUEUED if is_new else Outcome.WAITING, entry)
             else:
-                sender.result.note("answered", entry)
+                sender.result.note(Outcome.ANSWERED, entry)
     return sender.result
 
 
@@ -114,7 +118,7 @@ class _Sender:
             return False
         withdrawal = Label(voter=self._voter, annotator=ANALYST, action="withdrawn")
         self._store.add_labels(sent.clip_id, [withdrawal])
-        self.result.note("withdrawn", entry)
+        self.result.note(Outcome.WITHDRAWN, entry)
         return True
 
     def send(self, entry: Entry) -> SentClip | None:
@@ -128,7 +132,7 @@ class _Sender:
                 sent = SentClip(clip_id=content_id(file), start_s=cut.start_s)
                 view.shots.edit([entry.id], sent=sent)
             if sent.clip_id in self._removed:
-                self.result.note("removed", entry)
+                self.result.note(Outcome.REMOVED, entry)
                 return None
             labels = self._labels(entry, sent)
             record = ImportRecord(where, file, sent.clip_id, where, history=labels)

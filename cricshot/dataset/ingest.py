@@ -197,7 +197,7 @@ class Ingester:
         return by_clip
 
     def _clip_id(self, record: ImportRecord, short_ids: Mapping[str, str]) -> str:
-        """An exported video is known by its name too, so that any list of them adds no clip."""
+        """Identify a record. An export is known by its name too, so a list of them adds no clip."""
         if record.clip_id:
             return record.clip_id
         assert record.file

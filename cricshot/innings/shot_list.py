@@ -1,14 +1,19 @@
-"""One video's strokes, its corrections and how far its scan has got, in a folder of its own."""
+"""Shot lists on disk: each video's strokes, its corrections and how far its scan has got.
+
+A `Library` keeps each list in a folder of its own, and knows a video by its content.
+"""
 
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
+from uuid import uuid4
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -16,10 +21,13 @@ from filelock import FileLock, Timeout
 from cricshot.arrays import Floats
 from cricshot.database import Database
 from cricshot.errors import DataError, VideoError
+from cricshot.files import atomic_file, content_id, move
 from cricshot.innings.entries import Change, Edits, Entry, Prediction, StoredModel
 from cricshot.video.reader import read_start_s
+from cricshot.video.source import open_source
 from cricshot.vision.stroke import SHORTEST_GAP_S
-from cricshot.wording import clock
+from cricshot.wording import clock, printable
+from cricshot.workspace import workspace_folder
 
 DATABASE = "shots.sqlite3"
 _SCHEMA = Path(__file__).with_name("schema.sql")
@@ -28,6 +36,8 @@ _MIGRATIONS = ["UPDATE state SET content = json_set(content, '$.start_s', NULL);
 _ENTRIES = "SELECT id, find, edits FROM strokes"
 _ENTRY = f"{_ENTRIES} WHERE id = ?"
 _WAIT = "by another page or command. Wait for that to end, or stop it."
+_KEPT, _TRASH = "video", ".trash"
+_TRASH_KEPT_S = 24 * 3600
 _TYPED_TO_S = 0.05
 """Times are shown, and so typed, to the nearest tenth of a second."""
 
@@ -263,3 +273,86 @@ def _drop(database: sqlite3.Connection, entry: Entry) -> None:
 def _columns(record: StrokeRecord) -> tuple[str, bytes, bytes]:
     embedding = record.embedding.astype("<f2").tobytes()
     return record.prediction.model_dump_json(), record.picture, embedding
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What has to be read from a video before its list can be opened."""
+
+    id: str
+    start_s: float
+    duration_s: float
+    stamp: tuple[int, int]
+
+
+def identify(video: Path) -> Identity:
+    """Read a video's `Identity`, or raise `VideoError` for a file that cannot be scanned."""
+    start_s = read_start_s(video)
+    with open_source(video) as source:
+        duration_s = source.duration_s(start_s)
+    with open_source(video) as source:
+        next(source.frames())
+    stamp = stamp_of(video)
+    return Identity(content_id(video), start_s, duration_s, stamp)
+
+
+class Library:
+    """A folder that holds one shot list for each video, and the lists that were just deleted."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or workspace_folder("scans")
+
+    def open(self, video: Path, keep: bool = False, identity: Identity | None = None) -> ShotList:
+        """The video's list, which is empty at first. With `keep`, the list holds on to a copy.
+
+        Give the `identity` if another process has read the video. Raises `VideoError`, and makes
+        no list, for a file that cannot be scanned.
+        """
+        identity = identity or identify(video)
+        shots = ShotList(self.folder / identity.id)
+        kept = shots.folder / _KEPT
+        if keep and not kept.is_file():
+            with atomic_file(kept) as partial:
+                shutil.copyfile(video, partial)
+        held = Path(_KEPT) if kept.is_file() else video.resolve()
+        place = {"address": quote(os.fsencode(held)), "stamp": stamp_of(shots.folder / held)}
+        length = {"duration_s": identity.duration_s} if shots.is_new() else {}
+        shots.update(name=printable(video.name), start_s=identity.start_s, **place, **length)
+        return shots
+
+    def get(self, list_id: str | None) -> ShotList | None:
+        return next((ShotList(f) for f in self._folders() if f.name == list_id), None)
+
+    def lists(self) -> dict[str, State]:
+        """Return each list's state by its id, the latest changed first, but no unreadable one."""
+        states = {}
+        # Opening a list may upgrade it, which changes its file. So the oldest goes first.
+        for folder in reversed(self._folders()):
+            with suppress(DataError):
+                if not (shots := ShotList(folder)).is_new():
+                    states[shots.id] = shots.state()
+        return dict(reversed(states.items()))
+
+    def trash(self, shots: ShotList) -> Path:
+        """Take a list out of the library, and return the place that `restore` can bring it from."""
+        place = self.folder / _TRASH / uuid4().hex
+        place.mkdir(parents=True)
+        move(shots.folder, trashed := place / shots.id)
+        return trashed
+
+    def restore(self, trashed: Path) -> None:
+        """Put a list back. The library must hold no other list of its video."""
+        move(trashed, self.folder / trashed.name)
+        trashed.parent.rmdir()
+
+    def empty_trash(self, *trashed: Path) -> None:
+        """Erase these, and any that a page which was killed left there a day ago or more."""
+        for place in self.folder.glob(f"{_TRASH}/*"):
+            with suppress(OSError):
+                is_old = place.stat().st_mtime < time.time() - _TRASH_KEPT_S
+                if is_old or any(folder.parent == place for folder in trashed):
+                    shutil.rmtree(place)
+
+    def _folders(self) -> list[Path]:
+        files = sorted(self.folder.glob(f"*/{DATABASE}"), key=lambda file: -file.stat().st_mtime)
+        return [file.parent for file in files]

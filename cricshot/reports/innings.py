@@ -300,6 +300,7 @@ def export_names(clips: bool, reel: bool) -> list[str]:
 
 
 def write_exports(folder: Path, names: list[str], view: ShotListView, progress: Progress) -> None:
+    """Write the exports of these `export_names` into a folder, in place of any earlier ones."""
     with ExportFolder(folder, names).writing() as place:
         for name, write in LISTS.items():
             write(place / name, view)

@@ -127,7 +127,7 @@ def _find_bats(clip: Clip, frames: Ints, squares: Floats, finder: CropModel) -> 
 
 
 def without_keeper(boxes: Floats, offsets_s: Floats, helmet: Floats) -> Floats:
-    """When the batter goes down on one knee, the box stays tall and takes in the keeper's head."""
+    """Lower the boxes of a batter on one knee, which stay tall and take in the keeper's head."""
     _, top, _, bottom = boxes[np.abs(offsets_s).argmin()]
     excess = (helmet[1] - top) / (bottom - top) - _HELMET_RADIUS
     if not _HELMET_RADIUS / 2 < excess < 0.5:

@@ -71,6 +71,7 @@ def pictures_in(
 
 
 def read_excerpt(path: StrPath, span: Span) -> Excerpt:
+    """Read a span as a clip, or raise `VideoError` if the video has no pictures there."""
     if not (timed := list(pictures_in(path, span))):
         raise VideoError(_NOTHING_THERE)
     return Excerpt.of(timed)

@@ -196,7 +196,9 @@ def test_the_likest_strokes_come_first(view):
 
 
 def outcomes(delivery):
-    return {name: [e.contact_s for e in found] for name, found in delivery.strokes.items()}
+    return {
+        key.name.lower(): [e.contact_s for e in found] for key, found in delivery.strokes.items()
+    }
 
 
 def test_checked_strokes_reach_the_store_and_follow_later_corrections(shot_list, store):

@@ -9,8 +9,8 @@ import pytest
 from cricshot.cli.main import main
 from cricshot.dataset.ingest import ImportOptions, import_source
 from cricshot.errors import DataError
-from cricshot.innings.library import Library
 from cricshot.innings.scanner import add_stroke, scan
+from cricshot.innings.shot_list import Library
 from cricshot.innings.view import ShotListView
 from cricshot.similarity import similar_in_store
 from cricshot.video.excerpts import Span, pictures_in

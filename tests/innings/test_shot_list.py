@@ -8,9 +8,8 @@ import pytest
 
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Change, Edits, Filter, batter_name
-from cricshot.innings.library import Library
 from cricshot.innings.scanner import replay_of
-from cricshot.innings.shot_list import DATABASE, ConflictError, ShotList
+from cricshot.innings.shot_list import DATABASE, ConflictError, Library, ShotList
 from cricshot.innings.view import ShotListView, field_maps, over_time, shot_mix
 from cricshot.video.excerpts import Span
 from cricshot.wording import clock, read_clock

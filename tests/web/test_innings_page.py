@@ -11,8 +11,8 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from cricshot.files import content_id
-from cricshot.innings.library import Library
 from cricshot.innings.scanner import scan
+from cricshot.innings.shot_list import Library
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import write_excerpts
 from cricshot.web.server import build_page, launch

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from cricshot.innings.library import Library
+from cricshot.innings.shot_list import Library
 from cricshot.web.clip_input import folder_examples
 from cricshot.web.serving import settings
 from cricshot.web.serving.page import clean_up

@@ -157,7 +157,7 @@ def _unpack(path: Path, folder: Path) -> list[str]:
 
 
 def _check_size(path: Path, members: list[ZipInfo], folder: Path) -> None:
-    """A member is never unpacked beyond the size that it states."""
+    """Refuse a zip that is too large or locked. No member unpacks beyond its stated size."""
     size = sum(member.file_size for member in members)
     if len(members) > MAX_MEMBERS:
         raise DataError(f"{path} holds more than the limit of {MAX_MEMBERS:,} files. {_UNPACK_IT}")
@@ -173,7 +173,7 @@ def _check_size(path: Path, members: list[ZipInfo], folder: Path) -> None:
 
 
 def _name(member: ZipInfo) -> str:
-    """macOS writes UTF-8 and does not flag it, and PowerShell writes backslashes."""
+    """Mend a member's name: macOS writes UTF-8 unflagged, and PowerShell writes backslashes."""
     name = member.filename
     if member.create_system == _UNIX and not member.flag_bits & _UTF8:
         name = member.orig_filename.encode("cp437").decode(errors="replace")

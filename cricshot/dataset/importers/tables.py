@@ -87,7 +87,7 @@ def read_sheet(path: Path, known_columns: Callable[[list[str]], int]) -> list[Ro
 
 
 def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
-    """`strict` refuses an unclosed quote."""
+    """Yield the rows that are not empty. `strict` refuses an unclosed quote."""
     reader = csv.reader(
         io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
@@ -143,12 +143,12 @@ def _from_windows(text: str) -> Path:
 
 
 def _parts(path: Path) -> list[str]:
-    """A backslash in a real name is read as a list's is, so that the two still match."""
+    """Split a path, last part first. A real name's backslash is read as a list's is, to match."""
     return [_folded(part) for part in reversed(_from_windows(str(path)).parts)]
 
 
 def _folded(text: str) -> str:
-    """Label Studio turns an upload's spaces into underscores, and reading changes line ends."""
+    """Fold a name: Label Studio turns spaces into underscores, and reading changes line ends."""
     return re.sub(r"\r\n|[\r\n ]", "_", unicodedata.normalize("NFC", text).casefold())
 
 
@@ -193,7 +193,7 @@ def _fold(text: str) -> int:
 
 
 def _seconds(name: str, text: str) -> float:
-    """No clip lasts 1,000 seconds, so a comma can only be a decimal one."""
+    """Parse a time. No clip lasts 1,000 seconds, so a comma can only be a decimal one."""
     if len(text) > _MAX_TIME_LENGTH or not (found := _TIME.fullmatch(text)):
         raise DataError(f"{name} is {text!r}, and should be seconds, such as 1.24")
     return 60 * int(found[1] or 0) + float(found[2].replace(",", "."))

@@ -19,18 +19,6 @@ from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock, counted
 
-_SENT: dict[Outcome, str] = {
-    "added": "Added to the data set",
-    "updated": "Label updated",
-    "unchanged": "In the data set already",
-    "withdrawn": "Label withdrawn, as it is deleted, a replay or no longer checked",
-    "queued": "Put in line for the next sync",
-    "waiting": "In line already",
-    "answered": "Not sent, as the annotators have answered",
-    "removed": "Not sent, as you removed it from the data set",
-    "hidden": "Changed since it was sent, but left alone as the filter hides it",
-}
-
 
 class ExportHandlers:
     """Makes downloads of the filtered list, and sends its strokes to the store."""
@@ -82,9 +70,9 @@ class ExportHandlers:
         view = session.view(self._ui.filter(values))
         delivery = send(Store(), view, _progress_bar())
         lines = [
-            f"{words}: {counted(len(entries), 'stroke')} "
+            f"{outcome.value}: {counted(len(entries), 'stroke')} "
             f"({', '.join(clock(entry.contact_s) for entry in entries)})."
-            for outcome, words in _SENT.items()
+            for outcome in Outcome
             if (entries := delivery.strokes.get(outcome))
         ]
         lines += [f"Not sent: {problem}" for problem in delivery.problems]

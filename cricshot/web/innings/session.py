@@ -11,8 +11,7 @@ from pydantic.alias_generators import to_camel
 from cricshot.dataset.store import StoredClip
 from cricshot.errors import DataError
 from cricshot.innings.entries import Change, Edits, EntryKind, Filter
-from cricshot.innings.library import Library
-from cricshot.innings.shot_list import ShotList
+from cricshot.innings.shot_list import Library, ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
 from cricshot.vision.stroke import Hand
