@@ -14,6 +14,7 @@ from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.papers.config import Paper, PaperConfig, Pretrained, Sampling
 from cricshot.models.recipe import PaperRecipe, Recipe, Recipes
 from cricshot.models.registry import COUNTED_CLASSES, Architecture, Classifier, FoldModel
+from cricshot.pipeline import load_pipeline
 
 if TYPE_CHECKING:
     from cricshot.dataset.examples import ExampleSet
@@ -32,8 +33,6 @@ class StrokeArchitecture(Architecture[Recipe]):
         load_bundle(folder)
 
     def load(self, folder: Path) -> Classifier:
-        from cricshot.pipeline import load_pipeline
-
         return load_pipeline(folder)
 
     def train(self, clips: "ExampleSet", recipes: Recipes[Recipe], out: Path, run: "Run") -> str:
@@ -111,7 +110,6 @@ _XCEPTION = Pretrained("legacy_xception.tf_in1k", 6 * 6 * 2048)
 _DENSENET = Pretrained("densenet169.tv_in1k", 5 * 5 * 1664)
 _DRAWN_ONCE = "a clip's random frames are drawn once"
 _SEN_RECIPE = PaperRecipe(optimiser="sgd", learning_rate=1e-4, batch=3, epochs=100, patience=5)
-_B0 = Pretrained("efficientnet_b0.ra_in1k", 1280, pooled=True)
 
 _sen = partial(
     PaperArchitecture,
@@ -242,7 +240,7 @@ BUILT_IN = (
             thawed=0,
         ),
         network="efficientnet_gru",
-        backbone=_B0,
+        backbone=Pretrained("efficientnet_b0.ra_in1k", 1280, pooled=True),
     ),
     _pose(name="pose-lstm", summary="an LSTM on the changes in 17 keypoints", network="PoseLstm"),
     _pose(

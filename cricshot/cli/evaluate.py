@@ -8,15 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cricshot.cli.options import (
-    MODEL,
-    add_data,
-    add_split,
-    add_training,
-    clips_of,
-    recipes_of,
-    run_of,
-)
+from cricshot.cli.options import MODEL, add_split, add_training, clips_of, recipes_of, run_of
 from cricshot.errors import CricShotError, ModelError
 from cricshot.extras import require
 
@@ -27,7 +19,6 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_data(parser)
     parser.add_argument(
         "--model",
         nargs="+",
@@ -96,7 +87,7 @@ def _scorer(
         from cricshot.evaluation.cross_validation import cross_validate
 
         recipes = recipes_of(options, named)
-        return lambda: cross_validate(named, recipes, clips(), options.split, where)
+        return lambda: cross_validate(recipes, clips(), options.split, where)
     folder = find_model(name)
     architecture = architecture_of(folder)
     if not architecture.evaluates_bundles:

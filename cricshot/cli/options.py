@@ -49,16 +49,6 @@ def executor_of(options: Namespace) -> Iterator[tuple["Executor", TextIO]]:
         yield executor, results
 
 
-def add_data(parser: ArgumentParser, required: bool = True) -> None:
-    parser.add_argument(
-        "--data",
-        type=Path,
-        required=required,
-        metavar="DIR",
-        help="labelled clips: a folder for each label, or the data folder with its clips.csv",
-    )
-
-
 def add_split(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--split",
@@ -69,8 +59,15 @@ def add_split(parser: ArgumentParser) -> None:
     )
 
 
-def add_training(parser: ArgumentParser, searching: bool = False) -> None:
-    """A search runs in one process, and makes the tuned settings in place of reading them."""
+def add_training(parser: ArgumentParser, needs_data: bool = True, searching: bool = False) -> None:
+    """Add --data and the training options. A search runs in one process, and reads no --tuned."""
+    parser.add_argument(
+        "--data",
+        type=Path,
+        required=needs_data,
+        metavar="DIR",
+        help="labelled clips: a folder for each label, or the data folder with its clips.csv",
+    )
     group = parser.add_argument_group("training")
     group.add_argument(
         "--set",

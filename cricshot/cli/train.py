@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import MODEL, add_data, add_training, clips_of, recipes_of, run_of
+from cricshot.cli.options import MODEL, add_training, clips_of, recipes_of, run_of
 from cricshot.errors import CricShotError
 from cricshot.extras import require
 from cricshot.files import check_unused
@@ -17,7 +17,6 @@ def add_options(parser: ArgumentParser) -> None:
         help="with --data, an architecture from `cricshot models` (default: cricshot); without "
         "it, the model to fine-tune (default: the live one)",
     )
-    add_data(parser, required=False)
     parser.add_argument(
         "--out",
         type=Path,
@@ -32,26 +31,21 @@ def add_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="train our model's striker finder too, in place of using the shipped one",
     )
-    add_training(parser)
+    add_training(parser, needs_data=False)
 
 
 def run(options: Namespace) -> int:
     require("train", "Training")
-    if not options.data:
-        chosen = (options.accelerator, options.precision, options.devices, options.nodes)
-        if (
-            options.new_finder
-            or options.set
-            or options.tuned
-            or chosen != ("auto", "32-true", 1, 1)
-        ):
-            raise CricShotError("--new-finder and the training options go with --data.")
-        if not options.out:
-            raise CricShotError("Give --data to train anew, or --out to fine-tune on the store.")
-        return _finetune(options)
-    if options.snapshot:
+    if options.data and options.snapshot:
         raise CricShotError("--snapshot is for fine-tuning, and goes without --data.")
-    return _train(options)
+    if options.data:
+        return _train(options)
+    where = (options.accelerator, options.precision, options.devices, options.nodes)
+    if options.new_finder or options.set or options.tuned or where != ("auto", "32-true", 1, 1):
+        raise CricShotError("--new-finder and the training options go with --data.")
+    if not options.out:
+        raise CricShotError("Give --data to train anew, or --out to fine-tune on the store.")
+    return _finetune(options)
 
 
 def _finetune(options: Namespace) -> int:
@@ -61,10 +55,8 @@ def _finetune(options: Namespace) -> int:
     from cricshot.models.bundle import find_bundle
     from cricshot.models.memory import PARENT_FILES
 
-    store = Store()
-    snapshot = (
-        load_snapshot(store, options.snapshot) if options.snapshot else record_snapshot(store)
-    )
+    store, chosen = Store(), options.snapshot
+    snapshot = load_snapshot(store, chosen) if chosen else record_snapshot(store)
     parent = find_bundle(options.model, PARENT_FILES)
     report = finetune(parent, snapshot, store.folder, options.out, ProgressPrinter())
     print(report.text())

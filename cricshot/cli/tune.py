@@ -3,15 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from cricshot.cli.options import (
-    add_data,
-    add_split,
-    add_training,
-    clips_of,
-    positive,
-    recipes_of,
-    run_of,
-)
+from cricshot.cli.options import add_split, add_training, clips_of, positive, recipes_of, run_of
 from cricshot.errors import CricShotError
 from cricshot.extras import require
 from cricshot.files import write_atomic
@@ -19,7 +11,6 @@ from cricshot.files import write_atomic
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="NAME", help="an architecture")
-    add_data(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help="a new JSON file, for --tuned"
     )
@@ -40,19 +31,16 @@ def add_options(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     require("train", "Tuning")
     from cricshot.models.registry import find_architecture
-    from cricshot.training.tune import Search, tune
+    from cricshot.training.tune import tune
 
-    if options.out.exists():
-        raise CricShotError(
-            f"{options.out} is there already; choose a new name, so nothing is lost."
-        )
-    options.out.parent.mkdir(parents=True, exist_ok=True)
+    if (out := options.out).exists():
+        raise CricShotError(f"{out} is there already; choose a new name, so nothing is lost.")
+    out.parent.mkdir(parents=True, exist_ok=True)
     architecture, where = find_architecture(options.model), run_of(options)
     start, fixed = recipes_of(options, architecture), {*dict(options.set)}
     clips = clips_of(options, where)
-    search = Search(clips, options.split, options.trials, options.inner_folds, fixed, where)
-    tuned = tune(architecture, start, search)
-    write_atomic(options.out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
+    tuned = tune(start, clips, options.split, where, options.trials, options.inner_folds, fixed)
+    write_atomic(out, tuned.model_dump_json(indent=2, exclude_none=True) + "\n")
     where.tidy()
-    print(f"Wrote {options.out}. Give it to `cricshot train` or `evaluate` with --tuned.")
+    print(f"Wrote {out}. Give it to `cricshot train` or `evaluate` with --tuned.")
     return 0

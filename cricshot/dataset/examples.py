@@ -1,7 +1,7 @@
 """`Example`, the one type of labelled clip, and an importer for each place that clips come from.
 
-`load_corpus` reads the public data folder, `load_folder` any labelled folder, and `from_snapshot`
-a store's snapshot. `load_example_set` prepares either kind of folder for training and scoring.
+`load_corpus` reads the public data folder, and `load_folder` any labelled folder.
+`load_example_set` prepares either for training and scoring.
 """
 
 import os
@@ -19,21 +19,13 @@ from tqdm import tqdm
 from cricshot.arrays import Floats
 from cricshot.dataset.duplicates import DuplicateIndex, Fingerprint
 from cricshot.dataset.folds import FOLDS, UNGROUPED, deal_folds
-from cricshot.dataset.importers import ImportRecord, match_in_name
-from cricshot.dataset.importers.folders import (
-    folders_above,
-    metadata_files,
-    read_folder,
-    read_video_folder,
-)
+from cricshot.dataset.importers.folders import labels_in, read_with_own_labels
 from cricshot.dataset.importers.tables import read_sheet
-from cricshot.dataset.labels import Annotation, Vocabulary, find_consensus
-from cricshot.dataset.snapshot import Snapshot
+from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import DataError, VideoError
 from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, digest, source_digest
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
-from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Hand
 from cricshot.wording import counted, listed, printable
@@ -56,7 +48,7 @@ class Marks:
     """What is known of a clip's stroke beside its label.
 
     The public clips' marks were read from contact sheets (model-labelled), and are frame numbers
-    from 0. A store or a list of clips gives `contact_s`, a hand, or both.
+    from 0. A list of clips gives `contact_s`, a hand, or both.
     """
 
     contact: int | None = None
@@ -159,23 +151,6 @@ def load_corpus(folder: Path) -> list[Example]:
     return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
 
 
-def from_snapshot(snapshot: Snapshot, store_folder: Path) -> list[Example]:
-    """A store's settled clips, in the snapshot's order. Sources and groups are pseudonyms."""
-    return [
-        Example(
-            store_folder / entry.file,
-            entry.source,
-            entry.fold,
-            entry.group,
-            entry.annotation.shot,
-            _annotated_marks(entry.annotation),
-            next(iter(entry.annotation.faults), None),
-            entry.clip,
-        )
-        for entry in snapshot.entries
-    ]
-
-
 def load_folder(root: Path, notes: list[str]) -> list[Example]:
     """The labelled videos under any folder, unopened. What was passed over is added to `notes`.
 
@@ -185,13 +160,16 @@ def load_folder(root: Path, notes: list[str]) -> list[Example]:
     if not root.is_dir():
         raise DataError(f"{root} is not a folder.")
     vocabulary = Vocabulary()
-    records = _records(root, vocabulary, notes)
-    is_cricket = vocabulary.knows_most(_labels(records))
+    batch = read_with_own_labels(root, vocabulary)
+    if batch.problems:
+        raise DataError(f"{root}: {batch.problems[0]}.")
+    notes += batch.notes
+    is_cricket = vocabulary.knows_most(labels_in(batch.records))
     # Where any clip has a fault, one without is taken to be sound.
-    good = SOUND if any(_annotation(record).faults for record in records) else None
+    good = SOUND if any(record.consensus.faults for record in batch.records) else None
     examples, spellings, unlabelled = list[Example](), dict[str, str](), []
-    for record in records:
-        annotation = _annotation(record)
+    for record in batch.records:
+        annotation = record.consensus
         label = annotation.shot
         name = vocabulary.find(label) if label and is_cricket else None
         if not (record.file and label) or name in (NO_SHOT, CANT_TELL):
@@ -199,6 +177,7 @@ def load_folder(root: Path, notes: list[str]) -> list[Example]:
             continue
         spelling = " ".join(unicodedata.normalize("NFKC", label).replace("_", " ").split())
         source, group = record.source or folder_name(root), record.group or UNGROUPED
+        marks = Marks(hand=annotation.hand, contact_s=annotation.contact_s)
         example = Example(
             record.file,
             # In the public data folder, these names keep their clips from being scored.
@@ -206,7 +185,7 @@ def load_folder(root: Path, notes: list[str]) -> list[Example]:
             NO_FOLD if record.fold is None else record.fold,
             f"{UNGROUPED}{len(examples)}" if group.startswith(UNGROUPED) else group,
             name or spellings.setdefault(spelling.casefold(), label),
-            _annotated_marks(annotation),
+            None if marks == Marks() else marks,
             next(iter(annotation.faults), good),
         )
         examples.append(example)
@@ -290,52 +269,12 @@ def _marks(row: dict[str, str]) -> Marks:
     return Marks(contact, int(row["first"]), int(row["last"]), hand, others)
 
 
-def _annotated_marks(annotation: Annotation) -> Marks | None:
-    marks = Marks(hand=annotation.hand, contact_s=annotation.contact_s)
-    return None if marks == Marks() else marks
-
-
 def _rows(path: Path, *columns: str) -> list[dict[str, str]]:
     sheet = read_sheet(path, lambda cells: len({*columns} & {*map(str.lower, cells)}))
     header = [name.lower() for name in sheet[0][1]] if sheet else []
     if missing := [column for column in columns if column not in header]:
         raise DataError(f"The header line of {path} lacks the column {missing[0]!r}.")
     return [dict(zip_longest(header, cells[: len(header)], fillvalue="")) for _, cells in sheet[1:]]
-
-
-def _records(root: Path, vocabulary: Vocabulary, notes: list[str]) -> list[ImportRecord]:
-    """Read a folder by its metadata, or else by the layout that suits its labels."""
-    lists = metadata_files(root)
-    found = read_video_folder(root, lists) if lists else read_folder(root, vocabulary, True)
-    labels = _labels(found.records)
-    if not lists and not all(map(vocabulary.find, labels)):
-        # The importer goes by the shots that it knows, which serves here only for ``match/shot``.
-        by_top = _by_top_folder(root)
-        if any(map(vocabulary.find, _labels(by_top))) or not vocabulary.knows_most(labels):
-            found.records = by_top
-            found.problems = found.problems if vocabulary.knows_most(_labels(by_top)) else []
-    if found.problems:
-        raise DataError(f"{root}: {found.problems[0]}.")
-    notes += found.notes
-    return found.records
-
-
-def _labels(records: list[ImportRecord]) -> set[str]:
-    return {label for record in records if (label := _annotation(record).shot)}
-
-
-def _annotation(record: ImportRecord) -> Annotation:
-    return record.annotation or find_consensus(record.history).annotation
-
-
-def _by_top_folder(root: Path) -> list[ImportRecord]:
-    """Read the layouts ``label/clip.mp4`` and ``label/match/clip.mp4``."""
-    files, records = videos_under(root, tell=None), []
-    for file, folders in zip(files, folders_above(root, files, lambda _: False), strict=True):
-        group = match_in_name(file) or "/".join(folders[1:]) or None
-        annotation = Annotation(shot=folders[0] if folders else None)
-        records.append(ImportRecord(file.name, file, group=group, annotation=annotation))
-    return records
 
 
 def _common_labels(examples: Sequence[Example], notes: list[str]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
@@ -13,8 +13,8 @@ from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.evaluation.results import Result
 from cricshot.evaluation.scoring import fold_name, score_folds
-from cricshot.models.recipe import AnyRecipe, Recipes, SplitName
-from cricshot.models.registry import Architecture
+from cricshot.models.recipe import Recipes, SplitName
+from cricshot.models.registry import find_architecture
 
 if TYPE_CHECKING:
     from cricshot.training.run import Run
@@ -35,14 +35,11 @@ class Split:
 
 
 def cross_validate(
-    architecture: Architecture[AnyRecipe],
-    recipes: Recipes[AnyRecipe],
-    clips: ExampleSet,
-    kind: SplitName,
-    run: "Run",
+    recipes: Recipes[Any], clips: ExampleSet, kind: SplitName, run: "Run"
 ) -> Result | None:
     """Train a model for each split, and score them. A process that does not lead gets None."""
     recipes.check_fair(clips.id, kind)
+    architecture = find_architecture(recipes.architecture)
     parts = {split.name: split for split in splits(clips, kind)}
     identity = (recipes.model_dump_json(), str(architecture.version))
     with run.resumable(architecture.name, clips.id, kind, *identity) as run:

@@ -18,15 +18,13 @@ from cricshot.files import content_id, read_retrying, write_atomic
 from cricshot.hub import WEIGHTS
 from cricshot.models.bundle import named_models
 from cricshot.models.config import Section
-from cricshot.models.recipe import Figure, SplitName, Tuning
+from cricshot.models.recipe import Figure, ResultSplit, Tuning
 from cricshot.models.registry import Architecture, architectures
 from cricshot.workspace import workspace_folder
 
 SHIPPED_RESULTS = Path(__file__).with_name("recorded")
 NOT_TRAINED = "not trained"
 CLAIM = "its paper's claim, on other data"
-ResultSplit = SplitName | Literal["unseen"]
-"""A kind of cross-validation, or ``unseen``: a trained model on clips that are new to it."""
 SPLITS: dict[ResultSplit, str] = {
     "grouped": "grouped folds",
     "random": "random folds",

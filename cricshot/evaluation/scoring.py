@@ -22,17 +22,8 @@ from cricshot.dataset.examples import (
     folder_name,
 )
 from cricshot.dataset.folds import FOLDS
-from cricshot.evaluation.results import (
-    Accuracy,
-    Bin,
-    Rates,
-    Result,
-    ResultSplit,
-    Scores,
-    SideTask,
-    Timing,
-)
-from cricshot.models.recipe import Recipes
+from cricshot.evaluation.results import Accuracy, Bin, Rates, Result, Scores, SideTask, Timing
+from cricshot.models.recipe import Recipes, ResultSplit
 from cricshot.models.registry import Classifier, FoldModel, find_architecture
 from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.runtime.threads import thread_count

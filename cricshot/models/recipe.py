@@ -13,6 +13,8 @@ from cricshot.wording import describe_invalid
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Section)
 SplitName = Literal["grouped", "random", "baseline-study"]
+ResultSplit = SplitName | Literal["unseen"]
+"""A kind of cross-validation, or ``unseen``: a trained model on clips that are new to it."""
 Figure = Annotated[float, Field(ge=0), AfterValidator(lambda value: round(value, 4))]
 Inflation = Literal["average", "scaled", "negative"]
 Decay = Annotated[float, Field(ge=0, le=10)]

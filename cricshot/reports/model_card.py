@@ -13,11 +13,6 @@ from cricshot.reports.candidate import Report
 from cricshot.reports.scores import result_tables, score_tables
 from cricshot.shots import missing_from
 
-_TEMPLATE = Path(__file__).with_name("model_card.md")
-_FOLDER_TEMPLATE = Path(__file__).with_name("folder_card.md")
-_TUNED_TEMPLATE = Path(__file__).with_name("tuned_card.md")
-_PAPER_TEMPLATE = Path(__file__).with_name("paper_card.md")
-_PUBLIC_TERMS = Path(__file__).with_name("public_terms.md")
 NO_TERMS = "It was trained on a folder of clips. Replace this line with their credit and terms.\n"
 _TERMS = re.compile(r"^## Terms and credit\n.*?(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 CARD, EVALUATION = "README.md", "evaluation.json"
@@ -26,13 +21,12 @@ CARD, EVALUATION = "README.md", "evaluation.json"
 def write_model_card(folder: Path, config: Config, result: Result) -> None:
     """Write our model's card, and ``evaluation.json`` with its figures and its weights' digest."""
     scores = {"weights": result.weights} | (result.stages or result.scores.model_dump())
-    template = _TEMPLATE if result.stages else _FOLDER_TEMPLATE
-    card = Template(template.read_text(encoding="utf-8")).substitute(
+    card = Template(_read("model_card.md" if result.stages else "folder_card.md")).substitute(
         name=config.name,
         backbone=config.backbone.hub_id,
         known=", ".join(f"`{label}`" for label in config.labels),
         missing=", ".join(f"`{label}`" for label in missing_from(config.labels)) or "none",
-        terms=_PUBLIC_TERMS.read_text(encoding="utf-8"),
+        terms=_read("public_terms.md"),
         own_terms=NO_TERMS,
         scores=score_tables(scores) if result.stages else result_tables(result),
     )
@@ -44,7 +38,7 @@ def write_model_card(folder: Path, config: Config, result: Result) -> None:
 def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path) -> None:
     """Write a fine-tuned bundle's card, with the terms of the parent, whose clips it replays."""
     earlier = (parent / CARD).read_text(encoding="utf-8") if (parent / CARD).is_file() else ""
-    card = Template(_TUNED_TEMPLATE.read_text(encoding="utf-8")).substitute(
+    card = Template(_read("tuned_card.md")).substitute(
         name=config.name,
         backbone=config.backbone.hub_id,
         parent=report.parent,
@@ -61,7 +55,7 @@ def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path)
 def write_paper_card(folder: Path, config: PaperConfig, training: str, public: bool) -> None:
     """Write the card of a paper's model. `public` says whether it learnt from the public clips."""
     settings = config.recipe.model_dump(exclude_none=True)
-    card = Template(_PAPER_TEMPLATE.read_text(encoding="utf-8")).substitute(
+    card = Template(_read("paper_card.md")).substitute(
         name=config.name,
         architecture=config.architecture,
         summary=config.model.summary,
@@ -70,6 +64,10 @@ def write_paper_card(folder: Path, config: PaperConfig, training: str, public: b
         backbone=config.backbone or "none",
         settings=", ".join(f"`{name}={value}`" for name, value in settings.items()),
         training=training,
-        terms=_PUBLIC_TERMS.read_text(encoding="utf-8") if public else NO_TERMS,
+        terms=_read("public_terms.md") if public else NO_TERMS,
     )
     (folder / CARD).write_text(card, encoding="utf-8")
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from statistics import fmean
@@ -19,24 +18,10 @@ from cricshot.dataset.examples import ExampleSet
 from cricshot.errors import DataError, DivergedError
 from cricshot.evaluation.cross_validation import inner_splits, splits
 from cricshot.models.recipe import AnyRecipe, Recipes, SplitName, Tuning, changed
-from cricshot.models.registry import Architecture
+from cricshot.models.registry import find_architecture
 from cricshot.training.run import Run
 
 _RANDOM_TRIALS = 4
-
-
-@dataclass(frozen=True)
-class Search:
-    """What ``cricshot tune`` was asked to search, and where."""
-
-    clips: ExampleSet
-    kind: SplitName
-    trials: int
-    """For each split. The first is the recipe that the search starts from."""
-    inner_folds: int
-    fixed: Set[str]
-    """The settings that are not searched."""
-    run: Run
 
 
 def _near(factor: float, value: float) -> BaseDistribution:
@@ -63,26 +48,36 @@ RANGES: dict[str, Callable[[Any], BaseDistribution]] = {
 
 
 def tune(
-    architecture: Architecture[AnyRecipe], start: Recipes[AnyRecipe], search: Search
+    start: Recipes[AnyRecipe],
+    clips: ExampleSet,
+    kind: SplitName,
+    run: Run,
+    trials: int,
+    inner_folds: int,
+    fixed: Set[str],
 ) -> Recipes[AnyRecipe]:
-    """Search the settings for each split. The same search resumes from its last whole trial."""
+    """Search all but the `fixed` settings, in so many trials for each split, `start` being one.
+
+    The same search resumes from its last whole trial.
+    """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    base, clips, kind, name = start.whole, search.clips, search.kind, architecture.name
+    base, name = start.whole, start.architecture
+    architecture = find_architecture(name)
     if architecture.evaluates_bundles and (kind != "grouped" or not clips.corpus):
         raise DataError(f"{name} is tuned on the grouped folds of a folder with clips.csv.")
-    values = base.model_dump(exclude_none=True, exclude={*search.fixed})
+    values = base.model_dump(exclude_none=True, exclude={*fixed})
     if kind == "baseline-study" or not any(example.model_labelled for example in clips.extra):
         values.pop("deliveries", None)
     if not (space := {n: around(values[n]) for n, around in RANGES.items() if n in values}):
         raise DataError(f"{name} has no settings to search.")
-    identity = (clips.id, kind, base.model_dump_json(), f"{sorted(space)} {search.inner_folds}")
+    identity = (clips.id, kind, base.model_dump_json(), f"{sorted(space)} {inner_folds}")
     objective = partial(architecture.validation_accuracy, clips)
     best, scores, seconds = {}, {}, 0.0
-    with search.run.resumable(name, "tune", name, *identity, str(architecture.version)) as run:
-        assert run.folder
-        storage = JournalStorage(JournalFileBackend(str(run.folder / "trials.log")))
+    with run.resumable(name, "tune", name, *identity, str(architecture.version)) as search:
+        assert search.folder
+        storage = JournalStorage(JournalFileBackend(str(search.folder / "trials.log")))
         for outer in splits(clips, kind):
-            inner = list(islice(inner_splits(outer, kind), search.inner_folds))
+            inner = list(islice(inner_splits(outer, kind), inner_folds))
             study = optuna.create_study(
                 storage=storage,
                 study_name=outer.name,
@@ -90,9 +85,9 @@ def tune(
                 pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
                 load_if_exists=True,
             )
-            for trial in _unfinished(study, base, space, search.trials):
+            for trial in _unfinished(study, base, space, trials):
                 recipe = changed(base, trial.params)
-                _run_trial(study, trial, [partial(objective, s, recipe, search.run) for s in inner])
+                _run_trial(study, trial, [partial(objective, s, recipe, run) for s in inner])
             if not study.get_trials(states=[TrialState.COMPLETE]):
                 raise DivergedError(f"Every trial of {name} diverged in training.")
             best[outer.name] = changed(base, study.best_params)
@@ -101,7 +96,7 @@ def tune(
     tuning = Tuning(
         data_id=clips.id,
         split=kind,
-        trials=search.trials,
+        trials=trials,
         inner_folds=len(inner),
         searched=tuple(space),
         inner_accuracy=scores,

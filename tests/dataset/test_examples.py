@@ -6,15 +6,13 @@ import pytest
 from cricshot.dataset.examples import (
     Example,
     Marks,
-    from_snapshot,
     load_corpus,
     load_example_set,
+    load_folder,
     read_marks,
     shots_to_learn,
 )
 from cricshot.dataset.folds import deal_folds
-from cricshot.dataset.labels import Annotation
-from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
 from cricshot.errors import DataError
 from cricshot.shots import SHOTS
 
@@ -103,13 +101,13 @@ def test_the_public_clips_keep_the_id_that_results_are_recorded_under(data_dir):
     assert load_example_set(data_dir).id == "9f10b2f0090c"
 
 
-def test_a_snapshots_entries_become_examples_with_their_marks(tmp_path):
-    annotations = (Annotation(shot="pull", contact_s=0.4, hand="left"), Annotation(shot="hook"))
-    place = {"file": "media/a.mp4", "source": "nets", "group": "monday", "fold": 3}
-    entries = [SnapshotEntry(clip="abc", annotation=a, **place) for a in annotations]
-    marked, bare = from_snapshot(Snapshot(store="one", entries=entries), tmp_path)
-    assert (marked.id, marked.path, marked.fold) == ("abc", tmp_path / "media/a.mp4", 3)
-    assert (marked.marks.contacts_s([0, 1]), marked.marks.hand) == ([0.4], "left")
+def test_a_folders_list_gives_its_clips_their_marks(tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        (tmp_path / name).write_bytes(name.encode())
+    rows = "file,label,contact_s,hand,fold\na.mp4,pull,0.4,left,3\nb.mp4,hook,,,\n"
+    (tmp_path / "metadata.csv").write_text(rows)
+    marked, bare = load_folder(tmp_path, [])
+    assert (marked.marks.contacts_s([0, 1]), marked.marks.hand, marked.fold) == ([0.4], "left", 3)
     assert (marked.has_stroke, bare.has_stroke, bare.marks) == (True, False, None)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cricshot.dataset.labels import Annotation, Label
+from cricshot.dataset.labels import Annotation, Label, find_consensus
 from cricshot.errors import DataError
 from cricshot.shots import Shot
 
@@ -36,6 +36,11 @@ class ImportRecord:
     """Labels that come with their own annotator and time."""
     player_clock: bool = False
     """Whether the marks in `history` are a player's times too, and not from the first frame."""
+
+    @property
+    def consensus(self) -> Annotation:
+        """Its annotation, or else what its history agrees on."""
+        return self.annotation or find_consensus(self.history).annotation
 
 
 @dataclass

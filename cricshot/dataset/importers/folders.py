@@ -47,6 +47,29 @@ def read_tree(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch
     return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)
 
 
+def read_with_own_labels(root: Path, vocabulary: Vocabulary) -> ImportBatch:
+    """Read a folder whose labels need not be shots, by its metadata or the layout that suits."""
+    if lists := metadata_files(root):
+        return read_video_folder(root, lists)
+    batch = read_folder(root, vocabulary, labelled=True)
+    if all(map(vocabulary.find, labels := labels_in(batch.records))):
+        return batch
+    # That went by known shots, which serves here only for ``match/shot``. Try ``label/match``.
+    files, by_top = videos_under(root, tell=None), []
+    for file, folders in zip(files, folders_above(root, files, lambda _: False), strict=True):
+        group = match_in_name(file) or "/".join(folders[1:]) or None
+        annotation = Annotation(shot=folders[0] if folders else None)
+        by_top.append(ImportRecord(file.name, file, group=group, annotation=annotation))
+    if any(map(vocabulary.find, labels_in(by_top))) or not vocabulary.knows_most(labels):
+        batch.records = by_top
+        batch.problems = batch.problems if vocabulary.knows_most(labels_in(by_top)) else []
+    return batch
+
+
+def labels_in(records: Sequence[ImportRecord]) -> set[str]:
+    return {label for record in records if (label := record.consensus.shot)}
+
+
 def read_folder(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch:
     """Read clips by the folders above them: one names a clip's shot, and any others its group."""
     name = root.resolve().name

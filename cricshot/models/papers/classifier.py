@@ -9,7 +9,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -142,7 +141,7 @@ class PaperClassifier:
         shares = (attention[0].flatten().cpu() if attention else moved.sum(dim=0)) @ merge
         shares = shares.clamp(min=1e-12)
         maps = [
-            _over_frame(torch.einsum("ktyx,tn->knyx", p, merge).numpy(), sample.regions[name], size)
+            _over_frame(torch.einsum("ktyx,tn->nkyx", p, merge), sample.regions[name], size)
             for name, p in parts.items()
             if name in sample.pictures
         ]
@@ -187,22 +186,12 @@ def _by_step(products: Tensor, steps: int) -> Tensor:
     return products.sum(dim=1) if products.ndim == 4 else products[0].sum(dim=1)[:, None, None]
 
 
-def _over_frame(maps: Floats, regions: Floats, size: tuple[int, int]) -> Floats:
-    """(classes, N, rows, columns) of N regions, each laid in its place on the whole frame."""
-    grid = np.maximum(np.round(np.array(size) * _GRID / max(size)), 1).astype(int)
-    columns, rows = grid.tolist()
-    whole = np.zeros((*maps.shape[:2], rows, columns), np.float32)
-    for frame, region in enumerate(regions):
-        near, far = region.reshape(2, 2) * grid / size
-        # Where each cell of the whole frame lies in the region, from 0 to 1.
-        x, y = (
-            (np.arange(n) + 0.5 - a) / max(b - a, 1e-3)
-            for n, a, b in zip(grid, near, far, strict=True)
-        )
-        inside = (np.abs(y - 0.5) <= 0.5)[:, None] & (np.abs(x - 0.5) <= 0.5)
-        places = np.meshgrid(x * maps.shape[3] - 0.5, y * maps.shape[2] - 0.5)
-        across, down = (place.astype(np.float32) for place in places)
-        for label, values in enumerate(maps[:, frame]):
-            spread = cv2.remap(values, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-            whole[label, frame] = spread * inside
-    return whole
+def _over_frame(maps: Tensor, regions: Floats, size: tuple[int, int]) -> Floats:
+    """Lay (N, classes, rows, columns) of N regions on the whole frame, as (classes, N, ...)."""
+    cells = np.maximum(np.round(np.array(size) * _GRID / max(size)), 1)
+    centres = np.stack(np.meshgrid(*(np.arange(0.5, n) for n in cells)), axis=-1) * size / cells
+    near, far = regions[:, None, None, :2], regions[:, None, None, 2:]
+    # Where each cell of the whole frame lies in each region, from -1 to 1.
+    places = torch.tensor(2 * (centres - near) / np.maximum(far - near, 1e-3) - 1).float()
+    whole = F.grid_sample(maps, places, padding_mode="border", align_corners=False)
+    return (whole.transpose(0, 1) * (places.abs() <= 1).all(dim=-1)).numpy()
