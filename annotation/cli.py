@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cricshot.dataset.store import Store
 
 _HUB_JOB = "train on Hugging Face Jobs hardware, such as t4-small, which costs money"
+_WEBHOOK = "also wake when this is posted to"
 _say = partial(print, flush=True)
 
 
@@ -37,19 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add = {name: command.add_argument for name, command in parsers.items()}
     add["up"]("--port", type=port, default=8080, metavar="N", help="default: 8080")
     add["up"]("--annotators", type=positive, metavar="N", help="people who label each clip")
-    add["watch"](
-        "--every", type=positive, default=15, metavar="N", help="new labels a job (default: 15)"
-    )
-    add["watch"](
-        "--interval", type=positive, default=15, metavar="S", help="between syncs (default: 15)"
-    )
+    add_count = partial(add["watch"], type=positive, default=15)
+    add_count("--every", metavar="N", help="new labels a job (default: 15)")
+    add_count("--interval", metavar="S", help="between syncs (default: 15)")
     add["watch"]("--port", type=port, metavar="N", help="of the annotation page")
-    add["watch"](
-        "--webhook",
-        type=_host_and_port,
-        metavar="[HOST:]PORT",
-        help="also wake when this is posted to",
-    )
+    add["watch"]("--webhook", type=_host_and_port, metavar="[HOST:]PORT", help=_WEBHOOK)
     for name in ("watch", "train"):
         add[name]("--hub-job", metavar="FLAVOUR", help=_HUB_JOB)
     add["train"]("--detach", action="store_true", help="do not wait for the job")
@@ -132,9 +125,9 @@ def _watch(options: Namespace) -> None:
 
 def _status(options: Namespace) -> None:
     """Show the labels, the queue, agreement, the latest job and the live model."""
-    from annotation.overview import overview
+    from annotation.overview import Overview
 
-    seen = overview(_store())
+    seen = Overview(_store())
     job, synced = seen.job, seen.synced
     missing = {supply.shot: supply.needed for supply in seen.coverage if not supply.known}
     if options.json:
@@ -150,19 +143,17 @@ def _status(options: Namespace) -> None:
         }
         _say(json.dumps(fields))
         return
+    untaught = (f"{shot} ({f'needs {n}' if n else 'ready'})" for shot, n in missing.items())
+    last_sync = synced and (synced.error or f"{synced.at:%Y-%m-%d %H:%M} UTC. {synced.summary()}")
     lines = {
         "Live model": seen.live,
         "Clips": ", ".join(f"{count} {state}" for state, count in seen.states.items()) or "none",
         "New labels": f"{seen.new_labels} since the last job",
-        "Not taught": ", ".join(
-            f"{s} ({f'needs {n}' if n else 'ready'})" for s, n in missing.items()
-        ),
+        "Not taught": ", ".join(untaught),
         "Agreement": seen.agreement.summary(),
         "Disputed": ", ".join(map(str, seen.disputes)),
         "Project": synced and synced.project,
-        "Last sync": synced.error or f"{synced.at:%Y-%m-%d %H:%M} UTC. {synced.summary()}"
-        if synced
-        else "never",
+        "Last sync": last_sync or "never",
         "Job": job and f"{job.summary()} Log: {job.log}",
     }
     _say("\n".join(f"{name + ':':12}{text}" for name, text in lines.items() if text))

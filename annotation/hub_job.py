@@ -33,6 +33,7 @@ IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
+_PACKAGES, _SOURCE_SUFFIXES = ("annotation", "cricshot"), (".py", ".md", ".sql")
 _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )
@@ -52,7 +53,7 @@ python -m annotation.hub_job "$1" "$2"
 
 
 class _JobFailedError(ServiceError):
-    """QueuedTask longer will not bring a result."""
+    """The job has ended without a result, so waiting longer is of no use."""
 
 
 class _SentSnapshot(Snapshot, frozen=True):
@@ -92,7 +93,7 @@ class HubJob:
                     with TemporaryDirectory() as scratch:
                         clips = _anonymised_clips(snapshot, media, Path(scratch), progress)
                         progress("Uploading the clips", 0)
-                        self._upload(_parent_files(parent) | clips)
+                        self._upload(parent, clips)
                     progress("Starting the job", 0)
                     job, self._may_be_running = self._start(out.name), True
             print(f"The job is at {job.url}")
@@ -112,12 +113,14 @@ class HubJob:
     def _find(self) -> JobInfo | None:
         return next(iter(self._api.list_jobs(labels={_LABEL: self._tag})), None)
 
-    def _upload(self, inputs: _Files) -> None:
+    def _upload(self, parent: Path, clips: _Files) -> None:
         root = Path(__file__).parents[1]
-        code = [path for name in ("annotation", "cricshot") for path in (root / name).rglob("*")]
+        code = (p.relative_to(root) for name in _PACKAGES for p in (root / name).rglob("*"))
+        sources = (p for p in code if p.suffix in _SOURCE_SUFFIXES and "weights" not in p.parts)
         files: _Files = {
-            **{p.relative_to(root).as_posix(): p for p in code if _is_source(p.relative_to(root))},
-            **inputs,
+            **{path.as_posix(): root / path for path in sources},
+            **{f"{_PARENT}/{n}": parent / n for n in PARENT_FILES if (parent / n).exists()},
+            **clips,
             "requirements.txt": _requirements().encode(),
         }
         self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
@@ -188,10 +191,6 @@ def _requirements() -> str:
     return "\n".join(line for line in lines if "extra ==" not in line)
 
 
-def _parent_files(parent: Path) -> _Files:
-    return {f"{_PARENT}/{name}": parent / name for name in PARENT_FILES if (parent / name).exists()}
-
-
 def _anonymised_clips(snapshot: Snapshot, media: Path, scratch: Path, progress: Progress) -> _Files:
     """Return each clip's pictures, and the snapshot that lists them without names."""
     files: _Files = {}
@@ -208,10 +207,6 @@ def _anonymised_clips(snapshot: Snapshot, media: Path, scratch: Path, progress: 
         entries.append(entry.replace(file=file, source=source, group=group))
     sent = _SentSnapshot(store=snapshot.store, entries=tuple(entries), original=snapshot.id)
     return files | {_SNAPSHOT: sent.model_dump_json().encode()}
-
-
-def _is_source(path: Path) -> bool:
-    return path.suffix in (".py", ".md", ".sql") and "weights" not in path.parts
 
 
 def _work_on_the_hub(repository: str, model: str) -> None:

@@ -22,17 +22,20 @@ from cricshot.dataset.labels import now
 from cricshot.dataset.snapshot import current_snapshot, load_snapshot, record_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError
-from cricshot.extras import require
 from cricshot.files import new_folder, read_retrying, write_atomic
 from cricshot.hub import CONFIG
+from cricshot.models.bundle import find_bundle, free_name, load_bundle, named_models, read_config
 from cricshot.models.history import choose, live_model, models_folder, promote
+from cricshot.models.memory import PARENT_FILES, remembered_clips
 from cricshot.reports.candidate import Report, read_report
+from cricshot.reports.publish import BUNDLE_FILES
 from cricshot.shots import title
 from cricshot.workspace import workspace_folder
 
 State = Literal["running", "interrupted", "held", "promoted", "refused", "cancelled", "failed"]
 """A held job's model has passed, on evidence too weak to promote it unless the user approves."""
 _NAME = "tuned-"
+_NO_LABELS = "The store has no settled labels yet, so there is nothing to learn."
 _COMMANDS: dict[State, str] = {
     "interrupted": "`cricshot-annotate train` goes on with it, and `cancel` ends it.",
     "held": "`cricshot-annotate approve` makes its model live all the same, and `cancel` does not.",
@@ -136,25 +139,22 @@ def new_labels(store: Store) -> int:
 
 def start(store: Store, hub_flavour: str | None = None) -> Job:
     """Start a job on the labels as they stand, or resume one that was interrupted."""
-    require("train", "Fine-tuning")
     with _locked_jobs() as jobs:
-        if jobs and jobs[-1].state == "running":
-            raise CricShotError(f"Job {jobs[-1].number} is still running, and one runs at a time.")
-        if jobs and jobs[-1].state == "interrupted":
-            if hub_flavour not in (None, jobs[-1].hub_flavour):
-                raise CricShotError(f"Job {jobs[-1].number} was interrupted. Cancel it first.")
-            return _launch(jobs[-1])
+        last = jobs[-1] if jobs else None
+        if last and last.state == "running":
+            raise CricShotError(f"Job {last.number} is still running, and one runs at a time.")
+        if last and last.state == "interrupted":
+            if hub_flavour not in (None, last.hub_flavour):
+                raise CricShotError(f"Job {last.number} was interrupted. Cancel it first.")
+            return _launch(last)
         snapshot = record_snapshot(store)
-        if not snapshot.entries and not jobs:
-            raise CricShotError(
-                "The store has no settled labels yet, so there is nothing to learn."
-            )
+        if not snapshot.entries and not last:
+            raise CricShotError(_NO_LABELS)
         names = (path.name.removeprefix(_NAME) for path in models_folder().glob(f"{_NAME}*"))
         taken = [0, *(job.number for job in jobs), *(int(n) for n in names if n.isdecimal())]
-        parent = live_model()
-        return _launch(
-            Job(number=max(taken) + 1, snapshot=snapshot.id, parent=parent, hub_flavour=hub_flavour)
-        )
+        number, parent = max(taken) + 1, live_model()
+        job = Job(number=number, snapshot=snapshot.id, parent=parent, hub_flavour=hub_flavour)
+        return _launch(job)
 
 
 def cancel(number: int | None = None) -> Job:
@@ -176,10 +176,9 @@ def approve(number: int | None = None) -> Job:
     """Make the latest job's held model live. `number` is the job that is meant."""
     with _locked_jobs() as jobs:
         job = _latest(jobs, number, ("held",), "is waiting for approval")
-        state, message = job.go_live()
-        if state != "promoted":
-            raise CricShotError(f"{message} Fine-tune again, to build on that one.")
-        job.state, job.message = state, message
+        job.state, job.message = job.go_live()
+        if job.state != "promoted":
+            raise CricShotError(f"{job.message} Fine-tune again, to build on that one.")
         job.save()
         return job
 
@@ -189,16 +188,6 @@ def use_model(source: str) -> str:
 
     A folder or a Hub model is copied in, under a name of its own.
     """
-    from cricshot.models.bundle import (
-        find_bundle,
-        free_name,
-        load_bundle,
-        named_models,
-        read_config,
-    )
-    from cricshot.models.memory import PARENT_FILES, remembered_clips
-    from cricshot.reports.publish import BUNDLE_FILES
-
     if source in named_models():
         read_config(find_bundle(source))
         choose(source)

@@ -17,7 +17,6 @@ from annotation import label_config, local_server
 from cricshot.dataset.label_studio import CLIP, FPS, GUESS, MATCH, VIDEO, Task, parsed
 from cricshot.dataset.store import Store, upload_name
 from cricshot.errors import ServiceError
-from cricshot.extras import require
 from cricshot.hub import redact_token
 
 if TYPE_CHECKING:
@@ -123,7 +122,6 @@ def find_server() -> Server:
 @contextmanager
 def open_project(store: Store) -> Iterator["Project"]:
     """Find or create the store's project. Any failed request becomes a `ServiceError`."""
-    require("annotate", "Syncing with Label Studio")
     from label_studio_sdk import LabelStudio
     from label_studio_sdk.core.api_error import ApiError
 
@@ -160,6 +158,7 @@ class Project:
         self, client: "LabelStudio", http: httpx.Client, server: Server, store: Store
     ) -> None:
         self._client, self._http, self._store, self.server = client, http, store, server
+        self._mark = store.id[:8]
         self._project: Any = self._find() or self._create()
         self.id: int = self._project.id
         self.address = f"{server.url}/projects/{self.id}/data"
@@ -250,10 +249,6 @@ class Project:
             if _OUR_UPLOAD.search(upload.file) and upload.file.rpartition("/")[2] not in used:
                 self._client.files.delete(upload.id)
 
-    @property
-    def _mark(self) -> str:
-        return self._store.id[:8]
-
     def _find(self) -> Any:
         """Find it by the store's id in its title or description, so that either may be edited."""
         projects: Any = self._client.projects.list()
@@ -280,10 +275,8 @@ class Project:
         data: Any = dict(views[0].data or {}) if views else {"title": "Clips"}
         before = data.get("hiddenColumns") or {}
         data["hiddenColumns"] = {
-            mode: sorted(
-                {*before.get(mode, ()), *(f"tasks:{column}" for column in columns.split())}
-            )
-            for mode, columns in _HIDDEN_COLUMNS.items()
+            mode: sorted({*before.get(mode, ()), *(f"tasks:{name}" for name in names.split())})
+            for mode, names in _HIDDEN_COLUMNS.items()
         }
         if views:
             self._client.views.update(views[0].id, project=project_id, data=data)

@@ -8,20 +8,13 @@ from functools import cached_property
 from itertools import combinations, permutations
 from statistics import fmean, median
 
-from annotation.jobs import Job, all_jobs, new_labels
-from annotation.sync import QueuedTask, SyncResult, last_sync
+from annotation.jobs import all_jobs, new_labels
+from annotation.sync import last_sync
 from cricshot.dataset.examples import FEWEST_CLIPS
-from cricshot.dataset.labels import (
-    Consensus,
-    Kind,
-    Label,
-    active_labels,
-    find_consensus,
-    latest_labels,
-)
+from cricshot.dataset.labels import Kind, Label, active_labels, find_consensus, latest_labels
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.models.bundle import find_bundle, read_config
-from cricshot.models.history import Event, events, live_model, previous_model
+from cricshot.models.history import events, live_model, previous_model
 from cricshot.models.memory import remembered_clips
 from cricshot.reports.candidate import Report
 from cricshot.shots import CANT_TELL, NO_SHOT
@@ -116,10 +109,8 @@ def _annotators(histories: Sequence[Sequence[Label]]) -> list[AnnotatorStats]:
             for guess in [label for label in earlier if label.kind == "model"][-1:]:
                 model[vote.annotator].append(vote.shot == guess.shot)
     return [
-        AnnotatorStats(
-            name, done["given"], done["skipped"], _share(others[name]), _share(model[name])
-        )
-        for name, done in sorted(actions.items())
+        AnnotatorStats(who, done["given"], done["skipped"], _share(others[who]), _share(model[who]))
+        for who, done in sorted(actions.items())
     ]
 
 
@@ -154,52 +145,46 @@ class TimelineEntry:
     was_live: bool
 
 
-@dataclass(frozen=True)
 class Overview:
-    """The store, the queue, the jobs and the models at one moment."""
+    """The store, the queue, the jobs and the models, as they are when it is made."""
 
-    live: str
-    previous: str | None
-    answers: list[str]
-    """All that a clip can be settled as."""
-    coverage: list[ShotCoverage]
-    consensuses: dict[StoredClip, Consensus]
-    histories: dict[str, list[Label]]
-    agreement: Agreement
-    synced: SyncResult | None
-    new_labels: int
-    jobs: list[Job]
-    events: list[Event]
-
-    @property
-    def job(self) -> Job | None:
+    def __init__(self, store: Store) -> None:
+        self.live, self.previous = live_model(), previous_model()
+        self.clips = {clip.id: clip for clip in store.clips()}
+        self.histories = store.histories()
+        self.consensuses = {c: find_consensus(self.histories[c.id]) for c in self.clips.values()}
+        self.states = Counter(consensus.state for consensus in self.consensuses.values())
+        self.disputes = [clip for clip, c in self.consensuses.items() if c.state == "disputed"]
+        self.answers = [*(shot.name for shot in store.vocabulary().shots), NO_SHOT, CANT_TELL]
+        """All that a clip can be settled as."""
+        self.coverage = self._coverage(store)
+        self.agreement = agreement(self.histories.values())
+        self.synced = last_sync()
+        waiting = self.synced.queue if self.synced else []
+        self.queue = [(task, self.clips[task.clip]) for task in waiting if task.clip in self.clips]
+        self.new_labels, self.jobs = new_labels(store), all_jobs()
+        self.job = self.jobs[-1] if self.jobs else None
         """The latest job."""
-        return self.jobs[-1] if self.jobs else None
 
-    @property
-    def states(self) -> Counter[str]:
-        return Counter(consensus.state for consensus in self.consensuses.values())
-
-    @property
-    def disputes(self) -> list[StoredClip]:
-        return [clip for clip, c in self.consensuses.items() if c.state == "disputed"]
-
-    @cached_property
-    def clips(self) -> dict[str, StoredClip]:
-        return {clip.id: clip for clip in self.consensuses}
+    def _coverage(self, store: Store) -> list[ShotCoverage]:
+        folder, vocabulary = find_bundle(self.live), store.vocabulary()
+        labelled = {clip.id: v.shot for clip, v in self.consensuses.items() if v.shot}
+        remembered = Counter(
+            clip.label
+            for clip in remembered_clips(folder)
+            if clip.store != store.id and clip.id not in labelled
+        )
+        # Until its next job, the live model knows a renamed shot by its old name.
+        known = [vocabulary.find(label) or label for label in read_config(folder).labels]
+        shots = dict.fromkeys([*(shot.name for shot in vocabulary.shots), *known])
+        counts = Counter(labelled.values())
+        return [ShotCoverage(shot, remembered[shot], counts[shot], shot in known) for shot in shots]
 
     @property
     def labelled(self) -> list[StoredClip]:
         """The clips on which a person has voted, the most recent first."""
-        voted = {
-            clip: max(v.at for v in c.votes) for clip, c in self.consensuses.items() if c.votes
-        }
-        return sorted(voted, key=voted.__getitem__, reverse=True)
-
-    @cached_property
-    def queue(self) -> list[tuple[QueuedTask, StoredClip]]:
-        waiting = self.synced.queue if self.synced else []
-        return [(task, self.clips[task.clip]) for task in waiting if task.clip in self.clips]
+        times = {clip: [vote.at for vote in c.votes] for clip, c in self.consensuses.items()}
+        return sorted(filter(times.get, times), key=lambda clip: max(times[clip]), reverse=True)
 
     def said(self, clip: StoredClip, kind: Kind) -> str | None:
         """The shot that the model, or a visitor, last gave a clip."""
@@ -211,7 +196,7 @@ class Overview:
         """What has happened to the models, the latest first."""
         reports = {job.model: job.report() for job in self.jobs}
         steps = []
-        for event in self.events:
+        for event in events():
             report = None if event.action == "rolled back" else reports.get(event.model)
             steps.append(TimelineEntry(event.at, event.model, event.action, report, True))
         steps += [
@@ -220,33 +205,3 @@ class Overview:
             if job.ended and job.state != "promoted"
         ]
         return sorted(steps, key=lambda step: step.at, reverse=True)
-
-
-def overview(store: Store) -> Overview:
-    """Read the present state from the store, the jobs and the models."""
-    clips, histories, live = store.clips(), store.histories(), live_model()
-    consensuses = {clip: find_consensus(histories[clip.id]) for clip in clips}
-    folder, vocabulary = find_bundle(live), store.vocabulary()
-    labelled = {clip.id: v.shot for clip, v in consensuses.items() if v.shot}
-    remembered = Counter(
-        clip.label
-        for clip in remembered_clips(folder)
-        if clip.store != store.id and clip.id not in labelled
-    )
-    # Until its next job, the live model knows a renamed shot by its old name.
-    known = [vocabulary.find(label) or label for label in read_config(folder).labels]
-    offered, counts = [shot.name for shot in vocabulary.shots], Counter(labelled.values())
-    shots = dict.fromkeys([*offered, *known])
-    return Overview(
-        live,
-        previous_model(),
-        [*offered, NO_SHOT, CANT_TELL],
-        [ShotCoverage(shot, remembered[shot], counts[shot], shot in known) for shot in shots],
-        consensuses,
-        histories,
-        agreement(histories.values()),
-        last_sync(),
-        new_labels(store),
-        all_jobs(),
-        events(),
-    )

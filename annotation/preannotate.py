@@ -13,7 +13,7 @@ from cricshot.models.bundle import find_bundle
 from cricshot.models.head import Batch, ShotHead, join
 from cricshot.models.memory import Memory, load_memory
 from cricshot.pipeline import BATTER_FROM, ModelOutput, load_pipeline
-from cricshot.progress import Progress
+from cricshot.progress import Progress, track
 from cricshot.shots import NO_SHOT
 from cricshot.vision.stroke import CLEAR_STROKE
 
@@ -45,8 +45,7 @@ class PreAnnotator:
         """A guess for each clip's id. Usefulness is among these clips, and low with no stroke."""
         guesses = {clip.id: Guess(Annotation(shot=NO_SHOT)) for clip in clips}
         seen, fused, batches = list[tuple[str, Guess]](), [], []
-        for done, clip in enumerate(clips):
-            progress("Reading the clips", done / len(clips))
+        for clip in track(clips, "Reading the clips", progress):
             try:
                 output = self._pipeline.predict_file(store.path(clip))
             except (VideoError, FileNotFoundError):
@@ -56,9 +55,8 @@ class PreAnnotator:
                 fused.append(output.probabilities)
                 batches.append(output.batch)
         if seen:
-            worth = usefulness(
-                np.stack(fused), join(batches), self._pipeline.bundle.head, self._memory
-            )
+            head = self._pipeline.bundle.head
+            worth = usefulness(np.stack(fused), join(batches), head, self._memory)
             for (clip_id, guess), useful in zip(seen, worth.tolist(), strict=True):
                 guesses[clip_id] = replace(guess, usefulness=guess.usefulness * useful)
         return guesses

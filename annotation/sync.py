@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, Field
 
 from annotation.label_studio import Project, ServerTask, UploadRefusedError, open_project
+from annotation.preannotate import Guess, PreAnnotator
 from cricshot.dataset.folds import UNGROUPED
 from cricshot.dataset.label_studio import FPS, GUESS, MATCH, NAME, to_results
 from cricshot.dataset.labels import Consensus, Label, Vocabulary, latest_labels, now
@@ -27,9 +28,6 @@ from cricshot.shots import title
 from cricshot.video.writer import write_playable
 from cricshot.wording import counted, percent
 from cricshot.workspace import workspace_folder
-
-if TYPE_CHECKING:
-    from annotation.preannotate import Guess, PreAnnotator
 
 ROUND = 50
 """So many clips are pushed at a time, so that annotators can start while the rest are read."""
@@ -98,10 +96,8 @@ def _save(synced: SyncResult) -> None:
 
 
 @lru_cache(maxsize=1)
-def _pre_annotator(model: str, place: Path) -> "PreAnnotator":
+def _pre_annotator(model: str, place: Path) -> PreAnnotator:
     """Load the model once for each workspace, and only when there is something to score."""
-    from annotation.preannotate import PreAnnotator
-
     return PreAnnotator(model)
 
 
@@ -256,7 +252,7 @@ class _Round:
                 self._pre_annotate(task, clip, guesses[clip.id], scores[clip])
                 self._synced.rescored += 1
 
-    def _push(self, clip: StoredClip, consensus: Consensus, guess: "Guess", score: float) -> None:
+    def _push(self, clip: StoredClip, consensus: Consensus, guess: Guess, score: float) -> None:
         video = folder() / "upload.mp4"
         try:
             fps = write_playable(self._store.path(clip), video)
@@ -269,9 +265,7 @@ class _Round:
         finally:
             video.unlink(missing_ok=True)
 
-    def _pre_annotate(
-        self, task: ServerTask, clip: StoredClip, guess: "Guess", score: float
-    ) -> None:
+    def _pre_annotate(self, task: ServerTask, clip: StoredClip, guess: Guess, score: float) -> None:
         """The guess goes into the clip's history too, as a model's label, which never counts."""
         guessed = guess.annotation
         label = Label(voter="model", annotator=self._model, kind="model", annotation=guessed)
@@ -283,7 +277,7 @@ class _Round:
         self._project.update_task(task, {GUESS: self._guess_text(guess)})
         self._project.set_prediction(task, result=results, score=score, model_version=self._model)
 
-    def _guess_text(self, guess: "Guess") -> str:
+    def _guess_text(self, guess: Guess) -> str:
         name = self._shot_title(guess.annotation.shot or "")
         return f"{name}, {percent(guess.probability)}" if name and guess.probability else name
 

@@ -68,9 +68,8 @@ class Watcher:
         if job and job.state != "running":
             self._report("job", job.summary())
         if due:
-            self._report(
-                "job", f"Job {jobs.start(self.store, self.hub_flavour).number} has started."
-            )
+            started = jobs.start(self.store, self.hub_flavour)
+            self._report("job", f"Job {started.number} has started.")
 
     def _report(self, topic: str, news: str) -> None:
         """Print a message only when it changes, since the watcher polls every few seconds."""

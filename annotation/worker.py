@@ -12,6 +12,7 @@ from cricshot.dataset.snapshot import load_snapshot
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, DiskFullError
 from cricshot.files import disk_full_errors
+from cricshot.models.bundle import find_bundle
 from cricshot.models.history import models_folder, own_models
 from cricshot.progress import Progress, ProgressPrinter
 from cricshot.reports.candidate import Report
@@ -66,7 +67,6 @@ def _train(job: Job, progress: Progress) -> Report:
     from annotation.hub_job import HubJob
     from cricshot.finetuning.candidate import finetune
     from cricshot.finetuning.class_selection import has_news
-    from cricshot.models.bundle import find_bundle
 
     store = Store()
     snapshot, parent = load_snapshot(store, job.snapshot), find_bundle(job.parent)

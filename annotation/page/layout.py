@@ -1,46 +1,91 @@
-"""The annotation page: its layout, what its controls do, and how it is kept up to date."""
+"""The annotation page: its layout and charts, what its controls do, and how it is refreshed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from html import escape
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import gradio as gr
-from pydantic import BaseModel, Field, TypeAdapter
+import plotly.graph_objects as go
+from pydantic import BaseModel
 
 from annotation import jobs
-from annotation.overview import Overview, overview
-from annotation.page.rendering import PANELS, coverage_figure, curve_figure, outcome
-from annotation.sync import sync
-from cricshot.dataset.feedback import revision, settle, unsettle
-from cricshot.dataset.labels import Annotation, Seconds
+from annotation.overview import Overview, ShotCoverage
+from annotation.sync import match_of, sync
+from cricshot.dataset.examples import FEWEST_CLIPS
+from cricshot.dataset.feedback import last_ruling, revision, settle, unsettle
+from cricshot.dataset.labels import Annotation, Consensus, Seconds, active_labels
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.models.history import return_to, roll_back
+from cricshot.reports.candidate import Curve
 from cricshot.shots import title
-from cricshot.web.rendering import plot
+from cricshot.templating import Template
+from cricshot.vision.stroke import Hand
+from cricshot.web.rendering import GOLD, GREEN, GREY, plot, styled
 from cricshot.web.serving.page import PAGE, QUIET, Page, Values
 
-
-class _OpenAction(BaseModel):
-    """Show a clip on one of the tabs that list them."""
-
-    do: Literal["open"]
-    tab: Literal["disputes", "clips"]
-    clip: str
+REFRESH_S = 2
+SHOWN_LOG_LINES = 200
+_IN_ORDER: dict[str, Any] = QUIET | {"concurrency_id": "screen", "concurrency_limit": 1}
+"""So that a refresh which began before an action cannot be drawn after it."""
+_ACTIONS_JS = Path(__file__).with_name("actions.js").read_text(encoding="utf-8")
 
 
-class _ClipAction(BaseModel):
-    do: Literal["settle", "unsettle"]
-    clip: str
-    revision: int
+_STATES = {"incomplete": "Needs another label", "unclear": "Can't tell"}
+
+
+def _outcome(consensus: Consensus) -> str:
+    """A clip's settled shot, or why it has none."""
+    return _STATES.get(consensus.state) or title(consensus.annotation.shot or consensus.state)
+
+
+PANELS = Template(
+    Path(__file__).with_name("templates") / "panels.html",
+    active_labels=active_labels,
+    last_ruling=last_ruling,
+    local=lambda at, form: f"{at.astimezone():{form}}",
+    match=match_of,
+    outcome=_outcome,
+    revision=revision,
+    share=lambda share, digits=0: "" if share is None else f"{share:.{digits}%}",
+    shot=lambda name: title(name or ""),
+)
+_LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"}
+
+
+class _Action(BaseModel):
+    """What a control sends. It names what was on screen, and acts on nothing else.
+
+    Each default names no clip, job or model, so an action that lacks a field is refused.
+    """
+
+    do: Literal["open", "settle", "unsettle", "approve", "cancel", "roll back", "use"]
+    tab: Literal["disputes", "clips"] = "clips"
+    clip: str = ""
+    revision: int = -1
     shot: str = ""
-    hand: Literal["right", "left"] | None = None
+    hand: Hand | None = None
     contact_s: Seconds | None = None
+    job: int = 0
+    live: str = ""
+    model: str = ""
 
     def run(self, store: Store) -> str:
+        """Change a job, the live model or a clip's ruling, and say what came of it."""
+        match self.do:
+            case "approve":
+                return f"{jobs.approve(self.job).model} is live."
+            case "cancel":
+                return f"{jobs.cancel(self.job).parent} stays live."
+            case "roll back":
+                return f"{roll_back(self.live)} is live again."
+            case "use":
+                return_to(self.model, self.live)
+                return f"{self.model} is live again."
         if not (clip := store.clip(self.clip)):
             raise CricShotError("That clip has been removed.")
         if revision(store.history(clip.id)) != self.revision:
@@ -50,40 +95,6 @@ class _ClipAction(BaseModel):
             return f"The ruling on {clip.name} is undone."
         annotation = Annotation(shot=self.shot, hand=self.hand, contact_s=self.contact_s)
         return f"{clip.name} is settled: {title(settle(store, clip, annotation, 'the page'))}."
-
-
-class _JobAction(BaseModel):
-    do: Literal["approve", "cancel"]
-    job: int
-
-    def run(self, store: Store) -> str:
-        if self.do == "approve":
-            return f"{jobs.approve(self.job).model} is live."
-        return f"{jobs.cancel(self.job).parent} stays live."
-
-
-class _ModelAction(BaseModel):
-    do: Literal["roll back", "use"]
-    live: str
-    model: str = ""
-
-    def run(self, store: Store) -> str:
-        if self.do == "roll back":
-            return f"{roll_back(self.live)} is live again."
-        return_to(self.model, self.live)
-        return f"{self.model} is live again."
-
-
-Action = Annotated[_OpenAction | _ClipAction | _JobAction | _ModelAction, Field(discriminator="do")]
-"""What a control sends. It names what was on screen, and acts on nothing else."""
-ACTIONS: TypeAdapter[Action] = TypeAdapter(Action)
-
-
-REFRESH_S = 2
-SHOWN_LOG_LINES = 200
-_IN_ORDER: dict[str, Any] = QUIET | {"concurrency_id": "screen", "concurrency_limit": 1}
-"""So that a refresh which began before an action cannot be drawn after it."""
-_ACTIONS_JS = Path(__file__).with_name("actions.js").read_text(encoding="utf-8")
 
 
 @dataclass
@@ -150,8 +161,8 @@ class _Layout:
         return panel
 
     def act(self, state: _PageState, event: gr.EventData) -> Values:
-        action = ACTIONS.validate_python(event.action)
-        if isinstance(action, _OpenAction):
+        action = _Action.model_validate(event.action)
+        if action.do == "open":
             state.opened[action.tab] = action.clip
         else:
             with _showing_refusals():
@@ -164,7 +175,7 @@ class _Layout:
 
     def refresh(self, state: _PageState) -> Values:
         """Send only what has changed, so that a video plays on and a menu stays open."""
-        seen = overview(self._store)
+        seen = Overview(self._store)
         job = seen.job
         report = next(filter(None, (job.report() for job in reversed(seen.jobs))), None)
         log = job.log.read_text("utf-8", "replace") if job and job.log.is_file() else ""
@@ -199,13 +210,11 @@ class _Layout:
         disputed, chosen = (seen.clips.get(opened.get(tab, "")) for tab in ("disputes", "clips"))
         following = next((clip for clip in disputes if clip != disputed), None)
         none = "No labelled clip matches." if state.search else "No clip has been labelled yet."
-        found = _matching(seen, state.search)
+        found, listed = _matching(seen, state.search), partial(PANELS.clip_list, seen)
         return {
-            self.clips: PANELS.clip_list(seen, found, "clips", chosen, none),
+            self.clips: listed(found, "clips", chosen, none),
             self.clip: PANELS.review(seen, chosen, "clips"),
-            self.disputes: PANELS.clip_list(
-                seen, disputes, "disputes", disputed, "Nothing is disputed."
-            ),
+            self.disputes: listed(disputes, "disputes", disputed, "Nothing is disputed."),
             self.dispute: PANELS.review(seen, disputed, "disputes", following),
         }
 
@@ -214,10 +223,8 @@ def _matching(seen: Overview, search: str) -> list[StoredClip]:
     """The labelled clips that hold every word, in their label, name, match, source or id."""
     words, found = search.casefold().replace("_", " ").split(), []
     for clip in seen.labelled:
-        text = (
-            f"{outcome(seen.consensuses[clip])} {clip.name} {clip.group} {clip.source}".casefold()
-        )
-        if all(word in text or (word[5:] and clip.id.startswith(word)) for word in words):
+        text = f"{_outcome(seen.consensuses[clip])} {clip.name} {clip.group} {clip.source}"
+        if all(w in text.casefold() or (w[5:] and clip.id.startswith(w)) for w in words):
             found.append(clip)
     return found
 
@@ -256,3 +263,40 @@ def _showing_refusals() -> Iterator[None]:
     except (CricShotError, OSError) as error:
         # Gradio shows a message as HTML.
         gr.Warning(escape(str(error)), title="Not done")
+
+
+def coverage_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
+    """Each shot's number of clips, against the fewest that can teach it."""
+    ordered = sorted(coverage, key=lambda entry: -entry.remembered - entry.labelled)
+    names = [escape(title(entry.shot)) for entry in ordered]
+    figure = go.Figure()
+    for name, colour, counts in (
+        ("came with the model", GREY, [entry.remembered for entry in ordered]),
+        ("labelled here", GREEN, [entry.labelled for entry in ordered]),
+    ):
+        figure.add_bar(x=counts, y=names, name=name, orientation="h", marker_color=colour)
+    totals = [f"{s.remembered} + {s.labelled}" if s.labelled else s.remembered for s in ordered]
+    figure.data[-1].update(text=totals, textposition="outside", cliponaxis=False)
+    figure.add_vline(FEWEST_CLIPS, line={"color": GOLD, "dash": "dot"}, layer="below")
+    figure.update_xaxes(showgrid=False, title="clips")
+    figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
+    return styled(figure, 26 * len(names) + 100).update_layout(
+        barmode="stack", showlegend=True, legend=_LEGEND, margin={"r": 60}
+    )
+
+
+def curve_figure(curves: Mapping[str, Curve]) -> go.Figure:
+    """Each stream's loss through a fine-tuning job."""
+    figure = go.Figure()
+    for (stream, curve), colour in zip(curves.items(), (GREEN, GOLD, "#6366f1"), strict=False):
+        for name, losses, dash in (
+            ("held out", curve.held_out, "solid"),
+            ("training", curve.training, "dot"),
+        ):
+            line = {"color": colour, "dash": dash}
+            figure.add_scatter(
+                x0=1, y=losses, name=f"{escape(stream)}, {name}", line=line, mode="lines"
+            )
+    figure.update_xaxes(title="step", showgrid=False)
+    figure.update_yaxes(title="loss, mean of the folds", rangemode="tozero")
+    return styled(figure, 440).update_layout(showlegend=True, legend=_LEGEND)
