@@ -62,7 +62,9 @@ def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
     """
     root = fromstring(screen)
     before, choices = tostring(root), _shot_choices(root)
-    _our_style(root).text = _STYLE
+    ours = [style for style in root.iter("Style") if _STYLE_MARK in (style.text or "")]
+    # A new one is added last, where it overrides any other.
+    (ours[0] if ours else SubElement(root, "Style")).text = _STYLE
     offered = {vocabulary.find(c.get("value", "")): c for c in choices.iter("Choice")}
     for shot in vocabulary.removed:
         if (choice := offered.get(shot.name)) is not None:
@@ -83,14 +85,6 @@ def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
     return tostring(root, encoding="unicode")
 
 
-def _our_style(root: Element) -> Element:
-    """Find our style element, or add it last, where it overrides any other."""
-    for style in root.iter("Style"):
-        if _STYLE_MARK in (style.text or ""):
-            return style
-    return SubElement(root, "Style")
-
-
 def _insert(shots: Sequence[Shot], choices: Element, root: Element) -> None:
     """Add shots above the non-answers, each with the first key that is free."""
     for shot in shots:
@@ -109,7 +103,9 @@ def _choice(name: str, key: dict[str, str], description: str) -> Element:
 
 
 def _html(name: str, description: str) -> str:
-    return f"<b>{_as_text(title(name))}</b> <small>{_as_text(description)}</small>"
+    html = f"<b>{escape(title(name))}</b> <small>{escape(description)}</small>"
+    # Label Studio would put a task's data in place of ``$name``.
+    return html.replace("$", "&#36;")
 
 
 def _shot_choices(root: Element) -> Element:
@@ -117,8 +113,3 @@ def _shot_choices(root: Element) -> Element:
     if choices is None:
         raise ServiceError(f'The project\'s labelling screen has lost its <Choices name="{SHOT}">.')
     return choices
-
-
-def _as_text(text: str) -> str:
-    """Label Studio would put a task's data in place of ``$name``."""
-    return escape(text).replace("$", "&#36;")

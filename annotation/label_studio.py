@@ -44,14 +44,6 @@ class UploadRefusedError(ServiceError):
     """The server will not take one clip, though it may take others."""
 
 
-@dataclass
-class _ResponseError(Exception):
-    """A bad response that the SDK did not see, with the fields of the SDK's own error."""
-
-    status_code: int
-    body: object
-
-
 class Prediction(BaseModel):
     """A pre-annotation's id, model and score."""
 
@@ -97,6 +89,21 @@ class Server:
     token: str = field(repr=False)
     is_local: bool = False
 
+    def refusal(self, status: int | None, body: object = None) -> ServiceError:
+        """The error for a bad response, with any reason that its body gives."""
+        reason = isinstance(body, dict) and (body.get("validation_errors") or body.get("detail"))
+        answer = f"answered {status}{f' ({reason})' if reason else ''}."
+        if status in (401, 403):
+            answer = "refused the token. It may be wrong or have expired."
+        return ServiceError(redact_token(f"Label Studio at {self.url} {answer}", self.token))
+
+    def check(self, response: httpx.Response) -> None:
+        """Stop at a proxy's own page, which the SDK would parse as JSON to refresh a token."""
+        is_json = "json" in response.headers.get("content-type", "")
+        if not is_json and response.status_code not in (HTTPStatus.NO_CONTENT, *_REFUSED_UPLOAD):
+            detail = "not in JSON, so perhaps a proxy did"
+            raise self.refusal(response.status_code, {"detail": detail})
+
 
 def team_server() -> Server | None:
     """Return the server that LABEL_STUDIO_URL names, or None if that is not set."""
@@ -126,29 +133,21 @@ def open_project(store: Store) -> Iterator["Project"]:
     from label_studio_sdk.core.api_error import ApiError
 
     server = find_server()
+    hooks = {"response": [server.check]}
     try:
         with httpx.Client(
-            timeout=_TIMEOUT_S, trust_env=not server.is_local, event_hooks={"response": [_check]}
+            timeout=_TIMEOUT_S, trust_env=not server.is_local, event_hooks=hooks
         ) as http:
             # A write that is tried again may happen twice. The next sync starts afresh instead.
             client = LabelStudio(
                 base_url=server.url, api_key=server.token, httpx_client=http, max_retries=0
             )
             yield Project(client, http, server, store)
-    except (ApiError, _ResponseError) as error:
+    except ApiError as error:
         # Its own text holds the response's headers, and a session cookie with them.
-        refusal = _refusal(server, error.status_code, error.body)
-        raise ServiceError(redact_token(refusal, server.token)) from None
+        raise server.refusal(error.status_code, error.body) from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ServiceError(f"Label Studio at {server.url} cannot be reached ({error}).") from None
-
-
-def _check(response: httpx.Response) -> None:
-    """Stop at a proxy's own page, which the SDK would parse as JSON when it refreshes a token."""
-    is_json = "json" in response.headers.get("content-type", "")
-    if not is_json and response.status_code not in (HTTPStatus.NO_CONTENT, *_REFUSED_UPLOAD):
-        detail = "not in JSON, so perhaps a proxy did"
-        raise _ResponseError(response.status_code, {"detail": detail})
 
 
 class Project:
@@ -210,7 +209,7 @@ class Project:
         if response.status_code in _REFUSED_UPLOAD:
             raise UploadRefusedError(f"The server answered {response.reason_phrase!r}.")
         if not response.is_success:
-            raise _ResponseError(response.status_code, response.reason_phrase)
+            raise self.server.refusal(response.status_code)
         answer = response.json()
         # Every edition but Community imports in the background, though it stores the file at once.
         if "import" in answer:
@@ -286,10 +285,3 @@ class Project:
     def _update(self, **changes: Any) -> None:
         self._client.projects.update(self.id, **changes)
         self._project = self._client.projects.get(self.id)
-
-
-def _refusal(server: Server, status: int | None, body: object) -> str:
-    if status in (401, 403):
-        return f"Label Studio at {server.url} refused the token. It may be wrong or have expired."
-    detail = (body.get("validation_errors") or body.get("detail")) if isinstance(body, dict) else ""
-    return f"Label Studio at {server.url} answered {status}{f' ({detail})' if detail else ''}."

@@ -7,7 +7,7 @@ difference, so it can be killed anywhere, and a project that has gone is simply 
 import random
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from annotation.label_studio import Project, ServerTask, UploadRefusedError, ope
 from annotation.preannotate import Guess, PreAnnotator
 from cricshot.dataset.folds import UNGROUPED
 from cricshot.dataset.label_studio import FPS, GUESS, MATCH, NAME, to_results
-from cricshot.dataset.labels import Consensus, Label, Vocabulary, latest_labels, now
+from cricshot.dataset.labels import Label, latest_labels, now
 from cricshot.dataset.store import TEAM_SERVER, Store, StoredClip, delete_uploads
 from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.files import read_retrying, write_atomic
@@ -122,11 +122,12 @@ class _Round:
             self._pull(tasks, annotators)
         project.update_screen()
 
-        consensuses = store.consensuses()
+        self._vocabulary = store.vocabulary()
+        self._consensuses = consensuses = store.consensuses()
         clips = {clip.id: clip for clip in consensuses}
         for i, task in enumerate(tasks):
             if clip := clips.get(task.clip or ""):
-                overlap = self._overlap(consensuses[clip], task.answers)
+                overlap = self._overlap(clip, task.answers)
                 tasks[i] = project.update_task(task, _task_data(clip), overlap)
         there = {task.clip for task in tasks}
         needed = (clip for clip, consensus in consensuses.items() if consensus.needs_labels)
@@ -136,7 +137,7 @@ class _Round:
         wanted.sort(key=lambda clip: consensuses[clip].state == "unlabelled")
         waiting = {clips[t.clip]: t for t in tasks if t.clip in clips and not t.is_labeled}
         if wanted or any(self._is_stale(task) for task in waiting.values()):
-            self._score(wanted[:ROUND], waiting, consensuses)
+            self._score(wanted[:ROUND], waiting)
             synced.left = len(wanted) - synced.pushed if synced.pushed else 0
             tasks = project.tasks()
         ours = [task for task in tasks if task.clip in clips]
@@ -181,9 +182,9 @@ class _Round:
                 )
         return problems
 
-    def _overlap(self, consensus: Consensus, answers: int) -> int:
+    def _overlap(self, clip: StoredClip, answers: int) -> int:
         """How many answers a task takes: no more once its clip is settled, and one more if not."""
-        if not consensus.needs_labels:
+        if not (consensus := self._consensuses[clip]).needs_labels:
             return answers
         # Where one person labels each clip, Label Studio serves the tasks that take more first.
         return max(self._project.quorum, answers + 1, 2 * (consensus.state == "disputed"))
@@ -221,43 +222,28 @@ class _Round:
 
     def _shot_title(self, shot: str) -> str:
         """A model's shot as the labelling screen has it now; empty if it is not offered."""
-        vocabulary = self._vocabulary
-        return title(vocabulary.find(shot) or "") if vocabulary.has(shot) else ""
+        return title(self._vocabulary.find(shot) or "") if self._vocabulary.has(shot) else ""
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        """The store's shots, first asked for once the labels have been pulled."""
-        return self._store.vocabulary()
-
-    def _score(
-        self,
-        new: Sequence[StoredClip],
-        waiting: dict[StoredClip, ServerTask],
-        consensuses: dict[StoredClip, Consensus],
-    ) -> None:
+    def _score(self, new: Sequence[StoredClip], waiting: dict[StoredClip, ServerTask]) -> None:
         """Push the new clips, the most useful first, and bring the open tasks up to date."""
         clips = [*waiting, *new]
         guesses = _pre_annotator(self._model, folder()).guess(self._store, clips, self._progress)
         # Label Studio serves the lowest score first. What people have begun goes before all.
-        scores = {
-            clip: round(1 - guesses[clip.id].usefulness, 3)
-            if consensuses[clip].state == "unlabelled"
-            else 0
-            for clip in clips
-        }
+        scores = {clip: round(1 - guesses[clip.id].usefulness, 3) for clip in clips}
+        scores |= {clip: 0 for clip in clips if self._consensuses[clip].state != "unlabelled"}
         for clip in track(sorted(new, key=scores.__getitem__), "Pushing", self._progress):
-            self._push(clip, consensuses[clip], guesses[clip.id], scores[clip])
+            self._push(clip, guesses[clip.id], scores[clip])
         for clip, task in waiting.items():
             if self._is_stale(task) or abs(task.score - scores[clip]) > _SAME_SCORE:
                 self._pre_annotate(task, clip, guesses[clip.id], scores[clip])
                 self._synced.rescored += 1
 
-    def _push(self, clip: StoredClip, consensus: Consensus, guess: Guess, score: float) -> None:
+    def _push(self, clip: StoredClip, guess: Guess, score: float) -> None:
         video = folder() / "upload.mp4"
         try:
             fps = write_playable(self._store.path(clip), video)
             data = _task_data(clip) | {GUESS: self._guess_text(guess), FPS: fps}
-            task = self._project.add_task(clip.id, video, data, self._overlap(consensus, 0))
+            task = self._project.add_task(clip.id, video, data, self._overlap(clip, 0))
             self._pre_annotate(task, clip, guess, score)
             self._synced.pushed += 1
         except (VideoError, UploadRefusedError) as error:

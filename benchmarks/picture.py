@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.video.reader import read_clip
-from cricshot.web.clip_input import public_examples
+from cricshot.web.inputs import public_examples
 from cricshot.web.server import build_page, launch
 from tests.videos import clip_of
 

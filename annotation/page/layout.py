@@ -25,7 +25,7 @@ from cricshot.reports.candidate import Curve
 from cricshot.shots import title
 from cricshot.templating import Template
 from cricshot.vision.stroke import Hand
-from cricshot.web.rendering import GOLD, GREEN, GREY, plot, styled
+from cricshot.web.rendering import GOLD, GREEN, GREY, ROWS, new_figure, plot
 from cricshot.web.serving.page import PAGE, QUIET, Page, Values
 
 REFRESH_S = 2
@@ -269,34 +269,24 @@ def coverage_figure(coverage: Sequence[ShotCoverage]) -> go.Figure:
     """Each shot's number of clips, against the fewest that can teach it."""
     ordered = sorted(coverage, key=lambda entry: -entry.remembered - entry.labelled)
     names = [escape(title(entry.shot)) for entry in ordered]
-    figure = go.Figure()
-    for name, colour, counts in (
-        ("came with the model", GREY, [entry.remembered for entry in ordered]),
-        ("labelled here", GREEN, [entry.labelled for entry in ordered]),
-    ):
-        figure.add_bar(x=counts, y=names, name=name, orientation="h", marker_color=colour)
+    figure = new_figure(height=26 * len(names) + 100)
     totals = [f"{s.remembered} + {s.labelled}" if s.labelled else s.remembered for s in ordered]
+    add = partial(figure.add_bar, y=names, orientation="h")
+    add(x=[s.remembered for s in ordered], name="came with the model", marker_color=GREY)
+    add(x=[s.labelled for s in ordered], name="labelled here", marker_color=GREEN)
     figure.data[-1].update(text=totals, textposition="outside", cliponaxis=False)
     figure.add_vline(FEWEST_CLIPS, line={"color": GOLD, "dash": "dot"}, layer="below")
-    figure.update_xaxes(showgrid=False, title="clips")
-    figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix="  ")
-    return styled(figure, 26 * len(names) + 100).update_layout(
-        barmode="stack", showlegend=True, legend=_LEGEND, margin={"r": 60}
-    )
+    figure.update_xaxes(title="clips").update_yaxes(ticksuffix="  ", **ROWS)
+    return figure.update_layout(barmode="stack", showlegend=True, legend=_LEGEND, margin_r=60)
 
 
 def curve_figure(curves: Mapping[str, Curve]) -> go.Figure:
     """Each stream's loss through a fine-tuning job."""
-    figure = go.Figure()
+    figure = new_figure(height=440)
     for (stream, curve), colour in zip(curves.items(), (GREEN, GOLD, "#6366f1"), strict=False):
-        for name, losses, dash in (
-            ("held out", curve.held_out, "solid"),
-            ("training", curve.training, "dot"),
-        ):
-            line = {"color": colour, "dash": dash}
-            figure.add_scatter(
-                x0=1, y=losses, name=f"{escape(stream)}, {name}", line=line, mode="lines"
-            )
-    figure.update_xaxes(title="step", showgrid=False)
+        add = partial(figure.add_scatter, x0=1, mode="lines", line_color=colour)
+        add(y=curve.held_out, name=f"{escape(stream)}, held out", line_dash="solid")
+        add(y=curve.training, name=f"{escape(stream)}, training", line_dash="dot")
+    figure.update_xaxes(title="step")
     figure.update_yaxes(title="loss, mean of the folds", rangemode="tozero")
-    return styled(figure, 440).update_layout(showlegend=True, legend=_LEGEND)
+    return figure.update_layout(showlegend=True, legend=_LEGEND)

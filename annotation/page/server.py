@@ -23,8 +23,7 @@ from annotation.page.layout import build_page
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
 from cricshot.video.writer import write_playable
-from cricshot.web.server import STYLE, theme
-from cricshot.web.serving.page import LAUNCH_OPTIONS
+from cricshot.web.serving.page import LAUNCH_OPTIONS, STATIC
 from cricshot.web.serving.request_filter import RequestFilter
 
 PORTS = range(7870, 7900)
@@ -81,13 +80,7 @@ def _app(store: Store, hub_flavour: str | None) -> FastAPI:
         (video := folder / "clip.mp4").write_bytes(playable(clip))
         return FileResponse(video, headers={"ETag": f'"{clip.id}"', "Cache-Control": "no-store"})
 
-    gr.mount_gradio_app(
-        app,
-        build_page(store, hub_flavour),
-        "/",
-        theme=theme(),
-        css_paths=[STYLE, Path(__file__).with_name("style.css")],
-        footer_links=[],
-        **LAUNCH_OPTIONS,
-    )
+    page = build_page(store, hub_flavour)
+    styles = [STATIC / "style.css", Path(__file__).with_name("style.css")]
+    gr.mount_gradio_app(app, page, "/", css_paths=styles, footer_links=[], **LAUNCH_OPTIONS)
     return app

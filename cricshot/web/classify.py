@@ -14,26 +14,13 @@ from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
 from cricshot.pipeline import as_stroke_finder
 from cricshot.shots import NO_SHOT, SHOTS, title
-from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.tracking import ClipDetections, Pointer
-from cricshot.web.clip_input import ClipAndModel, ClipInput, Examples
-from cricshot.web.errors import NOT_HELD, error_analysis, error_message
-from cricshot.web.model_catalog import LIVE, ModelCatalog, ModelProvider
-from cricshot.web.rendering import (
-    CARDS,
-    attention_figure,
-    film_strip,
-    menu,
-    player,
-    plot,
-    probability_figure,
-    replay_file,
-    result_area,
-)
+from cricshot.web.inputs import NOT_HELD, ClipAndModel, ClipInput, Demo, ModelProvider, upload_box
+from cricshot.web.rendering import CARDS, EvidencePanel, menu, player, plot, result_area
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.gradio_internals import forget_session, without_ffmpeg
-from cricshot.web.serving.job_queue import UNLIMITED, BusyError, JobQueue, Scheduler
-from cricshot.web.serving.page import LATEST, PRIVATE, Updates, Values
+from cricshot.web.serving.job_queue import UNLIMITED, BusyError
+from cricshot.web.serving.page import LATEST, Updates, Values, error_message
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE, temp_storage
 from cricshot.wording import percent
@@ -61,10 +48,10 @@ class ClipState:
     """Only our own models make one."""
 
 
-def require_clip(state: ClipState | None) -> ClipState:
+def _require_clip(state: ClipState | None) -> ClipState:
     """Refuse an action on an answer whose state or clip has expired."""
     if state is None or not Path(state.path).is_file():
-        raise gr.Error(NOT_HELD, print_exception=False)
+        raise CricShotError(NOT_HELD)
     return state
 
 
@@ -88,7 +75,7 @@ class SuggestionBox:
         return {self.box: gr.update(visible=True), self.shot: options, self.consent: False}
 
     def send(self, values: Values, _: gr.EventData) -> Updates:
-        path, shot = Path(require_clip(values[self._state]).path), values[self.shot]
+        path, shot = Path(_require_clip(values[self._state]).path), values[self.shot]
         if not shot or not values[self.consent]:
             gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
             return
@@ -96,10 +83,8 @@ class SuggestionBox:
         CLIP_CACHE.drop()
         try:
             suggest(Store(), path, shot)
-        except QueueFullError as error:
-            raise gr.Error(str(error), print_exception=False) from error
-        except OSError as error:
-            raise gr.Error(error_message(error), print_exception=False) from error
+        except (QueueFullError, OSError):
+            raise
         except CricShotError as error:
             # The cause names folders on the server, so it goes only to the server's log.
             raise gr.Error(_NOT_KEPT) from error
@@ -111,14 +96,9 @@ class ResultPanel:
     """Answers the `clip_input`'s clip with the model that is chosen in the `model` menu."""
 
     def __init__(
-        self,
-        catalog: ModelCatalog,
-        clip_input: ClipInput,
-        model: gr.Dropdown,
-        scheduler: Scheduler,
-        suggestions: bool,
+        self, demo: Demo, clip_input: ClipInput, model: gr.Dropdown, suggestions: bool
     ) -> None:
-        self._catalog, self._clip_input = catalog, clip_input
+        self._catalog, self._clip_input = demo.catalog, clip_input
         self.state = gr.State(time_to_live=KEPT_S)
         self.pointers = gr.State({})
         """The correction of the batter, by its clip's path. It outlasts a change of model."""
@@ -128,7 +108,7 @@ class ResultPanel:
         with gr.Column(elem_classes="evidence"):
             with gr.Row():
                 with gr.Column(scale=3, min_width=320):
-                    self.replay = player(label="Replay", elem_id="replay", buttons=["download"])
+                    replay = player(label="Replay", elem_id="replay", buttons=["download"])
                     with gr.Row():
                         self.why = menu(label="Grad-CAM for", elem_id="why", min_width=240)
                         layers = [layer.value for layer in overlay.Layer]
@@ -136,10 +116,9 @@ class ResultPanel:
                             layers, value=list(layers), label="Overlays", scale=2, min_width=300
                         )
                 with gr.Column(scale=2, min_width=300):
-                    self.bars = plot(elem_id="probabilities")
-            self.caption = gr.HTML()
-            self.strip = gr.HTML(elem_id="key-frames")
-            self.timeline = plot(elem_id="attention")
+                    bars = plot(elem_id="probabilities")
+            caption, strip = gr.HTML(), gr.HTML(elem_id="key-frames")
+            self.evidence = EvidencePanel(replay, strip, caption, plot(elem_id="attention"), bars)
         with gr.Accordion(
             "Wrong batter? Point at the striker", open=False, visible=False, elem_id="correct"
         ) as self.correct:
@@ -151,10 +130,11 @@ class ResultPanel:
         self.frame_time = gr.Number(visible=False)
         """The time of the picture on screen, which lags behind the slider's."""
         self._suggestions = SuggestionBox(self.state) if suggestions else None
-        self.known_shots = gr.HTML(CARDS.known_shots(catalog.live().labels), render=False)
-        parts = [part for part in vars(self).values() if isinstance(part, gr.components.Component)]
-        outputs = [*parts, self.correct, *(self._suggestions.outputs if self._suggestions else [])]
-        self._tracker = RequestTracker[ClipAndModel](scheduler, outputs, self._only, welcome)
+        self.known_shots = gr.HTML(CARDS.known_shots(demo.catalog.live().labels), render=False)
+        parts = [*vars(self).values(), *vars(self.evidence).values()]
+        outputs = [p for p in parts if isinstance(p, gr.components.Component | gr.Accordion)]
+        outputs += self._suggestions.outputs if self._suggestions else []
+        self._tracker = RequestTracker[ClipAndModel](demo.scheduler, outputs, self._only, welcome)
         self._wire(model)
 
     def _wire(self, model: gr.Dropdown) -> None:
@@ -168,15 +148,14 @@ class ResultPanel:
         # No button could repeat a click on the picture.
         pointed = [state, self.frame_time, layers]
         tracker.on([self.frame.select], self._point, pointed, "multiple", repeatable=False)
-        tracker.on([self.unpoint.click], self._unpoint, [state, layers], "once")
+        tracker.on([self.unpoint.click], self._point, [state, layers], "once")
         if form := self._suggestions:
             tracker.on([form.button.click], form.send, form.inputs, "once")
 
     def _show(self, asked: ClipAndModel, values: Values) -> Updates:
         source, model = asked
-        yield {
-            self.card: CARDS.busy("Fetching the example") if source.example else CARDS.working(0)
-        }
+        card = CARDS.busy("Fetching the example") if source.example else CARDS.working(0)
+        yield {self.card: card}
         try:
             path = self._clip_input.path(source)
             clip, classifier = CLIP_CACHE.open(path), self._catalog[model]
@@ -194,51 +173,39 @@ class ResultPanel:
         else:
             yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
-        yield from self._answer(
-            ClipState(path, model, analysis, detections), pointer, values[self.layers]
-        )
+        yield from self._answer(ClipState(path, model, analysis, detections), pointer, values)
 
     def _point(self, values: Values, click: gr.EventData) -> Updates:
-        zoom = overlay.zoom_for(CLIP_CACHE.open(require_clip(values[self.state]).path))
-        x, y = click.index
-        yield from self._answer_for(Pointer(values[self.frame_time], x / zoom, y / zoom), values)
-
-    def _unpoint(self, values: Values, _: gr.EventData) -> Updates:
-        yield from self._answer_for(None, values)
-
-    def _answer_for(self, pointer: Pointer | None, values: Values) -> Updates:
-        state = require_clip(values[self.state])
+        """Answer for the batter who was clicked on, or after the button, for the model's own."""
+        state, pointer = _require_clip(values[self.state]), None
         clip, classifier = CLIP_CACHE.open(state.path), self._catalog[state.model]
         if not ((pipeline := as_stroke_finder(classifier)) and state.detections):
             raise CricShotError("This model does not look for the striker. Choose another.")
+        # Only a click on the picture comes with the picture's time.
+        if self.frame_time in values:
+            (x, y), zoom = click.index, overlay.zoom_for(clip)
+            pointer = Pointer(values[self.frame_time], x / zoom, y / zoom)
         proposal = pipeline.localise(clip, state.detections, pointer)
         if pointer and proposal is None:
             gr.Warning("Nobody was found there. Click on the middle of the batter.")
             return
-        yield {self.card: CARDS.working(3), self.replay: None}
+        yield {self.card: CARDS.working(3), self.evidence.replay: None}
         state = replace(state, analysis=pipeline.classify(clip, proposal, state.analysis.file))
-        yield from self._answer(state, pointer, values[self.layers])
+        yield from self._answer(state, pointer, values)
 
     def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
         """Redraw on a change. A dropdown reports each pick twice, and each loss of the focus."""
         shot, layers = values[self.why], values[self.layers]
         if values[self.drawn] not in (None, (shot, layers)):
-            yield from self._explain(require_clip(values[self.state]), shot, layers)
+            yield from self._explain(_require_clip(values[self.state]), shot, layers)
 
     def _explain(self, state: ClipState, shot: str, layers: list[str]) -> Updates:
-        clip, analysis = CLIP_CACHE.open(state.path), state.analysis
-        drawn = (
-            [overlay.Layer(layer) for layer in layers] if state.detections else overlay.ALL_LAYERS
-        )
-        yield {
-            self.drawn: (shot, layers),
-            self.bars: probability_figure(analysis, shot),
-            self.strip: film_strip(clip, analysis, shot, drawn),
-        }
-        yield {self.replay: replay_file(clip, analysis, shot, drawn)}
+        drawn = [*map(overlay.Layer, layers)] if state.detections else overlay.ALL_LAYERS
+        yield {self.drawn: (shot, layers)}
+        yield from self.evidence.overlays(CLIP_CACHE.open(state.path), state.analysis, shot, drawn)
 
     def _seek(self, values: Values, _: gr.EventData) -> Updates:
-        yield self._picture(require_clip(values[self.state]), values[self.moment])
+        yield self._picture(_require_clip(values[self.state]), values[self.moment])
 
     def _picture(self, state: ClipState, time_s: float) -> Values:
         frame = overlay.marked_frame(CLIP_CACHE.open(state.path), state.analysis, time_s)
@@ -247,12 +214,10 @@ class ResultPanel:
     def _only(self, card: str) -> Values:
         parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
-        return hidden | self._no_evidence() | {self.state: None, self.card: card}
+        forgotten = {self.state: None, self.drawn: None}
+        return hidden | forgotten | self.evidence.cleared() | {self.card: card}
 
-    def _no_evidence(self) -> Values:
-        return {self.drawn: None, self.replay: None, self.strip: "", self.caption: ""}
-
-    def _answer(self, state: ClipState, pointer: Pointer | None, layers: list[str]) -> Updates:
+    def _answer(self, state: ClipState, pointer: Pointer | None, values: Values) -> Updates:
         """Show the verdict and the charts at once, and then the overlays."""
         analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
         first_s, last_s = clip.start_s, float(clip.player_times[-1])
@@ -261,6 +226,7 @@ class ResultPanel:
         remarks += [_POINT_INSTEAD] if state.detections and analysis.shot is None else []
         update = self._picture(state, time_s) | {
             self.state: state,
+            self.drawn: None,
             self.pointers: {state.path: pointer},
             self.card: CARDS.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
             self.correct: gr.update(visible=bool(state.detections)),
@@ -272,44 +238,24 @@ class ResultPanel:
         }
         update |= self._suggestions.reset(self._catalog.live().labels) if self._suggestions else {}
         if analysis.shot is None:
-            yield update | self._no_evidence()
+            yield update | self.evidence.cleared()
             return
-        yield update | {
-            self.why: gr.update(
-                choices=_questions(analysis),
-                value=analysis.shot,
-                visible=bool(analysis.evidence and analysis.evidence.heatmaps),
-            ),
-            self.layers: gr.update(visible=bool(state.detections)),
-            self.bars: probability_figure(analysis, analysis.shot),
-            self.caption: CARDS.attention_heading(analysis),
-            self.timeline: attention_figure(analysis),
-        }
-        yield from self._explain(state, analysis.shot, layers)
+        questions = [
+            (f"Why {'not ' * (name != analysis.shot)}{title(name).lower()}? {percent(p)}", name)
+            for name, p in analysis.probabilities.items()
+        ]
+        has_maps = bool(analysis.evidence and analysis.evidence.heatmaps)
+        why = gr.update(choices=questions, value=analysis.shot, visible=has_maps)
+        update |= {self.why: why, self.layers: gr.update(visible=bool(state.detections))}
+        yield update | self.evidence.charts(analysis)
+        yield from self._explain(state, analysis.shot, values[self.layers])
 
 
-def _questions(analysis: Analysis) -> list[tuple[str, str]]:
-    return [
-        (f"Why {'' if name == analysis.shot else 'not '}{title(name).lower()}? {percent(p)}", name)
-        for name, p in analysis.probabilities.items()
-    ]
-
-
-def add_classify_tab(
-    page: gr.Blocks,
-    catalog: ModelCatalog,
-    examples: Examples,
-    scheduler: Scheduler,
-    suggestions: bool,
-) -> list[ClipInput]:
-    """Lay the tab out and wire it. Returns its clip inputs, as each tab that has any does."""
+def add_classify_tab(demo: Demo, suggestions: bool) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             with gr.Tab("Upload"):
-                # A File takes any container, where a Video would need an ffmpeg program for some.
-                upload = gr.File(
-                    label=f"A clip of up to {MAX_DURATION_S} s", height=170, elem_id="upload"
-                )
+                upload = upload_box(height=170, elem_id="upload")
             with gr.Tab("Webcam"):
                 # Mirroring would swap the batter's hand.
                 webcam = gr.Video(
@@ -319,25 +265,24 @@ def add_classify_tab(
                     webcam_options=gr.WebcamOptions(mirror=False),
                     elem_id="webcam",
                 )
-            example = gr.Radio(list(examples), label="Or try an example", elem_id="examples")
-            model = menu(catalog.options(), value=LIVE, label="Model", elem_id="model")
-            clip_input = ClipInput(upload, example, examples, scheduler, without_ffmpeg(webcam))
+            example = gr.Radio([*demo.examples], label="Or try an example", elem_id="examples")
+            model = demo.model_menu(label="Model", elem_id="model")
+            clip_input = ClipInput(demo, upload, example, without_ffmpeg(webcam))
         with gr.Column(scale=4, min_width=320):
-            results = ResultPanel(catalog, clip_input, model, scheduler, suggestions)
+            results = ResultPanel(demo, clip_input, model, suggestions)
     results.known_shots.render()
 
     def known_shots(name: str) -> str:
         with suppress(ModelError):
-            return CARDS.known_shots(catalog.labels(name))
+            return CARDS.known_shots(demo.catalog.labels(name))
         return ""
 
-    gr.on([page.load, model.change], known_shots, model, results.known_shots, **LATEST)
-    page.load(lambda: gr.update(choices=catalog.options()), None, model, **PRIVATE)
-    return [clip_input]
+    gr.on([demo.page.load, model.change], known_shots, model, results.known_shots, **LATEST)
 
 
-def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
+def add_endpoint(demo: Demo) -> None:
     """Add /classify to the page's API."""
+    live, queue = demo.catalog.live, demo.scheduler.clips
 
     async def classify(video: dict[str, Any] | None, request: gr.Request) -> dict[str, Any]:
         """Name the shot in a video. Returns what `cricshot classify --json` prints."""
@@ -347,13 +292,13 @@ def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
         try:
             return (await queue.run(lambda: _analyse_upload(live, path, name))).to_dict()
         except BusyError as error:
-            return error_analysis(name, error).to_dict()
+            return Analysis(name, "error", "", error=str(error)).to_dict()
         finally:
             # No question follows this answer, so nothing of the caller's need be kept.
             if path:
                 temp_storage().discard(path)
             CLIP_CACHE.drop_if_deleted()
-            forget_session(page, request.session_hash or "")
+            forget_session(demo.page, request.session_hash or "")
 
     video, answer = gr.File(label="video", visible=False), gr.JSON(visible=False)
     # A File's preprocessing leaves an empty file behind each time.
@@ -364,9 +309,9 @@ def add_endpoint(page: gr.Blocks, live: ModelProvider, queue: JobQueue) -> None:
 
 def _analyse_upload(live: ModelProvider, path: str | None, name: str) -> Analysis:
     classifier = live()
-    if path is None:
-        return error_analysis(name, VideoError("No video was sent."), classifier.name)
     try:
+        if path is None:
+            raise VideoError("No video was sent.")
         return classifier.analyse(CLIP_CACHE.open(path), name)
     except (CricShotError, OSError) as error:
-        return error_analysis(name, error, classifier.name)
+        return Analysis(name, "error", classifier.name, error=error_message(error))

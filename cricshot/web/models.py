@@ -14,7 +14,7 @@ from cricshot.models.registry import find_architecture
 from cricshot.reports.scores import label_rows, side_task_lines, source_rows
 from cricshot.shots import title
 from cricshot.templating import Template
-from cricshot.web.rendering import GREEN, GREY, menu, plot, styled
+from cricshot.web.rendering import GREEN, GREY, ROWS, menu, new_figure, plot
 from cricshot.web.serving.page import LATEST, PAGE, TEMPLATES, Values
 
 TABLES = Template(
@@ -55,12 +55,11 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
             return {table: TABLES.no_results()}
         board = found.get(data_id or "") or next(iter(found.values()))
         options = {b.id: b.title for b in found.values()}
-        titles = {title: title for title in _by_title(board)}
         return {
             data: _offer(options, data_id) | {"visible": len(found) > 1},
             table: TABLES.leaderboard(board),
             speed: speed_figure(board),
-            model: _offer(titles, chosen),
+            model: _offer({title: title for title in _by_title(board)}, chosen),
             methods: TABLES.methods(board),
         }
 
@@ -75,10 +74,9 @@ def add_models_tab(tab: gr.Tab, private: bool) -> None:
             details: TABLES.details(result),
         }
 
-    close = [confusion, reliability, details]
     asked, inputs = [tab.select, data.change], [data, model]
     gr.on(asked, show, inputs, [data, table, speed, model, methods], **LATEST)
-    gr.on([*asked, model.change], inspect, inputs, close, **LATEST)
+    gr.on([*asked, model.change], inspect, inputs, [confusion, reliability, details], **LATEST)
 
 
 def _offer(names: dict[str, str], chosen: str | None) -> dict[str, Any]:
@@ -97,7 +95,7 @@ def speed_figure(board: Board) -> go.Figure:
     split = results[0].split
     results = [result for result in results if result.split == split]
     seconds = [max(result.timing.seconds, 1e-3) for result in results]
-    figure, looks = go.Figure(), zip(cycle(_COLOURS), cycle(_SYMBOLS), strict=False)
+    figure, looks = new_figure(height=520), zip(cycle(_COLOURS), cycle(_SYMBOLS), strict=False)
     for result, time_s in zip(results, seconds, strict=True):
         score, ours = result.scores.overall, result.architecture == DEFAULT_MODEL
         colour, symbol = (GREEN, "star") if ours else next(looks)
@@ -121,15 +119,11 @@ def speed_figure(board: Board) -> go.Figure:
         )
     extent = [math.log10(min(seconds)) - 0.1, math.log10(max(seconds)) + 0.1]
     ticks = [step * 10.0**power for power in range(-3, 3) for step in (1, 2, 5)]
-    figure.update_xaxes(
-        type="log", range=extent, tickvals=ticks, title="seconds a clip", showgrid=False
-    )
-    figure.update_yaxes(tickformat=".0%", ticksuffix=" ", title=f"accuracy, {SPLITS[split]}")
+    figure.update_xaxes(type="log", range=extent, tickvals=ticks, title="seconds a clip")
+    figure.update_yaxes(tickformat=".0%", title=f"accuracy, {SPLITS[split]}")
     # Names beside the points would overlap, and leave a phone's screen.
-    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
-    return styled(figure, height=520).update_layout(
-        showlegend=True, legend=legend | {"font": {"size": 12}, "maxheight": 0.5}
-    )
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "maxheight": 0.5}
+    return figure.update_layout(showlegend=True, legend=legend, legend_font_size=12)
 
 
 def confusion_figure(result: Result) -> go.Figure:
@@ -137,49 +131,44 @@ def confusion_figure(result: Result) -> go.Figure:
     table = result.scores.confusion
     answers = [*table, *sorted({answer for row in table.values() for answer in row} - {*table})]
     counts = [[row.get(answer, 0) for answer in answers] for row in table.values()]
-    figure = go.Figure(
-        go.Heatmap(
-            z=[[count / sum(row) for count in row] for row in counts],
-            x=[escape(title(name)) for name in answers],
-            y=[escape(title(name)) for name in table],
-            text=[[str(count or "") for count in row] for row in counts],
-            texttemplate="%{text}",
-            textfont={"size": 12},
-            # See-through, so that the page's own colour of text reads on every cell.
-            colorscale=[
-                [0, "rgba(148, 163, 184, 0.1)"],
-                [0.02, "rgba(16, 185, 129, 0.15)"],
-                [1, "rgba(16, 185, 129, 0.62)"],
-            ],
-            zmin=0,
-            zmax=1,
-            xgap=2,
-            ygap=2,
-            showscale=False,
-            hovertemplate="%{y}, answered %{x}: %{z:.0%}<extra></extra>",
-        )
+    figure = new_figure(height=460).add_heatmap(
+        z=[[count / sum(row) for count in row] for row in counts],
+        x=[escape(title(name)) for name in answers],
+        y=[escape(title(name)) for name in table],
+        text=[[str(count or "") for count in row] for row in counts],
+        texttemplate="%{text}",
+        textfont={"size": 12},
+        # See-through, so that the page's own colour of text reads on every cell.
+        colorscale=[
+            [0, "rgba(148, 163, 184, 0.1)"],
+            [0.02, "rgba(16, 185, 129, 0.15)"],
+            [1, "rgba(16, 185, 129, 0.62)"],
+        ],
+        zmin=0,
+        zmax=1,
+        xgap=2,
+        ygap=2,
+        showscale=False,
+        hovertemplate="%{y}, answered %{x}: %{z:.0%}<extra></extra>",
     )
-    figure.update_xaxes(type="category", title="its answer", tickangle=-90, showgrid=False)
-    figure.update_yaxes(type="category", autorange="reversed", ticksuffix=" ", showgrid=False)
-    return styled(figure, height=460).update_layout(font_size=13, margin={"l": 0, "r": 4})
+    figure.update_xaxes(type="category", title="its answer", tickangle=-90)
+    figure.update_yaxes(**ROWS)
+    return figure.update_layout(font_size=13, margin={"l": 0, "r": 4})
 
 
 def reliability_figure(result: Result) -> go.Figure:
     """Accuracy against confidence, with each bin's area by its number of clips."""
     bins = result.scores.reliability
     most = max((b.clips for b in bins), default=1)
-    figure = go.Figure(
-        go.Scatter(
-            x=[b.confidence for b in bins],
-            y=[b.accuracy for b in bins],
-            customdata=[b.clips for b in bins],
-            mode="markers",
-            cliponaxis=False,
-            marker={"color": GREEN, "size": [6 + 26 * (b.clips / most) ** 0.5 for b in bins]},
-            hovertemplate="%{customdata} clips, %{x:.0%} sure, %{y:.0%} right<extra></extra>",
-        )
+    figure = new_figure(height=460).add_scatter(
+        x=[b.confidence for b in bins],
+        y=[b.accuracy for b in bins],
+        customdata=[b.clips for b in bins],
+        mode="markers",
+        cliponaxis=False,
+        marker={"color": GREEN, "size": [6 + 26 * (b.clips / most) ** 0.5 for b in bins]},
+        hovertemplate="%{customdata} clips, %{x:.0%} sure, %{y:.0%} right<extra></extra>",
     )
     figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": GREY, "dash": "dot"})
-    figure.update_xaxes(range=[0, 1.05], tickformat=".0%", title="how sure", showgrid=False)
-    figure.update_yaxes(range=[0, 1.05], tickformat=".0%", ticksuffix=" ", title="how often right")
-    return styled(figure, height=460)
+    figure.update_xaxes(range=[0, 1.05], tickformat=".0%", title="how sure")
+    return figure.update_yaxes(range=[0, 1.05], tickformat=".0%", title="how often right")

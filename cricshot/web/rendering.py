@@ -1,9 +1,11 @@
 """The components, cards and charts with which the tabs show an analysis."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 import numpy as np
@@ -11,23 +13,18 @@ import plotly.graph_objects as go
 
 from cricshot.analysis import Analysis
 from cricshot.dataset.labels import Vocabulary
-from cricshot.explain.overlay import (
-    Layer,
-    contact_index,
-    key_frames,
-    key_indices,
-    replay_moments,
-    write_replay,
-)
+from cricshot.explain import overlay
 from cricshot.shots import describe, missing_from, title
 from cricshot.templating import Template
 from cricshot.video.clip import Clip
 from cricshot.vision.pixels import data_address, jpeg
-from cricshot.web.serving.page import TEMPLATES
+from cricshot.web.serving.page import TEMPLATES, Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import DOUBTS, not_sure, percent
 
 GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
+ROWS: dict[str, Any] = {"type": "category", "autorange": "reversed", "showgrid": False}
+"""A y axis that lists names from the top down."""
 _TEXT, _GRID = "#7b8799", "rgba(148, 163, 184, 0.2)"
 CARDS = Template(
     TEMPLATES / "cards.html",
@@ -62,69 +59,80 @@ def result_area(card: str, elem_id: str | None = None) -> gr.HTML:
     return gr.HTML(card, js_on_load=_REVEAL, elem_id=elem_id, elem_classes="result-area")
 
 
-def film_strip(clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer]) -> str:
-    """The key frames with their overlays, numbered as on the timeline. A click seeks the replay."""
-    assert analysis.evidence
-    frames = key_frames(clip, analysis, shot, layers)
-    height, width, _ = frames[0].shape
-    keys = zip(
-        key_indices(analysis), map(jpeg, frames), replay_moments(clip, analysis), strict=True
-    )
-    times, contact = analysis.evidence.times, contact_index(analysis)
-    return CARDS.film_strip(keys, times, contact, wide=width > 1.2 * height)
+@dataclass(frozen=True)
+class EvidencePanel:
+    """The components that show why a model gave its answer, wherever a tab has put them."""
+
+    replay: gr.Video
+    strip: gr.HTML
+    """The key frames, numbered as on the timeline. A click seeks the replay."""
+    caption: gr.HTML
+    """The timeline's heading. While it is empty, style.css hides them all."""
+    timeline: gr.Plot
+    bars: gr.Plot
+
+    def cleared(self) -> Values:
+        return {self.replay: None, self.strip: "", self.caption: ""}
+
+    def charts(self, analysis: Analysis, span_s: tuple[float, float] | None = None) -> Values:
+        """Draw what is quick. Given the whole clip as `span_s`, two models' timelines line up."""
+        return {
+            self.caption: CARDS.attention_heading(analysis),
+            self.timeline: attention_figure(analysis, span_s),
+            self.bars: probability_figure(analysis, analysis.shot),
+        }
+
+    def overlays(
+        self, clip: Clip, analysis: Analysis, shot: str, layers: Collection[overlay.Layer]
+    ) -> Updates:
+        """Draw the evidence for one shot on the key frames, and then on the replay."""
+        assert analysis.evidence
+        frames = overlay.key_frames(clip, analysis, shot, layers)
+        height, width, _ = frames[0].shape
+        moments = overlay.replay_moments(clip, analysis)
+        keys = zip(overlay.key_indices(analysis), map(jpeg, frames), moments, strict=True)
+        times, contact = analysis.evidence.times, overlay.contact_index(analysis)
+        strip = CARDS.film_strip(keys, times, contact, wide=width > 1.2 * height)
+        yield {self.strip: strip, self.bars: probability_figure(analysis, shot)}
+        with temp_storage().result() as folder:
+            overlay.write_replay(path := str(folder / "overlay.mp4"), clip, analysis, shot, layers)
+        yield {self.replay: path}
 
 
-def replay_file(clip: Clip, analysis: Analysis, shot: str, layers: Collection[Layer]) -> str:
-    """Write the clip with its overlays to a file that the page may serve."""
-    with temp_storage().result() as folder:
-        write_replay(path := str(folder / "overlay.mp4"), clip, analysis, shot, layers)
-    return path
-
-
-def probability_figure(analysis: Analysis, explained: str) -> go.Figure:
+def probability_figure(analysis: Analysis, explained: str | None) -> go.Figure:
     """Every shot's probability. The shot whose Grad-CAM is on show is picked out."""
     names, values = list(analysis.probabilities), list(analysis.probabilities.values())
     colours = [GREEN if n == analysis.shot else GOLD if n == explained else GREY for n in names]
-    figure = go.Figure(
-        go.Bar(
-            x=values,
-            y=[escape(title(name)) for name in names],
-            orientation="h",
-            marker={"color": colours, "cornerradius": 4},
-            text=[percent(value) for value in values],
-            textposition="outside",
-            cliponaxis=False,
-            hovertemplate="%{y}: %{x:.1%}<extra></extra>",
-        )
+    figure = new_figure(height=28 * len(names) + 24).add_bar(
+        x=values,
+        y=[escape(title(name)) for name in names],
+        orientation="h",
+        marker={"color": colours, "cornerradius": 4},
+        text=[percent(value) for value in values],
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{y}: %{x:.1%}<extra></extra>",
     )
     figure.update_xaxes(range=[0, 1.2], visible=False)
-    figure.update_yaxes(type="category", autorange="reversed", showgrid=False, ticksuffix="  ")
-    return styled(figure, height=28 * len(names) + 24)
+    return figure.update_yaxes(ticksuffix="  ", **ROWS)
 
 
 def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = None) -> go.Figure:
-    """Each frame's share, at its time, with key frames numbered and any stroke marked.
-
-    Given the whole clip as `span_s`, two models' charts line up.
-    """
+    """Each frame's share, at its time, with key frames numbered and any stroke marked."""
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence
-    contact, keys = contact_index(analysis), key_indices(analysis)
+    contact, keys = overlay.contact_index(analysis), overlay.key_indices(analysis)
     frames = range(len(evidence.times))
-    figure = go.Figure(
-        go.Bar(
-            x=evidence.times.tolist(),
-            y=evidence.attention.tolist(),
-            width=0.7 * float(np.diff(np.unique(evidence.times)).min(initial=0.1)),
-            marker={
-                "color": [GOLD if i == contact else GREEN if i in keys else GREY for i in frames],
-                "cornerradius": 4,
-            },
-            text=[str(i + 1) if i in keys else "" for i in frames],
-            textposition="outside",
-            cliponaxis=False,
-            hovertemplate="At %{x:.2f} s: %{y:.0%}<extra></extra>",
-        )
+    figure = new_figure(height=230).add_bar(
+        x=evidence.times.tolist(),
+        y=evidence.attention.tolist(),
+        width=0.7 * float(np.diff(np.unique(evidence.times)).min(initial=0.1)),
+        marker_color=[GOLD if i == contact else GREEN if i in keys else GREY for i in frames],
+        marker_cornerradius=4,
+        text=[str(i + 1) if i in keys else "" for i in frames],
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="At %{x:.2f} s: %{y:.0%}<extra></extra>",
     )
     if stroke:
         figure.add_vrect(stroke.start_s, stroke.end_s, fillcolor=GREEN, opacity=0.09, line_width=0)
@@ -133,20 +141,16 @@ def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = No
             x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
         )
     extent = None if span_s is None else [span_s[0] - 0.05, span_s[1] + 0.02]
-    figure.update_xaxes(ticksuffix=" s", tickformat=".1f", showgrid=False, range=extent)
-    figure.update_yaxes(
-        tickformat=".0%", ticksuffix=" ", range=[0, float(evidence.attention.max()) * 1.3]
-    )
+    figure.update_xaxes(ticksuffix=" s", tickformat=".1f", range=extent)
+    figure.update_yaxes(tickformat=".0%", range=[0, float(evidence.attention.max()) * 1.3])
     # Plotly would shrink each number to its bar's width.
-    figure.update_layout(uniformtext={"minsize": 11, "mode": "show"})
-    return styled(figure, height=230).update_layout(margin={"t": 26})
+    return figure.update_layout(uniformtext={"minsize": 11, "mode": "show"}, margin_t=26)
 
 
-def styled(figure: go.Figure, height: int) -> go.Figure:
-    """Give a figure the pages' common look. On a page, style.css sets the colour of its text."""
-    figure.update_xaxes(fixedrange=True, automargin=True, zeroline=False, ticklabelstandoff=5)
-    figure.update_yaxes(fixedrange=True, automargin=True, zeroline=False, gridcolor=_GRID)
-    return figure.update_layout(
+def new_figure(height: int) -> go.Figure:
+    """An empty figure with the pages' look. On a page, style.css sets the colour of its text."""
+    axis = {"fixedrange": True, "automargin": True, "zeroline": False}
+    return go.Figure().update_layout(
         template="none",
         height=height,
         margin={"l": 8, "r": 16, "t": 8, "b": 8},
@@ -154,4 +158,6 @@ def styled(figure: go.Figure, height: int) -> go.Figure:
         paper_bgcolor="rgba(0,0,0,0)",
         plot_bgcolor="rgba(0,0,0,0)",
         showlegend=False,
+        xaxis=axis | {"showgrid": False, "ticklabelstandoff": 5},
+        yaxis=axis | {"gridcolor": _GRID, "ticksuffix": " "},
     )

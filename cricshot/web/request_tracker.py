@@ -39,11 +39,7 @@ class RequestTracker(Generic[R]):
     """Tracks a panel's newest request. `only` empties the panel's `outputs`, but for one card."""
 
     def __init__(
-        self,
-        scheduler: Scheduler,
-        outputs: Collection[Any],
-        only: Callable[[str], Values],
-        welcome: str,
+        self, scheduler: Scheduler, outputs: list[Any], only: Callable[[str], Values], welcome: str
     ) -> None:
         self._scheduler, self._outputs = scheduler, outputs
         self._only, self._welcome = only, welcome

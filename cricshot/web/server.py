@@ -15,90 +15,68 @@ from cricshot.models.bundle import ModelSource
 from cricshot.models.registry import load_model
 from cricshot.pipeline import LivePipeline
 from cricshot.reports.innings import CHARTS_STYLE
+from cricshot.web import inputs
 from cricshot.web.classify import add_classify_tab, add_endpoint
-from cricshot.web.clip_input import Examples, folder_examples, public_examples
 from cricshot.web.compare import add_compare_tab
 from cricshot.web.innings.tab import add_innings_tab
-from cricshot.web.model_catalog import ModelCatalog, ModelProvider
 from cricshot.web.models import add_models_tab
 from cricshot.web.serving import settings
 from cricshot.web.serving.job_queue import Scheduler
-from cricshot.web.serving.page import (
-    LAUNCH_OPTIONS,
-    PAGE,
-    STATIC,
-    Page,
-    cleanup_lifespan,
-    read_scripts,
-)
+from cricshot.web.serving.page import LAUNCH_OPTIONS, PAGE, STATIC, Page, read_scripts
 from cricshot.web.serving.request_filter import RequestFilter
 from cricshot.web.serving.storage import temp_storage
 from cricshot.web.technique import add_technique_tab
 
 _EVENTS_AT_ONCE = 100
 """More than the queues hold, so that there are always some left for loading a page."""
-STYLE = STATIC / "style.css"
 _SCRIPTS = ("controls.js", "strip.js", "technique.js", "innings.js")
-_STYLES = (STYLE, CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
+_STYLES = (STATIC / "style.css", CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
 
 
 def build_page(
-    live: ModelProvider,
-    examples: Examples,
+    live: inputs.ModelProvider,
+    examples: inputs.Examples,
     suggestions: bool = True,
     also: Sequence[ModelSource] = (),
     private: bool = True,
 ) -> Page:
     """Build the demo. Unless `private`, it shows none of this machine's other models or results."""
-    catalog = ModelCatalog(live, also, private)
-    page = Page("CricShot", private)
-    with page:
+    with Page("CricShot", private) as page:
         gr.HTML(PAGE.masthead("Which cricket shot is it, and why?"))
-        scheduler = Scheduler(private)
+        catalog = inputs.ModelCatalog(live, also, private)
+        demo = inputs.Demo(page, catalog, examples, Scheduler(private))
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
-                clip_inputs = add_classify_tab(page, catalog, examples, scheduler, suggestions)
+                add_classify_tab(demo, suggestions)
             # Its upload box must be on the page to notice a video that another tab puts there.
             with gr.Tab("Innings", id="innings", render_children=True) as innings:
-                innings_upload = add_innings_tab(innings, live, private, scheduler)
+                innings_upload = add_innings_tab(demo, innings)
             with gr.Tab("Technique"):
-                clip_inputs += add_technique_tab(catalog, examples, scheduler)
+                add_technique_tab(demo)
             with gr.Tab("Compare"):
-                clip_inputs += add_compare_tab(page, catalog, examples, scheduler)
+                add_compare_tab(demo)
             with gr.Tab("Models") as tab:
                 add_models_tab(tab, private)
-        for clip_input in clip_inputs:
+        for clip_input in demo.clip_inputs:
             clip_input.offer_innings(tabs, innings, innings_upload)
         if not private:
             gr.HTML(PAGE.privacy(settings.KEPT_S))
-        add_endpoint(page, live, scheduler.clips)
+        add_endpoint(demo)
     return page
-
-
-def theme() -> gr.Theme:
-    """The pages' theme. It uses system fonts, where Gradio's own themes download theirs."""
-    return gr.themes.Base(
-        primary_hue="emerald",
-        neutral_hue="slate",
-        radius_size="lg",
-        font=["system-ui", "sans-serif"],
-        font_mono=["ui-monospace", "monospace"],
-    ).set(body_text_color_subdued="*neutral_500")
 
 
 def launch(page: Page, host: str | None, port: int | None, wait: bool = True) -> str:
     """Serve a page, on loopback unless `host` or the environment says otherwise."""
-    limits = settings.limits_for(page.private)
+    limits, address = settings.limits_for(page.private), settings.listen_address(host)
     request_filter = Middleware(RequestFilter, private=page.private, uploads=limits)
     try:
         _, url, _ = page.launch(
-            server_name=settings.listen_address(host),
+            server_name=address,
             server_port=port,
-            theme=theme(),
             css_paths=_STYLES,
             head=PAGE.head(read_scripts(*_SCRIPTS)),
             share=settings.is_shared(),
-            app_kwargs={"middleware": [request_filter], "lifespan": cleanup_lifespan(page)},
+            app_kwargs={"middleware": [request_filter], "lifespan": page.lifespan},
             max_file_size=limits.upload_bytes,
             max_threads=_EVENTS_AT_ONCE,
             state_session_capacity=settings.MOST_SESSIONS,
@@ -107,7 +85,7 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
             **LAUNCH_OPTIONS,
         )
     except (OSError, OverflowError) as error:
-        place = f"{settings.listen_address(host)}:{port or 7860}"
+        place = f"{address}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
     if wait:
         _run_until_stopped(page)
@@ -137,7 +115,7 @@ def serve(
     public: bool = False,
 ) -> None:
     """Serve the demo with `model`, or else the live one. Visitors may `also` choose others."""
-    offered = folder_examples(examples) if examples else public_examples()
+    offered = inputs.folder_examples(examples) if examples else inputs.public_examples()
     fixed = load_model(model) if model else None
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.

@@ -1,8 +1,8 @@
 """The Technique tab: one stroke measured, or two side by side, called A and B."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import gradio as gr
 import numpy as np
@@ -20,18 +20,17 @@ from cricshot.technique.result import Comparison, Curve, PoseFrame, Technique
 from cricshot.templating import Template
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
-from cricshot.vision.stroke import Hand
-from cricshot.web.clip_input import ClipInput, ClipSource, Examples
-from cricshot.web.model_catalog import ModelCatalog
-from cricshot.web.rendering import CARDS, GOLD, GREEN, menu, plot, result_area, styled
+from cricshot.web.inputs import ClipInput, ClipSource, Demo, upload_box
+from cricshot.web.rendering import CARDS, GOLD, GREEN, menu, new_figure, plot, result_area
 from cricshot.web.request_tracker import RequestTracker
-from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import TEMPLATES, Updates, Values
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE
 
 _FIND = ("Work it out", "")
-_SLOWDOWNS = (1, 2, 3, 4, 5, 6, 8, 10, 16)
+_HANDS = [_FIND, ("Right-handed", "right"), ("Left-handed", "left")]
+_SLOWED = [(f"{n} times slower", str(n)) for n in (2, 3, 4, 5, 6, 8, 10, 16)]
+_VIEWS = [_FIND, ("From the front", "front"), ("Side-on", "side")]
 _COLOURS = {"A": GREEN, "B": "#8b5cf6"}
 
 
@@ -68,67 +67,48 @@ class _MeasuredStroke:
         return CARDS.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
 
 
-@dataclass(frozen=True)
-class _StrokeRequest:
-    """What one side's controls hold."""
-
-    source: ClipSource
-    overrides: Overrides
+_StrokeRequest = tuple[ClipSource, Overrides]
+"""What one side's controls hold."""
+_menu = partial(menu, value="", min_width=135)
 
 
 class _Side:
     """The controls of one stroke."""
 
-    def __init__(self, letter: str, heading: str, examples: Examples, scheduler: Scheduler) -> None:
-        self.letter = letter
+    def __init__(self, demo: Demo, letter: str, heading: str) -> None:
+        self._catalog, self.letter = demo.catalog, letter
         self.cached = gr.State(time_to_live=KEPT_S)
         """What was last asked and measured, so that a change on the other side costs nothing."""
         with gr.Column(min_width=300, elem_id=f"stroke-{letter.lower()}"):
-            self.upload = gr.File(label=heading, height=130)
+            upload = upload_box(label=heading)
             with gr.Row():
-                self.example = _menu("Or an example", [("None", ""), *((n, n) for n in examples)])
-                self.hand = _menu(
-                    "Bats", [_FIND, ("Right-handed", "right"), ("Left-handed", "left")]
-                )
-                paces = (
-                    (f"{n} times slower" if n > 1 else "Life speed", str(n)) for n in _SLOWDOWNS
-                )
-                self.slowdown = _menu("Pace", [_FIND, *paces])
-                self.view = _menu(
-                    "Filmed", [_FIND, ("From the front", "front"), ("Side-on", "side")]
-                )
-            self.clip_input = ClipInput(self.upload, self.example, examples, scheduler)
+                example = _menu([("None", ""), *demo.examples], label="Or an example")
+                self.hand = _menu(_HANDS, label="Bats")
+                self.slowdown = _menu([_FIND, ("Life speed", "1"), *_SLOWED], label="Pace")
+                self.view = _menu(_VIEWS, label="Filmed")
+            self.clip_input = ClipInput(demo, upload, example)
         self.controls = (*self.clip_input.controls, self.hand, self.slowdown, self.view)
 
     def request(self, values: Values, shot: str) -> _StrokeRequest | None:
-        hand: Hand | None = values[self.hand] or None
         slowdown = float(values[self.slowdown]) if values[self.slowdown] else None
-        overrides = Overrides(shot or None, hand, slowdown, values[self.view] or None)
-        source = self.clip_input.chosen(values)
-        return _StrokeRequest(source, overrides) if source else None
+        hand, view = values[self.hand] or None, values[self.view] or None
+        overrides = Overrides(shot or None, hand, slowdown, view)
+        return (source, overrides) if (source := self.clip_input.chosen(values)) else None
 
-    def measure(self, catalog: ModelCatalog, request: _StrokeRequest) -> _MeasuredStroke:
-        pipeline = stroke_finder(catalog.live())
-        clip = CLIP_CACHE.open(self.clip_input.path(request.source))
-        technique = measure_technique(pipeline, clip, request.source.name, request.overrides)
+    def measure(self, source: ClipSource, overrides: Overrides) -> _MeasuredStroke:
+        pipeline = stroke_finder(self._catalog.live())
+        clip = CLIP_CACHE.open(self.clip_input.path(source))
+        technique = measure_technique(pipeline, clip, source.name, overrides)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
         return _MeasuredStroke(technique, pictures)
 
 
-def _menu(label: str, options: Iterable[tuple[str, str]], **more: Any) -> gr.Dropdown:
-    return menu(list(options), value="", label=label, min_width=135, **more)
-
-
-def add_technique_tab(
-    catalog: ModelCatalog, examples: Examples, scheduler: Scheduler
-) -> list[ClipInput]:
+def add_technique_tab(demo: Demo) -> None:
+    headings = f"A stroke, in a clip of up to {MAX_DURATION_S} s", "Another, to compare with it"
     with gr.Row():
-        sides = (
-            _Side("A", f"A stroke, in a clip of up to {MAX_DURATION_S} s", examples, scheduler),
-            _Side("B", "Another, to compare with it", examples, scheduler),
-        )
+        sides = [_Side(demo, *named) for named in zip("AB", headings, strict=True)]
     shots = [("The shot that it is taken for", ""), *((title(s.name), s.name) for s in SHOTS)]
-    shot = _menu("Set it among training strokes of", shots, elem_id="technique-shot")
+    shot = _menu(shots, label="Set it among training strokes of", elem_id="technique-shot")
     welcome = _PANELS.welcome()
     verdicts = result_area(welcome, elem_id="technique-verdicts")
     with gr.Column(elem_classes="evidence", elem_id="technique"):
@@ -138,9 +118,8 @@ def add_technique_tab(
         findings = gr.HTML()
 
     def read(values: Values) -> dict[_Side, _StrokeRequest] | None:
-        return {
-            side: request for side in sides if (request := side.request(values, values[shot]))
-        } or None
+        asked = {side: request for side in sides if (request := side.request(values, values[shot]))}
+        return asked or None
 
     def only(card: str) -> Values:
         return {verdicts: card, frames: "", findings: ""}
@@ -154,11 +133,9 @@ def add_technique_tab(
             else:
                 yield only(CARDS.busy(f"Measuring stroke {side.letter}"))
                 try:
-                    stroke = side.measure(catalog, request)
+                    stroke = side.measure(*request)
                 except CricShotError as error:
-                    cards[side.letter] = side.clip_input.refusal(
-                        request.source, error, tracker.retry
-                    )
+                    cards[side.letter] = side.clip_input.refusal(request[0], error, tracker.retry)
                     continue
             yield {side.cached: (request, stroke)}
             cards[side.letter] = stroke.verdict()
@@ -173,17 +150,16 @@ def add_technique_tab(
 
     kept = [side.cached for side in sides]
     outputs = [verdicts, frames, findings, *plots.values(), *kept]
-    tracker = RequestTracker[dict[_Side, _StrokeRequest]](scheduler, outputs, only, welcome)
+    tracker = RequestTracker[dict[_Side, _StrokeRequest]](demo.scheduler, outputs, only, welcome)
     tracker.follow([shot, *(part for side in sides for part in side.controls)], read, show, kept)
-    return [side.clip_input for side in sides]
 
 
 def angle_figure(name: str, strokes: Mapping[str, Technique]) -> go.Figure:
     """One angle through each stroke, aligned at contact."""
-    figure = go.Figure()
+    figure, is_pair = new_figure(height=230), len(strokes) > 1
     curves = {letter: t.curves[name] for letter, t in strokes.items() if name in t.curves}
     for letter, curve in curves.items():
-        colour = _COLOURS[letter if len(strokes) > 1 else "A"]
+        colour = _COLOURS[letter if is_pair else "A"]
         x, y = _band(curve)
         figure.add_scatter(
             x=x, y=y, mode="none", fill="toself", fillcolor=colour, opacity=0.2, hoverinfo="skip"
@@ -192,12 +168,9 @@ def angle_figure(name: str, strokes: Mapping[str, Technique]) -> go.Figure:
             x=curve.offsets_s.round(2).tolist(),
             y=_with_gaps(curve.degrees),
             mode="lines",
-            line={
-                "color": colour,
-                "width": 3,
-                "dash": "dash" if letter == "B" and len(strokes) > 1 else "solid",
-            },
-            hovertemplate=f"{f'{letter}: ' * (len(strokes) > 1)}%{{y:.0f}}°<extra></extra>",
+            line={"color": colour, "width": 3},
+            line_dash="dash" if is_pair and letter == "B" else "solid",
+            hovertemplate=f"{f'{letter}: ' * is_pair}%{{y:.0f}}°<extra></extra>",
         )
     if curves:
         figure.add_vline(0, line={"color": GOLD, "dash": "dot"}, layer="below")
@@ -205,15 +178,11 @@ def angle_figure(name: str, strokes: Mapping[str, Technique]) -> go.Figure:
         figure.add_annotation(
             text="The clip does not show it.", xref="paper", yref="paper", showarrow=False
         )
-    figure.update_xaxes(
-        tickvals=[-0.6, -0.3, 0, 0.3],
-        ticktext=["-0.6 s", "-0.3 s", "contact", "0.3 s"],
-        showgrid=False,
-        visible=bool(curves),
-    )
+    ticks = {-0.6: "-0.6 s", -0.3: "-0.3 s", 0: "contact", 0.3: "0.3 s"}
+    figure.update_xaxes(tickvals=[*ticks], ticktext=[*ticks.values()], visible=bool(curves))
     figure.update_yaxes(ticksuffix="° ", rangemode="tozero", visible=bool(curves))
     heading = {"text": name, "x": 0.04, "font": {"size": 16}}
-    return styled(figure, height=230).update_layout(title=heading, margin={"t": 40}, hovermode="x")
+    return figure.update_layout(title=heading, margin={"t": 40}, hovermode="x")
 
 
 def _band(curve: Curve) -> tuple[list[float | None], list[float | None]]:

@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from cricshot.analysis import Analysis
 from cricshot.errors import ModelError
 from cricshot.models.bundle import new_model_folder
-from cricshot.web import clip_input, rendering
-from cricshot.web.model_catalog import LIVE, ModelCatalog
+from cricshot.web import inputs, rendering
+from cricshot.web.inputs import LIVE, ModelCatalog
+from cricshot.web.server import build_page
 from tests import fakes
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -64,22 +66,22 @@ def test_the_charts_hold_every_shot_and_mark_contact():
 def test_the_public_examples_are_those_of_the_data_set(data_dir):
     with (data_dir / "clips.csv").open() as file:
         listed = {("{repo}/{commit}/{path}".format(**r), r["sha256"]) for r in csv.DictReader(file)}
-    assert len(set(clip_input.PUBLIC.values()) & listed) == 5
+    assert len(set(inputs.PUBLIC.values()) & listed) == 5
 
 
 def test_an_example_is_fetched_only_when_it_is_chosen(file_server, tmp_path, monkeypatch):
     folder, url = file_server
     monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path))
     monkeypatch.setattr(
-        clip_input, "PUBLIC", {"Pull": ("a b.mp4", hashlib.sha256(b"clip").hexdigest())}
+        inputs, "PUBLIC", {"Pull": ("a b.mp4", hashlib.sha256(b"clip").hexdigest())}
     )
-    offered = clip_input.public_examples(url)
+    offered = inputs.public_examples(url)
     (folder / "a b.mp4").write_bytes(b"clip")
     assert offered["Pull"]().read_bytes() == b"clip"
 
 
 def test_a_visitor_can_choose_only_what_is_on_offer(pipeline, small_bundle):
-    catalog = ModelCatalog(lambda: pipeline, [small_bundle])
+    catalog = ModelCatalog(lambda: pipeline, [small_bundle], private=True)
     assert catalog.options()[:2] == [("cricshot", LIVE), ("small", "small")]
     assert (catalog[LIVE], catalog["small"].name) == (pipeline, "small")
     with pytest.raises(ModelError, match="no longer on offer"):
@@ -88,5 +90,15 @@ def test_a_visitor_can_choose_only_what_is_on_offer(pipeline, small_bundle):
 
 def test_a_public_page_offers_no_model_that_was_trained_here(pipeline, small_bundle, store):
     shutil.copytree(small_bundle, new_model_folder("secret"))
-    private, public = (ModelCatalog(lambda: pipeline, private=p).options() for p in (True, False))
+    private, public = (ModelCatalog(lambda: pipeline, (), p).options() for p in (True, False))
     assert {*private} - {*public} == {("secret", "secret")}
+
+
+@pytest.mark.parametrize(("has_torch", "second"), [(True, "efficientnet-gru"), (False, LIVE)])
+def test_the_model_menus_start_on_what_can_be_run(pipeline, monkeypatch, has_torch, second):
+    if not has_torch:
+        monkeypatch.setitem(sys.modules, "torch", None)
+    parts = build_page(lambda: pipeline, {}).blocks.values()
+    menus = [p for p in parts if getattr(p, "label", "") in ("Model", "Model A", "Model B")]
+    assert [menu.value for menu in menus] == [LIVE, LIVE, second]
+    assert ["train extra" in (menu.info or "") for menu in menus] == [not has_torch] * 3

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.evaluation.results import recorded_boards
-from cricshot.web.clip_input import folder_examples
+from cricshot.web.inputs import folder_examples
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.storage import temp_storage
 from tests import videos

@@ -12,8 +12,8 @@ from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from cricshot.errors import DiskFullError
-from cricshot.web.errors import error_analysis, showing_errors
 from cricshot.web.serving.job_queue import BusyError, JobQueue
+from cricshot.web.serving.page import error_message, showing_errors
 from cricshot.web.serving.storage import temp_storage
 from tests.web.crowd import PATIENCE_S, ask, clip, send
 
@@ -119,7 +119,4 @@ def test_a_full_disk_is_named_without_its_path():
     with pytest.raises(gr.Error, match="The server's disk is full") as caught, showing_errors():
         raise DiskFullError(errno.ENOSPC, "No space left on device", "/srv/secret")
     assert "secret" not in caught.value.message
-    assert (
-        "secret"
-        not in error_analysis("a.mp4", OSError(errno.EACCES, "Denied", "/srv/secret")).error
-    )
+    assert "secret" not in error_message(OSError(errno.EACCES, "Denied", "/srv/secret"))

@@ -8,9 +8,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from cricshot.innings.shot_list import Library
-from cricshot.web.clip_input import folder_examples
+from cricshot.web.inputs import folder_examples
 from cricshot.web.serving import settings
-from cricshot.web.serving.page import clean_up
 from cricshot.web.serving.settings import listen_address
 from cricshot.web.serving.storage import TempStorage, temp_storage
 from tests.stores import add_clips
@@ -95,7 +94,7 @@ def test_unused_uploads_and_idle_visitors_are_forgotten(site, tmp_path):
     holder.time_last_used["idle"] = datetime.now() - timedelta(seconds=settings.KEPT_S + 1)
     # Playwright may have an event loop running on this thread.
     with ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, clean_up(site.page)).result()
+        pool.submit(asyncio.run, site.page.clean_up()).result()
     assert (Path(old).parents[1].exists(), Path(new).exists()) == (False, True)
     assert ("idle" in holder, "active" in holder) == (False, True)
 

@@ -1,13 +1,12 @@
 """What leaves the tab: downloads, and strokes for the store."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from zipfile import ZipFile
 
 import gradio as gr
 
-from cricshot.dataset.feedback import Outcome, SendResult, send_checked, send_unsure
+from cricshot.dataset.feedback import Outcome, send_checked, send_unsure
 from cricshot.dataset.store import Store
 from cricshot.errors import DataError
 from cricshot.innings.view import ShotListView
@@ -19,6 +18,9 @@ from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock, counted
 
+_NONE_CHECKED = "No stroke that the filter shows is checked. Save a stroke's shot to check it."
+_NONE_UNSURE = "No stroke that the filter shows is unsure."
+
 
 class ExportHandlers:
     """Makes downloads of the filtered list, and sends its strokes to the store."""
@@ -26,7 +28,7 @@ class ExportHandlers:
     def __init__(self, ui: InningsLayout) -> None:
         self._ui = ui
 
-    def export(self, session: InningsSession, values: Values, name: str) -> Updates:
+    def download(self, session: InningsSession, values: Values, name: str) -> Updates:
         """Make the download with this file name, and offer it unless the list has changed."""
         ui = self._ui
         view = session.view(ui.filter(values))
@@ -46,28 +48,11 @@ class ExportHandlers:
         line = f"{name} is ready, with {counted(len(view.entries), 'stroke')}{narrowed}."
         if not view.state.finished:
             line += " The scan has not finished, so later strokes are missing."
-        yield {
-            ui.file: [str(made) for made in sorted(folder.iterdir())],
-            ui.outcome: PANELS.outcome([line]),
-        }
+        yield {ui.file: [*map(str, sorted(folder.iterdir()))], ui.outcome: PANELS.outcome([line])}
 
-    def send_checked(self, session: InningsSession, values: Values) -> Values:
-        nothing = "No stroke that the filter shows is checked. Save a stroke's shot to check it."
-        return self._send(send_checked, session, values, nothing)
-
-    def send_unsure(self, session: InningsSession, values: Values) -> Values:
-        return self._send(
-            send_unsure, session, values, "No stroke that the filter shows is unsure."
-        )
-
-    def _send(
-        self,
-        send: Callable[[Store, ShotListView, Progress], SendResult],
-        session: InningsSession,
-        values: Values,
-        nothing: str,
-    ) -> Values:
-        view = session.view(self._ui.filter(values))
+    def send(self, session: InningsSession, values: Values, checked: bool) -> Values:
+        """Send the `checked` strokes to the data set, or else the unsure ones to the annotators."""
+        view, send = session.view(self._ui.filter(values)), send_checked if checked else send_unsure
         delivery = send(Store(), view, _progress_bar())
         lines = [
             f"{outcome.value}: {counted(len(entries), 'stroke')} "
@@ -76,6 +61,7 @@ class ExportHandlers:
             if (entries := delivery.strokes.get(outcome))
         ]
         lines += [f"Not sent: {problem}" for problem in delivery.problems]
+        nothing = _NONE_CHECKED if checked else _NONE_UNSURE
         session.offered = session.offered or export_version(view)
         return {self._ui.outcome: PANELS.outcome(lines or [nothing])}
 

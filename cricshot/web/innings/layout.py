@@ -47,11 +47,8 @@ class InningsLayout:
         longest = duration_words(limits_for(private).scan_s)
         with gr.Row():
             with gr.Column(min_width=280):
-                self.upload = gr.File(
-                    label=f"An innings or a net session, of up to {longest}",
-                    height=160,
-                    elem_id="innings-upload",
-                )
+                label = f"An innings or a net session, of up to {longest}"
+                self.upload = gr.File(label=label, height=160, elem_id="innings-upload")
                 self.saved = menu(label="Or open an earlier scan", elem_id="saved", visible=private)
             with gr.Column(scale=2, min_width=320):
                 self.notice = _panel("innings-notice")

@@ -1,12 +1,13 @@
 """Showing the shot list, playing its strokes, and correcting them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 import gradio as gr
 
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import DataError
-from cricshot.innings.entries import UNNAMED, Change, Edits, Entry, batter_name
+from cricshot.innings.entries import UNNAMED, Change, Edits, Entry, EntryKind, batter_name
 from cricshot.innings.scanner import add_stroke
 from cricshot.innings.shot_list import ConflictError
 from cricshot.innings.view import ShotListView, by_batter
@@ -14,19 +15,10 @@ from cricshot.pipeline import stroke_finder
 from cricshot.shots import SHOTS, title
 from cricshot.similarity import similar_in_innings, similar_in_store
 from cricshot.video.excerpts import Span, write_excerpts
+from cricshot.vision.stroke import Hand
 from cricshot.web.innings.layout import PANELS, InningsLayout
-from cricshot.web.innings.session import (
-    ClickEvent,
-    EditScope,
-    InningsSession,
-    KindEvent,
-    SaveEvent,
-    StrokeEvent,
-    UndoEvent,
-    UndoStep,
-    export_version,
-)
-from cricshot.web.model_catalog import ModelProvider
+from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent, export_version
+from cricshot.web.inputs import ModelProvider
 from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock, counted, read_clock
@@ -36,17 +28,57 @@ WATCHED_S = 12
 """How much is played round a moment at which no stroke was found."""
 _VERBS = {"stroke": "Counted", "replay": "Marked as a replay", "deleted": "Deleted"}
 _NO_CHANGE = "Nothing was changed. To confirm the model's guess, tick it and save."
+EditScope = Literal["this", "onwards", "shown"]
+
+
+class ClickEvent(ListEvent):
+    """A click on a stroke, on a clip of the store, or on the timeline between strokes."""
+
+    ticket: int
+    """The click's number. The card stays locked until it has been drawn for the latest."""
+    entry: int | None = None
+    clip: str | None = None
+    time: float = 0
+
+
+class StrokeEvent(ListEvent):
+    """An event from a stroke's card."""
+
+    stroke: int
+
+
+class KindEvent(StrokeEvent):
+    """A press that counts a stroke, marks it as a replay or deletes it."""
+
+    standing: EntryKind
+
+
+class SaveEvent(StrokeEvent):
+    """The fields of a stroke's card, and what they held when it was drawn. Empty is unset."""
+
+    ticket: int
+    """Numbered with the clicks, so that the card stays locked until the reply."""
+    shot: str
+    confirmed: str = ""
+    """The model's guess, if it was ticked as right."""
+    batter: str
+    hand: Hand | Literal[""]
+    batter_scope: EditScope
+    hand_scope: EditScope
+    seen_shot: str
+    seen_batter: str
+    seen_hand: str
+    shown: list[int]
+    """The strokes in the table."""
 
 
 class ReviewHandlers:
-    """Draws the list, and shows, plays, adds and matches its strokes."""
+    """Draws the list, and shows, plays, adds, matches and corrects its strokes."""
 
-    def __init__(self, ui: InningsLayout, live: ModelProvider, private: bool) -> None:
-        self._ui, self._live, self._private = ui, live, private
+    def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
+        self._ui, self._live = ui, live
 
-    def draw(
-        self, session: InningsSession, values: Values, renamed: list[str] | None = None
-    ) -> Values:
+    def draw(self, session: InningsSession, values: Values, renamed: Sequence[str] = ()) -> Values:
         """Draw the list. `renamed` takes the place of the batters in the filter."""
         ui = self._ui
         chosen = ui.filter(values | {ui.batters: renamed} if renamed else values)
@@ -65,7 +97,7 @@ class ReviewHandlers:
             ui.forget: PANELS.forget(view),
             ui.shots: gr.update(choices=_titled(shots)),
             ui.batters: gr.update(choices=list(batters)) | ({"value": renamed} if renamed else {}),
-            ui.missed: gr.update(choices=_titled(known_shots(view, self._live))),
+            ui.missed: gr.update(choices=_titled(self._known_shots(view))),
         }
         if session.offered and session.offered != export_version(view):
             session.offered = None
@@ -80,7 +112,7 @@ class ReviewHandlers:
             # The card of the stroke that is chosen already keeps what was typed into it.
             if session.chosen != view.entry(on.entry).id:
                 session.choose(on.entry)
-        elif on.clip and self._private:
+        elif on.clip and session.private:
             if (clip := Store().clip(on.clip)) is None:
                 raise DataError("That clip is no longer in the store. Search again.")
             session.choose(clip)
@@ -127,18 +159,87 @@ class ReviewHandlers:
             Change(added, "standing", before.standing, "stroke"),
         ]
         text = f"Added {title(shot).lower()} at {clock(session.view().entry(added).contact_s)}."
-        session.history.append(done := UndoStep(next(session.serials), text, changes))
-        return {self._ui.player: None, self._ui.done: PANELS.done(text, done)}
+        session.record(text, changes)
+        return {self._ui.player: None, self._ui.done: PANELS.done(text, session.history[-1])}
 
     def find_similar(self, session: InningsSession, values: Values, on: StrokeEvent) -> Updates:
         view, similar = ShotListView.of(session.opened(on.list_id)), self._ui.similar
         entry = view.entry(on.stroke)
         here = similar_in_innings(view, entry)
-        yield {similar: PANELS.similar(view, entry, here, None, self._private)}
-        if self._private:
+        yield {similar: PANELS.similar(view, entry, here, None, session.private)}
+        if session.private:
             search = similar_in_store(Store(), stroke_finder(self._live()), view, entry)
             if session.shots is view.shots:
                 yield {similar: PANELS.similar(view, entry, here, search, False)}
+
+    def save(self, session: InningsSession, values: Values, on: SaveEvent) -> Values:
+        """Save the fields that were changed, so that no other page's correction is written over."""
+        session.ticket = on.ticket
+        view = ShotListView.of(session.opened(on.list_id))
+        entry, shot = view.entry(on.stroke), on.shot or on.confirmed or None
+        if shot not in (*self._known_shots(view), *[None] * bool(entry.prediction.shot)):
+            raise DataError("Choose which shot it is.")
+        named = _in_scope(view, entry, on.batter_scope, on.shown)
+        # A name that only these strokes have may be respelt.
+        name = batter_name(on.batter, (e.batter for e in view.everything if e not in named))
+        if name is None and on.batter_scope != "this":
+            raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
+        # "As found" clears other strokes' hands only if it was chosen, and not just left.
+        hand_scope = on.hand_scope if on.hand or on.seen_hand else "this"
+        handed = _in_scope(view, entry, hand_scope, on.shown)
+        changes = [
+            *_changes([entry], entry, "shot", on.seen_shot, shot),
+            *_changes(named, entry, "batter", on.seen_batter, name),
+            *_changes(handed, entry, "hand", on.seen_hand, on.hand or None),
+        ]
+        if session.chosen == entry.id:
+            session.choose(entry.id)
+        if not changes:
+            return self._announce(session, values, _NO_CHANGE)
+        made = view.shots.apply(changes)
+        return self._record(session, values, f"Saved {'; '.join(_describe(view, made))}.", made)
+
+    def set_kind(self, session: InningsSession, values: Values, on: KindEvent) -> Values:
+        view = ShotListView.of(session.opened(on.list_id))
+        entry = view.entry(on.stroke)
+        change = Change(entry.id, "standing", entry.edits.standing, on.standing)
+        text = f"{_VERBS[on.standing]} the stroke at {clock(entry.contact_s)}."
+        return self._record(session, values, text, view.shots.apply([change]))
+
+    def undo(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
+        if not session.history or session.history[-1].number != on.step:
+            return self.draw(session, values)
+        shots, done = session.opened(), session.history[-1]
+        try:
+            made = shots.apply(change.undone() for change in done.changes)
+        except ConflictError as error:
+            text, made = str(error), []
+        else:
+            text = f"Undid “{done.text}”"
+        session.history.pop()
+        return self._announce(session, values, text, made)
+
+    def _record(
+        self, session: InningsSession, values: Values, text: str, made: list[Change]
+    ) -> Values:
+        """Add an undo step, unless nothing changed, as after a second press."""
+        if not made:
+            return self.draw(session, values)
+        session.record(text, made)
+        return self._announce(session, values, text, made)
+
+    def _announce(
+        self, session: InningsSession, values: Values, text: str, made: Sequence[Change] = ()
+    ) -> Values:
+        """Draw the list in the same step as the news of a change, which then never comes first."""
+        # The filter follows a batter whose shown strokes have all been given another name.
+        chosen = self._ui.filter(values)
+        left = {entry.batter for entry in session.view(chosen).entries}
+        renamed = {c.before: c.after or UNNAMED for c in made if c.field == "batter"}
+        names = [name if name in left else renamed.get(name, name) for name in chosen.batters]
+        followed = [*dict.fromkeys(names)] if names != list(chosen.batters) else []
+        done = PANELS.done(text, session.history[-1] if session.history else None)
+        return {self._ui.done: done} | self.draw(session, values, followed)
 
     def _card(self, session: InningsSession, view: ShotListView) -> str:
         chosen = session.chosen
@@ -148,7 +249,7 @@ class ReviewHandlers:
             return PANELS.watching(session, view.state.player_time(chosen.start_s))
         for entry in view.everything:
             if entry.id == chosen:
-                return PANELS.chosen(session, view, entry, known_shots(view, self._live))
+                return PANELS.chosen(session, view, entry, self._known_shots(view))
         return PANELS.hint(session)
 
     def _watch(self, session: InningsSession, view: ShotListView, time_s: float) -> Values:
@@ -156,93 +257,14 @@ class ReviewHandlers:
         session.choose(Span(start_s, start_s + WATCHED_S))
         return {ui.chosen: self._card(session, view), ui.time: clock(time_s), ui.player: None}
 
-
-def known_shots(view: ShotListView, live: ModelProvider) -> list[str]:
-    """The shots that a stroke may be given: the taxonomy's, the live model's and the list's own."""
-    used = (
-        shot for entry in view.everything for shot in (entry.shot, entry.prediction.shot) if shot
-    )
-    return [*dict.fromkeys([*(shot.name for shot in SHOTS), *live().labels, *used])]
+    def _known_shots(self, view: ShotListView) -> list[str]:
+        """The shots that a stroke may be given: the taxonomy's, the live model's and the list's."""
+        used = (shot for e in view.everything for shot in (e.shot, e.prediction.shot) if shot)
+        return [*dict.fromkeys([*(shot.name for shot in SHOTS), *self._live().labels, *used])]
 
 
 def _titled(shots: Iterable[str]) -> list[tuple[str, str]]:
     return [(title(shot), shot) for shot in shots]
-
-
-class EditHandlers:
-    """Saves corrections, and undoes them."""
-
-    def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
-        self._ui, self._live = ui, live
-
-    def save(self, session: InningsSession, values: Values, form: SaveEvent) -> Values:
-        """Save the fields that were changed, so that no other page's correction is written over."""
-        session.ticket = form.ticket
-        view = ShotListView.of(session.opened(form.list_id))
-        entry, shot = view.entry(form.stroke), form.shot or form.confirmed or None
-        if shot not in (*known_shots(view, self._live), *[None] * bool(entry.prediction.shot)):
-            raise DataError("Choose which shot it is.")
-        named = _in_scope(view, entry, form.batter_scope, form.shown)
-        # A name that only these strokes have may be respelt.
-        name = batter_name(form.batter, (e.batter for e in view.everything if e not in named))
-        if name is None and form.batter_scope != "this":
-            raise DataError("Type the batter's name. A name is cleared one stroke at a time.")
-        # "As found" clears other strokes' hands only if it was chosen, and not just left.
-        hand_scope = form.hand_scope if form.hand or form.seen_hand else "this"
-        handed = _in_scope(view, entry, hand_scope, form.shown)
-        changes = [
-            *_changes([entry], entry, "shot", form.seen_shot, shot),
-            *_changes(named, entry, "batter", form.seen_batter, name),
-            *_changes(handed, entry, "hand", form.seen_hand, form.hand or None),
-        ]
-        if session.chosen == entry.id:
-            session.choose(entry.id)
-        if not changes:
-            return self._announce(session, _NO_CHANGE)
-        made = view.shots.apply(changes)
-        text = f"Saved {'; '.join(_describe(view, made))}."
-        return self._record(session, text, made) | self._renamed_filter(session, values, made)
-
-    def set_kind(self, session: InningsSession, values: Values, asked: KindEvent) -> Values:
-        view = ShotListView.of(session.opened(asked.list_id))
-        entry = view.entry(asked.stroke)
-        change = Change(entry.id, "standing", entry.edits.standing, asked.standing)
-        text = f"{_VERBS[asked.standing]} the stroke at {clock(entry.contact_s)}."
-        return self._record(session, text, view.shots.apply([change]))
-
-    def undo(self, session: InningsSession, values: Values, on: UndoEvent) -> Values:
-        if not session.history or session.history[-1].number != on.step:
-            return {}
-        shots, done = session.opened(), session.history[-1]
-        try:
-            made = shots.apply(change.undone() for change in done.changes)
-        except ConflictError as error:
-            text, made = str(error), []
-        else:
-            text = f"Undid “{done.text}”"
-        session.history.pop()
-        return self._announce(session, text) | self._renamed_filter(session, values, made)
-
-    def _renamed_filter(
-        self, session: InningsSession, values: Values, made: list[Change]
-    ) -> Values:
-        """Make the filter follow a batter whose shown strokes have all been given another name."""
-        chosen = self._ui.filter(values)
-        left = {entry.batter for entry in session.view(chosen).entries}
-        renamed = {c.before: c.after or UNNAMED for c in made if c.field == "batter"}
-        names = [name if name in left else renamed.get(name, name) for name in chosen.batters]
-        changed = names != list(chosen.batters)
-        return {self._ui.batters: list(dict.fromkeys(names))} if changed else {}
-
-    def _record(self, session: InningsSession, text: str, made: list[Change]) -> Values:
-        """Add an undo step, unless nothing changed, as after a second press."""
-        if not made:
-            return {}
-        session.history.append(UndoStep(next(session.serials), text, made))
-        return self._announce(session, text)
-
-    def _announce(self, session: InningsSession, text: str) -> Values:
-        return {self._ui.done: PANELS.done(text, session.history[-1] if session.history else None)}
 
 
 def _in_scope(

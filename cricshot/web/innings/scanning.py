@@ -11,11 +11,10 @@ from cricshot.errors import CricShotError, DataError, VideoError
 from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
 from cricshot.pipeline import as_stroke_finder, stroke_finder
-from cricshot.web.errors import error_message
 from cricshot.web.innings.layout import PANELS, InningsLayout, duration_words
 from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent
-from cricshot.web.model_catalog import ModelProvider
-from cricshot.web.serving.page import Updates, Values
+from cricshot.web.inputs import ModelProvider
+from cricshot.web.serving.page import Updates, Values, error_message
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock
 
@@ -26,16 +25,13 @@ class ScanHandlers:
     def __init__(self, ui: InningsLayout, live: ModelProvider) -> None:
         self._ui, self._live = ui, live
 
-    def list_saved(self, session: InningsSession) -> Values:
+    def list_saved(self, session: InningsSession, values: Values) -> Values:
         """Fill the menu of earlier scans."""
         session.library.empty_trash()
-        lists = session.library.lists()
-        options = [
-            (f"{s.name} ({clock(s.duration_s, 0)})", list_id) for list_id, s in lists.items()
-        ]
-        return {
-            self._ui.saved: gr.update(choices=options, value=session.shots and session.shots.id)
-        }
+        lists = session.library.lists().items()
+        options = [(f"{s.name} ({clock(s.duration_s, 0)})", list_id) for list_id, s in lists]
+        open_id = session.shots and session.shots.id
+        return {self._ui.saved: gr.update(choices=options, value=open_id)}
 
     def open_upload(self, session: InningsSession, values: Values) -> Updates:
         """Open the uploaded video. Its box is emptied at once, ready for the next file."""
@@ -109,10 +105,8 @@ class ScanHandlers:
                     began, first = (monotonic(), share) if first is None else (began, first)
                     rate = (share - first) / (monotonic() - began + 1e-3)
                     left_s = (1 - share) / rate if rate else None
-                    yield {
-                        ui.status: PANELS.scanning(state, share, left_s),
-                        ui.found: len(shots.entries()),
-                    }
+                    status = PANELS.scanning(state, share, left_s)
+                    yield {ui.status: status, ui.found: len(shots.entries())}
         except (CricShotError, OSError) as error:
             if not stop.is_set():
                 yield {ui.status: PANELS.stopped(state, error_message(error))}
@@ -137,11 +131,10 @@ class ScanHandlers:
         session.switch_to(session.library.get(list_id))
         ui = self._ui
         cleared: Values = dict.fromkeys([ui.player, ui.file, ui.missed])
-        texts = [ui.similar, ui.chosen, ui.done, ui.outcome, ui.time]
-        cleared |= dict.fromkeys(texts, "")
+        cleared |= dict.fromkeys([ui.similar, ui.chosen, ui.done, ui.outcome, ui.time], "")
         unfiltered = {ui.shots: [], ui.batters: [], ui.confidence: 0, ui.show: "Strokes"}
         cards = {ui.status: self._status(session), ui.notice: PANELS.trashed(session.trashed)}
-        return cleared | unfiltered | self.list_saved(session) | cards
+        return cleared | unfiltered | self.list_saved(session, {}) | cards
 
     def _status(self, session: InningsSession) -> str:
         if not session.is_open():

@@ -3,18 +3,17 @@
 import threading
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from cricshot.dataset.store import StoredClip
 from cricshot.errors import DataError
-from cricshot.innings.entries import Change, Edits, EntryKind, Filter
+from cricshot.innings.entries import Change, Edits, Filter
 from cricshot.innings.shot_list import Library, ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
-from cricshot.vision.stroke import Hand
 from cricshot.web.serving.settings import limits_for
 from cricshot.web.serving.storage import temp_storage
 
@@ -68,6 +67,10 @@ class InningsSession:
         """Select something, and have its card drawn afresh."""
         self.chosen, self.card = chosen, next(self.serials)
 
+    def record(self, text: str, changes: list[Change]) -> None:
+        """Add a step that can be undone."""
+        self.history.append(UndoStep(next(self.serials), text, changes))
+
     def is_open(self) -> bool:
         return self.shots is not None and self.shots.folder.is_dir()
 
@@ -111,10 +114,6 @@ def export_version(view: ShotListView) -> object:
     return view.shots.id, view.filter, view.state.model_id, view.state.finished, corrections
 
 
-EditScope = Literal["this", "onwards", "shown"]
-M = TypeVar("M", bound=BaseModel)
-
-
 class ListEvent(BaseModel):
     """An event from a panel, with the id of the shot list that was drawn there."""
 
@@ -124,56 +123,7 @@ class ListEvent(BaseModel):
     list_id: str
 
 
-class ClickEvent(ListEvent):
-    """A click on a stroke, on a clip of the store, or on the timeline between strokes."""
-
-    ticket: int
-    """The click's number. The card stays locked until it has been drawn for the latest."""
-    entry: int | None = None
-    clip: str | None = None
-    time: float = 0
-
-
-class StrokeEvent(ListEvent):
-    """An event from a stroke's card."""
-
-    stroke: int
-
-
-class KindEvent(StrokeEvent):
-    """A press that counts a stroke, marks it as a replay or deletes it."""
-
-    standing: EntryKind
-
-
-class SaveEvent(StrokeEvent):
-    """The fields of a stroke's card, and what they held when it was drawn. Empty is unset."""
-
-    ticket: int
-    """Numbered with the clicks, so that the card stays locked until the reply."""
-    shot: str
-    confirmed: str = ""
-    """The model's guess, if it was ticked as right."""
-    batter: str
-    hand: Hand | Literal[""]
-    batter_scope: EditScope
-    hand_scope: EditScope
-    seen_shot: str
-    seen_batter: str
-    seen_hand: str
-    shown: list[int]
-    """The strokes in the table."""
-
-
 class UndoEvent(BaseModel):
     """A press of an undo button, with the number of the step that the button named."""
 
     step: int
-
-
-def parse_event(kind: type[M], data: object) -> M:
-    """Validate what a panel's script sent with an event."""
-    try:
-        return kind.model_validate(data)
-    except ValidationError as error:
-        raise DataError("The page is out of date. Reload it, and try again.") from error

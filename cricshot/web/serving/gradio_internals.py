@@ -86,10 +86,9 @@ def current_states(components: Iterable[Any]) -> dict[gr.State, Any]:
 
 def forget_session(page: gr.Blocks, name: str) -> None:
     """Drop a visitor's state, which Gradio keeps until it has thousands. For the event loop."""
-    holder = page.state_holder
-    holder.delete_state(name)
-    holder.session_data.pop(name, None)
-    holder.time_last_used.pop(name, None)
+    page.state_holder.delete_state(name)
+    page.state_holder.session_data.pop(name, None)
+    page.state_holder.time_last_used.pop(name, None)
 
 
 def prune_sessions(page: gr.Blocks, idle_s: float) -> None:

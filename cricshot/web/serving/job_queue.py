@@ -17,9 +17,8 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from cricshot.errors import CricShotError
-from cricshot.web.errors import showing_errors
 from cricshot.web.serving import gradio_internals
-from cricshot.web.serving.page import LATEST, PAGE, Updates, Values
+from cricshot.web.serving.page import LATEST, PAGE, Updates, Values, showing_errors
 from cricshot.web.serving.settings import CLIP_PLACES, EXPORT_PLACES, SCAN_PLACES
 from cricshot.web.serving.storage import temp_storage
 
@@ -107,10 +106,8 @@ class Scheduler:
         self._private = private
         self.clips = JobQueue("clips", CLIP_PLACES)
         # A scan may run for an hour, so neither clips nor corrections queue behind it.
-        self.scans, self.exports = (
-            JobQueue("scans", SCAN_PLACES),
-            JobQueue("exports", EXPORT_PLACES),
-        )
+        self.scans = JobQueue("scans", SCAN_PLACES)
+        self.exports = JobQueue("exports", EXPORT_PLACES)
         self._notice = gr.HTML(js_on_load=_SCRIPT, elem_id="queue-notice")
         self._numbers = count()
 
@@ -157,8 +154,7 @@ class Scheduler:
                 place = queue.ahead_of(turn)
                 if not tick % _REMIND_EVERY or (place != announced and place <= _NEAR):
                     announced = place
-                    card = PAGE.waiting(place, queue.name, self._private) if place else ""
-                    yield {notice: card}
+                    yield {notice: PAGE.waiting(place, queue.name, self._private) if place else ""}
             yield {notice: ""}
             if not turn.is_set():
                 return

@@ -1,16 +1,19 @@
-"""A Gradio page that reports to nobody, and deletes what its visitors leave behind."""
+"""A Gradio page that reports to nobody, deletes what visitors leave, and shows them no path."""
 
 import asyncio
+import errno
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from html import escape
 from pathlib import Path
 from typing import Any, Self
 
 import gradio as gr
 from anyio import to_thread
 
+from cricshot.errors import CricShotError, DiskFullError
 from cricshot.templating import Template
 from cricshot.web.serving import gradio_internals
 from cricshot.web.serving.settings import KEPT_S, limits_for
@@ -27,6 +30,14 @@ QUIET: dict[str, Any] = PRIVATE | {"show_progress": "hidden"}
 LATEST: dict[str, Any] = QUIET | {"trigger_mode": "always_last"}
 """Event options: and of the triggers that come while it runs, only the last is kept."""
 LAUNCH_OPTIONS: dict[str, Any] = {
+    # It uses system fonts, where Gradio's own themes download theirs.
+    "theme": gr.themes.Base(
+        primary_hue="emerald",
+        neutral_hue="slate",
+        radius_size="lg",
+        font=["system-ui", "sans-serif"],
+        font_mono=["ui-monospace", "monospace"],
+    ).set(body_text_color_subdued="*neutral_500"),
     "enable_monitoring": False,
     "mcp_server": False,
     "pwa": False,
@@ -34,10 +45,14 @@ LAUNCH_OPTIONS: dict[str, Any] = {
     "show_error": False,
     "ssr_mode": False,
 }
-"""Gradio's features that are turned off. Several are on by default, or on a Space."""
+"""Our theme, and Gradio's features that are off. Several are on by default, or on a Space."""
 STATIC, TEMPLATES = (Path(__file__).parents[1] / name for name in ("static", "templates"))
 PAGE = Template(TEMPLATES / "page.html")
 _CLEANUP_INTERVAL_S = 15
+_DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
+_UNEXPECTED = (
+    "Something went wrong on the server, and its log says what. Try again, or reload the page."
+)
 
 
 def read_scripts(*names: str) -> str:
@@ -62,33 +77,50 @@ class Page(gr.Blocks):
         gr.HTML(js_on_load=script, elem_id="connection", lost=lost, back=back)
         return self
 
-
-def cleanup_lifespan(page: Page) -> Callable[[object], AbstractAsyncContextManager[None]]:
-    """A lifespan for the page's server, during which `clean_up` runs again and again."""
-
-    async def repeat() -> None:
-        while True:
-            await asyncio.sleep(_CLEANUP_INTERVAL_S)
-            try:
-                await clean_up(page)
-            except Exception:
-                # One bad round must not end all deletion.
-                logging.getLogger(__name__).exception("Visitors' files could not be deleted.")
-
     @asynccontextmanager
-    async def lifespan(_: object) -> AsyncIterator[None]:
-        task = asyncio.create_task(repeat())
+    async def lifespan(self, _: object) -> AsyncIterator[None]:
+        """Keep cleaning up for as long as the page's server runs."""
+        task = asyncio.create_task(self._keep_cleaning_up())
         try:
             yield
         finally:
             task.cancel()
 
-    return lifespan
+    async def _keep_cleaning_up(self) -> None:
+        while True:
+            await asyncio.sleep(_CLEANUP_INTERVAL_S)
+            try:
+                await self.clean_up()
+            except Exception:
+                # One bad round must not end all deletion.
+                logging.getLogger(__name__).exception("Visitors' files could not be deleted.")
+
+    async def clean_up(self) -> None:
+        """Delete the files and the state that visitors have left for too long."""
+        gradio_internals.prune_sessions(self, KEPT_S)
+        await to_thread.run_sync(temp_storage().sweep, limits_for(self.private).held_bytes)
+        CLIP_CACHE.drop_if_deleted()
+        await to_thread.run_sync(release_memory)
 
 
-async def clean_up(page: Page) -> None:
-    """Delete the files and the state that visitors have left for too long."""
-    gradio_internals.prune_sessions(page, KEPT_S)
-    await to_thread.run_sync(temp_storage().sweep, limits_for(page.private).held_bytes)
-    CLIP_CACHE.drop_if_deleted()
-    await to_thread.run_sync(release_memory)
+def error_message(error: CricShotError | OSError) -> str:
+    """The sentence that a visitor is shown. An OSError's own goes to the log."""
+    if not isinstance(error, OSError):
+        return str(error)
+    logging.getLogger(__name__).warning("%s", error)
+    if isinstance(error, DiskFullError) or error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return _DISK_FULL
+    return f"A file could not be used ({error.strerror or 'the log says why'}). Try again."
+
+
+@contextmanager
+def showing_errors() -> Iterator[None]:
+    """Turn any error into a message on the page. Gradio takes a message for HTML."""
+    try:
+        yield
+    except (CricShotError, OSError) as error:
+        raise gr.Error(escape(error_message(error), quote=False), print_exception=False) from error
+    except gr.Error:
+        raise
+    except Exception as error:
+        raise gr.Error(_UNEXPECTED) from error

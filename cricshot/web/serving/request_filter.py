@@ -18,13 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cricshot.web.serving.gradio_internals import (
-    API_PREFIX,
-    FILE_ROUTE,
-    NEEDED_ROUTES,
-    UPLOAD_ROUTE,
-    save_upload,
-)
+from cricshot.web.serving import gradio_internals as internals
 from cricshot.web.serving.settings import PUBLIC_LIMITS, Limits
 from cricshot.web.serving.storage import temp_storage
 
@@ -55,15 +49,15 @@ class RequestFilter:
     async def _route(self, request: Request) -> ASGIApp:
         if self._private and not _from_this_machine(request.headers):
             return PlainTextResponse(_ONLY_HERE, 403)
-        _, is_api, route = request.scope["path"].partition(API_PREFIX)
+        _, is_api, route = request.scope["path"].partition(internals.API_PREFIX)
         if not is_api:
             return self._app
-        if route.startswith(FILE_ROUTE):
-            allowed = temp_storage().serves(route.removeprefix(FILE_ROUTE)) and "://" not in route
+        if route.startswith(internals.FILE_ROUTE):
+            allowed = temp_storage().serves(route.removeprefix(internals.FILE_ROUTE))
             return self._app if allowed else PlainTextResponse(_ONLY_UPLOADS, 403)
-        if route == UPLOAD_ROUTE and request.method == "POST" and self._uploads:
+        if route == internals.UPLOAD_ROUTE and request.method == "POST" and self._uploads:
             return await receive_upload(request, self._uploads)
-        if not NEEDED_ROUTES.fullmatch(route):
+        if not internals.NEEDED_ROUTES.fullmatch(route):
             return Response(status_code=404)
         return await self._check_body(request) if request.method == "POST" else self._app
 
@@ -78,7 +72,7 @@ class RequestFilter:
             paths = list(_paths_in(json.loads(body)))
         except (ClientDisconnect, ValueError, RecursionError):
             return PlainTextResponse("The request is not JSON.", 400)
-        if any("://" in path or not temp_storage().serves(path) for path in paths):
+        if not all(map(temp_storage().serves, paths)):
             # Gradio's page shows the `detail` of JSON, and a parser's exception for anything else.
             return JSONResponse({"detail": f"{_ONLY_UPLOADS} {_RESTARTED}"}, 403)
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -137,7 +131,7 @@ async def receive_upload(request: Request, limits: Limits) -> Response:
         return await _no_room(request)
     files = None
     try:
-        files = await save_upload(request, folder, limits.upload_bytes)
+        files = await internals.save_upload(request, folder, limits.upload_bytes)
         return JSONResponse(files) if files else PlainTextResponse(_BROKEN, 400)
     except OSError as error:
         logging.getLogger(__name__).warning("An upload could not be saved: %s", error)

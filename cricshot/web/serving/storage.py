@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -28,12 +27,6 @@ from cricshot.web.serving.settings import KEPT_S, PROTECTED_S, SPARE_BYTES
 _PREFIX, _LOCK = "cricshot-page-", "running.lock"
 _STARTING_S = 60
 """A younger folder may belong to a server that has yet to take its lock."""
-
-
-class _DiskUse(NamedTuple):
-    used_at: float
-    bytes: int
-    path: Path
 
 
 class TempStorage:
@@ -81,10 +74,10 @@ class TempStorage:
         with self._lock:
             self._held_bytes += self._arriving.pop(folder)
 
-    def serves(self, path: str | Path) -> bool:
-        """Whether visitors may fetch a file, or name it in a request."""
+    def serves(self, path: str) -> bool:
+        """Whether visitors may fetch a file, or name it in a request. No URL is one of ours."""
         try:
-            return self.served in Path(path).resolve().parents
+            return "://" not in path and self.served in Path(path).resolve().parents
         except (OSError, ValueError):
             return False
 
@@ -107,13 +100,13 @@ class TempStorage:
         with self._lock:
             tops = (top for area in (self.served, self._unserved) for top in area.glob("*"))
             items = sorted(_disk_use(top) for top in tops if top not in self._arriving)
-            self._held_bytes = sum(item.bytes for item in items)
+            self._held_bytes = sum(size for _, size, _ in items)
             shortfall, now = self._shortfall(most_bytes, wanted), time.time()
-            for item in items:
-                if now - item.used_at > (PROTECTED_S if shortfall > 0 else KEPT_S):
-                    _remove(item.path)
-                    shortfall -= item.bytes
-                    self._held_bytes -= item.bytes
+            for used_at, size, top in items:
+                if now - used_at > (PROTECTED_S if shortfall > 0 else KEPT_S):
+                    _remove(top)
+                    shortfall -= size
+                    self._held_bytes -= size
             return shortfall <= 0
 
     def free_bytes(self) -> int:
@@ -145,14 +138,15 @@ def temp_storage() -> TempStorage:
     return made
 
 
-def _disk_use(top: Path) -> _DiskUse:
+def _disk_use(top: Path) -> tuple[float, int, Path]:
+    """When anything in a folder was last used, its size in bytes, and the folder."""
     used_at, size = 0.0, 0
     files = (Path(place, name) for place, _, names in os.walk(top) for name in names)
     for path in (top, *files):
         with suppress(OSError):
             facts = path.lstat()
             used_at, size = max(used_at, facts.st_mtime), size + facts.st_size
-    return _DiskUse(used_at, size, top)
+    return used_at, size, top
 
 
 def _remove(path: Path) -> None:

@@ -1,24 +1,28 @@
-"""The controls that choose a clip: an upload, a recording or an example."""
+"""What a visitor chooses: a clip, as an upload, a recording or an example, and a model."""
 
 import logging
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path, PurePosixPath
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
 
 from cricshot.downloads import fetch
-from cricshot.errors import CricShotError, DownloadError, VideoError
+from cricshot.errors import CricShotError, DownloadError, ModelError, VideoError
+from cricshot.extras import is_installed
+from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
+from cricshot.models.registry import Classifier, load_model, read_model_config
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
-from cricshot.web.errors import NOT_HELD, error_message, showing_errors
-from cricshot.web.rendering import CARDS
+from cricshot.web.rendering import CARDS, menu
 from cricshot.web.serving.job_queue import Scheduler
-from cricshot.web.serving.page import PRIVATE, QUIET, Values
+from cricshot.web.serving.page import PRIVATE, QUIET, Page, Values, error_message, showing_errors
 from cricshot.web.serving.storage import temp_storage
 from cricshot.workspace import Folder, workspace_folder
 
@@ -26,25 +30,22 @@ Examples = dict[str, Callable[[], Path]]
 """What each example is called, and how to get its file."""
 
 ORIGIN = "https://raw.githubusercontent.com"
+_BATTING_EDGE = "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c"
 PUBLIC = {
     "Cover drive": (
-        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
-        "data/videos_for_error_labeling/cover_drive/cover_drive_027.mp4",
+        f"{_BATTING_EDGE}/data/videos_for_error_labeling/cover_drive/cover_drive_027.mp4",
         "5a8fb022d46f7d2b5d6634f0e6fbd9be7b39cf7d4f331b1e2577808ef41b88a7",
     ),
     "Pull": (
-        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
-        "data/videos_for_error_labeling/pull_shot/pull_shot_049.mp4",
+        f"{_BATTING_EDGE}/data/videos_for_error_labeling/pull_shot/pull_shot_049.mp4",
         "72bdb553f19ec25a8d2c9f342761e5176d3b94b1f6d6f081171c012ee3e83892",
     ),
     "Square cut": (
-        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
-        "data/videos_for_error_labeling/cut_shot/cut_shot_019.mp4",
+        f"{_BATTING_EDGE}/data/videos_for_error_labeling/cut_shot/cut_shot_019.mp4",
         "2b7a57526da6ddd80a98e5283c68bbec12b8e291c657ef9f9e4fe757c5a29ddd",
     ),
     "Sweep": (
-        "mo2daso/BattingEdge/e1113aba898877336910a66cf718b5e68b600e9c/"
-        "data/videos_for_error_labeling/sweep/sweep_005.mp4",
+        f"{_BATTING_EDGE}/data/videos_for_error_labeling/sweep/sweep_005.mp4",
         "918b36efe3e58e16fe598c3c4bbedaba4b80ea19f31e7388d9b7c1925fe94d7c",
     ),
     "Scoop": (
@@ -60,7 +61,7 @@ _NOT_FOR_VISITORS: list[Folder] = ["store", "scans", "label-studio", "jobs", "an
 def public_examples(origin: str = ORIGIN) -> Examples:
     """Five clips that are downloaded when chosen. The shipped model was trained on them."""
     return {
-        name: partial(fetch, f"{origin}/{quote(path)}", PurePosixPath(path).name, sha256)
+        name: partial(fetch, f"{origin}/{quote(path)}", Path(path).name, sha256)
         for name, (path, sha256) in PUBLIC.items()
     }
 
@@ -77,6 +78,93 @@ def folder_examples(folder: Path) -> Examples:
     return {path.relative_to(folder).as_posix(): path.absolute for path in paths}
 
 
+ModelProvider = Callable[[], Classifier]
+"""Gives the live model. It is asked for each clip, since a new one may have gone live."""
+LIVE = ""
+"""What stands for the live model, whichever that is by now."""
+_KEPT_LOADED = 3
+_NEEDS_EXTRA = "The papers' models need CricShot's train extra."
+
+
+class ModelCatalog:
+    """The models in a page's menus. A visitor names one of these, and never a path.
+
+    This machine's own are there only on a `private` page.
+    """
+
+    def __init__(self, live: ModelProvider, also: Sequence[ModelSource], private: bool) -> None:
+        self.live, self._private = live, private
+        self._offered: dict[str, Path] = {}
+        for folder in map(find_bundle, also):
+            name = read_model_config(folder).name
+            while self._folders().get(name, folder) != folder:
+                name += "'"
+            self._offered[name] = folder
+        self._lock = threading.Lock()
+        self._load = lru_cache(_KEPT_LOADED)(load_model)
+
+    def options(self) -> list[tuple[str, str]]:
+        """Each model's label and value in a menu. The live one is first."""
+        live, folders = self.live(), self._folders()
+        namesake = folders.get(live.name)
+        if namesake and read_model_config(namesake) == live.config:
+            del folders[live.name]
+        first = live.name + " (served)" * (live.name in folders)
+        return [(first, LIVE), *((name, name) for name in folders)]
+
+    def labels(self, name: str | None) -> tuple[str, ...]:
+        """A model's shots, without loading it."""
+        return read_model_config(self._folder(name)).labels if name else self.live().labels
+
+    def __getitem__(self, name: str | None) -> Classifier:
+        if not name:
+            return self.live()
+        folder = self._folder(name)
+        with self._lock:
+            try:
+                return self._load(folder)
+            except ModelError as error:
+                # The cause names folders on the server.
+                logging.getLogger(__name__).warning("%s", error)
+                raise ModelError(
+                    f"{name} could not be loaded; the server's log says why. Choose another model."
+                ) from error
+
+    def _folder(self, name: str) -> Path:
+        if (folder := self._folders().get(name)) is None:
+            raise ModelError("That model is no longer on offer. Reload the page.")
+        return folder
+
+    def _folders(self) -> dict[str, Path]:
+        if self._private:
+            # A damaged history has been logged by the live model, which goes on answering.
+            with suppress(ModelError):
+                return self._offered | named_models()
+        return self._offered | shipped_models()
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What the demo's tabs share."""
+
+    page: Page
+    catalog: ModelCatalog
+    examples: Examples
+    scheduler: Scheduler
+    clip_inputs: list["ClipInput"] = field(default_factory=list)
+    """Each one adds itself."""
+
+    def model_menu(self, start: str = LIVE, **options: Any) -> gr.Dropdown:
+        """Add a menu of the models, which each loading of the page brings up to date."""
+        choices, note = self.catalog.options, None if is_installed("train") else _NEEDS_EXTRA
+        model = menu(choices(), value=start, info=note, **options)
+        self.page.load(lambda: gr.update(choices=choices()), None, model, **PRIVATE)
+        return model
+
+
+upload_box = partial(gr.File, label=f"A clip of up to {MAX_DURATION_S} s", height=130)
+"""Takes any container, where a `gr.Video` would need an ffmpeg program for some."""
+NOT_HELD = "The clip is no longer held. Upload it again."
 _TOO_LONG = (
     f"The video is longer than the limit of {MAX_DURATION_S} seconds. Trim it to one stroke, or "
     "have all its strokes found."
@@ -104,17 +192,13 @@ class ClipInput:
     """Joins an upload box, a menu of examples and any webcam, so that the newest choice wins."""
 
     def __init__(
-        self,
-        upload: gr.File,
-        example: gr.Radio | gr.Dropdown,
-        examples: Examples,
-        scheduler: Scheduler,
-        webcam: gr.Video | None = None,
+        self, demo: Demo, upload: gr.File, example: Any, webcam: gr.Video | None = None
     ) -> None:
         self._upload, self._example, self._webcam = upload, example, webcam
-        self._examples = examples
+        self._examples = demo.examples
+        demo.clip_inputs.append(self)
         self.controls: list[Any] = [upload, example, *([webcam] if webcam else [])]
-        self._to_innings = scheduler.hidden_button()
+        self._to_innings = demo.scheduler.hidden_button()
         # In the browser, since a reply from the server could empty a control that was used since.
         for control in self.controls:
             others = [other for other in self.controls if other is not control]
@@ -131,9 +215,9 @@ class ClipInput:
         upload = values[self._upload]
         return ClipSource(Path(upload).name, str(upload)) if upload else None
 
-    def with_model(self, menu: gr.Dropdown) -> Callable[[Values], ClipAndModel | None]:
-        """A function that reads both the chosen clip and the model in `menu`."""
-        return lambda values: (source, values[menu]) if (source := self.chosen(values)) else None
+    def with_model(self, model: gr.Dropdown) -> Callable[[Values], ClipAndModel | None]:
+        """A function that reads both the chosen clip and the value of the `model` menu."""
+        return lambda values: (source, values[model]) if (source := self.chosen(values)) else None
 
     def path(self, source: ClipSource) -> str:
         """The clip's file. An example is downloaded if need be."""
@@ -151,9 +235,8 @@ class ClipInput:
         if isinstance(error, DownloadError) and source.example:
             logging.getLogger(__name__).warning("%s", error)
             return CARDS.refusal(source.name, _NO_EXAMPLE, retry)
-        if isinstance(error, VideoError):
-            return CARDS.refusal(source.name, error_message(error))
-        return CARDS.refusal(source.name, error_message(error), retry)
+        next_step = None if isinstance(error, VideoError) else retry
+        return CARDS.refusal(source.name, error_message(error), next_step)
 
     def offer_innings(self, tabs: gr.Tabs, innings: gr.Tab, box: gr.File) -> None:
         """Let a refusal move its video to the Innings tab's upload `box`."""
