@@ -1,7 +1,7 @@
 """`Example`, the one type of labelled clip, and an importer for each place that clips come from.
 
-`load_corpus` reads the public data folder, and `load_folder` any labelled folder.
-`load_example_set` prepares either for training and scoring.
+`load_corpus` reads the public data folder, `load_folder` any labelled folder, and `from_snapshot` a
+store's snapshot. `load_example_set` prepares either kind of folder for training and scoring.
 """
 
 import os
@@ -22,6 +22,7 @@ from cricshot.dataset.folds import FOLDS, UNGROUPED, deal_folds
 from cricshot.dataset.importers.folders import labels_in, read_with_own_labels
 from cricshot.dataset.importers.tables import read_sheet
 from cricshot.dataset.labels import Vocabulary
+from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
 from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, digest, source_digest
@@ -149,6 +150,20 @@ def load_corpus(folder: Path) -> list[Example]:
         if count > 1:
             raise DataError(f"The clip {name} is listed twice, so it could be scored on itself.")
     return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
+
+
+def from_snapshot(snapshot: Snapshot, store_folder: Path = Path()) -> list[Example]:
+    """A store's settled clips. Their sources and groups are pseudonyms that no other store has."""
+    examples = []
+    for entry in snapshot.entries:
+        # Two stores may have a name in common, and a snapshot of version 1 holds real ones.
+        source, group = (digest(snapshot.store, name)[:8] for name in (entry.source, entry.group))
+        said, path = entry.annotation, store_folder / entry.file
+        marks = Marks(hand=said.hand, contact_s=said.contact_s)
+        examples.append(
+            Example(path, source, entry.fold, group, said.shot, marks, None, entry.clip)
+        )
+    return examples
 
 
 def load_folder(root: Path, notes: list[str]) -> list[Example]:

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cricshot.dataset.examples import FEWEST_CLIPS
+from cricshot.dataset.examples import FEWEST_CLIPS, Example, Marks, from_snapshot
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
-from cricshot.files import digest
 from cricshot.models.bundle import read_config
 from cricshot.models.head import join
 from cricshot.models.memory import Memory, MemoryClip, remembered_clips
@@ -23,23 +22,21 @@ FEWEST_TO_KEEP, FEWEST_FOLDS = 5, 2
 Clips = Sequence[MemoryClip]
 
 
-def store_rows(snapshot: Snapshot, remembered: Clips) -> list[MemoryClip]:
-    """A record for each entry. A clip that came with the model keeps its fold and source."""
+def store_rows(examples: Sequence[Example], store: str, remembered: Clips) -> list[MemoryClip]:
+    """A record for each of a store's clips. One that came with the model keeps its place."""
     known, rows = {clip.id: clip for clip in remembered}, []
-    for entry in snapshot.entries:
-        # Two stores may have a name in common, and a snapshot of version 1 holds real ones.
-        source, group = (digest(snapshot.store, name)[:8] for name in (entry.source, entry.group))
-        before = known.get(entry.clip)
-        placed = before if before and before.group is None else None
+    for example in examples:
+        before, marks = known.get(example.id), example.marks or Marks()
+        placed = before if before and before.group is None else example
         rows.append(
             MemoryClip(
-                id=entry.clip,
-                label=entry.annotation.shot or "",
-                source=placed.source if placed else source,
-                fold=placed.fold if placed else entry.fold,
-                group=None if placed else group,
-                marks=(entry.annotation.contact_s, entry.annotation.hand),
-                store=snapshot.store,
+                id=example.id,
+                label=example.label or "",
+                source=placed.source,
+                fold=placed.fold,
+                group=placed.group,
+                marks=(marks.contact_s, marks.hand),
+                store=store,
                 guess=before.guess if before else None,
             )
         )
@@ -105,7 +102,7 @@ def learnt(clips: Clips, labels: Sequence[str]) -> set[tuple[object, ...]]:
 def has_news(parent: Path, snapshot: Snapshot) -> bool:
     """Whether a candidate would be told anything that its parent was not."""
     remembered, known = remembered_clips(parent), read_config(parent).labels
-    ours = store_rows(snapshot, remembered)
+    ours = store_rows(from_snapshot(snapshot), snapshot.store, remembered)
     clips = [*(remembered[i] for i in inherited(remembered, snapshot.store, ours)), *ours]
     renames = renamed_shots(remembered, clips, known)
     labels = teachable(clips, [renames.get(shot, shot) for shot in known])
@@ -138,16 +135,16 @@ def collect_data(
     matches = {
         clip.group for clip in remembered.clips if clip.group and clip.label in parent.labels
     }
-    rows, batches, windows = [], [], {}
-    pairs = zip(snapshot.entries, store_rows(snapshot, remembered.clips), strict=True)
-    for done, (entry, row) in enumerate(pairs):
-        progress("Reading the clips", done / len(snapshot.entries))
-        path, marks = media / entry.file, (entry.annotation.contact_s, entry.annotation.hand)
+    examples, rows, batches, windows = from_snapshot(snapshot, media), [], [], {}
+    pairs = zip(examples, store_rows(examples, snapshot.store, remembered.clips), strict=True)
+    for done, (example, row) in enumerate(pairs):
+        progress("Reading the clips", done / len(examples))
+        path, marks = example.path, row.marks
         try:
             seen = pretrained.predict_file(path, *marks)
         except (VideoError, OSError) as error:
             raise DataError(
-                f"The file of the clip {short_ids([entry.clip])} is missing or damaged. Import it "
+                f"The file of the clip {short_ids([example.id])} is missing or damaged. Import it "
                 "again, or remove the clip."
             ) from error
         if seen:
@@ -156,8 +153,8 @@ def collect_data(
                 row = row.model_copy(update={"guess": parent.labels[live.probabilities.argmax()]})
             rows.append(row)
             batches.append(seen.batch)
-            windows[entry.clip] = path, seen.features.window
+            windows[example.id] = path, seen.features.window
     kept = remembered.pick(inherited(remembered.clips, snapshot.store, rows))
     memory = Memory((*kept.clips, *rows), join([kept.batch, *batches]))
-    left_out = tuple(entry.clip for entry in snapshot.entries if entry.clip not in windows)
+    left_out = tuple(example.id for example in examples if example.id not in windows)
     return TrainingData(memory, windows, snapshot.store, left_out)

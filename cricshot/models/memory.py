@@ -21,6 +21,7 @@ from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import read_config
 from cricshot.models.config import FIRST_STREAMS
 from cricshot.models.head import Batch, join, pick
+from cricshot.vision.stroke import Hand
 
 MEMORY = "memory.safetensors"
 PARENT_FILES = (CONFIG, WEIGHTS, MEMORY, "README.md")
@@ -40,7 +41,7 @@ class MemoryClip(BaseModel):
     """The one that it was held out with, which for a store's clip is its session's."""
     group: str | None = None
     model_labelled: bool = False
-    marks: tuple[float | None, str | None] = (None, None)
+    marks: tuple[float | None, Hand | None] = (None, None)
     """The contact and the hand that its store gave."""
     store: str | None = None
     """The id of the store that it came from, which may correct or withdraw it."""
