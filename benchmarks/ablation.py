@@ -4,26 +4,28 @@ python benchmarks/ablation.py DATA
 """
 
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import torch
-from cricshot.models.shot_model import fuse
+import numpy as np
 
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.dataset.folds import FOLDS
-from cricshot.evaluation.bundles import fold_pipelines, viewed_corpus
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.evaluation.scoring import Answer, macro_f1, top1
 from cricshot.models.bundle import find_bundle
-from cricshot.models.config import STREAMS
+from cricshot.models.head import ShotHead
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.recipe import Recipe
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
-from cricshot.training.fit_shots import fit_shots, stream_logits
-from cricshot.training.train import held_out
+from cricshot.training.fit_shots import fit_shots
+from cricshot.training.strokes import ExampleStrokes
+from cricshot.training.train import corpus_strokes, held_out
 
-CHANGES = {
+CHANGES: dict[str, dict[str, Any]] = {
     "no attention: frames count alike": {"attention": False},
     "no class balancing": {"balance": 0},
     "no source offsets": {"source_offset": 0},
@@ -31,13 +33,19 @@ CHANGES = {
 }
 
 
-def scores(clips, labels, models, streams=STREAMS):
+def scores(
+    clips: Sequence[ExampleStrokes],
+    labels: Sequence[str],
+    models: Mapping[int, ShotHead],
+    streams: Sequence[str],
+) -> tuple[str, ...]:
     answers = []
     for fold, model in models.items():
-        others = {other: twin for other, twin in models.items() if other != fold}
+        others = {other: head for other, head in models.items() if other != fold}
         fusion = fit_fusion(*held_out(clips, labels, others), streams)
         scored = [c for c in clips if c.example.fold == fold and c.example.label and c.spotted]
-        guesses = torch.argmax(fuse(stream_logits(model, [c.spotted for c in scored]), fusion), 1)
+        logits = model.logits(model.batch([c.spotted.frames for c in scored if c.spotted]))
+        guesses = np.sum([logits[s] * fusion.weights[s] for s in streams], axis=0).argmax(axis=1)
         pairs = zip(scored, guesses, strict=True)
         answers += [Answer(clip.example, "shot", labels[guess], 1) for clip, guess in pairs]
     benchmark = [answer for answer in answers if answer.example.in_benchmark]
@@ -49,23 +57,23 @@ def scores(clips, labels, models, streams=STREAMS):
     )
 
 
-def main(data):
+def main(data: Path) -> None:
     folder = find_bundle(DEFAULT_MODEL)
     bundles = [pipeline.bundle for pipeline in fold_pipelines(folder)]
-    clips, labels = viewed_corpus(load_corpus(data), folder), bundles[0].config.labels
-    shipped = {fold: bundles[fold].shots for fold in FOLDS}
-    rows = {"the shipped recipe": scores(clips, labels, shipped)}
-    for name in STREAMS:
+    clips, labels = corpus_strokes(load_corpus(data), folder), bundles[0].config.labels
+    shipped = {fold: bundles[fold].head for fold in FOLDS}
+    versions = bundles[0].config.streams
+    streams = list(versions)
+    rows = {"the shipped recipe": scores(clips, labels, shipped, streams)}
+    for name in streams:
         rows[f"{name} alone"] = scores(clips, labels, shipped, [name])
-        rows[f"no {name}"] = scores(clips, labels, shipped, [s for s in STREAMS if s != name])
+        rows[f"no {name}"] = scores(clips, labels, shipped, [s for s in streams if s != name])
     marked = [replace(clip, spotted=clip.marked) if clip.marked else clip for clip in clips]
-    rows["given the marked contact and hand"] = scores(marked, labels, shipped)
+    rows["given the marked contact and hand"] = scores(marked, labels, shipped, streams)
     for name, change in CHANGES.items():
-        models = {
-            fold: fit_shots([c for c in clips if c.example.fold != fold], labels, Recipe(**change))
-            for fold in FOLDS
-        }
-        rows[name] = scores(clips, labels, models)
+        outside = {fold: [c for c in clips if c.example.fold != fold] for fold in FOLDS}
+        models = {f: fit_shots(outside[f], labels, versions, Recipe(**change)) for f in FOLDS}
+        rows[name] = scores(clips, labels, models, streams)
     header = ("variant", "top-1", "macro F1", "commentary", "deliveries")
     print(markdown_table(header, [(name, *row) for name, row in rows.items()]))
 

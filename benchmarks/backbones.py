@@ -2,66 +2,67 @@
 
 python benchmarks/backbones.py DATA
 
-The shot models are the shipped twins, which learnt from 32-bit tokens. Nothing else is varied.
+The heads are the shipped fold models, which learnt from 32-bit tokens. Nothing else is varied.
 """
 
 import sys
 import time
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from cricshot.models.encoder import Encoder, load_encoder, torch_engine
-from cricshot.models.encoder_network import load_torch_network
-from cricshot.runtime.engine import on_device
-from cricshot.training.traces import trace_all
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from cricshot.dataset.examples import DELIVERIES, load_corpus
+from cricshot.arrays import Floats, Image
+from cricshot.dataset.examples import DELIVERIES, Example, load_corpus
 from cricshot.evaluation.bundles import fold_pipelines
+from cricshot.features.appearance import Appearance
+from cricshot.features.extractor import StrokeFeatures
 from cricshot.models.bundle import find_bundle
-from cricshot.models.config import Backbone, Preprocessing
-from cricshot.pipeline import BATTER_FROM
+from cricshot.models.config import Preprocessing
+from cricshot.models.head import probabilities
+from cricshot.networks.backbone import load_network
+from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.reports.scores import markdown_table
+from cricshot.runtime.device import CPU, request_device
+from cricshot.runtime.gpu import to_batch, torch_engine
+from cricshot.training.strokes import track_examples
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import to_batch
+from cricshot.vision.backbone import PATCH, Backbone, Encoder
+from cricshot.vision.pixels import CropModel
 
-CPU = torch.device("cpu")
 STUDENT, EPOCHS, BATCH = Backbone(layers=6), 2, 16
 SIZE, TIMED = Preprocessing().crop_size, 12
 
 
-class Keeper:
-    """Stands in for the encoder, and hands back the crops."""
-
-    def read(self, crops):
-        return crops
-
-
-def strokes(examples, pipelines):
-    """For each clip in which a stroke is found: its glimpse, with crops in place of tokens."""
-    for traced in tqdm(trace_all(examples, pipelines[0].bundle.finder), "crops", mininterval=30):
-        pipeline = pipelines[traced.example.fold]
-        if spot := pipeline.bundle.spotter.spot(traced.traces):
-            clip, offsets_s = read_clip(traced.path), pipeline.bundle.config.preprocessing.offsets_s
-            senses = replace(pipeline.senses, encoder=Keeper())
-            yield traced.example, senses.glimpses(clip, [spot.window(clip, offsets_s)])[0]
+def strokes(
+    examples: Sequence[Example], pipelines: Sequence[Pipeline]
+) -> Iterator[tuple[Example, Image, StrokeFeatures]]:
+    """Yield the crops and the features of each clip in which a stroke is found."""
+    for tracked in tqdm(track_examples(examples, pipelines[0].bundle.finder), "crops"):
+        example, pipeline = tracked.example, pipelines[tracked.example.fold]
+        if proposal := pipeline.bundle.spotter.localise(tracked.tracks):
+            clip = read_clip(example.path)
+            features = pipeline.predict(clip, proposal).features
+            yield example, features.window.crops(clip, SIZE), features
 
 
-def in_bf16():
-    network = load_torch_network(Backbone(), CPU).bfloat16()
-    return Encoder(on_device(lambda c: network(to_batch(c, CPU).bfloat16())[0].float()))
+def in_torch(precision: torch.dtype) -> CropModel:
+    network = load_network(Backbone().folder(), Backbone().layers, CPU).to(precision)
+    engine, side = torch_engine(lambda c: network(c.to(precision))[0].float(), CPU), SIZE // PATCH
+    return lambda crops: engine(crops)[:, 1:].reshape(len(crops), side, side, -1).astype(np.float16)
 
 
-def distilled(crops, teacher):
+def distilled(crops: Image, teacher: CropModel) -> CropModel:
     """The first six blocks and a linear layer, trained to give the teacher's tokens."""
     torch.manual_seed(0)
-    student, wanted = load_torch_network(STUDENT, CPU), torch.from_numpy(teacher.read(crops))
-    wanted, head = wanted.flatten(1, 2), torch.nn.Linear(STUDENT.width, STUDENT.width)
+    student = load_network(STUDENT.folder(), STUDENT.layers, CPU)
+    wanted = torch.from_numpy(teacher(crops)).flatten(1, 2)
+    head = torch.nn.Linear(STUDENT.width, STUDENT.width)
     some = torch.randperm(len(crops))[:300]
-    before = torch.from_numpy(load_encoder(STUDENT, SIZE, CPU).read(crops[some])).float()
+    before = torch.from_numpy(Encoder(STUDENT, SIZE)(crops[some.numpy()])).float()
     before = F.pad(before.flatten(0, 2), (0, 1), value=1).double()
     fit = torch.linalg.lstsq(before, wanted[some].flatten(0, 1).double()).solution
     head.load_state_dict({"weight": fit[:-1].T, "bias": fit[-1]})
@@ -77,47 +78,53 @@ def distilled(crops, teacher):
         F.mse_loss(tokens.float(), wanted[rows].float()).backward()
         optimiser.step()
         schedule.step()
-    engine = load_encoder(STUDENT, SIZE, CPU, student.state_dict()).engine
-    return Encoder(lambda crops: head(torch.from_numpy(engine(crops))).detach().numpy())
+    tuned = {name: v.numpy() for name, v in student.state_dict().items() if "encoder." in name}
+    encoder = Encoder(STUDENT, SIZE, tuned)
+    return lambda crops: head(torch.from_numpy(encoder(crops)).float()).detach().numpy()
 
 
-def answer(pipeline, glimpse, encoder):
-    glimpse = replace(glimpse, tokens=encoder.read(glimpse.tokens))
-    if pipeline.bundle.gate.batting(glimpse.tokens) < BATTER_FROM:
+def answer(pipeline: Pipeline, features: StrokeFeatures, tokens: Floats) -> str | None:
+    """The shot that a pipeline names when these tokens take the place of its own."""
+    kinds = {name: type(stream) for name, stream in pipeline.extractor.streams.items()}
+    maps, head = {**features.maps, Appearance.name: tokens}, pipeline.bundle.head
+    features = StrokeFeatures.of(features.window, maps, kinds, pipeline.extractor.slots)
+    if pipeline.bundle.gate(features.summaries) < BATTER_FROM:
         return None
-    shares, _ = pipeline.bundle.head.weigh(glimpse, pipeline.fusion_for(glimpse))
-    return pipeline.labels[shares.argmax()]
+    batch = head.batch([features.frames])
+    fused = probabilities(head.logits(batch), batch, pipeline.config.calibration)
+    return pipeline.labels[int(fused.argmax())]
 
 
-def milliseconds(encoder, crops):
+def milliseconds(encoder: CropModel, crops: Image) -> float:
     start = time.process_time()
-    encoder.read(crops)
+    encoder(crops)
     return (time.process_time() - start) * 1000
 
 
-def main(data):
+def main(data: Path) -> None:
     torch.set_num_threads(1)
+    request_device(CPU)
     corpus, pipelines = load_corpus(data), fold_pipelines(find_bundle("cricshot"))
     scored = [example for example in corpus if example.in_benchmark]
     found = list(strokes(scored, pipelines))
     lessons = strokes([e for e in corpus if e.source == DELIVERIES and e.label], pipelines)
-    exact, bf16 = load_encoder(Backbone(), SIZE, CPU, exact=True), in_bf16()
-    encoders = {
-        "torch, 32 bits": Encoder(torch_engine(Backbone(), CPU)),
+    bf16 = in_torch(torch.bfloat16)
+    encoders: dict[str, CropModel] = {
+        "torch, 32 bits": in_torch(torch.float32),
         "torch, bf16": bf16,
-        "ONNX Runtime, 32 bits": exact,
-        "**ONNX Runtime, int8**": load_encoder(Backbone(), SIZE, CPU),
-        "distilled to 6 blocks, int8": distilled(np.vstack([g.tokens for _, g in lessons]), bf16),
+        "ONNX Runtime, 32 bits": Encoder(Backbone(), SIZE, exact=True),
+        "**ONNX Runtime, int8**": Encoder(Backbone(), SIZE),
+        "distilled to 6 blocks, int8": distilled(np.vstack([c for _, c, _ in lessons]), bf16),
     }
-    whole = [glimpse.tokens for _, glimpse in found if len(glimpse.tokens) == 8][:TIMED]
+    whole = [crops for _, crops, _ in found if len(crops) == 8][:TIMED]
     times = np.median([[milliseconds(e, crops) for e in encoders.values()] for crops in whole], 0)
     answers = {
-        name: [answer(pipelines[e.fold], g, encoder) for e, g in tqdm(found, name, mininterval=30)]
+        name: [answer(pipelines[e.fold], f, encoder(crops)) for e, crops, f in tqdm(found, name)]
         for name, encoder in encoders.items()
     }
     rows, first = [], next(iter(answers.values()))
     for (name, shots), spent in zip(answers.items(), times, strict=True):
-        right = sum(shot == e.label for shot, (e, _) in zip(shots, found, strict=True))
+        right = sum(shot == e.label for shot, (e, *_) in zip(shots, found, strict=True))
         changed = sum(a != b for a, b in zip(shots, first, strict=True))
         rows.append((name, f"{spent:.0f}", f"{right / len(scored):.1%}", str(changed)))
     print(markdown_table(("backbone", "8 crops, ms of one core", "top-1", "answers changed"), rows))

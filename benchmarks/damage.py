@@ -27,23 +27,23 @@ from tests.videos import encode
 PATIENCE_S, CAP_BYTES = 10, 2 * 10**9
 
 
-def cap_memory():
+def cap_memory() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
 
 
-def answer(path):
+def answer(path: Path) -> str:
     try:
         return cricshot.classify(path).status
     except VideoError as error:
         return f"error: {error}"
 
 
-def peak_mb():
+def peak_mb() -> float:
     status = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1.024e-3
 
 
-def originals(data, folder):
+def originals(data: Path, folder: Path) -> list[Path]:
     """Clips as they came, and one in each other container and codec."""
     examples = [e for e in load_corpus(data) if e.source in ("battingedge", "commentary")]
     paths = [example.path for example in Random(0).sample(examples, len(FORMS))]
@@ -52,8 +52,8 @@ def originals(data, folder):
     return paths + [encode(folder / name, frames, **how) for name, how in FORMS.items()]
 
 
-def main(data, count):
-    rng, outcomes, slowest_s = Random(0), Counter(), 0
+def main(data: Path, count: int) -> None:
+    rng, outcomes, slowest_s = Random(0), Counter[str](), 0.0
     with (
         TemporaryDirectory() as folder,
         multiprocessing.get_context("spawn").Pool(1, cap_memory) as worker,

@@ -4,36 +4,59 @@ python benchmarks/faithfulness.py DATA
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cricshot.models.encoder_graph import PATCH
-from cricshot.training.traces import trace_all
-from cricshot.vision.motion import FINE_GRID, motion_grids
 from scipy.stats import wilcoxon
 
+from cricshot.arrays import Flags, Floats, Image
 from cricshot.dataset.examples import load_corpus
 from cricshot.evaluation.bundles import fold_pipelines
-from cricshot.explain.gradcam import grad_cam
+from cricshot.explain.gradcam import stroke_heatmaps
+from cricshot.features.extractor import StrokeFeatures
 from cricshot.models.bundle import find_bundle
+from cricshot.models.head import probabilities
 from cricshot.models.history import DEFAULT_MODEL
+from cricshot.pipeline import Pipeline
 from cricshot.reports.scores import markdown_table
+from cricshot.training.strokes import track_examples
+from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import crop
+from cricshot.vision.backbone import PATCH
+from cricshot.vision.stroke import Window
 
 CLIPS = 100
 HIDDEN_SHARE = 0.1
 
 
-def hiding(hidden, crops, glimpse, encoder):
-    """The glimpse that crops give with some patches painted in their crop's median colour."""
-    mask = hidden.repeat(PATCH, axis=1).repeat(PATCH, axis=2)[..., None]
-    crops = np.where(mask, np.median(crops, axis=(1, 2), keepdims=True).astype(np.uint8), crops)
-    return replace(glimpse, tokens=encoder.read(crops), motion=motion_grids(crops, FINE_GRID))
+@dataclass(frozen=True)
+class MaskedWindow(Window):
+    """A window whose crops have some patches painted in their crop's median colour."""
+
+    hidden: Flags
+
+    def crops(self, clip: Clip, size: int) -> Image:
+        crops = super().crops(clip, size)
+        mask = self.hidden.repeat(PATCH, axis=1).repeat(PATCH, axis=2)[..., None]
+        return np.where(mask, np.median(crops, axis=(1, 2), keepdims=True).astype(np.uint8), crops)
 
 
-def masks(heat, rng):
+def hiding(hidden: Flags, clip: Clip, features: StrokeFeatures, pipeline: Pipeline) -> Floats:
+    """The probabilities when appearance and motion do not see these patches."""
+    window, streams = (
+        MaskedWindow(**vars(features.window), hidden=hidden),
+        pipeline.extractor.streams,
+    )
+    maps = {name: streams[name].extract(clip, window) for name in ("appearance", "motion")}
+    kinds = {name: type(stream) for name, stream in streams.items()}
+    masked = StrokeFeatures.of(window, {**features.maps, **maps}, kinds, pipeline.extractor.slots)
+    head = pipeline.bundle.head
+    batch = head.batch([masked.frames])
+    return probabilities(head.logits(batch), batch, pipeline.config.calibration).ravel()
+
+
+def masks(heat: Floats, rng: np.random.Generator) -> dict[str, Flags]:
     """The hottest patches; the same shapes moved at random; as many at random on the batter."""
     count, side = round(heat.size * HIDDEN_SHARE), heat.shape[1]
     middle = np.zeros(heat.shape)
@@ -46,33 +69,24 @@ def masks(heat, rng):
     return {"the hottest": hottest, "random regions": moved, "random, on the batter": on_batter}
 
 
-def main(data):
+def main(data: Path) -> None:
     rng = np.random.default_rng(0)
     pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
     examples = [example for example in load_corpus(data) if example.in_benchmark]
     chosen = [examples[i] for i in rng.permutation(len(examples))[:CLIPS]]
     trials, likeness = [], []
-    for traced in trace_all(chosen, pipelines[0].bundle.finder):
-        if not traced.traces:
+    for tracked in track_examples(chosen, pipelines[0].bundle.finder):
+        pipeline, clip = pipelines[tracked.example.fold], read_clip(tracked.example.path)
+        if not (proposal := pipeline.bundle.spotter.localise(tracked.tracks)):
             continue
-        pipeline, clip = pipelines[traced.example.fold], read_clip(traced.example.path)
-        bundle, senses = pipeline.bundle, pipeline.senses
-        window = bundle.spotter.spot(traced.traces).window(
-            clip, bundle.config.preprocessing.offsets_s
-        )
-        pairs = zip(window.frames, window.squares, strict=True)
-        crops = np.stack([crop(clip.rgb(i), square, senses.crop_size) for i, square in pairs])
-        crops = crops[:, :, ::-1] if window.mirrored else crops
-        [glimpse] = senses.glimpses(clip, [window])
-        fusion = pipeline.fusion_for(glimpse)
-        shares, _ = bundle.head.weigh(glimpse, fusion)
-        maps = grad_cam(bundle.head, glimpse, fusion)
+        output = pipeline.predict(clip, proposal)
+        features, shares = output.features, output.probabilities
+        maps = stroke_heatmaps(pipeline.bundle.head.attributions(features, pipeline.config))
         best, second = np.argsort(-shares)[:2]
         likeness.append(np.corrcoef(maps[best].ravel(), maps[second].ravel())[0, 1])
         trial = {"nothing": shares[best]}
         for name, hidden in masks(maps[best], rng).items():
-            seen = hiding(hidden, crops, glimpse, senses.encoder)
-            trial[name] = bundle.head.weigh(seen, fusion)[0][best]
+            trial[name] = hiding(hidden, clip, features, pipeline)[best]
         trials.append(trial)
 
     results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}

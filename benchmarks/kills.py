@@ -11,17 +11,19 @@ import random
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 from label_studio_sdk import LabelStudio
 
 from annotation import jobs, local_server
 from annotation.label_studio import open_project
-from cricshot.dataset.examples import load_corpus
+from cricshot.dataset.examples import Example, load_corpus
 from cricshot.dataset.label_studio import CLIP, to_results
 from cricshot.dataset.labels import Annotation
 from cricshot.dataset.store import Store
@@ -34,13 +36,13 @@ KILLS, CLIPS, CLIPS_TO_PUSH = 20, 120, 48
 rng = random.Random(0)
 
 
-def command(*words):
+def command(*words: object) -> list[str]:
     return [sys.executable, "-m", *map(str, words)]
 
 
-def kill_once(words, has_begun, within_s):
+def kill_once(words: Sequence[object], has_begun: Callable[[], bool], within_s: float) -> bool:
     """Whether it was still at work when the signal came."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command(*words), **quiet) as process:
         while process.poll() is None and not has_begun():
             time.sleep(0.01)
@@ -49,17 +51,17 @@ def kill_once(words, has_begun, within_s):
     return process.returncode < 0
 
 
-def kill_imports(store, examples, listing):
+def kill_imports(store: Store, examples: Sequence[Example], listing: Path) -> int:
     # The shipped model has these clips, so the hand is what gives a job something new.
     rows = [
-        f"{e.path},{e.label * (i >= CLIPS_TO_PUSH)},{e.marks.hand}\n"
+        f"{e.path},{e.label if i >= CLIPS_TO_PUSH else ''},{e.marks and e.marks.hand}\n"
         for i, e in enumerate(examples)
     ]
     listing.write_text("file,label,hand\n" + "".join(rows))
     words, kills = ("cricshot", "dataset", "import", listing), 0
     for _ in range(KILLS):
         count = len(store.clips())
-        kills += kill_once(words, lambda count=count: len(store.clips()) > count, 0.15)
+        kills += kill_once(words, lambda: len(store.clips()) > count, 0.15)  # noqa: B023
     subprocess.run(command(*words), check=True)
     assert [clip.id for clip in store.clips()] == [content_id(e.path) for e in examples]
     assert all(content_id(store.path(clip)) == clip.id for clip in store.clips())
@@ -69,15 +71,15 @@ def kill_imports(store, examples, listing):
     return kills
 
 
-def kill_syncs(store, truths, client):
+def kill_syncs(store: Store, truths: Mapping[str, str | None], client: Any) -> int:
     with open_project(store) as project:
         project_id = project.id
-    answers, kills = {}, 0
+    answers, kills = dict[str, str | None](), 0
 
-    def labels():
+    def labels() -> int:
         return sum(map(len, store.histories().values()))
 
-    def annotate():
+    def annotate() -> None:
         for task in client.tasks.list(project=project_id):
             clip, luck = task.data[CLIP], rng.random()
             result = to_results(Annotation(shot=truths[clip]), task.data["fps"])
@@ -108,15 +110,15 @@ def kill_syncs(store, truths, client):
     assert {c.id: consensuses[c].annotation.shot for c in pushed if consensuses[c].votes} == answers
     for clip in pushed:
         said = [label for label in store.history(clip.id) if label.kind == "person"]
-        assert not any(a.says_the_same(b) for a, b in pairwise(said))
+        assert not any(a.same_answer_as(b) for a, b in pairwise(said))
     return kills
 
 
-def kill_jobs(store):
+def kill_jobs(store: Store) -> int:
     """A job that gets to its end in spite of this is followed by another, on one label fewer."""
     kills, steps = 0, ("Reading the clips", "Scoring the folds", "Training on every", "Promoting")
     while kills < KILLS:
-        if (job := jobs.latest_job()) and job.is_over:
+        if (latest := jobs.latest_job()) and latest.is_over:
             store.remove(store.clips()[-1])
         number, step = jobs.start(store).number, rng.choices(steps, [10, 7, 2, 1])[0]
         written = jobs.read_job(number)
@@ -136,11 +138,12 @@ def kill_jobs(store):
     assert {job.state for job in jobs.all_jobs()} == {"promoted"}, job.message
     assert [event.model for event in events()] == [job.model for job in jobs.all_jobs()]
     learnt = [clip.id for clip in remembered_clips(find_bundle(None)) if clip.store]
-    assert len(learnt) == len(set(learnt)) == job.report().store_clips
+    report = job.report()
+    assert report and len(learnt) == len(set(learnt)) == report.store_clips
     return kills
 
 
-def main(data):
+def main(data: Path) -> None:
     examples = [e for e in load_corpus(data) if e.source == "sensei" and e.has_stroke]
     examples = rng.sample(examples, CLIPS)
     with TemporaryDirectory() as home:

@@ -16,11 +16,13 @@ import threading
 import time
 from argparse import ArgumentParser
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 from gradio_client import Client, handle_file
@@ -34,9 +36,10 @@ OUTCOMES = ("right", "busy", "wrong", "failed")
 ROUNDING = 0.002
 PATIENCE_S = 600
 MB = 10**6
+Answer = dict[str, Any]
 
 
-def copied_clips(data, count, folder):
+def copied_clips(data: Path, count: int, folder: Path) -> list[Path]:
     """Spread over the data set, so over its sources and sizes."""
     examples = [example for example in load_corpus(data) if example.has_stroke]
     paths = [folder / str(number) / "clip.mp4" for number in range(count)]
@@ -46,12 +49,12 @@ def copied_clips(data, count, folder):
     return paths
 
 
-def answers_alone(paths):
+def answers_alone(paths: Sequence[Path]) -> dict[Path, Answer]:
     printed = subprocess.check_output([*CRICSHOT, "classify", "--json", *paths], text=True)
     return {Path(answer["file"]): answer for answer in map(json.loads, printed.splitlines())}
 
 
-def outcome(answer, expected):
+def outcome(answer: Answer, expected: Answer) -> str:
     if answer["status"] == "error":
         return "busy" if "busy" in answer["error"] else "failed"
     shares, wanted = answer["probabilities"], expected["probabilities"]
@@ -62,7 +65,7 @@ def outcome(answer, expected):
 
 
 @contextmanager
-def server(temporary):
+def server(temporary: Path) -> Iterator[tuple[psutil.Popen, str]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     temporary.mkdir()
@@ -80,16 +83,18 @@ def server(temporary):
         process.wait()
 
 
-def is_listening(port):
+def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wave(process, url, paths, expected):
+def wave(
+    process: psutil.Popen, url: str, paths: Sequence[Path], expected: Mapping[Path, Answer]
+) -> tuple[list[tuple[str, float]], int]:
     """Each client's outcome and wait, and the most memory that the server held meanwhile."""
     together = threading.Barrier(len(paths))
 
-    def visit(path):
+    def visit(path: Path) -> tuple[str, float]:
         # This is plain HTTP, and loading certificates for each request would starve the server.
         client = Client(url, verbose=False, analytics_enabled=False, ssl_verify=False)
         together.wait(PATIENCE_S)
@@ -111,13 +116,13 @@ def wave(process, url, paths, expected):
     return [visit.result() for visit in visits], peak
 
 
-def disk_bytes(folder):
+def disk_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def main(data, clients, requests):
+def main(data: Path, clients: int, requests: int) -> int:
     sizes = [*[clients] * -(-requests // clients), CLIP_PLACES * 3 // 2]
-    rows, totals = [], Counter()
+    rows, totals = [], Counter[str]()
     with TemporaryDirectory() as folder:
         paths = copied_clips(data, max(sizes), Path(folder, "clips"))
         expected, temporary = answers_alone(paths), Path(folder, "server")

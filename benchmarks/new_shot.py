@@ -15,43 +15,49 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-from cricshot.models.shot_model import probabilities
-from cricshot.training.senses import view_shelf
-from cricshot.training.traces import trace_all
-from cricshot.training.views import view_all
 from label_studio_sdk import LabelStudio
 
 from annotation import local_server
 from annotation.sync import SyncResult
-from cricshot.dataset.examples import load_corpus
+from cricshot.arrays import Flags
+from cricshot.dataset.examples import Example, load_corpus
 from cricshot.dataset.folds import FOLDS
 from cricshot.dataset.label_studio import SHOT
 from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.finetuning.replay import first_memory
-from cricshot.models.bundle import find_bundle, load_bundle, save_bundle
+from cricshot.models.bundle import Bundle, find_bundle, load_bundle, save_bundle
+from cricshot.models.head import probabilities
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import save_memory
+from cricshot.models.recipe import Recipe
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
-from cricshot.training.fit_shots import Recipe, fit_shots
+from cricshot.training.fit_shots import fit_shots
+from cricshot.training.strokes import ExampleStrokes
+from cricshot.training.train import corpus_strokes
 
 LEAST_CLIPS, TAUGHT, MOST_OF_A_GROUP = 50, 15, 3
 
 
-def write_base(twin, clips, shot, folder):
-    labels = tuple(label for label in twin.config.labels if label != shot)
+def write_base(
+    fold_model: Bundle, clips: Sequence[ExampleStrokes], shot: str, folder: Path
+) -> None:
+    labels = tuple(label for label in fold_model.config.labels if label != shot)
     clips = [clip for clip in clips if clip.example.label != shot]
-    config = twin.config.model_copy(update={"name": "base", "labels": labels})
-    save_bundle(replace(twin, config=config, shots=fit_shots(clips, labels, Recipe())), folder)
+    config = fold_model.config.model_copy(update={"name": "base", "labels": labels})
+    head = fit_shots(clips, labels, config.streams, Recipe())
+    save_bundle(replace(fold_model, config=config, head=head), folder)
     save_memory(first_memory(clips, load_bundle(folder)), folder)
 
 
-def choose(examples, seed):
+def choose(examples: Sequence[Example], seed: int) -> list[Example]:
     """At random, but a few from each match, as an annotator's folder would be."""
     groups = sorted({example.group for example in examples})
     random.Random(seed).shuffle(groups)
@@ -59,12 +65,14 @@ def choose(examples, seed):
     return [example for few in chosen for example in few][:TAUGHT]
 
 
-def run_the_loop(scratch, examples, shot, url, token):
+def run_the_loop(
+    scratch: Path, examples: Sequence[Example], shot: str, url: str, token: str
+) -> tuple[Path, float]:
     """Returns the live model's folder, and the seconds from the import to the job's end."""
     home, settings = scratch / "home", {"LABEL_STUDIO_URL": url, "LABEL_STUDIO_API_KEY": token}
     environment = os.environ | settings | {"CRICSHOT_HOME": str(home)}
 
-    def run(*words):
+    def run(*words: object) -> subprocess.CompletedProcess[str]:
         command = [sys.executable, "-m", *map(str, words)]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
@@ -76,7 +84,7 @@ def run_the_loop(scratch, examples, shot, url, token):
     began = time.perf_counter()
     run("cricshot", "dataset", "import", scratch / "clips", "--unlabelled").check_returncode()
     run("annotation.cli", "sync").check_returncode()
-    client = LabelStudio(base_url=url, api_key=token)
+    client: Any = LabelStudio(base_url=url, api_key=token)
     for waiting in SyncResult.model_validate_json(
         (home / "annotation/last-sync.json").read_bytes()
     ).queue:
@@ -93,17 +101,14 @@ def run_the_loop(scratch, examples, shot, url, token):
     return home / "models" / ("base" if refused else "tuned-1"), seconds
 
 
-def answers(folder, clips):
+def answers(folder: Path, clips: Sequence[ExampleStrokes]) -> tuple[Flags, Flags]:
     """Whether each clip is named rightly, and whether surely, with the stroke as it is spotted."""
     bundle = load_bundle(folder)
     calibration = bundle.config.calibration
-    seen = [
-        c
-        for c in clips
-        if c.spotted and bundle.gate.from_summaries(c.spotted.summaries) >= BATTER_FROM
-    ]
-    batch = bundle.head.batch([clip.spotted.inputs for clip in seen])
-    best, guesses = probabilities(bundle.head.logits(batch), batch, calibration).max(dim=1)
+    seen = [c for c in clips if c.spotted and bundle.gate(c.spotted.summaries) >= BATTER_FROM]
+    batch = bundle.head.batch([clip.spotted.frames for clip in seen if clip.spotted])
+    fused = probabilities(bundle.head.logits(batch), batch, calibration)
+    best, guesses = fused.max(axis=1), fused.argmax(axis=1)
     right = [bundle.config.labels[i] == c.example.label for i, c in zip(guesses, seen, strict=True)]
     missed = [False] * (len(clips) - len(seen))
     return np.array(right + missed), np.array(
@@ -111,22 +116,36 @@ def answers(folder, clips):
     )
 
 
-def one_run(twin, clips, shot, fold, server):
+def one_run(
+    fold_model: Bundle,
+    clips: Sequence[ExampleStrokes],
+    shot: str,
+    fold: int,
+    server: tuple[str, str],
+) -> tuple[Flags, Flags, Flags, Flags, float]:
     outside = [clip for clip in clips if clip.example.fold != fold]
     taught = choose([c.example for c in outside if c.example.label == shot], seed=fold)
     used = {example.group for example in taught}
     new = [c for c in clips if c.example.label == shot and c.example.group not in used]
-    others = {*twin.config.labels} - {shot}
+    others = {*fold_model.config.labels} - {shot}
     old = [c for c in clips if c.example.fold == fold and c.example.label in others]
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        write_base(twin, outside, shot, scratch / "base")
+        write_base(fold_model, outside, shot, scratch / "base")
         live, seconds = run_the_loop(scratch, taught, shot, *server)
         before, (after, sure) = answers(scratch / "base", old)[0], answers(live, old)
         return answers(live, new)[0], before, after, after[sure], seconds
 
 
-def row(name, fold, recalled, before, after, sure, seconds):
+def row(
+    name: str,
+    fold: object,
+    recalled: Flags,
+    before: Flags,
+    after: Flags,
+    sure: Flags,
+    seconds: float,
+) -> tuple[str, ...]:
     return (
         name,
         str(fold),
@@ -138,18 +157,11 @@ def row(name, fold, recalled, before, after, sure, seconds):
     )
 
 
-def main(data):
-    pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
-    twins = [pipeline.bundle for pipeline in pipelines]
-    config = twins[0].config
-    clips = view_all(
-        trace_all([e for e in load_corpus(data) if e.label], twins[0].finder),
-        [twin.spotter for twin in twins],
-        pipelines[0].senses,
-        config.preprocessing.offsets_s,
-        view_shelf(config.backbone, config.preprocessing),
-    )
-    counts = Counter(clip.example.label for clip in clips)
+def main(data: Path) -> None:
+    folder = find_bundle(DEFAULT_MODEL)
+    fold_models = [pipeline.bundle for pipeline in fold_pipelines(folder)]
+    clips = corpus_strokes([e for e in load_corpus(data) if e.label], folder)
+    counts = Counter(clip.example.label for clip in clips if clip.example.label)
     shots = sorted(shot for shot, count in counts.items() if count >= LEAST_CLIPS)
     was_running = local_server.address()
     server = local_server.start(18080), local_server.credentials().token
@@ -157,14 +169,15 @@ def main(data):
     try:
         for number, shot in enumerate(shots):
             for fold in (number % len(FOLDS), (number + 2) % len(FOLDS)):
-                results.append(one_run(twins[fold], clips, shot, fold, server))
+                results.append(one_run(fold_models[fold], clips, shot, fold, server))
                 rows.append(row(shot, fold, *results[-1]))
                 print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
     finally:
         if not was_running:
             local_server.stop()
     *flags, seconds = zip(*results, strict=True)
-    rows.append(row("**all**", "", *map(np.concatenate, flags), np.median(seconds)))
+    recalled, before, after, sure = (np.concatenate(column) for column in flags)
+    rows.append(row("**all**", "", recalled, before, after, sure, float(np.median(seconds))))
     header = ("new shot", "fold", "its recall", "old shots before", "change", "sure and right", "s")
     print(markdown_table(header, rows))
 

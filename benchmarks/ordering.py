@@ -7,53 +7,55 @@ annotator. Each seed holds out another fold, and starts both orders from the sam
 """
 
 import sys
+from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
 import numpy as np
-import torch
-from annotation.ordering import usefulness
-from cricshot.models.shot_model import probabilities
 
+from annotation.preannotate import usefulness
+from cricshot.arrays import Floats, Ints
 from cricshot.dataset.folds import FOLDS
-from cricshot.finetuning.replay import apart, fit_memory, split, targets
-from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.finetuning.replay import fit_memory, fold_rows, label_indices
+from cricshot.models.bundle import Bundle, find_bundle, load_bundle
+from cricshot.models.head import Batch, ShotHead, probabilities
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.memory import load_memory
+from cricshot.models.memory import Memory, load_memory
 from cricshot.reports.scores import markdown_table
 
 START, BATCH, ROUNDS = 60, 20, 10
 ORDERS = {"ours": "#059669", "random": "#64748b"}
 
 
-def curve(bundle, memory, seed, order):
+def curve(bundle: Bundle, memory: Memory, seed: int, order: str) -> Floats:
     """(ROUNDS + 1, 2): top-1, and the mean of the shots' recalls."""
     labels, rng = bundle.config.labels, np.random.default_rng(seed)
-    pool, scored = split(memory, seed)
+    pool, scored = fold_rows(memory, seed)
     pool = rng.permutation(pool).tolist()
     # One clip of every shot, and then as they come.
     known = list({memory.clips[row].label: row for row in pool}.values())
     known += [row for row in pool if row not in known][: START - len(known)]
     unseen = memory.pick(scored)
-    truths, points = targets(unseen, labels), []
+    truths, points = label_indices(unseen, labels), []
+
+    def predict(head: ShotHead, batch: Batch) -> Floats:
+        return probabilities(head.logits(batch), batch, bundle.config.calibration)
+
     for _ in range(ROUNDS + 1):
-        model = fit_memory(memory.pick(known), labels, bundle.head.components)
-
-        def shares(batch, model=model):
-            return probabilities(model.logits(batch), batch, bundle.config.calibration)
-
-        right = (shares(unseen.batch).argmax(dim=1) == truths).float()
-        points.append((right.mean(), np.mean([right[truths == t].mean() for t in truths.unique()])))
+        head = fit_memory(memory.pick(known), labels, bundle)
+        right = predict(head, unseen.batch).argmax(axis=1) == truths
+        recalls = [right[truths == truth].mean() for truth in np.unique(truths)]
+        points.append((right.mean(), np.mean(recalls)))
         pool = [row for row in pool if row not in known]
-        places = range(BATCH)
+        places: Ints = np.arange(BATCH)
         if order == "ours":
             batch = memory.pick(pool).batch
-            with torch.no_grad():
-                places = usefulness(shares(batch), batch, model, memory.pick(known)).topk(BATCH)[1]
+            scores = usefulness(predict(head, batch), batch, head, memory.pick(known))
+            places = np.argsort(-scores)[:BATCH]
         known += [pool[place] for place in places]
     return np.array(points, float)
 
 
-def plot(curves, path):
+def plot(curves: Mapping[str, Floats], path: str) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ordering"})
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
     spent = np.arange(ROUNDS + 1) * BATCH
@@ -69,10 +71,10 @@ def plot(curves, path):
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def main(path):
+def main(path: str) -> None:
     folder = find_bundle(DEFAULT_MODEL)
     bundle = load_bundle(folder)
-    memory, _ = apart(load_memory(folder), bundle.config.labels)
+    memory, _ = load_memory(folder).split(lambda clip: clip.label in bundle.config.labels)
     curves = {o: np.array([curve(bundle, memory, seed, o) for seed in FOLDS]) for o in ORDERS}
     plot(curves, path)
     rows = [

@@ -7,18 +7,20 @@ A backbone that cannot be fetched is left random, and the row says so.
 
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import torch
 
-from cricshot.dataset.examples import load_example_set
+from cricshot.dataset.examples import Example, load_example_set
 from cricshot.errors import ModelError
 from cricshot.evaluation.cross_validation import Split
 from cricshot.features.cache import FeatureCache
 from cricshot.models.bundle import find_bundle, read_config
 from cricshot.models.history import DEFAULT_MODEL
-from cricshot.models.papers.config import PaperConfig
+from cricshot.models.papers.config import Paper, PaperConfig
 from cricshot.models.papers.networks import frozen_blocks
 from cricshot.models.papers.sampling import to_input
 from cricshot.models.recipe import Recipe, changed
@@ -34,16 +36,18 @@ EPOCHS = (30, 120, 480)
 HEAVY = {"sen-cnn-gru": (5, 120), "sen-dcnn-gru": (2, 120)}
 """The frames and steps of those that take seconds a clip on a CPU."""
 MIXED = Run(precision="bf16-mixed")
+Outcome = tuple[torch.Tensor, list[Example], int, str]
+"""The logits, the examples that they are of, the steps taken, and a note."""
 
 
 class RandomFeed(Feed):
     """A random backbone's features fade to nothing, unless its batch norms have seen a clip."""
 
-    def __init__(self, config):
+    def __init__(self, config: PaperConfig) -> None:
         super().__init__(config)
         self._cache, self._settled = FeatureCache("inputs", "random", uuid4()), False
 
-    def _through_stem(self, sample):
+    def _through_stem(self, sample: Any) -> Any:
         if not self._settled:
             pixels = to_input(sample.pictures["frames"], self._config.preprocessing)
             torch.optim.swa_utils.update_bn([pixels], self._stem)
@@ -51,16 +55,16 @@ class RandomFeed(Feed):
         return super()._through_stem(sample)
 
 
-def ours(handful):
+def ours(handful: list[Example]) -> Outcome:
     folder = find_bundle(DEFAULT_MODEL)
-    clips = corpus_strokes(handful, folder)
+    clips = [clip for clip in corpus_strokes(handful, folder) if clip.marked]
     head = fit_shots(clips, LABELS, read_config(folder).streams, Recipe())
-    batch = head.batch([clip.marked.frames for clip in clips])
+    batch = head.batch([clip.marked.frames for clip in clips if clip.marked])
     logits = torch.from_numpy(sum(head.logits(batch).values()))
     return logits, [clip.example for clip in clips], Recipe().steps, ""
 
 
-def paper(model, handful):
+def paper(model: Paper, handful: list[Example]) -> Outcome:
     config, note = PaperConfig.of(model, LABELS, model.recipe), ""
     try:
         frozen_blocks(config)
@@ -82,7 +86,7 @@ def paper(model, handful):
     return logits, handful, epochs, note
 
 
-def main(data, names):
+def main(data: Path, names: Sequence[str]) -> None:
     broadcast = [
         e for e in load_example_set(data).scored if e.source == "battingedge" and e.has_stroke
     ]
@@ -90,9 +94,9 @@ def main(data, names):
     print("| model | right | lowest probability | steps | s | |\n" + "| --- " * 6 + "|")
     for name in names or architectures():
         started = time.monotonic()
-        logits, clips, steps, note = (
-            ours(handful) if name == DEFAULT_MODEL else paper(architectures()[name], handful)
-        )
+        model = architectures()[name]
+        outcome = paper(model, handful) if isinstance(model, Paper) else ours(handful)
+        logits, clips, steps, note = outcome
         truths = torch.tensor([LABELS.index(clip.label) for clip in clips])
         right = int((logits.argmax(dim=1) == truths).sum())
         lowest = logits.softmax(dim=1)[range(len(clips)), truths].min()

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import ViewportSize, sync_playwright
 
 from cricshot.pipeline import Pipeline, load_pipeline
 from cricshot.video.reader import read_clip
@@ -20,10 +20,10 @@ from cricshot.web.server import build_page, launch
 from tests.videos import clip_of
 
 GROUND = (22, 60, 48)
-VIEW = {"width": 1440, "height": 1020}
+VIEW = ViewportSize(width=1440, height=1020)
 
 
-def main(path, target):
+def main(path: Path, target: Path) -> None:
     pipeline, clip = load_pipeline(), read_clip(path)
     frame = np.full((clip.height, clip.width, 3), GROUND, np.uint8)
     plain = clip_of([frame] * len(clip), clip.times)

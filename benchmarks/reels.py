@@ -1,14 +1,18 @@
 """Splices the public clips into long videos whose strokes are known, for the scan's benchmarks."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
-from cricshot.dataset.examples import DELIVERIES, NOT_BATTING
+from cricshot.arrays import Image
+from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, Example
 from cricshot.errors import VideoError
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import open_writer
@@ -38,10 +42,10 @@ class Piece:
     mirrored: bool = False
 
     @property
-    def count(self):
+    def count(self) -> int:
         return int((self.end_s - self.start_s) * self.slowdown * FPS) + 1
 
-    def frame(self, number):
+    def frame(self, number: int) -> Image:
         """Slow motion blends neighbouring frames."""
         clip, time = clip_of(self.path), self.start_s + number / FPS / self.slowdown
         if self.slowdown == 1:
@@ -49,26 +53,27 @@ class Piece:
         else:
             low, share = divmod(np.interp(time, clip.times, np.arange(len(clip))), 1)
             pair = [clip.rgb(min(int(low) + i, len(clip) - 1)) for i in (0, 1)]
-            rgb = cv2.addWeighted(pair[0], 1 - share, pair[1], share, 0)
+            rgb = _joined(pair[0], pair[1], share, "dissolve")
         scale = min(SIZE[0] / clip.width, SIZE[1] / clip.height) * self.zoom
         across = -scale if self.mirrored else scale
         shift = (SIZE[0] - across * clip.width) / 2, (SIZE[1] - scale * clip.height) / 2
-        return cv2.warpAffine(rgb, np.array([[across, 0, shift[0]], [0, scale, shift[1]]]), SIZE)
+        matrix = np.array([[across, 0, shift[0]], [0, scale, shift[1]]])
+        return np.asarray(cv2.warpAffine(rgb, matrix, SIZE), np.uint8)
 
-    def spare(self, end):
+    def spare(self, end: int) -> int:
         """How many frames at its start (0) or end (1) a join may cover."""
         gaps = [self.end_s - time if end else time - self.start_s for time in self.contacts_s]
         room_s = min(gaps, default=np.inf) - ROOM_S
         return int(np.clip(room_s * FPS, 0, min(JOIN_FRAMES, self.count // 2)))
 
 
-def strokes_of(examples):
+def strokes_of(examples: Iterable[Example]) -> list[Piece]:
     """Clips that show a whole stroke. Those of `sensei` are crops of a third of a second."""
     pieces = []
     for example in examples:
-        if example.has_stroke and example.source != "sensei":
-            times, marks = clip_of(example.path).times, example.marks
-            contacts = tuple(float(times[i]) for i in (marks.contact, *marks.other_contacts))
+        if example.marks and example.has_stroke and example.source != "sensei":
+            times = clip_of(example.path).times
+            contacts = tuple(example.marks.contacts_s(times))
             kind = "nets" if example.group == NETS else example.source
             if ROOM_S <= contacts[0] <= times[-1] - ROOM_S:
                 pieces.append(
@@ -77,7 +82,7 @@ def strokes_of(examples):
     return pieces
 
 
-def fillers_of(examples, data):
+def fillers_of(examples: Iterable[Example], data: Path) -> tuple[list[Piece], list[Piece]]:
     """Cricket without a stroke (run-ups, fielders, crowds), and videos of other things."""
     cricket, others = [], []
     for example in examples:
@@ -100,15 +105,22 @@ def fillers_of(examples, data):
     return cricket, pieces
 
 
-def running_order(strokes, fillers, length_s, rng, replay_share=0.0, cricket_share=0.7):
+def running_order(
+    strokes: Sequence[Piece],
+    fillers: Sequence[list[Piece]],
+    length_s: float,
+    rng: Generator,
+    replay_share: float = 0.0,
+    cricket_share: float = 0.7,
+) -> list[Piece]:
     """Match by match, as in an innings; the nets clips end to end; and filler up to the length."""
     nets = [piece for piece in strokes if piece.kind == "nets"]
     turns = [[piece] for piece in strokes if piece.kind != "nets"] + [nets] * bool(nets)
     places = {group: rng.random() for group in sorted({piece.group for piece in strokes})}
     turns.sort(key=lambda turn: (places[turn[0].group], rng.random()))
-    order = []
+    order: list[Piece] = []
 
-    def fill(until_s):
+    def fill(until_s: float) -> None:
         # A join overlaps its two pieces.
         while sum(piece.count - JOIN_FRAMES for piece in order) < until_s * FPS:
             pool = fillers[int(rng.random() >= cricket_share)]
@@ -127,9 +139,9 @@ def running_order(strokes, fillers, length_s, rng, replay_share=0.0, cricket_sha
     return order
 
 
-def splice(order, path, rng):
+def splice(order: Sequence[Piece], path: Path, rng: Generator) -> list[dict[str, Any]]:
     """Writes the reel, and beside it a JSON list of its strokes, which it returns."""
-    truth, written, tail, join = [], 0, [], "cut"
+    truth, written, tail, join = [], 0, list[Image](), "cut"
     with open_writer(path, SIZE, 1 / FPS) as writer:
         for piece, following in zip(order, [*order[1:], None], strict=True):
             for i, contact_s in enumerate(piece.contacts_s):
@@ -137,8 +149,9 @@ def splice(order, path, rng):
                 facts = asdict(piece) | {"path": str(piece.path), "time_s": time, "again": i > 0}
                 truth.append(facts | {"join": join if tail else "cut"})
             next_join = str(rng.choice(JOINS))
-            hard = next_join == "cut" or not following or piece.kind == following.kind == "nets"
-            overlap = 0 if hard else min(piece.spare(1), following.spare(0))
+            overlap = 0
+            if following and next_join != "cut" and not piece.kind == following.kind == "nets":
+                overlap = min(piece.spare(1), following.spare(0))
             for number in range(piece.count - overlap):
                 frame = piece.frame(number)
                 if number < len(tail):
@@ -151,8 +164,8 @@ def splice(order, path, rng):
     return truth
 
 
-def _joined(old, new, share, join):
+def _joined(old: Image, new: Image, share: float, join: str) -> Image:
     if join == "dissolve":
-        return cv2.addWeighted(old, 1 - share, new, share, 0)
+        return np.asarray(cv2.addWeighted(old, 1 - share, new, share, 0), np.uint8)
     edge = round(share * SIZE[0])
     return np.hstack([new[:, :edge], old[:, edge:]])

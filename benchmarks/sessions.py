@@ -9,11 +9,12 @@ sorts a made-up store of ungrouped clips. The threshold was set on the matches o
 import csv
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from cricshot.training.observe import Observer
 
+from cricshot.arrays import Floats, Ints
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.files import content_id
 from cricshot.finetuning.sessions import SAME_SESSION, cluster_sessions, footage_looks
@@ -27,19 +28,19 @@ TRIALS, GROUPS, EACH = 200, 5, 6
 NETS = "battingedge-43"
 
 
-def with_wild_clips(memory, data):
+def with_wild_clips(memory: Memory, data: Path) -> Memory:
     """The memory and the amateurs' clips, of which each repository counts as a group."""
-    observer = Observer(load_pipeline(DEFAULT_MODEL))
+    pipeline = load_pipeline(DEFAULT_MODEL)
     with (data / "wild.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["file"].startswith("wild/own/")]
     for row in rows:
-        if seen := observer.observe(data / row["file"]):
+        if seen := pipeline.predict_file(data / row["file"]):
             clip = MemoryClip(id=row["file"], label="", source="wild", fold=0, group=row["repo"])
             memory += Memory((clip,), seen.batch)
     return memory
 
 
-def pairs_joined(looks, groups, least):
+def pairs_joined(looks: Floats, groups: Mapping[str, list[int]], least: float) -> Ints:
     """The pairs joined and the pairs in all, first within groups and then across them."""
     rng, counts, names = np.random.default_rng(0), np.zeros(4, int), sorted(groups)
     for _ in range(TRIALS):
@@ -52,10 +53,10 @@ def pairs_joined(looks, groups, least):
     return counts
 
 
-def main(data):
+def main(data: Path) -> None:
     examples = {content_id(example.path): example for example in load_corpus(data)}
     memory = with_wild_clips(load_memory(find_bundle(DEFAULT_MODEL)), data)
-    sets = defaultdict(lambda: defaultdict(list))
+    sets: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, clip in enumerate(memory.clips):
         group = clip.group or examples[clip.id].group
         if clip.source == "wild" or group == NETS:

@@ -9,17 +9,19 @@ Each has its own process, since the state of the heap can change a model's time 
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 from baseline import Published, Tuned
 
-from cricshot.dataset.examples import load_corpus
+from cricshot.dataset.examples import Example, load_corpus
 from cricshot.files import atomic_file
 from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
@@ -38,10 +40,10 @@ STAGES = ("read", "find the striker", "find the stroke", "name the shot")
 class Ours:
     name = "cricshot"
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.pipeline = load_pipeline()
 
-    def stages(self, path):
+    def stages(self, path: Path) -> Iterator[str]:
         clip = read_clip(path)
         yield "read"
         survey = self.pipeline.detect(clip)
@@ -53,10 +55,13 @@ class Ours:
         yield "name the shot"
 
 
-def write_clip(example, path, width, height, rate, length_s):
+def write_clip(
+    example: Example, path: Path, width: int, height: int, rate: int, length_s: int
+) -> None:
     """Round the contact, by x264's defaults. Frames between the footage's own are blended."""
     clip = read_clip(example.path)
-    contact_s = clip.times[example.marks.contact]
+    assert example.marks
+    contact_s = example.marks.contacts_s(clip.times)[0]
     start_s = np.clip(contact_s - 0.6 * length_s, 0, clip.duration_s - length_s)
     times = start_s + np.arange(length_s * rate) / rate
     with atomic_file(path) as partial, av.open(partial, "w", "mp4") as container:
@@ -64,12 +69,14 @@ def write_clip(example, path, width, height, rate, length_s):
         for place in np.interp(times, clip.times, np.arange(len(clip))):
             before, after, share = int(place), int(np.ceil(place)), place % 1
             rgb = cv2.addWeighted(clip.rgb(before), 1 - share, clip.rgb(after), share, 0)
-            frame = av.VideoFrame.from_ndarray(resize(rgb, width, height), "rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                resize(np.asarray(rgb, np.uint8), width, height), "rgb24"
+            )
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
 
-def clips(data, out, form):
+def clips(data: Path, out: Path, form: tuple[int, int, int, int]) -> Iterator[Path]:
     """The first untrimmed clips that are long enough."""
     examples = (e for e in load_corpus(data) if e.source == "commentary" and e.has_stroke)
     long = (e for e in examples if read_clip(e.path).duration_s >= form[-1])
@@ -81,19 +88,20 @@ def clips(data, out, form):
 
 
 @cache
-def loaded(kind):
+def loaded(kind: type) -> Any:
     return kind()
 
 
-def timed(kind, path):
-    model, seconds, start = loaded(kind), {}, time.perf_counter()
+def timed(kind: type, path: Path) -> dict[str, float]:
+    model, seconds, start = loaded(kind), dict[str, float](), time.perf_counter()
     for stage in model.stages(path):
         seconds[stage] = time.perf_counter() - start - sum(seconds.values())
     return seconds | {"whole": sum(seconds.values())}
 
 
-def main(data, out):
-    models, rows = (Published, Tuned, Ours), []
+def main(data: Path, out: Path) -> None:
+    models: list[type[Published | Ours]] = [Published, Tuned, Ours]
+    rows = []
     processes = {model: ProcessPoolExecutor(1, get_context("spawn")) for model in models}
     for title, form in FORMS.items():
         paths, runs = list(clips(data, out, form)), defaultdict(list)

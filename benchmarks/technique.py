@@ -4,30 +4,33 @@ python benchmarks/technique.py DATA [agreement] [separation]
 """
 
 import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from cricshot.training.traces import Tracer
 from scipy.stats import mannwhitneyu
 from tqdm import tqdm
 
-from cricshot.dataset.examples import load_corpus, read_marks
+from cricshot.arrays import Floats, Image
+from cricshot.dataset.examples import Example, load_corpus, read_marks
+from cricshot.features.cache import CachedClip
+from cricshot.features.extractor import striker_tracks
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.reports.scores import markdown_table
 from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import METRICS, take_measures
-from cricshot.training.fit_reference import cached_readers, measure_strokes
+from cricshot.training.fit_reference import Measured, cached_readers, measure_strokes
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import write_video
 from cricshot.vision.pixels import resize
-from cricshot.vision.spotter import FAINT_STROKE
+from cricshot.vision.stroke import FAINT_STROKE
 
 # The tolerances were chosen on clips of folds 0 and 1.
 FOLDS, CLIPS = (2, 3, 4), 80
-COPIES = {
+COPIES: dict[str, Callable[[Image], Image]] = {
     "mirror": lambda frame: np.ascontiguousarray(frame[:, ::-1]),
     "half size": lambda frame: resize(frame, frame.shape[1] // 2, frame.shape[0] // 2),
 }
@@ -46,7 +49,7 @@ EXPECTED = (
 """A measure, the shot in which it should be higher, and the other."""
 
 
-def chosen_clips(examples, folds, count):
+def chosen_clips(examples: Iterable[Example], folds: Sequence[int], count: int) -> list[Example]:
     """At random, from those on which the bat finder was not trained."""
     marked = {row["clip"] for row in read_marks("bats")}
     pool = [
@@ -55,16 +58,15 @@ def chosen_clips(examples, folds, count):
     return [pool[i] for i in np.random.default_rng(0).permutation(len(pool))[:count]]
 
 
-def read_copies(examples):
+def read_copies(examples: Sequence[Example]) -> Iterator[list[Body | None]]:
     """The batter in each clip and its copies. A copy is a new file, searched from scratch."""
     bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
-    tracer = Tracer(bundle.finder)
 
-    def read(path):
-        spot = bundle.spotter.spot(tracer.trace(path).traces)
-        if spot is None or spot.score < FAINT_STROKE:
+    def read(path: Path) -> Body | None:
+        proposal = bundle.spotter.localise(striker_tracks(CachedClip(path), bundle.finder))
+        if proposal is None or proposal.score < FAINT_STROKE:
             return None
-        return Body.of(estimate_poses(read_clip(path), spot, *readers, spot.slowdown))
+        return Body.of(estimate_poses(read_clip(path), proposal, *readers, proposal.slowdown))
 
     for example in tqdm(examples, "clips", mininterval=10):
         clip, bodies = read_clip(example.path), [read(example.path)]
@@ -76,13 +78,13 @@ def read_copies(examples):
         yield bodies
 
 
-def values_of(body):
+def values_of(body: Body | None) -> Floats:
     if body is None:
         return np.full(len(METRICS), np.nan)
     return np.array([m.value for m in take_measures(body, view_of(body.skeleton))], float)
 
 
-def agreement(copies):
+def agreement(copies: Iterable[list[Body | None]]) -> None:
     values = np.array([[values_of(body) for body in clip] for clip in copies])
     gaps = np.abs(values[:, 1:] - values[:, :1])
     paired, within = np.isfinite(gaps), gaps <= [metric.tolerance for metric in METRICS]
@@ -105,18 +107,19 @@ def agreement(copies):
         print(f"\nOf the originals' {given} values, the {name} withholds {given - count}.")
 
 
-def separation(strokes):
-    def values(name, shot=None, keep=lambda example: True):
+def separation(strokes: Sequence[Measured]) -> None:
+    def values(name: str, shot: str | None = None, own_labels: bool = False) -> list[float]:
         return [
             measure.value
             for stroke in strokes
-            if shot in (None, stroke.example.label) and keep(stroke.example)
+            if shot in (None, stroke.example.label)
+            if not (own_labels and stroke.example.model_labelled)
             for measure in stroke.measures
             if measure.name == name and measure.value is not None
         ]
 
-    def row(name, *shots, **which):
-        high, low = found = [values(name, shot, **which) for shot in shots]
+    def row(name: str, *shots: str, own_labels: bool = False) -> tuple[str, ...]:
+        high, low = found = [values(name, shot, own_labels) for shot in shots]
         test = mannwhitneyu(high, low, alternative="greater")
         cells = (f"{s} {np.median(v):.1f} ({len(v)})" for s, v in zip(shots, found, strict=True))
         return (
@@ -128,20 +131,20 @@ def separation(strokes):
 
     header = ("measure", "should be higher: median (strokes)", "should be lower", "AUC", "p")
     print(markdown_table(header, (row(*expected) for expected in EXPECTED)))
-    own = row(*EXPECTED[0], keep=lambda example: not example.model_labelled)
+    own = row(*EXPECTED[0], own_labels=True)
     print("\nWith the sources' own labels alone:", ", ".join(own))
     shares = (f"{g.name} {len(values(g.name)) / len(strokes):.0%}" for g in METRICS)
     print(f"\nOf {len(strokes)} strokes, those with a value:", ", ".join(shares))
     hands_against_marks(strokes)
 
 
-def hands_against_marks(strokes):
+def hands_against_marks(strokes: Sequence[Measured]) -> None:
     """How well the hands can stand in for the bat."""
     marks, misses, angles = {row["clip"]: row for row in read_marks("bats") if row["bat"]}, [], []
     for stroke in (stroke for stroke in strokes if stroke.example.id in marks):
         mark, body = marks[stroke.example.id], stroke.body
         grip, toe = np.array(mark["bat"].split(), float).reshape(2, 2)
-        for read in np.flatnonzero(body.estimates.frames == int(mark["frame"])):
+        for read in np.flatnonzero(body.estimates.frames == int(mark["frame"])).tolist():
             at = body.skeleton.index_at(body.estimates.offsets_s[read])
             places = np.stack([body.skeleton.hands[at], body.skeleton.middle("shoulder")[at]])
             hands, neck = body.in_pixels(places, read)
@@ -155,7 +158,7 @@ def hands_against_marks(strokes):
     )
 
 
-def main(data, parts):
+def main(data: Path, parts: Sequence[str]) -> None:
     examples = load_corpus(data)
     if "agreement" in parts:
         agreement(read_copies(chosen_clips(examples, FOLDS, CLIPS)))
