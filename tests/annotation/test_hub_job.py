@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from annotation import hub_job
+from cricshot.dataset.examples import from_snapshot
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.errors import ServiceError
 from cricshot.finetuning.class_selection import store_rows
@@ -21,6 +22,10 @@ from tests import videos
 from tests.stores import take
 
 
+def records(snapshot):
+    return store_rows(from_snapshot(snapshot), snapshot.store, ())
+
+
 @pytest.fixture
 def job(store, tmp_path):
     """Two clips of a named match, and a parent that has learnt the first of them."""
@@ -31,7 +36,7 @@ def job(store, tmp_path):
     parent.mkdir()
     shutil.copy(find_bundle("cricshot") / CONFIG, parent)
     memory = load_memory(find_bundle("cricshot")).pick([0, 1])
-    save_memory(replace(memory, clips=(memory.clips[0], store_rows(snapshot, ())[0])), parent)
+    save_memory(replace(memory, clips=(memory.clips[0], records(snapshot)[0])), parent)
 
     def run():
         remote = hub_job.HubJob("a-1", "t4-small", resumed=False)
@@ -44,7 +49,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     work, seen = tmp_path / "work", {}
 
     def finetune(parent, snapshot, media, out, progress):
-        seen["before"], seen["rows"] = remembered_clips(parent), store_rows(snapshot, ())
+        seen["before"], seen["rows"] = remembered_clips(parent), records(snapshot)
         seen["videos"] = [media / entry.file for entry in snapshot.entries]
         out.mkdir()
         for name in (CONFIG, MEMORY):
@@ -72,7 +77,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     for video in seen["videos"]:
         with av.open(video) as container:
             assert [stream.type for stream in container.streams] == ["video"]
-    assert seen["before"][1] == seen["rows"][0] == store_rows(job.snapshot, ())[0]
+    assert seen["before"][1] == seen["rows"][0] == records(job.snapshot)[0]
     before, after = load_memory(job.parent), load_memory(job.out)
     assert after.clips == before.clips
     np.testing.assert_equal(after.batch, before.batch)
