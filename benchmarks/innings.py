@@ -1,4 +1,4 @@
-"""Scans spliced reels of held-out folds, each with the twin that never saw that fold.
+"""Scans spliced reels of held-out folds, each with the model that never saw that fold.
 
 python benchmarks/innings.py DATA OUT [FOLD...]
 """
