@@ -27,12 +27,12 @@ def main(path: Path, target: Path) -> None:
     pipeline, clip = load_pipeline(), read_clip(path)
     frame = np.full((clip.height, clip.width, 3), GROUND, np.uint8)
     plain = clip_of([frame] * len(clip), clip.times)
-    survey, analysis = pipeline.detect(clip), pipeline.analyse(clip, "clip.mp4")
+    detections, analysis = pipeline.detect(clip), pipeline.analyse(clip, "clip.mp4")
     # The page is given the real answer, and never sees the footage.
     with (
         patch("cricshot.web.serving.storage.read_clip", return_value=plain),
-        patch.object(Pipeline, "survey", return_value=survey),
-        patch.object(Pipeline, "judge", return_value=analysis),
+        patch.object(Pipeline, "detect", return_value=detections),
+        patch.object(Pipeline, "classify", return_value=analysis),
         sync_playwright() as playwright,
         TemporaryDirectory() as folder,
     ):

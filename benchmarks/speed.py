@@ -46,11 +46,11 @@ class Ours:
     def stages(self, path: Path) -> Iterator[str]:
         clip = read_clip(path)
         yield "read"
-        survey = self.pipeline.detect(clip)
+        detections = self.pipeline.detect(clip)
         yield "find the striker"
-        spot = self.pipeline.localise(clip, survey)
+        proposal = self.pipeline.localise(clip, detections)
         yield "find the stroke"
-        analysis = self.pipeline.classify(clip, spot, path.name)
+        analysis = self.pipeline.classify(clip, proposal, path.name)
         assert analysis.shot, f"{path} has no stroke, so its time would flatter."
         yield "name the shot"
 

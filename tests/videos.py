@@ -206,7 +206,7 @@ def beeps(path):
 
 
 def distinct(path, seed, count=COUNT, fps=FPS, **options):
-    """A small video that is no other seed's twin: blotches that change."""
+    """A small video that is like no other seed's: blotches that change."""
     rng = np.random.default_rng(seed)
     ground, *moves = rng.integers(0, 128, (count + 1, 6, 10, 3), np.uint8)
     frames = [np.kron(ground + move, np.ones((16, 16, 1), np.uint8)) for move in moves]

@@ -1,4 +1,4 @@
-"""Every awkward video must give the same Clip as its clean twin."""
+"""Every awkward video must give the same Clip as a clean one."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -25,9 +25,9 @@ class Case:
     name: str
     frames: list = field(default_factory=lambda: SCENE)
     how: dict = field(default_factory=dict)
-    twin: list = field(default_factory=lambda: SCENE)
-    twin_times: np.ndarray | None = None
-    levels: float = 3  # The most that a frame may differ from its twin's, on average.
+    clean: list = field(default_factory=lambda: SCENE)
+    clean_times: np.ndarray | None = None
+    levels: float = 3  # The most that a frame may differ from its clean's, on average.
     parts: tuple = ()
 
     def write(self, folder):
@@ -68,8 +68,8 @@ def hdr(transfer):
 
 def fast(fps, suffix, kept_fps):
     count = 6 * fps // kept_fps
-    twin, times = scene(6, fps=kept_fps), np.arange(6) / kept_fps
-    return Case(f"{fps}fps{suffix}", scene(count, fps=fps), {"fps": fps}, twin, times)
+    clean, times = scene(6, fps=kept_fps), np.arange(6) / kept_fps
+    return Case(f"{fps}fps{suffix}", scene(count, fps=fps), {"fps": fps}, clean, times)
 
 
 NAMES = [
@@ -110,7 +110,7 @@ CASES = [
     Case("late_start.ts", how={"times": TIMES + 5000}),
     Case("no_timestamps.h264"),
     Case("no_timestamps.hevc", how={"codec": "libx265"}),
-    Case("variable.mkv", how={"times": UNEVEN}, twin_times=UNEVEN),
+    Case("variable.mkv", how={"times": UNEVEN}, clean_times=UNEVEN),
     Case("clock_restarts.ts", parts=({"frames": SCENE[:6]}, {"frames": SCENE[6:]})),
     Case("clock_jumps.ts", how={"times": TIMES + 900 * (np.arange(COUNT) >= 6)}),
     fast(50, ".mp4", 25),
@@ -150,43 +150,43 @@ CASES = [
     Case(
         "shape_changes.ts",
         parts=({"frames": SCENE[:6]}, {"frames": scene(width=64)[6:], "times": TIMES[6:]}),
-        twin=SCENE[:6] + with_bars(scene(width=64)[6:], columns=48),
+        clean=SCENE[:6] + with_bars(scene(width=64)[6:], columns=48),
     ),
-    Case("1080p.mp4", scene(2, 1920, 1080), twin=HD),
+    Case("1080p.mp4", scene(2, 1920, 1080), clean=HD),
     # Bars
     Case("letterbox.mp4", with_bars(SCENE, rows=22)),
     Case("letterbox_odd.mp4", with_bars(SCENE, rows=11)),
     Case("letterbox_rough.mp4", with_bars(SCENE, rows=22), {"options": {"crf": "30"}}, levels=6),
     Case("letterbox_full.mp4", with_bars(SCENE, rows=22), {"full_range": True}),
-    Case("letterbox_fade.mp4", with_bars(FADE, rows=22), twin=FADE),
+    Case("letterbox_fade.mp4", with_bars(FADE, rows=22), clean=FADE),
     Case("letterbox_turned.mp4", turned(90, frames=with_bars(SCENE, rows=94)), {"rotation": (90,)}),
-    Case("letterbox_large.mp4", with_bars(WIDE, rows=300), twin=WIDE),
-    Case("pillarbox.mp4", with_bars(PORTRAIT, columns=94), twin=PORTRAIT),
+    Case("letterbox_large.mp4", with_bars(WIDE, rows=300), clean=WIDE),
+    Case("pillarbox.mp4", with_bars(PORTRAIT, columns=94), clean=PORTRAIT),
     Case("windowbox.mp4", with_bars(SCENE, rows=14, columns=26)),
     Case("logo.mp4", marked(with_bars(SCENE, rows=24), slice(4, 16), slice(120, 150))),
     Case("watermark.mp4", marked(with_bars(SCENE, columns=40), slice(80, 90), slice(204, 236))),
 ]
 
 
-def assert_same(clip, twin, levels=3):
-    assert (len(clip), clip.width, clip.height) == (len(twin), twin.width, twin.height)
+def assert_same(clip, clean, levels=3):
+    assert (len(clip), clip.width, clip.height) == (len(clean), clean.width, clean.height)
     assert clip.times.dtype == np.float64 and clip.times[0] == 0
-    np.testing.assert_allclose(clip.times, twin.times, atol=0.001)
-    assert clip.duration_s == pytest.approx(twin.duration_s, abs=0.002)
-    midpoints = (twin.times[:-1] + twin.times[1:]) / 2
-    assert [clip.index_at(t) for t in midpoints] == list(range(len(twin) - 1))
+    np.testing.assert_allclose(clip.times, clean.times, atol=0.001)
+    assert clip.duration_s == pytest.approx(clean.duration_s, abs=0.002)
+    midpoints = (clean.times[:-1] + clean.times[1:]) / 2
+    assert [clip.index_at(t) for t in midpoints] == list(range(len(clean) - 1))
     for i in range(len(clip)):
         rgb = clip.rgb(i)
         assert rgb.dtype == np.uint8 and rgb.shape == (clip.height, clip.width, 3)
-        assert np.abs(rgb.astype(int) - twin.rgb(i)).mean() < levels, f"frame {i}"
+        assert np.abs(rgb.astype(int) - clean.rgb(i)).mean() < levels, f"frame {i}"
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_awkward_video_reads_like_its_clean_twin(case, tmp_path):
-    pix_fmt = "yuv444p" if case.twin[0].shape[0] % 2 else "yuv420p"
-    twin = read_clip(encode(tmp_path / "twin.mp4", case.twin, case.twin_times, pix_fmt=pix_fmt))
-    assert (twin.height, twin.width) == case.twin[0].shape[:2]
-    assert_same(read_clip(case.write(tmp_path)), twin, case.levels)
+    pix_fmt = "yuv444p" if case.clean[0].shape[0] % 2 else "yuv420p"
+    clean = read_clip(encode(tmp_path / "clean.mp4", case.clean, case.clean_times, pix_fmt=pix_fmt))
+    assert (clean.height, clean.width) == case.clean[0].shape[:2]
+    assert_same(read_clip(case.write(tmp_path)), clean, case.levels)
 
 
 def test_clean_twin_shows_what_was_filmed(tmp_path):
@@ -199,6 +199,6 @@ def test_clean_twin_shows_what_was_filmed(tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_any_file_name_will_do(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    twin = encode(tmp_path / "twin.mp4", SCENE)
-    Path(name).write_bytes(twin.read_bytes())
-    assert_same(read_clip(name), read_clip(twin))
+    clean = encode(tmp_path / "clean.mp4", SCENE)
+    Path(name).write_bytes(clean.read_bytes())
+    assert_same(read_clip(name), read_clip(clean))
