@@ -33,7 +33,7 @@ IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
-_PACKAGES, _SOURCE_SUFFIXES = ("annotation", "cricshot"), (".py", ".md", ".sql")
+_PACKAGES, _SOURCE_SUFFIXES = ("annotation", "cricshot"), (".py", ".html", ".md", ".sql")
 _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )

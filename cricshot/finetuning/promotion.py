@@ -22,8 +22,8 @@ SIGNIFICANCE, SHUFFLES = 0.01, 2000
 _FEWEST_ARRANGEMENTS = 200
 _HONEST_AGREEMENT = 0.6
 """Below the model's accuracy, since the hardest clips are labelled first."""
-TRIFLE_SHARE, TRIFLE_CLIPS, TRIFLE_OF_A_SHOT = 0.1, 10, 1 / 3
-"""A loss is a trifle within all three: of the store's clips, in number, and of each shot's."""
+TOLERATED_SHARE, TOLERATED_CLIPS, TOLERATED_OF_A_SHOT = 0.1, 10, 1 / 3
+"""A loss is tolerated within all three: of the store's clips, in number, and of each shot's."""
 FILLS_A_SESSION, MOSTLY_ALONE = 0.8, 2 / 3
 """A shot is alone if more than the second share of its clips lie in sessions that it fills."""
 
@@ -133,12 +133,12 @@ class Comparison:
 
 
 def forgetting(learnt: Sequence[MemoryClip], taught: Sequence[MemoryClip], store: str) -> list[str]:
-    """A doubt if more than a trifle of the store's clips that the parent learnt are not taught."""
+    """A doubt if too many of the store's clips that the parent learnt are not taught."""
     ours, kept = [clip for clip in learnt if clip.store == store], {clip.id for clip in taught}
     lost = [clip for clip in ours if clip.id not in kept]
     had, losses = (Counter(clip.label for clip in clips) for clips in (ours, lost))
-    if len(lost) <= min(TRIFLE_CLIPS, TRIFLE_SHARE * len(ours)) and all(
-        count <= TRIFLE_OF_A_SHOT * had[shot] for shot, count in losses.items()
+    if len(lost) <= min(TOLERATED_CLIPS, TOLERATED_SHARE * len(ours)) and all(
+        count <= TOLERATED_OF_A_SHOT * had[shot] for shot, count in losses.items()
     ):
         return []
     shots = ", ".join(f"{title(shot)}: {count}" for shot, count in losses.most_common())

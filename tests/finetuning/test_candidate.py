@@ -192,7 +192,7 @@ def test_a_model_that_forgets_a_shot_and_its_clips_is_in_doubt(child, cuts_and_o
         ((500, 5), (0, 2), True),
     ],
 )
-def test_only_a_trifle_may_be_forgotten_unasked(had, lost, doubted):
+def test_only_a_few_clips_may_be_forgotten_unasked(had, lost, doubted):
     def clips(counts):
         return [
             MemoryClip(id=f"{shot}{n}", label=shot, source="", fold=0, store="s")
