@@ -27,7 +27,7 @@ from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import FAINT_STROKE, Hand, StrokeProposal
 from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
-from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, TOO_LITTLE
+from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, TOO_LITTLE, UNPROVEN
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 """Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
@@ -156,8 +156,8 @@ class Pipeline:
         features, fused = output.features, output.probabilities
         by_shot = {self.labels[i]: float(fused[i]) for i in np.argsort(-fused)}
         present = [name for name in features.frames if features.has(name)]
-        doubts = _doubts(output)
         sure_from = self.bundle.config.calibration.fusion_for(present).sure_from
+        doubts = _doubts(output) + [UNPROVEN] * (sure_from == 1)
         return Analysis(
             file,
             "shot" if not doubts and fused.max() >= sure_from else "uncertain",

@@ -206,6 +206,10 @@ def test_technique_is_the_commands_and_comes_as_tables(pull_clip, pose_model, ca
     assert main(["technique", str(pull_clip), "--json", "--shot=pull", "--hand=right"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert technique.to_dict() == printed
+    assert pickle.loads(pickle.dumps(technique)).to_dict() == printed
+    assert [*technique] == [measure["name"] for measure in printed["measures"]]
+    with pytest.raises(ArgumentError, match="Choose from: stance_knee_bend"):
+        technique["knee"]
     table = technique.to_dataframe()
     values = {m["name"]: m["value"] for m in printed["measures"] if m["value"] is not None}
     assert table.value.dropna().to_dict() == values

@@ -13,10 +13,11 @@ from cricshot.video.writer import write_video
 from cricshot.vision.pose import load_pose_estimator
 
 frames = np.zeros((2, 360, 640, 3), np.uint8)
-load_pose_estimator()(frames)
+estimator = load_pose_estimator()
+estimator(frames)
 with ThreadPoolExecutor(1) as thread:
     thread.submit(write_video, sys.argv[1], frames, [0, 0.04]).result()
-    child = multiprocessing.get_context("fork").Process(target=int)
+    child = multiprocessing.get_context("fork").Process(target=estimator, args=[frames])
     child.start()
     child.join(30)
     print(child.exitcode)
@@ -24,6 +25,6 @@ with ThreadPoolExecutor(1) as thread:
 """
 
 
-def test_a_child_ends_after_a_pose_was_read_and_a_video_written(pose_model, tmp_path):
+def test_a_child_reads_a_pose_after_its_parent_read_one_and_wrote_a_video(pose_model, tmp_path):
     command = [sys.executable, "-c", _FORK_AFTER_USE, tmp_path / "a.mp4"]
     assert subprocess.check_output(command, text=True).strip() == "0"

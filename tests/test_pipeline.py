@@ -10,11 +10,13 @@ import cricshot
 from cricshot.errors import VideoError
 from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
+from cricshot.models.config import Calibration
 from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import PoseEstimator
 from cricshot.vision.tracking import Pointer
+from cricshot.wording import not_sure
 from tests import videos
 
 
@@ -164,6 +166,15 @@ def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip
     monkeypatch.setattr(PoseEstimator, "__call__", lambda _, c: np.full((len(c), 17, 6), np.nan))
     with_none = pipeline.analyse(clip, "a")
     assert with_none.probabilities == pytest.approx(without.probabilities)
+
+
+def test_a_model_that_can_never_be_sure_says_why(pipeline, clip):
+    fusion = pipeline.config.calibration.without_pose.model_copy(update={"sure_from": 1})
+    calibration = Calibration(with_pose=fusion, without_pose=fusion)
+    config = pipeline.config.model_copy(update={"calibration": calibration})
+    analysis = replace(pipeline, bundle=replace(pipeline.bundle, config=config)).analyse(clip, "a")
+    assert analysis.status == "uncertain"
+    assert "too often wrong" in not_sure(analysis.notes)
 
 
 def test_ordinary_test_videos_are_read_and_are_not_shots(pipeline, data_dir):

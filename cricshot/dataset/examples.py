@@ -83,7 +83,7 @@ class Example:
     fault: str | None = None
     """Its source's word on the technique: one of `FAULTS`."""
     content_id: str | None = None
-    """The SHA-256 of the file, where the file's name may be another clip's too."""
+    """The SHA-256 of the file or of its original, where its name may be another clip's too."""
 
     @property
     def id(self) -> str:
@@ -202,11 +202,12 @@ def load_folder(root: Path, notes: list[str]) -> list[Example]:
             name or spellings.setdefault(spelling.casefold(), label),
             None if marks == Marks() else marks,
             next(iter(annotation.faults), good),
+            record.clip_id,
         )
         examples.append(example)
     if unlabelled:
         count = counted(len(unlabelled), "video")
-        notes.append(f"Passed over {count} without a label: {listed(unlabelled)}.")
+        notes.append(f"Passed over {count} without a shot's label: {listed(unlabelled)}.")
     return examples
 
 
@@ -309,7 +310,7 @@ def _with_folds(examples: Sequence[Example], notes: list[str]) -> list[Example]:
             f"Nothing says which match {counted(alone, 'clip')} came from, so grouped folds keep "
             "only their near-duplicates together, and still flatter."
         )
-    examples = [replace(example, content_id=content_id(example.path)) for example in examples]
+    examples = [replace(e, content_id=e.content_id or content_id(e.path)) for e in examples]
     groups, folds = _joined_groups(examples), [example.fold for example in examples]
     if NO_FOLD in folds:
         if (count := len({*groups})) < len(FOLDS):
@@ -324,7 +325,7 @@ def _joined_groups(examples: Sequence[Example]) -> list[str]:
     joined, index, unread = DisjointSet(names), DuplicateIndex(), []
     for number, example in enumerate(tqdm(examples, "looking for copies", mininterval=10)):
         try:
-            fingerprint = _fingerprint(example.path, example.id)
+            fingerprint = _fingerprint(example.path)
         except VideoError as error:
             unread.append(f"{printable(str(example.path))}: {error}")
             continue
@@ -337,6 +338,6 @@ def _joined_groups(examples: Sequence[Example]) -> list[str]:
     return [joined[name] for name in names]
 
 
-def _fingerprint(path: Path, clip_id: str) -> Fingerprint:
+def _fingerprint(path: Path) -> Fingerprint:
     cache = FeatureCache("fingerprints", source_digest())
-    return Fingerprint(**cache.get(clip_id, lambda: vars(Fingerprint.of(read_clip(path)))))
+    return Fingerprint(**cache.get(content_id(path), lambda: vars(Fingerprint.of(read_clip(path)))))

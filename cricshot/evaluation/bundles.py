@@ -55,7 +55,7 @@ def evaluate_bundle(folder: Path, data: Path) -> Result:
             return score_fold_models(folder, load_example_set(data))
     else:
         examples = load_folder(data, notes)
-    examples, own = [replace(e, content_id=_content(e.path)) for e in examples], None
+    examples, own = [replace(e, content_id=_content(e)) for e in examples], None
     if trained and trained.keys() <= {example.id for example in examples}:
         # The folder may have changed since, so that it can no longer be split.
         with suppress(DataError):
@@ -162,7 +162,7 @@ def _score_unseen(folder: Path, data: Path, examples: list[Example], notes: list
         raise DataError("\n  ".join(map(printable, lines)))
     outcomes = {analysis.shot == example.label for example, analysis in scored.items()}
     if len({example.group for example in scored}) < _FEW_GROUPS or len(outcomes) < 2:
-        notes.append("The interval is too narrow, as these clips are too few or too much alike.")
+        notes.append("The interval is unreliable, as these clips are too few or too much alike.")
     if whole.why_no_pose:
         notes.append(f"It answered without pose. {whole.why_no_pose}")
     clips = ExampleSet(data, whole.labels, list(scored), notes=tuple(notes))
@@ -218,10 +218,10 @@ def _folds_seen_in(folder: Path, examples: Sequence[Example]) -> dict[Example, l
     }
 
 
-def _content(path: Path) -> str | None:
-    """A file's SHA-256, or None if it cannot be opened, which reading it will then report."""
+def _content(example: Example) -> str | None:
+    """A clip's SHA-256, or None if it cannot be opened, which reading it will then report."""
     with suppress(OSError):
-        return content_id(path)
+        return example.content_id or content_id(example.path)
     return None
 
 

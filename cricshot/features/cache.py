@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import cast
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, Floats, Image, serialise
@@ -36,7 +37,12 @@ class FeatureCache:
         self._folder = workspace_folder("cache") / f"{kind}-{name[:12]}"
 
     def __contains__(self, key: str) -> bool:
-        return (self._folder / key).is_file()
+        """Whether the entry is there and whole: a crash may leave one cut short."""
+        try:
+            with safe_open(self._folder / key, "np"):
+                return True
+        except (FileNotFoundError, SafetensorError):
+            return False
 
     def __getitem__(self, key: str) -> Arrays:
         return load_file(self._folder / key)

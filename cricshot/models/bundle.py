@@ -106,8 +106,9 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
     source = live_model() if source is None else source
     if isinstance(source, str) and source in named:
         return named[source]
-    if (folder := Path(source).expanduser()).is_dir():
-        return folder
+    # Unlike pathlib's, these do not raise for an unknown user or a name that is too long.
+    if os.path.isdir(folder := os.path.expanduser(source)):  # noqa: PTH111, PTH112
+        return Path(folder)
     if isinstance(source, str) and is_hub_id(source):
         return fetch_model(source, f"The model {source}", files)
     names = ", ".join(named)
@@ -119,7 +120,7 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
     config = read_config(folder)
     with reading_weights(folder) as weights:
         gate = Gate(**under("gate.linear", weights))
-        if gate.weight.shape != (1, 2 * config.backbone.width):
+        if (gate.weight.shape, gate.bias.shape) != ((1, 2 * config.backbone.width), (1,)):
             raise ValueError("The gate is for another backbone.")
         return Bundle(
             config,
@@ -135,7 +136,10 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
 def reading_weights(folder: Path) -> Iterator[Arrays]:
     """Give any bundle's weights, in float32, and name the cause if they fit no network."""
     try:
-        yield _cast(load_file(folder / WEIGHTS), np.float32)
+        weights = _cast(load_file(folder / WEIGHTS), np.float32)
+        if not _are_finite(weights):
+            raise SafetensorError("A weight is not a number.")
+        yield weights
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged.") from error
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -151,10 +155,14 @@ def write_files(folder: Path, config: BaseModel, weights: Arrays) -> None:
     """Write any bundle's two files. Weights are stored as float16, which halves the file."""
     folder.mkdir(parents=True, exist_ok=True)
     stored = _as_stored(weights)
-    if not all(np.isfinite(value).all() for value in stored.values()):
+    if not _are_finite(stored):
         raise ModelError("Training gave weights that are not finite, so nothing was saved.")
     (folder / WEIGHTS).write_bytes(serialise(stored))
     (folder / CONFIG).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def _are_finite(weights: Arrays) -> bool:
+    return all(np.isfinite(value).all() for value in weights.values())
 
 
 def _as_stored(weights: Arrays) -> Arrays:

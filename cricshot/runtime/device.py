@@ -66,7 +66,7 @@ def has_gpu_driver() -> bool:
 def _chosen(name: str) -> str:
     if name == CPU or (name == "auto" and not (has_gpu_driver() and find_spec("torch"))):
         return CPU
-    require("train")
+    require("train", "A GPU")
     from cricshot.runtime import gpu
 
     try:

@@ -31,6 +31,7 @@ INPUT: Value = "input"
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 _ONLY_FATAL = 4
+_BLANK = np.zeros((1, 32, 32, 3), np.uint8)
 _LARGE = 4096
 """Constants of this size are handed over apart. Inside the model they would be copied thrice."""
 
@@ -100,8 +101,11 @@ class Graph:
             state = self.add("Add", state, self.add("Gelu", mixed))
         return state
 
-    def session(self, result: Value) -> Session:
-        """Load the graph as far as `result`. Raises ValueError if its layers do not fit."""
+    def session(self, result: Value, trial: tuple[NDArray[Any], int] | None = None) -> Session:
+        """Load the graph as far as `result`. Raises ValueError if its layers do not fit.
+
+        Some misfits show only as it runs: `trial` is an input, and the channels that it must give.
+        """
         output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
         model = helper.make_model(
             helper.make_graph(self._nodes, "cricshot", [self._input], [output], self._constants),
@@ -117,13 +121,15 @@ class Graph:
             session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
             )
+            if trial and session.run(None, {INPUT: trial[0]})[0].shape[1] != trial[1]:
+                raise ValueError("The last layer has another width.")
         except Exception as error:  # Its errors have no public names, and no other common base.
             raise ValueError(str(error)) from error
         return lambda inputs: session.run(None, {INPUT: np.ascontiguousarray(inputs)})[0]
 
-    def engine(self, result: Value) -> Engine:
+    def engine(self, result: Value, channels: int = 0) -> Engine:
         """As `session`, a picture at a time on each core: a batch outgrows a core's cache."""
-        run = self.session(result)
+        run = self.session(result, (_BLANK, channels) if channels else None)
         return lambda images: np.concatenate(parallel_map(lambda image: run(image[None]), images))
 
     def _constant(self, values: NDArray[Any]) -> Value:

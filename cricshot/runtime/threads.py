@@ -34,6 +34,11 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
     return list(map(work, items) if is_task else thread_pool().map(work, items))
 
 
+def has_other_threads() -> bool:
+    """Whether the program has threads beside its main one and the pool's."""
+    return sum(not thread.name.startswith(_NAME) for thread in threading.enumerate()) > 1
+
+
 @cache
 def _cores() -> int:
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1

@@ -75,6 +75,10 @@ class Metric:
     inferred: bool = False
     """Whether it rests on the depth that MediaPipe infers, and not on the picture alone."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle by name, since a curve may be a closure."""
+        return _metric, (self.name,)
+
     def format(self, value: float, signed: bool = False) -> str:
         """Write a value for people, with its unit, and no more exactly than it is known."""
         decimals = 1 if self.unit == SPEED else 0
@@ -242,6 +246,10 @@ class Measure:
             "reference": self.rank and self.rank.to_dict(),
         }
         return result | {name: extra for name, extra in extras.items() if extra}
+
+
+def _metric(name: str) -> Metric:
+    return next(metric for metric in METRICS if metric.name == name)
 
 
 def empty_measures(reason: str) -> tuple[Measure, ...]:

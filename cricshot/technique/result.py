@@ -1,11 +1,12 @@
 """The technique of one stroke, and the comparison of two. Drawing and exporting read these."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
+from cricshot.errors import ArgumentError
 from cricshot.technique.cues import Cue
 from cricshot.technique.geometry import JOINT, View
 from cricshot.technique.measures import Measure, empty_measures
@@ -70,7 +71,13 @@ class Technique:
         return cls(analysis, measures, notes=notes)
 
     def __getitem__(self, name: str) -> Measure:
-        return {measure.name: measure for measure in self.measures}[name]
+        if name not in self:
+            raise ArgumentError(f"There is no measure {name!r}. Choose from: {', '.join(self)}.")
+        return next(measure for measure in self.measures if measure.name == name)
+
+    def __iter__(self) -> Iterator[str]:
+        """Give the measures' names."""
+        return (measure.name for measure in self.measures)
 
     @property
     def key_frames(self) -> tuple[PoseFrame, ...]:

@@ -46,7 +46,7 @@ from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleStrokes, ExampleTracks, extract_strokes, track_examples
 from cricshot.vision.finder import StrikerFinder
-from cricshot.wording import counted, listed
+from cricshot.wording import UNPROVEN, counted, listed
 
 HeldOut = tuple[Logits, Ints]
 """The streams' logits for clips that they were not trained on, and the right answers."""
@@ -74,6 +74,8 @@ def train_and_score(clips: ExampleSet, recipes: Recipes[Recipe], out: Path, run:
     result = score_fold_models(out, clips)
     write_model_card(out, read_config(out), result)
     record(result, own_results())
+    if read_config(out).calibration.with_pose.sure_from == 1:
+        tqdm.write(f"{UNPROVEN} Train it on more clips.", sys.stderr)
     return result_tables(result)
 
 

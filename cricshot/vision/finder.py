@@ -108,7 +108,7 @@ class _FinderGraph(Graph):
                 "Resize", mixed, "", np.array([1, 1, 2, 2], np.float32), mode="nearest"
             )
             mixed = self._mix(self.add("Concat", skip, doubled, axis=1), name)
-        return self.engine(self.convolve(mixed, *self.parameters("out")))
+        return self.engine(self.convolve(mixed, *self.parameters("out")), channels=10)
 
     def features_engine(self) -> Engine:
         return self.engine(self._fine_and_middle()[1])

@@ -18,6 +18,7 @@ import numpy as np
 from cricshot.arrays import Floats, Image
 from cricshot.downloads import fetch
 from cricshot.errors import DownloadError, ModelError
+from cricshot.runtime.threads import has_other_threads
 
 MODEL_URL = (
     "https://storage.googleapis.com/mediapipe-models/pose_landmarker/"
@@ -53,12 +54,26 @@ _STDERR_LOCK = threading.Lock()
 
 
 class PoseEstimator:
+    """A pose model, with a landmarker for each process, as a fork lacks its parent's threads."""
+
+    def __init__(self, model: bytes) -> None:
+        self.digest, self._model = hashlib.sha256(model).hexdigest(), model
+        _landmarker(model, os.getpid())
+
+    def __call__(self, crops: Image) -> Floats:
+        """From (N, S, S, 3) crops to (N, joints, 6) poses, NaN where none is found.
+
+        The six are x and y as shares of the crop, visibility, and metres from the hips (x, y, z).
+        """
+        return _landmarker(self._model, os.getpid())(crops)
+
+
+class _Landmarker:
     """One MediaPipe landmarker. It is not thread-safe, so calls take turns."""
 
     def __init__(self, model: bytes) -> None:
         from mediapipe.tasks.python import BaseOptions, vision
 
-        self.digest = hashlib.sha256(model).hexdigest()
         self._lock, self._has_logged = threading.Lock(), False
         options = vision.PoseLandmarkerOptions(
             BaseOptions(model_asset_buffer=model),
@@ -72,10 +87,6 @@ class PoseEstimator:
         self._landmarker.close = lambda: None
 
     def __call__(self, crops: Image) -> Floats:
-        """From (N, S, S, 3) crops to (N, joints, 6) poses, NaN where none is found.
-
-        The six are x and y as shares of the crop, visibility, and metres from the hips (x, y, z).
-        """
         import mediapipe
 
         poses = np.full((len(crops), len(JOINTS), 6), np.nan, np.float32)
@@ -95,7 +106,7 @@ class PoseEstimator:
 
 
 def load_pose_estimator() -> PoseEstimator:
-    """This process's estimator. Raises ModelError, naming the cause, where it cannot be had."""
+    """Load the pose model. Raises ModelError, naming the cause, where it cannot be had."""
     try:
         with _deferring_pyplot():
             import mediapipe.tasks.python  # noqa: F401
@@ -104,26 +115,27 @@ def load_pose_estimator() -> PoseEstimator:
         raise ModelError(f"MediaPipe {state}.") from error
     model = _model_bytes()
     try:
-        return _estimator(model, os.getpid())
+        return PoseEstimator(model)
     except (OSError, RuntimeError, ValueError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise ModelError(f"MediaPipe could not load the pose model ({cause}).") from error
 
 
 @cache
-def _estimator(model: bytes, process: int) -> PoseEstimator:
-    """A forked process has none of its parent's threads, and so gets an estimator of its own."""
-    return PoseEstimator(model)
+def _landmarker(model: bytes, process: int) -> _Landmarker:
+    return _Landmarker(model)
 
 
 @contextmanager
 def _deferring_pyplot() -> Iterator[None]:
     """MediaPipe imports pyplot, a sixth of a command's time, for one function that we do not call.
 
-    It gets a module that imports the real one when it is first used.
+    It gets a module that imports the real one when it is first used, unless another thread of the
+    program could be given that module too.
     """
     deferred = ModuleType("matplotlib.pyplot")
-    names = () if "matplotlib" in sys.modules else ("matplotlib", deferred.__name__)
+    is_safe = "matplotlib" not in sys.modules and not has_other_threads()
+    names = ("matplotlib", deferred.__name__) if is_safe else ()
     vars(deferred)["pyplot"] = deferred
     sys.modules.update(dict.fromkeys(names, deferred))
     try:

@@ -80,7 +80,8 @@ class StrokeSpotter:
         standard = graph.add("Div", graph.add("Sub", INPUT, weights["mean"]), weights["scale"])
         state = graph.add("Gelu", graph.linear(standard, *graph.parameters("embed.1")))
         state = graph.residual_stack(graph.add("Transpose", state, perm=(0, 2, 1)), DILATIONS)
-        self.logits = graph.session(graph.convolve(state, *graph.parameters("out")))
+        trial = np.zeros((1, 2, FEATURES), np.float32), 2
+        self.logits = graph.session(graph.convolve(state, *graph.parameters("out")), trial)
         """From (B, T, FEATURES) to (B, 2, T) logits: of contact, and of a left-hander."""
 
     def localise(

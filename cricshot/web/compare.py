@@ -61,6 +61,8 @@ def add_compare_tab(demo: Demo) -> None:
     clip_input = ClipInput(demo, upload, example)
     values = [value for _, value in demo.catalog.options()]
     second = _SECOND_MODEL if _SECOND_MODEL in values else values[-1]
+    if not is_installed("train"):
+        gr.Markdown("The papers' models need the `train` extra, so both sides start on ours.")
     with gr.Row():
         _Side(demo, clip_input, "A", LIVE)
         _Side(demo, clip_input, "B", second if is_installed("train") else LIVE)

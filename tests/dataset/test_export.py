@@ -7,6 +7,7 @@ import av
 import pytest
 
 from cricshot.cli.main import main
+from cricshot.dataset.examples import load_folder
 from cricshot.dataset.export import export
 from cricshot.dataset.feedback import suggest
 from cricshot.dataset.labels import Annotation, Label, now
@@ -87,6 +88,13 @@ def test_only_a_backup_says_where_a_clip_was_filmed(store, data_dir, tmp_path):
         assert ("location" in before.metadata, "location" in after.metadata) == (True, False)
     assert main(["dataset", "export", str(tmp_path / "backup"), "--originals"]) == 0
     assert [*map(content_id, tmp_path.glob("backup/videos/*/*"))] == [content_id(located)]
+
+
+def test_an_exported_clip_is_scored_under_the_id_that_a_model_remembers(club, tmp_path):
+    export(club, tmp_path / "out")
+    examples = load_folder(tmp_path / "out", [])
+    assert examples
+    assert {example.id for example in examples} <= {clip.id for clip in club.clips()}
 
 
 def test_two_stores_give_one_name_different_pseudonyms(club, tmp_path):

@@ -26,6 +26,13 @@ def test_each_crop_is_computed_once_for_each_recipe():
     assert model.call_count == 8
 
 
+def test_an_entry_that_was_cut_short_is_computed_again(tmp_path):
+    FeatureCache("test")["key"] = {"value": np.zeros(9)}
+    [entry] = tmp_path.rglob("key")
+    entry.write_bytes(entry.read_bytes()[:-8])
+    assert FeatureCache("test").get("key", lambda: {"value": np.ones(9)})["value"].all()
+
+
 def test_a_cached_clip_gets_the_files_answer_and_is_decoded_only_for_a_new_version(
     pipeline, pull_clip, monkeypatch
 ):

@@ -74,6 +74,24 @@ def test_a_finder_that_does_not_fit_is_named(saved, fault):
         load_bundle(saved[1])
 
 
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("gate.linear.bias", lambda bias: bias.repeat(3), "do not match"),
+        ("spotter.layers.1.weight", lambda kernel: kernel[:, :7], "do not match"),
+        ("spotter.out.weight", lambda kernel: kernel[:1], "do not match"),
+        ("finder.out.weight", lambda kernel: kernel[:, :7], "do not match"),
+        ("shots.pose.bias", lambda bias: bias * np.nan, "damaged"),
+    ],
+)
+def test_weights_that_would_fail_only_on_a_clip_are_refused_at_once(saved, name, change, message):
+    path = saved[1] / "model.safetensors"
+    weights = load(path.read_bytes())
+    path.write_bytes(save(weights | {name: change(weights[name]).contiguous()}))
+    with pytest.raises(ModelError, match=message):
+        load_bundle(saved[1])
+
+
 def test_a_full_gpu_is_not_taken_for_a_damaged_bundle(saved, monkeypatch):
     def too_much(*_):
         raise torch.OutOfMemoryError("CUDA out of memory")
@@ -84,9 +102,10 @@ def test_a_full_gpu_is_not_taken_for_a_damaged_bundle(saved, monkeypatch):
         load_bundle(saved[1])
 
 
-def test_an_unknown_name_lists_the_shipped_ones():
+@pytest.mark.parametrize("name", ["crikshot", "~no such user/model", "x" * 300])
+def test_an_unknown_name_lists_the_shipped_ones(name):
     with pytest.raises(ModelError, match="one of: cricshot"):
-        find_bundle("crikshot")
+        find_bundle(name)
 
 
 def test_the_shipped_weights_are_small_and_hold_no_pickle():

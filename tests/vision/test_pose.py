@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -71,3 +72,13 @@ def test_what_others_write_to_standard_error_meanwhile_is_passed_on(capfd):
     with pose._without_log_lines():
         os.write(2, b"W0000 00:00:17.2 81 calculator.cc:78] Using NORM_RECT\nOurs.\n")
     assert capfd.readouterr().err == "Ours.\n"
+
+
+def test_no_other_thread_is_given_the_stand_in_for_matplotlib(monkeypatch):
+    def imported_meanwhile():
+        with pose._deferring_pyplot():
+            return "matplotlib" in sys.modules
+
+    monkeypatch.delitem(sys.modules, "matplotlib", raising=False)
+    with ThreadPoolExecutor(1) as thread:
+        assert not thread.submit(imported_meanwhile).result()

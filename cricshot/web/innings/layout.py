@@ -5,20 +5,20 @@ from typing import Any
 import gradio as gr
 
 from cricshot.innings.entries import EntryKind, Filter
-from cricshot.reports.innings import CHARTS, HELPERS
+from cricshot.reports.innings import CHARTS, HELPERS, LISTS, REEL
 from cricshot.templating import Template
 from cricshot.web.rendering import menu, player
 from cricshot.web.serving.page import PAGE, TEMPLATES, Values, read_scripts
 from cricshot.web.serving.settings import limits_for
 
-EXPORTS = {
-    "CSV": "shots.csv",
-    "JSON": "shots.json",
-    "Sportscode XML": "shots.xml",
-    "Captions": "shots.vtt",
-    "Report": "report.html",
-    "Clips": "clips.zip",
-    "Highlight reel": "highlights.mp4",
+_EXPORT_TITLES = {
+    "shots.csv": "CSV",
+    "shots.json": "JSON",
+    "shots.xml": "Sportscode XML",
+    "shots.vtt": "Captions",
+    "report.html": "Report",
+    "clips.zip": "Clips",
+    REEL: "Highlight reel",
 }
 PANELS = Template(TEMPLATES / "innings.html", charts=CHARTS, **HELPERS)
 _SCRIPT = read_scripts("innings_panel.js")
@@ -96,7 +96,8 @@ class InningsLayout:
         gr.HTML(PAGE.heading("Export what the filter shows"))
         with gr.Row(elem_id="exports"):
             self.exports = {
-                gr.Button(label, size="md", min_width=130): name for label, name in EXPORTS.items()
+                gr.Button(_EXPORT_TITLES.get(name, name), size="md", min_width=130): name
+                for name in (*LISTS, "clips.zip", REEL)
             }
         self.file = gr.File(label="Ready to download", interactive=False, elem_id="export-file")
         with gr.Row(visible=private):
