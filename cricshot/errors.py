@@ -45,5 +45,9 @@ class ArgumentError(CricShotError, ValueError):
     """An argument is of the wrong kind or out of range. The message says what was expected."""
 
 
+class UnknownNameError(ArgumentError, LookupError):
+    """A name that was looked up is not among those that the message lists."""
+
+
 class NoStrokeError(CricShotError):
     """A clip shows no stroke, and what was asked for needs one."""

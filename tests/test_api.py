@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import av
 import nbformat
@@ -164,7 +165,8 @@ def test_a_loaded_model_has_the_calls_and_can_be_passed_to_them():
         cricshot.load("no such model")
 
 
-def test_a_model_is_loaded_from_the_hub_at_a_revision(hub):
+def test_a_model_is_loaded_from_the_hub_at_a_revision(hub, monkeypatch):
+    monkeypatch.setattr("cricshot.models.config.Inputs.extractor", Mock())
     files = hub.files["models/club/ours"] = {
         name: (ROOT / "weights/cricshot" / name).read_bytes()
         for name in ("config.json", "model.safetensors")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
-from cricshot.errors import ArgumentError
+from cricshot.errors import UnknownNameError
 from cricshot.technique.cues import Cue
 from cricshot.technique.geometry import JOINT, View
 from cricshot.technique.measures import Measure, empty_measures
@@ -72,7 +72,9 @@ class Technique:
 
     def __getitem__(self, name: str) -> Measure:
         if name not in self:
-            raise ArgumentError(f"There is no measure {name!r}. Choose from: {', '.join(self)}.")
+            raise UnknownNameError(
+                f"No measure is called {name!r}. Choose from: {', '.join(self)}."
+            )
         return next(measure for measure in self.measures if measure.name == name)
 
     def __iter__(self) -> Iterator[str]:

@@ -124,7 +124,9 @@ def test_busy_workers_end_with_the_command(send, number, status, tmp_path):
     command = [sys.executable, "-m", "tests.batch.toy", "endless", "endless"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as run:
+    # A shell starts a job in the background with Ctrl-C ignored, and its children inherit that.
+    apart = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
+    with subprocess.Popen(command, env=environment, **apart, **pipes) as run:
         assert [run.stdout.readline(), run.stdout.readline()] == ["working\n"] * 2
         send(run.pid, number)
         # The pipes close only once every worker has ended.
