@@ -11,8 +11,9 @@ from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
+from cricshot.shots import find_shot
 from cricshot.vision.pixels import data_address
-from cricshot.vision.stroke import Hand, Stroke
+from cricshot.vision.stroke import Hand, Stroke, View
 from cricshot.vision.tracking import Track
 from cricshot.wording import DOUBTS, not_sure, printable
 
@@ -23,7 +24,8 @@ Status = Literal["shot", "uncertain", "no_shot", "error"]
 class Evidence:
     """Where and when the model looked, over the N frames that it saw.
 
-    Everything is laid out as in the clip: a left-hander's maps have been mirrored back.
+    Everything is laid out as in the clip, in the track's `framing`. A left-hander's maps have
+    been mirrored back.
     """
 
     track: Track | None
@@ -57,6 +59,12 @@ class Analysis:
     hand: Hand | None = None
     notes: tuple[str, ...] = ()
     error: str | None = None
+    view: View | None = None
+    """None where no pose was made out."""
+    slowdown: float | None = None
+    """How many times slower than life the stroke is shown."""
+    strokes: tuple["Analysis", ...] = field(default=(), repr=False)
+    """Every stroke of the clip in order of time, this one among them, each without `strokes`."""
     embedding: Floats | None = field(default=None, repr=False, compare=False)
     """A unit vector, near those that the same model gives like strokes. Only ours give one."""
     explain: Callable[[], Evidence] | None = field(default=None, repr=False, compare=False)
@@ -79,20 +87,31 @@ class Analysis:
         """The probability of `shot`."""
         return self.probabilities[self.shot] if self.shot else None
 
+    @property
+    def family(self) -> str | None:
+        """The family of `shot`, such as ``drive``, if it is a built-in one."""
+        return shot.family if self.shot and (shot := find_shot(self.shot)) else None
+
     def to_dict(self) -> dict[str, Any]:
         """What ``classify --json`` prints and ``/classify`` returns."""
+        result = {"file": self.file, **self._fields(), "model": self.model}
+        rows = [stroke._fields() for stroke in self.strokes]
+        result["strokes"] = [row.pop("stroke") | row for row in rows]
+        return result | {"error": self.error} if self.status == "error" else result
+
+    def _fields(self) -> dict[str, Any]:
         stroke = self.stroke and {name: round(s, 3) for name, s in vars(self.stroke).items()}
-        result = {
-            "file": self.file,
+        return {
             "status": self.status,
             "shot": self.shot,
+            "family": self.family,
             "probabilities": {name: round(p, 5) for name, p in self.probabilities.items()},
             "stroke": stroke,
             "hand": self.hand,
-            "model": self.model,
+            "view": self.view,
+            "slowdown": self.slowdown,
             "notes": list(self.notes),
         }
-        return result | {"error": self.error} if self.status == "error" else result
 
     def _repr_html_(self) -> str:
         """Show the verdict, the key frames and the probabilities in a notebook."""

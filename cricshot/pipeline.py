@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from cricshot.analysis import Analysis, Evidence
 from cricshot.arrays import Floats
-from cricshot.errors import ModelError
+from cricshot.errors import ArgumentError, ModelError
 from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip
@@ -22,15 +23,18 @@ from cricshot.models.config import Config
 from cricshot.models.head import Batch, fuse, probabilities
 from cricshot.models.history import live_model
 from cricshot.models.registry import Classifier
-from cricshot.video.clip import Clip
+from cricshot.video.clip import TIE_S, Clip
 from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
 from cricshot.vision.spotter import TrackFeatures
-from cricshot.vision.stroke import FAINT_STROKE, Hand, StrokeProposal
+from cricshot.vision.stroke import FAINT_STROKE, Hand, Overrides, Stroke, StrokeProposal
 from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
-from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, TOO_LITTLE, UNPROVEN
+from cricshot.vision.viewpoint import read_viewpoint
+from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, OTHER_VIEW, TOO_LITTLE, UNPROVEN
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 """Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
+_UNASKED_BATTER_FROM = 0.3
+"""Stricter than for a clip's clearest stroke, whose sender says that there is one."""
 FEWEST_FRAMES = 3
 
 
@@ -86,48 +90,67 @@ class Pipeline:
     def why_no_pose(self) -> str:
         return self.extractor.missing.get(Pose.name, "")
 
-    def analyse(self, clip: Clip, file: str, pointer: Pointer | None = None) -> Analysis:
-        """Name the striker's clearest stroke, or that of whoever the user points at."""
-        detections = self.detect(clip) if pointer else None
-        return self.classify(clip, self.localise(clip, detections, pointer), file)
+    def analyse(self, clip: Clip, file: str, given: Overrides = Overrides()) -> Analysis:
+        """Name the clearest stroke, or the one that the user gives, and list the others."""
+        return self.classify_all(clip, self.propose(clip, given), file)
 
     def detect(self, clip: Clip) -> ClipDetections:
-        """Find the people in a clip. A caller that localises more than once keeps the result."""
+        """Find the people in a clip. A caller that proposes more than once keeps the result."""
         return detect_people(clip, self.bundle.finder)
 
-    def localise(
-        self,
-        clip: Clip,
-        detections: ClipDetections | None = None,
-        pointer: Pointer | None = None,
-        contact_s: float | None = None,
-        hand: Hand | None = None,
-    ) -> StrokeProposal | None:
-        """The clearest stroke, with any marked contact and hand in place of the spotter's.
+    def propose(
+        self, clip: Clip, given: Overrides = Overrides(), detections: ClipDetections | None = None
+    ) -> list[StrokeProposal]:
+        """The clearest stroke, however faint, or the one at a given contact; then any others.
 
-        A pointer needs `detections`, and its time is the player's, as in an `Analysis`. The contact
-        and the proposal are in `Clip.times`.
+        The times `given` are the player's, as in an `Analysis`. A proposal's are in `Clip.times`.
         """
+        spotter, tracks = self.bundle.spotter, self._tracks(clip, given.pointer, detections)
+        proposals = [
+            p.overruled(given.hand, given.view) for p in spotter.propose(tracks, given.slowdown)
+        ]
+        first = proposals[0] if proposals else None
+        if given.contact_s is not None:
+            first = spotter.localise(
+                tracks, replace(given, contact_s=_within(clip, given.contact_s))
+            )
+        if first is None:
+            return []
+        contact_s, stretch = first.stroke.contact_s, max(first.stretch)
+        others = (p for p in proposals if p.is_likely and not p.overlaps(contact_s, stretch))
+        return [first, *others]
+
+    def localise(self, clip: Clip, given: Overrides = Overrides()) -> StrokeProposal | None:
+        """The first of what `propose` gives, if there is any."""
+        return next(iter(self.propose(clip, given)), None)
+
+    def _tracks(
+        self, clip: Clip, pointer: Pointer | None, detections: ClipDetections | None
+    ) -> list[TrackFeatures]:
         finder = self.bundle.finder
-        if detections is None:
-            return self.bundle.spotter.localise(striker_tracks(clip, finder), contact_s, hand)
+        if not (pointer or detections):
+            return striker_tracks(clip, finder)
+        detections = detections or self.detect(clip)
         pointer = pointer and replace(pointer, time_s=pointer.time_s - clip.start_s)
         found = [detections.track_at(pointer)] if pointer else detections.striker_tracks()
-        tracks = [TrackFeatures.of(clip, track, finder) for track in found if track]
-        return self.bundle.spotter.localise(tracks, contact_s, hand)
-
-    def batting_at_contact(self, clip: Clip, proposal: StrokeProposal) -> float:
-        """The gate's probability from the frame of contact alone, at a tenth of the cost."""
-        appearance = cast(Appearance, self.extractor.streams[Appearance.name])
-        crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)
-        return self.bundle.gate(summarise(appearance.encoder(crop[None])))
+        return [TrackFeatures.of(clip, track, finder) for track in found if track]
 
     def predict(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput:
-        """Run the streams, the gate and the heads on a stroke."""
+        """Run the streams, the gate and the heads on a stroke. The poses may correct its hand."""
         config, head = self.bundle.config, self.bundle.head
-        features = self.extractor.extract(
-            clip, proposal.window(clip, config.preprocessing.offsets_s)
-        )
+        offsets_s = config.preprocessing.offsets_s
+        features = self.extractor.extract(clip, window := proposal.window(clip, offsets_s))
+        if features.has(Pose.name):
+            poses = features.maps[Pose.name]
+            view, leftness = read_viewpoint(
+                mirror_poses(poses) if window.mirrored else poses,
+                np.array(offsets_s)[window.slots],
+                proposal.leftness,
+                proposal.view,
+            )
+            proposal = replace(proposal, view=view, leftness=leftness)
+            if window.mirrored != (proposal.hand == "left"):
+                features = self.extractor.extract(clip, proposal.window(clip, offsets_s))
         batch = head.batch([features.frames])
         [fused] = probabilities(head.logits(batch), batch, config.calibration)
         return ModelOutput(proposal, features, batch, self.bundle.gate(features.summaries), fused)
@@ -135,10 +158,34 @@ class Pipeline:
     def predict_file(
         self, path: Path, contact_s: float | None = None, hand: Hand | None = None
     ) -> ModelOutput | None:
-        """Predict a stored clip's stroke through the feature cache. None if no batter is found."""
+        """Predict a stored clip's stroke through the feature cache. None if no batter is found.
+
+        A marked contact is in seconds from the first frame.
+        """
         clip = CachedClip(path)
-        proposal = self.localise(clip, contact_s=contact_s, hand=hand)
+        tracks = striker_tracks(clip, self.bundle.finder)
+        proposal = self.bundle.spotter.localise(tracks, Overrides(contact_s, hand))
         return self.predict(clip, proposal) if proposal else None
+
+    def classify_all(self, clip: Clip, proposals: Sequence[StrokeProposal], file: str) -> Analysis:
+        """Name the first proposal that is a stroke, and list all that are as its `strokes`."""
+        first = self.classify(clip, proposals[0] if proposals else None, file)
+        others = (self.confirm(clip, proposal, file) for proposal in proposals[1:])
+        strokes = [analysis for analysis in (first, *others) if analysis and analysis.stroke]
+        in_order = sorted(strokes, key=lambda analysis: cast(Stroke, analysis.stroke).contact_s)
+        return replace(strokes[0], strokes=tuple(in_order)) if strokes else first
+
+    def confirm(self, clip: Clip, proposal: StrokeProposal, file: str) -> Analysis | None:
+        """Name a stroke that nobody has asked about. None unless it is likely to be one."""
+        if not proposal.is_likely:
+            return None
+        # The frame of contact alone turns most others away, at a tenth of the cost.
+        appearance = cast(Appearance, self.extractor.streams[Appearance.name])
+        crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)
+        if self.bundle.gate(summarise(appearance.encoder(crop[None]))) < BATTER_FROM:
+            return None
+        analysis = self.classify(clip, proposal, file, _UNASKED_BATTER_FROM)
+        return analysis if analysis.stroke else None
 
     def classify(
         self,
@@ -153,7 +200,7 @@ class Pipeline:
         output = self.predict(clip, proposal)
         if output.batting < batter_from:
             return Analysis(file, "no_shot", self.name, notes=("Nobody seems to be batting.",))
-        features, fused = output.features, output.probabilities
+        features, fused, proposal = output.features, output.probabilities, output.proposal
         by_shot = {self.labels[i]: float(fused[i]) for i in np.argsort(-fused)}
         present = [name for name in features.frames if features.has(name)]
         sure_from = self.bundle.config.calibration.fusion_for(present).sure_from
@@ -167,12 +214,19 @@ class Pipeline:
             stroke=proposal.stroke.shifted(clip.start_s),
             hand=proposal.hand,
             notes=(*doubts, *self._remarks(output)),
+            view=proposal.view,
+            slowdown=proposal.slowdown,
             embedding=self.bundle.head.embeddings(output.batch)[0],
             explain=partial(self._evidence, output, clip.player_times),
         )
 
     def _remarks(self, output: ModelOutput) -> list[str]:
-        remarks = ["The stroke was read as slow motion."] * (output.proposal.slowdown > 1)
+        proposal = output.proposal
+        remarks = ["The stroke was read as slow motion."] * (proposal.slowdown > 1)
+        if turns := proposal.track.framing.turns:
+            remarks.append(
+                f"The picture was {'sideways' if turns % 2 else 'upside down'}, so it was turned."
+            )
         if self.why_no_pose:
             remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
         elif not output.features.has(Pose.name):
@@ -238,11 +292,22 @@ class LivePipeline:
             return self._pipeline
 
 
+def _within(clip: Clip, contact_s: float) -> float:
+    """A contact on the player's clock, in `Clip.times`. Raises ArgumentError if it is outside."""
+    first_s, end_s = clip.start_s, clip.start_s + clip.duration_s
+    if not first_s - TIE_S <= contact_s <= end_s:
+        raise ArgumentError(
+            f"The contact must be in the clip: from {first_s:.2f} to {end_s:.2f} s."
+        )
+    return float(np.clip(contact_s - first_s, 0, clip.times[-1]))
+
+
 def _doubts(output: ModelOutput) -> list[str]:
     """Reasons to withhold a verdict, however high its probability."""
     reasons = (
         (output.batting < CLEAR_BATTER_FROM, NOT_A_BATTER),
         (output.proposal.score < FAINT_STROKE, NO_CLEAR_STROKE),
         (len(set(output.features.window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
+        (output.proposal.view in ("side", "behind"), OTHER_VIEW),
     )
     return [reason for holds, reason in reasons if holds]

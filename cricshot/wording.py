@@ -16,6 +16,7 @@ DOUBTS = (
     NO_CLEAR_STROKE := "No clear stroke was seen.",
     TOO_LITTLE := "Too little of the stroke is in the clip.",
     NOBODY := "Nobody was found in the frames that it reads.",
+    OTHER_VIEW := "It was not filmed from the bowler's end, from where the model learnt its shots.",
     UNPROVEN := "This model was too often wrong in its own tests to be sure of anything.",
 )
 """The notes that make an answer unsure, however high its probability."""

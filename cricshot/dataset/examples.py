@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import cast
 
 from scipy.cluster.hierarchy import DisjointSet
 from tqdm import tqdm
@@ -28,7 +29,7 @@ from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, digest, source_digest
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 from cricshot.video.reader import read_clip
-from cricshot.vision.stroke import Hand
+from cricshot.vision.stroke import Hand, View
 from cricshot.wording import counted, listed, printable
 
 MARKS = Path(__file__).parent / "marks"
@@ -39,9 +40,21 @@ FEWEST_PER_LABEL = len(FOLDS)
 NO_FOLD = -1
 FAULTS = (SOUND, *TECHNIQUE_FAULTS)
 
-DELIVERIES, NOT_BATTING, SINGLES = "deliveries", "not_batting", "singles"
+DELIVERIES, NOT_BATTING, SINGLES, WILD = "deliveries", "not_batting", "singles", "wild"
 _PUBLIC_SOURCES = {"battingedge", "commentary", "sensei"}
 _MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class MarkedStroke:
+    """One stroke's marks, in seconds from the first frame. What is not known is None."""
+
+    contact_s: float
+    hand: Hand | None = None
+    view: View | None = None
+    slowdown: float | None = None
+    backlift_s: float | None = None
+    finish_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,12 +74,28 @@ class Marks:
     other_contacts: tuple[int, ...] = ()
     contact_s: float | None = None
     """Seconds from the first frame."""
+    backlift: int | None = None
+    finish: int | None = None
+    slowdown: float | None = None
+    view: View | None = None
+    timed: tuple[MarkedStroke, ...] = ()
+    """Every stroke, where they are marked in seconds."""
+
+    def strokes(self, frame_times: Floats) -> list[MarkedStroke]:
+        """The marked strokes, the main one first."""
+        if self.contact is None:
+            given = [] if self.contact_s is None else [MarkedStroke(self.contact_s, self.hand)]
+            return list(self.timed) or given
+        events = (
+            None if n is None else float(frame_times[n]) for n in (self.backlift, self.finish)
+        )
+        main, *others = (float(frame_times[n]) for n in (self.contact, *self.other_contacts))
+        first = MarkedStroke(main, self.hand, self.view, self.slowdown, *events)
+        return [first, *map(MarkedStroke, others)]
 
     def contacts_s(self, frame_times: Floats) -> list[float]:
         """The marked contacts in seconds from the first frame, the main one first."""
-        if self.contact is None:
-            return [] if self.contact_s is None else [self.contact_s]
-        return [float(frame_times[frame]) for frame in (self.contact, *self.other_contacts)]
+        return [stroke.contact_s for stroke in self.strokes(frame_times)]
 
 
 @dataclass(frozen=True)
@@ -84,6 +113,8 @@ class Example:
     """Its source's word on the technique: one of `FAULTS`."""
     content_id: str | None = None
     """The SHA-256 of the file or of its original, where its name may be another clip's too."""
+    variant: int = 0
+    """0 is the clip as it is. Any other number seeds a harder copy, which is only trained on."""
 
     @property
     def id(self) -> str:
@@ -93,7 +124,7 @@ class Example:
     def has_stroke(self) -> bool:
         """Whether a contact is marked."""
         marks = self.marks or Marks()
-        return marks.contact is not None or marks.contact_s is not None
+        return marks.contact is not None or marks.contact_s is not None or bool(marks.timed)
 
     @property
     def model_labelled(self) -> bool:
@@ -150,6 +181,25 @@ def load_corpus(folder: Path) -> list[Example]:
         if count > 1:
             raise DataError(f"The clip {name} is listed twice, so it could be scored on itself.")
     return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
+
+
+def load_wild(folder: Path) -> list[Example]:
+    """The marked clips of a data folder's ``wild.csv``, if it has one. None teaches a shot.
+
+    Each repository lies in one fold. A clip whose footage is in ``clips.csv`` too is left out.
+    """
+    if not (folder / "wild.csv").is_file():
+        return []
+    repos = {row["file"]: row["repo"] for row in _rows(folder / "wild.csv", "file", "repo")}
+    origins, marked, examples = sorted({*repos.values()}), read_marks("wild"), []
+    for file, repo in repos.items():
+        rows = [row for row in marked if row["clip"] == file and not row["fold"]]
+        if rows:
+            strokes = tuple(_timed(row) for row in rows if row["kind"] not in ("", "leave"))
+            source = NOT_BATTING if rows[0]["set"] == NOT_BATTING else WILD
+            place = {"file": file, "group": repo, "fold": str(origins.index(repo) % len(FOLDS))}
+            examples.append(replace(_example(folder, place, source), marks=Marks(timed=strokes)))
+    return examples
 
 
 def from_snapshot(snapshot: Snapshot, store_folder: Path = Path()) -> list[Example]:
@@ -254,7 +304,7 @@ def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
 
 
 def read_marks(name: str) -> list[dict[str, str]]:
-    """The rows of one of our tables of marks: ``strokes``, ``boxes`` or ``bats``."""
+    """The rows of one of our tables of marks: ``strokes``, ``boxes``, ``bats`` or ``wild``."""
     return _rows(MARKS / f"{name}.csv", "clip")
 
 
@@ -282,7 +332,19 @@ def _marks(row: dict[str, str]) -> Marks:
     contact = int(row["contact"]) if row["contact"] else None
     hand: Hand = "left" if row["hand"] == "left" else "right"
     others = tuple(map(int, row["other_contacts"].split()))
-    return Marks(contact, int(row["first"]), int(row["last"]), hand, others)
+    backlift, finish = (
+        int(row[name]) if row.get(name) else None for name in ("backlift", "finish")
+    )
+    # Only the sources that hold any slow motion have their pace marked.
+    slowdown, view = float(row.get("slowdown") or 1), cast(View, row.get("view") or "front")
+    span = int(row["first"]), int(row["last"])
+    return Marks(contact, *span, hand, others, None, backlift, finish, slowdown, view)
+
+
+def _timed(row: dict[str, str]) -> MarkedStroke:
+    events = (float(row[name]) if row.get(name) else None for name in ("backlift_s", "finish_s"))
+    hand, view = cast(Hand, row["hand"]), cast(View, row["view"])
+    return MarkedStroke(float(row["contact_s"]), hand, view, float(row["slowdown"]), *events)
 
 
 def _rows(path: Path, *columns: str) -> list[dict[str, str]]:

@@ -6,6 +6,7 @@ An entry is named by its input, by the version of the code that made it, and by 
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import cast
@@ -19,10 +20,11 @@ from cricshot.files import atomic_file, content_id, digest
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.reader import read_clip
+from cricshot.video.source import StrPath
 from cricshot.vision.pixels import CropModel
 from cricshot.workspace import workspace_folder
 
-PREPROCESSING_VERSION = 1
+PREPROCESSING_VERSION = 2
 """Of all that comes before a stream: decoding, cropping, tracking, flow and the spotter's inputs.
 
 It is in every key. Raise it with any change to their values, which a test pins.
@@ -49,8 +51,8 @@ class FeatureCache:
 
     def __setitem__(self, key: str, arrays: Arrays) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with atomic_file(self._folder / key) as partial:
-            partial.write_bytes(serialise(arrays))
+        with atomic_file(self._folder / key) as unfinished:
+            unfinished.write_bytes(serialise(arrays))
 
     def get(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """The entry, which is computed and kept if it is new."""
@@ -71,13 +73,15 @@ class FeatureCache:
 
 
 class CachedClip(Clip):
-    """A file whose tracks and features are cached. It is decoded only if a frame is asked for.
+    """A clip whose tracks and features are cached. It is decoded only if a frame is asked for.
 
-    Every stage takes it as it takes any `Clip`, so training has no path of its own.
+    Every stage takes it as it takes any `Clip`, so training has no path of its own. One that is not
+    a file has a function to `make` it, and a `name` that no other clip has.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path, self.id = Path(path), content_id(Path(path))
+    def __init__(self, name: StrPath, make: Callable[[], Clip] | None = None) -> None:
+        self.id = digest(os.fspath(name)) if make else content_id(Path(name))
+        self._make = make or partial(read_clip, name)
         self._lock = threading.Lock()
         self._clip: Clip | None = None
         header = FeatureCache("headers").get(self.id, self._header)
@@ -92,7 +96,7 @@ class CachedClip(Clip):
 
     def _decoded(self) -> Clip:
         with self._lock:
-            self._clip = self._clip or read_clip(self.path)
+            self._clip = self._clip or self._make()
             return self._clip
 
     def _header(self) -> Arrays:

@@ -16,6 +16,7 @@ from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
+from cricshot.vision.framing import Framing
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import Window
 from cricshot.vision.tracking import Track, detect_people
@@ -115,7 +116,7 @@ class FeatureExtractor:
 
     def extract(self, clip: Clip, window: Window) -> StrokeFeatures:
         """Run each stream, or for a `CachedClip` look it up."""
-        run = partial(_extract, clip, window)
+        run = partial(extract_stream, clip, window)
         # These start first, and the others take the cores that are left.
         beside = {n: thread_pool().submit(run, s) for n, s in self.streams.items() if s.one_core}
         maps = {name: run(s) for name, s in self.streams.items() if name not in beside}
@@ -124,7 +125,8 @@ class FeatureExtractor:
         return StrokeFeatures.of(window, maps, kinds, self.slots)
 
 
-def _extract(clip: Clip, window: Window, stream: Stream) -> Floats:
+def extract_stream(clip: Clip, window: Window, stream: Stream) -> Floats:
+    """One stream's maps of a window. A `CachedClip`'s are looked up."""
     if not isinstance(clip, CachedClip):
         return stream.extract(clip, window)
     key = digest(clip.id, *(np.asarray(part).tobytes() for part in vars(window).values()))
@@ -144,13 +146,21 @@ def striker_tracks(clip: Clip, finder: StrikerFinder) -> list[TrackFeatures]:
     arrays = FeatureCache("tracks", finder.digest, finder.device).get(
         clip.id, lambda: _pack(find())
     )
-    parts = [under(str(n), arrays) for n in range(sum(name.endswith(".speed") for name in arrays))]
-    return [
-        TrackFeatures(Track(p["times"], p["boxes"], p["scores"]), p["features"], p["speed"])
-        for p in parts
-    ]
+    count = sum(name.endswith(".looks") for name in arrays)
+    return [_unpack(under(str(number), arrays)) for number in range(count)]
 
 
 def _pack(tracks: list[TrackFeatures]) -> Arrays:
-    parts = (vars(t.track) | {"features": t.features, "speed": t.speed} for t in tracks)
+    parts = (
+        {name: np.asarray(value) for name, value in vars(found.track).items()}
+        | {"looks": found.looks, **{f"moves.{s}": moves for s, moves in found.moves.items()}}
+        for found in tracks
+    )
     return prefixed({str(number): part for number, part in enumerate(parts)})
+
+
+def _unpack(part: Arrays) -> TrackFeatures:
+    turns, *gains = part["framing"].tolist()
+    track = Track(part["times"], part["boxes"], part["scores"], Framing(int(turns), *gains))
+    moves = {int(stride): moves for stride, moves in under("moves", part).items()}
+    return TrackFeatures(track, part["looks"], moves)

@@ -36,7 +36,7 @@ class Prediction(StoredModel):
     """Each shot's, the likeliest first. It is empty for an added stroke with no batter in sight."""
     sure: bool = False
     hand: Hand | None = None
-    slowdown: int = 1
+    slowdown: float = 1
     seems_slow: bool = False
     camera_since_s: float = 0
     """When the camera last changed."""

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cricshot.analysis import Analysis
 from cricshot.errors import DataError
 from cricshot.features.extractor import striker_tracks
 from cricshot.innings.entries import Edits, Prediction
 from cricshot.innings.shot_list import ShotList, StrokeRecord, entry_at
-from cricshot.pipeline import BATTER_FROM, Pipeline
+from cricshot.pipeline import Pipeline
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
 from cricshot.vision.detector import MARGIN_S, Segment, StrokeDetector
 from cricshot.vision.pixels import crop_frame, jpeg
@@ -19,8 +20,6 @@ from cricshot.wording import clock
 HEADER_SLACK_S = 5
 _SNAP_S = 0.4
 """How far an added stroke may move from the time that was typed."""
-_BATTER_FROM = 0.3
-"""Stricter than for one clip, whose sender says that it holds a stroke."""
 REMEMBERED_S = 90
 """A replay is looked for among the strokes of so long before."""
 SAME_FOOTAGE = 0.72
@@ -82,11 +81,10 @@ class _Scanner:
     def _new_strokes(self, segment: Segment) -> Iterator[StrokeRecord]:
         for passage, proposal in segment.strokes:
             known = (seen.prediction for seen in self._recent)
-            if (
-                not any(proposal.overlaps(k.contact_s - passage.start_s, k.slowdown) for k in known)
-                and self._pipeline.batting_at_contact(passage.clip, proposal) >= BATTER_FROM
-                and (record := _classified(self._pipeline, passage, proposal, _BATTER_FROM))
-            ):
+            if any(proposal.overlaps(k.contact_s - passage.start_s, k.slowdown) for k in known):
+                continue
+            analysis = self._pipeline.confirm(passage.clip, proposal, "")
+            if record := analysis and _record(self._pipeline, passage, proposal, analysis):
                 yield record
 
     def _in_context(self, record: StrokeRecord, segment: Segment) -> StrokeRecord:
@@ -125,7 +123,8 @@ def classify_moment(shots: ShotList, pipeline: Pipeline, player_s: float) -> Str
     clip, moment_s = passage.clip, time_s - passage.start_s
     tracks = striker_tracks(clip, pipeline.bundle.finder)
     proposal = pipeline.bundle.spotter.localise_near(tracks, moment_s, _SNAP_S)
-    if record := proposal and _classified(pipeline, passage, proposal, BATTER_FROM):
+    analysis = pipeline.classify(clip, proposal, "")
+    if record := proposal and _record(pipeline, passage, proposal, analysis):
         return record
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     prediction = Prediction(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
@@ -134,24 +133,24 @@ def classify_moment(shots: ShotList, pipeline: Pipeline, player_s: float) -> Str
     return StrokeRecord(prediction, jpeg(picture), np.zeros(0))
 
 
-def _classified(
-    pipeline: Pipeline, passage: Excerpt, proposal: StrokeProposal, batter_from: float
+def _record(
+    pipeline: Pipeline, passage: Excerpt, proposal: StrokeProposal, analysis: Analysis
 ) -> StrokeRecord | None:
-    clip, start_s = passage
-    analysis = pipeline.classify(clip, proposal, "", batter_from)
-    if analysis.embedding is None:
+    if analysis.embedding is None or analysis.stroke is None:
         return None
-    times = {name: round(start_s + time, 3) for name, time in vars(proposal.stroke).items()}
+    stroke = analysis.stroke.shifted(passage.start_s)
     prediction = Prediction(
         model_id=pipeline.id,
         probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
         sure=analysis.status == "shot",
         hand=analysis.hand,
         slowdown=proposal.slowdown,
-        seems_slow=proposal.seems_slow,
-        **times,
+        seems_slow=proposal.slowdown > 1,
+        start_s=round(stroke.start_s, 3),
+        contact_s=round(stroke.contact_s, 3),
+        end_s=round(stroke.end_s, 3),
     )
-    return StrokeRecord(prediction, proposal.thumbnail(clip), analysis.embedding)
+    return StrokeRecord(prediction, proposal.thumbnail(passage.clip), analysis.embedding)
 
 
 def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | None:

@@ -122,14 +122,29 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
         gate = Gate(**under("gate.linear", weights))
         if (gate.weight.shape, gate.bias.shape) != ((1, 2 * config.backbone.width), (1,)):
             raise ValueError("The gate is for another backbone.")
+        spotter = under("spotter", weights)
         return Bundle(
-            config,
+            config.model_copy(update={"format_version": FORMAT_VERSION}),
             finder or StrikerFinder(under("finder", weights)),
-            StrokeSpotter(under("spotter", weights)),
+            StrokeSpotter(_widened(spotter) if config.format_version == 1 else spotter),
             ShotHead.load(under("shots", weights), config),
             gate,
             under("backbone", weights),
         )
+
+
+def _widened(spotter: Arrays) -> Arrays:
+    """Migrate a spotter of format 1, which lacks the last layer and the outputs of length.
+
+    With zeros for those it marks the same contacts, and a stroke's pace is its stride.
+    """
+    last = {f"layers.3.{part}": 0 * spotter[f"layers.2.{part}"] for part in ("weight", "bias")}
+    outputs = {
+        name: np.concatenate([values, np.zeros_like(values, shape=(3, *values.shape[1:]))])
+        for name, values in spotter.items()
+        if name.startswith("out.")
+    }
+    return {**spotter, **last, **outputs}
 
 
 @contextmanager

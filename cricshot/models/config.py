@@ -10,7 +10,7 @@ from cricshot.features.extractor import FeatureExtractor
 from cricshot.features.stream import StreamSetup
 from cricshot.vision.backbone import Backbone
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FIRST_STREAMS = {"appearance": 1, "motion": 1, "pose": 1}
 """The streams, and their versions, of a bundle or a memory that names none."""
 
@@ -78,7 +78,7 @@ class Inputs(Section):
 
 
 class _Identity(Section):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     architecture: Literal["cricshot"] = "cricshot"
     name: str
     labels: Labels

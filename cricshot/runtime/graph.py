@@ -31,6 +31,8 @@ INPUT: Value = "input"
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 _ONLY_FATAL = 4
+_LEVELS = 64
+"""Quantised weights take 7 bits. With 8, sums overflow on an x86 CPU that lacks VNNI."""
 _BLANK = np.zeros((1, 32, 32, 3), np.uint8)
 _LARGE = 4096
 """Constants of this size are handed over apart. Inside the model they would be copied thrice."""
@@ -78,6 +80,12 @@ class Graph:
 
     def linear(self, state: Value, weight: Floats, bias: Floats) -> Value:
         return self.add("Add", self.add("MatMul", state, weight.T), bias)
+
+    def quantised_linear(self, state: Value, weight: Floats, bias: Floats) -> Value:
+        """As `linear`, with int8 quantisation of the weights and of each input."""
+        steps = np.abs(weight).max(axis=1).clip(min=1e-12) / _LEVELS
+        quantised = np.rint(weight / steps[:, None]).astype(np.int8).T
+        return self.add("DynamicQuantizeMatMul", state, quantised, steps, "", bias)
 
     def convolve(
         self,

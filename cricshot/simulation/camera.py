@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self, get_args
+from typing import Self
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from cricshot.simulation import body
 from cricshot.simulation.body import HEAD, HIPS, OTHER_SIDE, SHOULDERS, UP, cross, heading, unit
 from cricshot.simulation.motion import Motion
 from cricshot.vision.pose import JOINTS, mirror_poses
+from cricshot.vision.stroke import VIEWS, View
 from cricshot.vision.tracking import STEP_S, Track
 
-View = Literal["front", "side", "behind"]
-VIEWS: tuple[View, ...] = get_args(View)
 NEAREST_M = 0.2
 """What is nearer to the lens than this, or behind it, is projected as if it were this far."""
 

@@ -1,4 +1,4 @@
-"""Train the striker finder on the teacher's boxes."""
+"""Train the striker finder on the teacher's boxes and the simulator's."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,18 +19,24 @@ from cricshot.arrays import Floats, Image
 from cricshot.dataset.examples import DELIVERIES, Example, read_marks
 from cricshot.networks.finder import FinderNetwork, cell_boxes
 from cricshot.runtime.gpu import to_batch
+from cricshot.training.hardship import Conditions
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
+from cricshot.training.simulated import SimulatedClip
 from cricshot.video.source import read_pictures
 from cricshot.vision.finder import ANYONE, INPUT_AREA, STRIDE, STRIKER
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import resize
 
 PATCH = 192
 BATCH = 16
-STEPS = 2400
+STEPS = 4000
+SIMULATED_TAKES = 450
 HELD_OUT_FOLD = 1
 """The finder never sees this fold, so that it can be checked on clips that are new to it."""
 _TALLEST = 480
+_TURNED_SHARE = 0.07
+"""Of patches. A turned one has no striker, so that the finder tells which way is up."""
 _WEIGHTS = {DELIVERIES: 0.7, "sensei": 0.7, "battingedge": 1.0}
 
 
@@ -63,6 +69,18 @@ def boxed_frames(examples: Sequence[Example]) -> Iterator[tuple[Example, BoxedFr
                 # Deliveries are many and alike; the untrimmed clips are few and hold most variety.
                 weight = _WEIGHTS.get(example.source, 2.2) if len(striker) else 0.7
                 yield example, BoxedFrame(image, striker, others, weight)
+
+
+def simulated_frames(takes: int = SIMULATED_TAKES) -> Iterator[BoxedFrame]:
+    """Draw three frames of each take. Other sports are left to the gate."""
+    for seed in tqdm(range(takes), "simulated frames", mininterval=10):
+        simulated = SimulatedClip.of(seed)
+        if simulated.is_batter or simulated.motion.implement == "none":
+            moments = np.sort(np.random.default_rng(seed).choice(simulated.moments, 3, False))
+            take, images = simulated.pictures(moments)
+            for image, box in zip(images, take.track.boxes[:, None], strict=True):
+                boxes = (box, box[:0]) if simulated.is_batter else (box[:0], box)
+                yield BoxedFrame(image, *boxes, weight=0.6)
 
 
 def fit_finder(
@@ -109,21 +127,21 @@ def _patches(pictures: Sequence[BoxedFrame]) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
-    """A patch at a random place, zoom, tilt, hand and colour, so that none of them is a cue."""
+    """A patch at a random place, zoom, tilt, hand, colour and light, so that none is a cue."""
     height, width = picture.image.shape[:2]
     zoom = math.sqrt(INPUT_AREA / (width * height)) * math.exp(rng.uniform(-0.45, 0.45))
     centre = rng.uniform(0.3, 0.7, 2) * (width, height)
     if len(picture.striker):
         box = picture.striker[0]
-        if rng.random() < 0.2:
+        if rng.random() < 0.35:
             # Phone clips show the batter at any size.
-            zoom = math.exp(rng.uniform(math.log(32), math.log(200))) / (box[3] - box[1])
+            zoom = math.exp(rng.uniform(math.log(18), math.log(220))) / (box[3] - box[1])
         reach = np.maximum(PATCH / zoom - (box[2:] - box[:2]), 0) * 0.45
         centre = (box[:2] + box[2:]) / 2 + rng.uniform(-1, 1, 2) * reach
         if len(picture.others) and rng.random() < 0.25:
             centre = rng.uniform(0.15, 0.85, 2) * (width, height)
     stretch = math.exp(rng.uniform(-0.2, 0.2)) * rng.choice([-1, 1])
-    tilt = rng.normal(0, 0.05)
+    tilt = rng.normal(0, rng.choice([0.05, 0.05, 0.2]))
     linear = zoom * np.array([[stretch, -tilt], [tilt, 1]])
     warp = np.column_stack([linear, PATCH / 2 - linear @ centre])
 
@@ -138,9 +156,12 @@ def augment(picture: BoxedFrame, rng: np.random.Generator) -> BoxedFrame:
         kept: Floats = np.hstack([centres - half, centres + half])[inside]
         return kept
 
-    return BoxedFrame(
-        _recolour(np.asarray(patch), rng), moved(picture.striker), moved(picture.others)
-    )
+    image = Conditions.random((PATCH, PATCH), rng, 0.5).spoil(_recolour(np.asarray(patch), rng))
+    framing = Framing.exposing([image])
+    if rng.random() < _TURNED_SHARE:
+        turned = framing._replace(turns=int(rng.integers(1, 4)))
+        return BoxedFrame(turned.image(image), np.zeros((0, 4)), np.zeros((0, 4)))
+    return BoxedFrame(framing.image(image), moved(picture.striker), moved(picture.others))
 
 
 def _recolour(image: Image, rng: np.random.Generator) -> Image:

@@ -1,6 +1,6 @@
-"""Train the stroke spotter on the marked contacts."""
+"""Train the stroke spotter on marked strokes: real ones, harder copies, and the simulator's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +10,40 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
 from cricshot.arrays import Floats
-from cricshot.dataset.examples import NOT_BATTING
+from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, MarkedStroke
 from cricshot.runtime.gpu import to_arrays
+from cricshot.simulation import SOURCE as SIMULATION
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleTracks
-from cricshot.vision.spotter import DILATIONS, FEATURES, StrokeSpotter, TrackFeatures, track_holding
+from cricshot.vision.spotter import (
+    CONTACT,
+    DILATIONS,
+    FEATURES,
+    LEFT,
+    LOOK_SIZE,
+    OUTPUTS,
+    SLOWDOWN,
+    STRIDES,
+    StrokeSpotter,
+    TrackFeatures,
+    track_holding,
+)
+from cricshot.vision.stroke import DOWNSWING_S, FOLLOW_THROUGH_S
 
-STEPS = 1200
+STEPS = 3000
 BATCH = 32
-_LONGEST, _SHORTEST = 20, 4
+WIDTH = 96
+_LONGEST, _SHORTEST = 28, 4
 _CONTACT_SPREAD_S = 0.06
-_UNTRIMMED_WEIGHT = 3.0
+_FIRES, _MAY_FIRE = (0.62, 2.8), (0.36, 5)
+"""A stride must mark a stroke that it sees stretched within the first range, and no stroke beyond
+the second. The ranges of neighbouring strides overlap."""
+_SOURCE_WEIGHTS = {"sensei": 0.7, DELIVERIES: 0.7, "battingedge": 1.3, SIMULATION: 0.6}
+_USUAL_WEIGHT, _COPY_WEIGHT = 2.5, 0.5
+"""Untrimmed clips are few, and only they show what comes before a stroke and after it."""
+_NO_LOOK_SHARE = 0.3
+"""Of the tracks in a batch. Flow carries over to new grounds and sides better than looks do."""
 
 
 class SpotterNetwork(nn.Module):
@@ -30,35 +52,47 @@ class SpotterNetwork(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int = WIDTH) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(FEATURES))
         self.register_buffer("scale", torch.ones(FEATURES))
-        self.embed = nn.Sequential(nn.Dropout(0.25), nn.Linear(FEATURES, width), nn.GELU())
+        self.embed = nn.Sequential(_FeatureDropout(), nn.Linear(FEATURES, width), nn.GELU())
         self.layers = nn.ModuleList(
             nn.Conv1d(width, width, 3, padding=gap, dilation=gap) for gap in DILATIONS
         )
-        self.out = nn.Conv1d(width, 2, 1)
+        self.out = nn.Conv1d(width, OUTPUTS, 1)
 
     def forward(self, features: Tensor, present: Tensor) -> Tensor:
-        """From (B, T, FEATURES) and a (B, T) mask to (B, 2, T) logits: contact, and left-handed."""
+        """From (B, T, FEATURES) and a (B, T) mask to (B, OUTPUTS, T)."""
         mask = present[:, None]
         state = self.embed((features - self.mean) / self.scale).mT * mask
         for layer in self.layers:
-            state = (state + F.gelu(layer(F.dropout(state, 0.15, self.training)))) * mask
-        logits: Tensor = self.out(state)
-        return logits
+            state = (state + F.gelu(layer(F.dropout(state, 0.1, self.training)))) * mask
+        outputs: Tensor = self.out(state)
+        return outputs
+
+
+class _FeatureDropout(nn.Module):
+    """Drops the same features at every step of a track, and sometimes all of its looks."""
+
+    def forward(self, standard: Tensor) -> Tensor:
+        if not self.training:
+            return standard
+        kept = F.dropout(standard.new_ones(len(standard), 1, FEATURES), 0.25)
+        kept[..., :LOOK_SIZE] *= torch.rand_like(kept[..., :1]) > _NO_LOOK_SHARE
+        return standard * kept
 
 
 @dataclass(frozen=True)
 class _LabelledTrack:
-    """One track of T steps, with what the spotter should say of each."""
+    """One track at one stride, with what the spotter should say of each of its T steps."""
 
-    features: Floats
-    contact: Floats
-    """(T,) 1 at a contact, falling away on each side."""
-    hand: Floats
-    """(T,) 1 for a left-hander, -1 for a right-hander, and 0 where the stance does not show."""
+    found: TrackFeatures
+    stride: int
+    targets: Floats
+    """(OUTPUTS, T). Contact is 1 at a stroke and falls away; the hand is 1 for left, or -1."""
+    counts: Floats
+    """(OUTPUTS, T): how much each target counts."""
     weight: float
 
 
@@ -78,15 +112,15 @@ def fit_spotter(
     """Train a spotter on the clips that are marked, and on those that show no batting."""
     torch.manual_seed(seed)
     tracks = [
-        _labelled(clip, found)
+        track
         for clip in clips
-        if clip.example.marks or clip.example.source == NOT_BATTING
-        for found in clip.tracks
+        if clip.example.marks or clip.example.source in (NOT_BATTING, SIMULATION)
+        for track in _labelled(clip)
     ]
     spotter = SpotterNetwork()
-    everything = np.concatenate([track.features.reshape(-1, FEATURES) for track in tracks])
-    spotter.mean.copy_(torch.from_numpy(everything.mean(axis=0)))
-    spotter.scale.copy_(torch.from_numpy(everything.std(axis=0) + 1e-3))
+    some = np.concatenate([t.found.features(t.stride, slice(0, None, 7)) for t in tracks], axis=1)
+    spotter.mean.copy_(torch.from_numpy(some.mean(axis=(0, 1))))
+    spotter.scale.copy_(torch.from_numpy(some.std(axis=(0, 1)) + 1e-3))
     optimiser = torch.optim.AdamW(spotter.parameters(), weight_decay=0.3, fused=True)
     scheduler = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, steps, cycle_momentum=False)
     epochs = epochs_for(steps)
@@ -94,43 +128,78 @@ def fit_spotter(
     loader = DataLoader(_Tracks(tracks), BATCH, sampler=sampler, collate_fn=_stretches)
 
     def loss(batch: tuple[Tensor, ...]) -> Tensor:
-        features, present, contact, hand = batch
-        logits = spotter(features, present)
-        timing = F.binary_cross_entropy_with_logits(logits[:, 0], contact, present)
-        return timing + 0.5 * (F.softplus(-logits[:, 1] * hand) * hand.abs()).mean()
+        features, present, targets, counts = batch
+        outputs = spotter(features, present).float()
+        timing = F.binary_cross_entropy_with_logits(
+            outputs[:, CONTACT], targets[:, CONTACT], counts[:, CONTACT]
+        )
+        hand = F.softplus(-outputs[:, LEFT] * targets[:, LEFT]) * counts[:, LEFT]
+        lengths = F.smooth_l1_loss(outputs, targets, reduction="none", beta=0.3) * counts
+        return timing + 0.3 * hand.mean() + lengths[:, SLOWDOWN:].mean()
 
     fit(spotter, loader, loss, optimiser, epochs=epochs, scheduler=scheduler, run=run)
     return StrokeSpotter(to_arrays(spotter))
 
 
-def _labelled(clip: ExampleTracks, found: TrackFeatures) -> _LabelledTrack:
-    times, marks = found.track.times, clip.example.marks
-    contacts = np.array([time for time in clip.contacts_s if found.holds(time)])
-    bumps = np.exp(-(((times - contacts[:, None]) / _CONTACT_SPREAD_S) ** 2) / 2)
-    hand = np.zeros(len(times))
-    if marks and clip.contacts_s and found is track_holding(clip.tracks, clip.contacts_s[0]):
-        since = times - clip.contacts_s[0]
-        hand[(since > -0.6) & (since < 0.2)] = 1 if marks.hand == "left" else -1
-    # Untrimmed clips are few, and only they show what follows a stroke.
-    weight = _UNTRIMMED_WEIGHT if clip.frame_times[-1] > 1.5 else 1.0
-    weight *= max(1, len(times) / _LONGEST) * (1 if len(contacts) else 0.5)
-    return _LabelledTrack(found.features, bumps.max(axis=0, initial=0), hand, weight)
+def _labelled(clip: ExampleTracks) -> Iterator[_LabelledTrack]:
+    example = clip.example
+    weight = _SOURCE_WEIGHTS.get(example.source, _USUAL_WEIGHT)
+    weight *= _COPY_WEIGHT if example.variant else 1
+    for found in clip.tracks:
+        strokes = [s for s in clip.strokes if found is track_holding(clip.tracks, s.contact_s)]
+        for stride in found.moves:
+            times = found.track.times[::stride]
+            targets, counts = np.zeros((2, OUTPUTS, len(times)), np.float32)
+            counts[CONTACT] = 1
+            for stroke in strokes:
+                _mark(stroke, times - stroke.contact_s, stride, targets, counts)
+            share = 1 if targets[CONTACT].any() else 0.5 if stride == 1 else 0.3
+            length = max(1, len(times) / _LONGEST)
+            yield _LabelledTrack(found, stride, targets, counts, weight * share * length)
+
+
+def _mark(
+    stroke: MarkedStroke, since: Floats, stride: int, targets: Floats, counts: Floats
+) -> None:
+    """Write one stroke into the targets of steps that lie `since` its contact."""
+    pace, contact_s = stroke.slowdown or 1, stroke.contact_s
+    before = stroke.backlift_s and max(contact_s - stroke.backlift_s, 0.1) / DOWNSWING_S
+    after = stroke.finish_s and max(stroke.finish_s - contact_s, 0.1) / FOLLOW_THROUGH_S
+    seen = max(before or pace, pace) / stride
+    seen = min(seen, _FIRES[1]) if stride == STRIDES[-1] else seen
+    if stroke.slowdown and not _MAY_FIRE[0] <= seen <= _MAY_FIRE[1]:
+        return
+    bump = np.exp(-((since / (_CONTACT_SPREAD_S * stride * max(1, 0.7 * seen))) ** 2) / 2)
+    if _FIRES[0] <= seen <= _FIRES[1]:
+        targets[CONTACT] = np.maximum(targets[CONTACT], bump)
+    else:
+        counts[CONTACT, bump > 0.01] = 0
+    if stroke.hand:
+        side_on = (since > -0.6 * seen * stride) & (since < 0.2 * seen * stride)
+        targets[LEFT, side_on], counts[LEFT, side_on] = 1 if stroke.hand == "left" else -1, 1
+    # A phase that is not marked is probably of the usual length.
+    lengths = ((pace, 1), *((ratio or pace, 1 if ratio else 0.2) for ratio in (before, after)))
+    for output, (ratio, count) in enumerate(lengths if stroke.slowdown else (), SLOWDOWN):
+        targets[output, bump > 0.1] = np.log(ratio / stride)
+        counts[output] = np.maximum(counts[output], count * bump * (bump > 0.1))
 
 
 def _stretches(tracks: Sequence[_LabelledTrack]) -> tuple[Tensor, ...]:
     """Stretches of random length, place and hand, so that where a clip starts says nothing."""
     rng = augmentation_rng()
     features = np.zeros((len(tracks), _LONGEST, FEATURES), np.float32)
-    present, contact, hand = np.zeros((3, len(tracks), _LONGEST), np.float32)
+    present = np.zeros((len(tracks), _LONGEST), np.float32)
+    targets, counts = np.zeros((2, len(tracks), OUTPUTS, _LONGEST), np.float32)
     for row, track in enumerate(tracks):
-        count = len(track.contact)
+        count = track.targets.shape[1]
         length = min(count, _LONGEST)
-        if length > _SHORTEST and rng.random() < 0.5:
+        if length > _SHORTEST and rng.random() < 0.4:
             length = int(rng.integers(_SHORTEST, length))
         start, mirrored = rng.integers(count - length + 1), rng.integers(2)
         stretch = slice(start, start + length)
-        features[row, :length] = track.features[mirrored, stretch]
+        features[row, :length] = track.found.features(track.stride, stretch)[mirrored]
         present[row, :length] = 1
-        contact[row, :length] = track.contact[stretch]
-        hand[row, :length] = track.hand[stretch] * (-1 if mirrored else 1)
-    return tuple(map(torch.from_numpy, (features, present, contact, hand)))
+        targets[row, :, :length] = track.targets[:, stretch]
+        counts[row, :, :length] = track.counts[:, stretch]
+        targets[row, LEFT] *= -1 if mirrored else 1
+    return tuple(map(torch.from_numpy, (features, present, targets, counts)))

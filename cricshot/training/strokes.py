@@ -2,17 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from cricshot.arrays import Floats
-from cricshot.dataset.examples import NOT_BATTING, Example
+from cricshot.dataset.examples import DELIVERIES, NO_FOLD, NOT_BATTING, Example, MarkedStroke, Marks
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import FeatureExtractor, Frames, StrokeFeatures, striker_tracks
+from cricshot.files import digest
+from cricshot.simulation import SOURCE as SIMULATION
+from cricshot.training import hardship, simulated
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter, TrackFeatures
-from cricshot.vision.stroke import StrokeProposal
+from cricshot.vision.stroke import Overrides, StrokeProposal
+
+_COPIES = {DELIVERIES: 0.5, "sensei": 0.5, "battingedge": 1.5}
+"""How many harder copies a source's clips get on average. The other sources have more variety."""
+_USUAL_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -20,20 +27,17 @@ class ExampleTracks:
     """An example with its strikers' tracks."""
 
     example: Example
-    frame_times: Floats
+    strokes: list[MarkedStroke]
+    """The main one first."""
+    duration_s: float
     tracks: list[TrackFeatures]
 
-    @property
-    def contacts_s(self) -> list[float]:
-        """The marked contacts, the main one first."""
-        marks = self.example.marks
-        return marks.contacts_s(self.frame_times) if marks else []
-
     def marked_stroke(self, spotter: StrokeSpotter) -> StrokeProposal | None:
-        """The stroke at the main contact, with the marked hand, if the finder has a track there."""
-        if not (self.example.marks and self.contacts_s):
+        """The main stroke as it is marked, if the finder has a track there."""
+        if not self.strokes:
             return None
-        return spotter.localise(self.tracks, self.contacts_s[0], self.example.marks.hand)
+        main = self.strokes[0]
+        return spotter.localise(self.tracks, Overrides(main.contact_s, main.hand, main.view))
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,48 @@ class ExampleStrokes:
     """Where a spotter that never saw this clip's fold puts it."""
 
 
+def harder_examples(examples: Sequence[Example]) -> list[Example]:
+    """Harder copies of the marked clips, each in its original's fold."""
+    return [
+        replace(example, variant=variant)
+        for example in examples
+        if example.marks or example.source == NOT_BATTING
+        for copies in [_COPIES.get(example.source, _USUAL_COPIES) + _seed(example) % 2 / 2]
+        for variant in range(1, 1 + int(copies))
+    ]
+
+
+def simulated_examples(count: int) -> list[Example]:
+    """Clips of the simulator, which every fold's model may learn from."""
+    return [Example(Path(str(seed)), SIMULATION, NO_FOLD, SIMULATION) for seed in range(count)]
+
+
+def open_example(example: Example) -> tuple[CachedClip, list[MarkedStroke]]:
+    """An example's clip, which is not read or drawn until it is needed, and its marked strokes."""
+    if example.source == SIMULATION and example.fold == NO_FOLD:
+        take = simulated.SimulatedClip.of(int(example.id))
+        versions = f"{simulated.VERSION} {hardship.VERSION}"
+        return CachedClip(f"simulated {versions} {take.seed}", take.clip), take.strokes
+    clip, marks = CachedClip(example.path), example.marks or Marks()
+    strokes = marks.strokes(clip.times)
+    if not example.variant:
+        return clip, strokes
+    first_s, last_s = clip.times[[marks.first, marks.last] if strokes else [0, -1]].tolist()
+    copy = hardship.HarderCopy.of(strokes, (first_s, last_s), _seed(example))
+    name = f"harder {hardship.VERSION} {clip.id} {copy.seed} {copy.moments.tolist()}"
+    return CachedClip(name, lambda: copy.clip(clip)), copy.strokes
+
+
+def _seed(example: Example) -> int:
+    return int(digest(example.id, str(example.variant))[:8], 16)
+
+
 def track_examples(examples: Sequence[Example], finder: StrikerFinder) -> list[ExampleTracks]:
     """Find the tracks of each example."""
     return [
-        ExampleTracks(example, clip.times, striker_tracks(clip, finder))
+        ExampleTracks(example, strokes, clip.duration_s, striker_tracks(clip, finder))
         for example in tqdm(examples, "tracks", mininterval=10)
-        for clip in [CachedClip(example.path)]
+        for clip, strokes in [open_example(example)]
     ]
 
 
@@ -71,15 +111,16 @@ def extract_strokes(
     wanted = [c for c in clips if c.example.label or c.example.source == NOT_BATTING]
     for tracked in tqdm(wanted, "strokes", mininterval=10):
         example = tracked.example
-        clip, spotter = CachedClip(example.path), spotters[example.fold]
+        (clip, _), spotter = open_example(example), spotters[example.fold]
         marked = tracked.marked_stroke(spotter) if example.label else None
         if spot_unmarked and not example.has_stroke:
             marked = spotter.localise(
-                tracked.tracks, None, example.marks.hand if example.marks else None
+                tracked.tracks, Overrides(hand=(example.marks or Marks()).hand)
             )
+        spotted = None if example.variant else spotter.localise(tracked.tracks)
         features = [
             found and _compact(extractor.extract(clip, found.window(clip, offsets_s)))
-            for found in (marked, spotter.localise(tracked.tracks))
+            for found in (marked, spotted)
         ]
         strokes.append(ExampleStrokes(example, *features))
     return strokes

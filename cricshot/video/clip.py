@@ -1,19 +1,36 @@
 """A short video in memory: what every later stage reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cricshot.arrays import Image
-from cricshot.video.picture import JpegPicture, Picture
+from cricshot.video.picture import Box, JpegPicture, Picture, scaled, window
 from cricshot.video.timing import DEFAULT_STEP_S
 
 # Matroska rounds timestamps to a millisecond and QuickTime often to 1/600 s. A time this near the
 # midpoint of two frames is a tie, so that the container does not decide it.
 TIE_S = 0.0015
-Frame = Picture | JpegPicture
-"""A picture in either form in which a clip holds it."""
+
+
+@dataclass(frozen=True)
+class DrawnPicture:
+    """A picture that is made, such as from another one, each time that it is read."""
+
+    size: tuple[int, int]
+    rgb: Callable[[], Image]
+
+    def rgb_of(self, box: Box) -> Image:
+        return window(self.rgb(), box)
+
+    def rgb_at(self, width: int, height: int) -> Image:
+        return scaled(self.rgb(), (width, height))
+
+
+Frame = Picture | JpegPicture | DrawnPicture
+"""A picture in any form in which a clip holds it."""
 
 
 class Clip:

@@ -1,20 +1,16 @@
-"""Parts of a long video: reads them, splits them at jump cuts, and joins them with their sound."""
+"""Parts of a long video: reads them, and joins them with their sound."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
 import av
-import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from cricshot.arrays import Ints
 from cricshot.errors import VideoError
 from cricshot.progress import Progress, silent, track
 from cricshot.video.clip import Clip
-from cricshot.video.picture import Picture
 from cricshot.video.reader import MAX_CLIP_SHORT_SIDE, BarFinder
 from cricshot.video.source import StrPath, TimedPicture, open_source, read_pictures
 from cricshot.video.timing import DEFAULT_STEP_S
@@ -26,13 +22,6 @@ _DRIFT_S = 0.03
 """Sound runs on unbroken, through rounded timestamps, until it is this far out."""
 _FADE_S = 0.01
 """Sound fades for this long at each join, which would otherwise click."""
-
-_JUMP_SIZE = (80, 45)
-_NEIGHBOURS = np.arange(-5, 6) != 0
-"""The changes that one is compared with reach past the repeated frames of slow motion."""
-_JUMP_RATIO = 2.5
-_LEAST_CHANGE = 2.0
-"""The least change that is a jump, in luma levels. A keyframe's flicker is less."""
 
 
 class Span(NamedTuple):
@@ -135,19 +124,3 @@ def _read_sound(path: StrPath, start_s: float, count: int) -> NDArray[np.float32
                 place += converted.samples
     edge = np.minimum(np.arange(count), np.arange(count)[::-1]) / (_FADE_S * SAMPLES_PER_S)
     return samples * edge.clip(max=1).astype(np.float32)
-
-
-def find_jumps(pictures: Sequence[Picture]) -> Ints:
-    """Find jump cuts, where the scene and its colours stay but time does not.
-
-    The result indexes the pictures that differ from the one before far more than any near them do.
-    """
-    if len(pictures) < 2:
-        return np.zeros(0, int)
-    every = max(1, pictures[0].size[0] // (2 * _JUMP_SIZE[0]))
-    lumas = (np.ascontiguousarray(picture.y[::every, ::every]) for picture in pictures)
-    small = np.stack([cv2.resize(luma, _JUMP_SIZE, interpolation=cv2.INTER_AREA) for luma in lumas])
-    changes = np.abs(np.diff(small.astype(np.int16), axis=0)).mean(axis=(1, 2))
-    around = sliding_window_view(np.pad(changes, len(_NEIGHBOURS) // 2), len(_NEIGHBOURS))
-    usual = around[:, _NEIGHBOURS].max(axis=1)
-    return np.flatnonzero((changes > _JUMP_RATIO * usual) & (changes > _LEAST_CHANGE)) + 1

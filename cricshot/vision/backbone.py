@@ -25,8 +25,6 @@ _NAMES_IN_FILE = {
     "attention.v_proj": "attention.attention.value",
     "attention.o_proj": "attention.output.dense",
 }
-_LEVELS = 64
-"""Quantised weights take 7 bits. With 8, sums overflow on an x86 CPU that lacks VNNI."""
 _NEVER_QUANTISED = ("layer.0.mlp.fc1", "layer.0.mlp.fc2", "layer.2.mlp.fc2")
 """In DINOv2-small these meet a few huge values, and would make two fifths of all the error."""
 
@@ -157,11 +155,8 @@ class _DinoGraph(Graph):
         )
 
     def _dense(self, state: Value, name: str, weight: Floats, bias: Floats) -> Value:
-        if self._exact or name.endswith(_NEVER_QUANTISED):
-            return self.linear(state, weight, bias)
-        steps = np.abs(weight).max(axis=1).clip(min=1e-12) / _LEVELS
-        quantised = np.rint(weight / steps[:, None]).astype(np.int8).T
-        return self.add("DynamicQuantizeMatMul", state, quantised, steps, "", bias)
+        exact = self._exact or name.endswith(_NEVER_QUANTISED)
+        return (self.linear if exact else self.quantised_linear)(state, weight, bias)
 
     def _norm(self, state: Value, name: str) -> Value:
         return self.add("LayerNormalization", state, *self.parameters(name), epsilon=self._epsilon)

@@ -7,18 +7,17 @@ through the same finder, tracking and spotter as a single clip.
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import cv2
 import numpy as np
 from scipy.ndimage import binary_dilation, find_objects, label
 
 from cricshot.arrays import Floats, Image
-from cricshot.runtime.threads import parallel_map
-from cricshot.video.excerpts import Excerpt, Span, find_jumps
+from cricshot.video.excerpts import Excerpt, Span
 from cricshot.video.picture import Picture
-from cricshot.vision.finder import StrikerFinder, shrink_frame, working_size
-from cricshot.vision.spotter import CLEAR_DETECTION, StrokeSpotter, TrackFeatures
+from cricshot.vision.finder import StrikerFinder
+from cricshot.vision.search import CLEAR_DETECTION, search
+from cricshot.vision.spotter import StrokeSpotter, TrackFeatures
 from cricshot.vision.stroke import StrokeProposal
 from cricshot.vision.tracking import STEP_S, detect_people, find_cuts
 
@@ -99,12 +98,17 @@ class StrokeDetector:
         return segment
 
     def _strokes(self, span: Span) -> Iterator[tuple[Excerpt, StrokeProposal]]:
-        for passage in self._passages(span):
+        # A short video is read whole, so that it gets the very strokes that it gets as a clip.
+        is_short = span.start_s == 0 and span.end_s == self._last_s
+        for passage in [Excerpt.of(list(self._held))] if is_short else self._passages(span):
             clip, start_s = passage
             tracks = detect_people(clip, self._finder).striker_tracks()
             features = [TrackFeatures.of(clip, track, self._finder) for track in tracks]
-            for proposal in self._spotter.localise_all(features):
-                if span.start_s - _OVERLAP_S <= start_s + proposal.stroke.contact_s < span.end_s:
+            likely = (
+                proposal for proposal in self._spotter.propose(features) if proposal.is_likely
+            )
+            for proposal in sorted(likely, key=lambda proposal: proposal.stroke.contact_s):
+                if span.start_s - _OVERLAP_S <= start_s + proposal.stroke.contact_s <= span.end_s:
                     yield passage, proposal
 
     def _sample_new_frames(self) -> None:
@@ -113,12 +117,12 @@ class StrokeDetector:
         new = sorted(number for number in firsts if last is None or number > last.number)
         if not new:
             return
-        size = working_size(*firsts[new[0]].size)
-        frames = parallel_map(shrink_frame, (firsts[number] for number in new))
-        strikers, _ = self._finder.detect(frames, size)
-        run = [last.frame if last else frames[0], *frames]
+        found = search([firsts[number] for number in new], self._finder)
+        frames, strikers = found.small, found.strikers
+        scale = np.divide(frames[0].shape[1::-1], found.framing.frame(firsts[new[0]]).size)
+        run = [last.frame if last and last.frame.shape == frames[0].shape else frames[0], *frames]
         for i, cut in enumerate(find_cuts(run)[1:]):
-            seen = strikers.boxes[i][strikers.scores[i] >= CLEAR_DETECTION]
+            seen = strikers.boxes[i][strikers.scores[i] >= CLEAR_DETECTION] * np.tile(scale, 2)
             moving = any(change_in(box, run[i], run[i + 1]) >= _MOVING_FROM for box in seen)
             self._samples.append(_Sample(new[i], frames[i], moving, bool(cut)))
 
@@ -132,12 +136,8 @@ class StrokeDetector:
         for (run,) in find_objects(label(binary_dilation(moving, iterations=_CONTEXT))[0]):
             numbers = range(first + run.start, first + run.stop)
             timed = [held for held in self._held if _sample_at(held[0]) in numbers]
-            # The spotter would take a jump for a swing, and read no slow stroke across one.
-            jumps = find_jumps([picture for _, picture in timed])
-            for start, stop in pairwise([0, *jumps, len(timed)]):
-                part = timed[start:stop]
-                if part and part[-1][0] > span.start_s and part[0][0] < span.end_s:
-                    yield Excerpt.of(part)
+            if timed and timed[-1][0] > span.start_s and timed[0][0] < span.end_s:
+                yield Excerpt.of(timed)
 
 
 def change_in(box: Floats, before: Image, after: Image) -> float:

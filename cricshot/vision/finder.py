@@ -25,12 +25,19 @@ _NORM_EPSILON = 1e-5
 
 @dataclass(frozen=True)
 class Detections:
-    """The best few candidates in each of T frames, best first."""
+    """The best few candidates in each of T frames."""
 
     boxes: Floats
     """(T, K, 4): left, top, right and bottom, in pixels of the frame."""
     scores: Floats
     """(T, K), from 0 to 1."""
+
+    def __add__(self, other: "Detections") -> "Detections":
+        """The candidates of both, frame by frame."""
+        return Detections(
+            np.concatenate([self.boxes, other.boxes], axis=1),
+            np.hstack([self.scores, other.scores]),
+        )
 
 
 class StrikerFinder:

@@ -1,8 +1,12 @@
-"""The stroke spotter: when, along a track, bat meets ball, and which hand the batter is."""
+"""The stroke spotter: where along a track strokes are played, with their phases, hand and pace.
 
-from collections.abc import Sequence
+One network reads the track at several strides, as an object detector reads an image pyramid. At
+each it marks contact, and says how long the stroke's phases last and how fast life runs.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,23 +15,37 @@ from cricshot.runtime.graph import INPUT, Graph
 from cricshot.video.clip import Clip
 from cricshot.vision import flow
 from cricshot.vision.finder import StrikerFinder
-from cricshot.vision.stroke import CLEAR_STROKE, Hand, Stroke, StrokeProposal, Window
+from cricshot.vision.search import CLEAR_DETECTION
+from cricshot.vision.stroke import (
+    DOWNSWING_S,
+    FOLLOW_THROUGH_S,
+    Overrides,
+    Stroke,
+    StrokeProposal,
+    Window,
+)
 from cricshot.vision.tracking import STEP_S, Track
 
 CROP_SIZE = 96
-_LOOK_SIZE = 112 * 3 * 3
-FEATURES = _LOOK_SIZE + flow.CHANNELS * flow.GRID**2
-DILATIONS = (1, 2, 3)
-"""Of its temporal convolutions, which so see about half a second each way."""
-CLEAR_DETECTION = 0.45
-"""The finder's score from which a long video's track is searched."""
-_FAINTEST_PEAK = 0.15
-"""A false find is quickly deleted, and a missed stroke is hard to notice."""
-_LIFELIKE_SPEED = 2.0
-"""A movement that is faster than this when sped up was not in slow motion."""
-_SLOWDOWNS = (1, 2, 3, 5)
-_RESTING_SHARE = 0.45
-_SHORTEST_HALF_S, _LONGEST_HALF_S = 0.24, 0.8
+LOOK_SIZE = 112 * 3 * 3
+FEATURES = LOOK_SIZE + flow.CHANNELS * flow.GRID**2
+DILATIONS = (1, 2, 3, 5)
+"""Of its temporal convolutions, which so see 11 steps each way."""
+STRIDES = (1, 2, 4, 8)
+CONTACT, LEFT, SLOWDOWN, DOWNSWING, FOLLOW_THROUGH = range(OUTPUTS := 5)
+"""The network's outputs at each step. The first two are logits. The rest are logarithms of how
+many times longer than usual something takes, in steps of that stride."""
+SLOW_FROM = 2.0
+"""A stroke that seems less slow than this may only be gentle, and is taken to be at life speed."""
+_USUAL_STRETCH = 1.35
+"""A phase that seems less than so many times a professional's is taken to be as long."""
+_FEWEST_STEPS = 5
+_PRIOR = {1: 1.0, 2: 0.95, 4: 0.85, 8: 0.85}
+"""By stride. Most footage is at life speed, and there is much in it that is slow and no stroke."""
+_AT_AN_END = 0.75
+"""What a peak counts for at a track's end, where a backlift or a finish scores highest."""
+_FAINTEST_PEAK = 0.02
+_RESTING_SHARE, _LONGEST_BACKLIFT_S = 0.35, 0.56
 
 
 @dataclass(frozen=True)
@@ -35,30 +53,30 @@ class TrackFeatures:
     """A track, with what the spotter needs to know of each of its T steps."""
 
     track: Track
-    features: Floats
-    """(2, T, FEATURES): as filmed, and mirrored."""
-    speed: Floats
-    """(T,) how fast the person moves."""
+    looks: Floats
+    """(2, T, LOOK_SIZE): as filmed, and mirrored."""
+    moves: dict[int, Floats]
+    """By each stride that the track is long enough for, the flow between steps so far apart."""
 
     @classmethod
     def of(cls, clip: Clip, track: Track, finder: StrikerFinder) -> Self:
         """Describe a track's crops with flow, and with the finder's layers, which know batters."""
         crops = Window.round(clip, track, track.times, mirrored=False).crops(clip, CROP_SIZE)
-        grids, views = flow.motion_grids(crops), []
-        for pixels, moves in ((crops, grids), (crops[:, :, ::-1], flow.mirror_grids(grids))):
-            looks = finder.describe(pixels).reshape(len(crops), -1, 2, 3, 2).mean(axis=(2, 4))
-            views.append(np.hstack([part.reshape(len(crops), -1) for part in (looks, moves)]))
-        return cls(track, np.stack(views), flow.speed(grids))
+        looks = [
+            finder.describe(pixels).reshape(len(crops), -1, 2, 3, 2).mean(axis=(2, 4))
+            for pixels in (crops, crops[:, :, ::-1])
+        ]
+        strides = [s for s in STRIDES if s == 1 or len(crops[::s]) >= _FEWEST_STEPS]
+        moves = {
+            stride: flow.motion_grids(crops[::stride]).astype(np.float16) for stride in strides
+        }
+        return cls(track, np.reshape(looks, (2, len(crops), -1)).astype(np.float16), moves)
 
-    def sped_up(self, factor: int) -> "TrackFeatures":
-        """Slow motion at its true pace: every `factor`-th step, with the motion between summed."""
-        kept = np.arange(0, len(self.speed), factor)
-        moves = np.sinh(self.features[..., _LOOK_SIZE:]).cumsum(axis=1)[:, kept]
-        moves = np.arcsinh(np.diff(moves, axis=1, prepend=0))
-        features = np.concatenate([self.features[:, kept, :_LOOK_SIZE], moves], axis=-1)
-        track = Track(self.track.times[kept], self.track.boxes[kept], self.track.scores[kept])
-        grids = moves[0].reshape(len(kept), flow.CHANNELS, flow.GRID, flow.GRID)
-        return TrackFeatures(track, features.astype(np.float32), flow.speed(grids))
+    def features(self, stride: int, steps: slice = slice(None)) -> Floats:
+        """The network's (2, steps, FEATURES) input at a stride: as filmed, and mirrored."""
+        grids = self.moves[stride][steps].astype(np.float32)
+        moves = np.reshape([grids, flow.mirror_grids(grids)], (2, len(grids), -1))
+        return np.concatenate([self.looks[:, ::stride][:, steps], moves], axis=-1)
 
     def holds(self, time_s: float) -> bool:
         """Whether the track takes in this moment."""
@@ -72,6 +90,17 @@ def track_holding(tracks: Sequence[TrackFeatures], time_s: float) -> TrackFeatur
     return max(holding, key=lambda found: found.track.scores.sum(), default=None)
 
 
+class _Reading(NamedTuple):
+    """What the network says of one moment, at one stride."""
+
+    time_s: float
+    score: float
+    stride: int
+    leftness: float
+    logs: Floats
+    """Of the slowdown, and of the stretch of the downswing and of the follow-through."""
+
+
 class StrokeSpotter:
     """Temporal convolutions over a track. Weights that do not fit raise KeyError or ValueError."""
 
@@ -80,121 +109,131 @@ class StrokeSpotter:
         standard = graph.add("Div", graph.add("Sub", INPUT, weights["mean"]), weights["scale"])
         state = graph.add("Gelu", graph.linear(standard, *graph.parameters("embed.1")))
         state = graph.residual_stack(graph.add("Transpose", state, perm=(0, 2, 1)), DILATIONS)
-        trial = np.zeros((1, 2, FEATURES), np.float32), 2
-        self.logits = graph.session(graph.convolve(state, *graph.parameters("out")), trial)
-        """From (B, T, FEATURES) to (B, 2, T) logits: of contact, and of a left-hander."""
+        trial = np.zeros((1, 2, FEATURES), np.float32), OUTPUTS
+        self.outputs = graph.session(graph.convolve(state, *graph.parameters("out")), trial)
+        """From (B, T, FEATURES) to (B, OUTPUTS, T)."""
+
+    def propose(
+        self, tracks: Sequence[TrackFeatures], slowdown: float | None = None
+    ) -> list[StrokeProposal]:
+        """Every movement that may be a stroke, the clearest first, by non-maximum suppression."""
+        peaks = []
+        for found in tracks:
+            readings = [peak for level in self._levels(found, slowdown) for peak in level.peaks()]
+            peaks += [_proposal(found, reading, readings, slowdown) for reading in readings]
+        kept: list[StrokeProposal] = []
+        for peak in sorted(peaks, key=lambda peak: -peak.score):
+            if not any(peak.overlaps(k.stroke.contact_s, max(k.stretch)) for k in kept):
+                kept.append(peak)
+        return kept
 
     def localise(
-        self,
-        tracks: Sequence[TrackFeatures],
-        contact_s: float | None = None,
-        hand: Hand | None = None,
+        self, tracks: Sequence[TrackFeatures], given: Overrides = Overrides()
     ) -> StrokeProposal | None:
-        """The clearest stroke. Where none is clear, the tracks are tried as slow motion.
-
-        A marked contact or hand overrules the spotter's. None if no track takes in that contact.
-        """
-        if contact_s is not None:
-            tracks = list(filter(None, [track_holding(tracks, contact_s)]))
-        found: list[StrokeProposal] = []
-        for slowdown in _SLOWDOWNS:
-            usable = [t for t in tracks if slowdown == 1 or len(t.speed) > 3 * slowdown]
-            found += [self._scores(track, slowdown).clearest() for track in usable]
-            if any(proposal.score >= CLEAR_STROKE for proposal in found):
-                break
-        best = max(found, key=lambda proposal: proposal.score, default=None)
-        return best and best.overruled(contact_s, hand)
-
-    def localise_all(self, tracks: Sequence[TrackFeatures]) -> list[StrokeProposal]:
-        """Each stroke of some long tracks, in order of time, by non-maximum suppression."""
-        peaks = [
-            scores.proposal(peak)
-            for track in tracks
-            for slowdown in _SLOWDOWNS
-            if len(track.speed) > 3 * slowdown
-            for scores in [self._scores(track, slowdown)]
-            for peak in scores.peaks()
-        ]
-        # As in `localise`: the clear before the faint, and then the nearest to life speed.
-        peaks.sort(key=lambda peak: (peak.score < CLEAR_STROKE, peak.slowdown, -peak.score))
-        kept: list[StrokeProposal] = []
-        for peak in peaks:
-            if not any(peak.overlaps(other.stroke.contact_s, other.slowdown) for other in kept):
-                near = (other for other in peaks if peak.overlaps(other.stroke.contact_s, 1))
-                clearest = max(near, key=lambda other: other.score)
-                kept.append(replace(peak, seems_slow=max(peak.slowdown, clearest.slowdown) > 1))
-        return sorted(kept, key=lambda proposal: proposal.stroke.contact_s)
+        """The clearest stroke, or the one at a given contact. None if no track takes that in."""
+        if given.contact_s is None:
+            proposals = self.propose(tracks, given.slowdown)
+            return proposals[0].overruled(given.hand, given.view) if proposals else None
+        if not (found := track_holding(tracks, given.contact_s)):
+            return None
+        readings = [level.at(given.contact_s) for level in self._levels(found, given.slowdown)]
+        best = max(readings, key=lambda reading: reading.score)
+        if best.score < 0.2:
+            best = readings[0]._replace(logs=np.zeros(3))
+        proposal = _proposal(found, best, readings, given.slowdown)
+        stroke = _events(found, given.contact_s, proposal.stretch)
+        return replace(proposal, stroke=stroke, score=1).overruled(given.hand, given.view)
 
     def localise_near(
         self, tracks: Sequence[TrackFeatures], time_s: float, reach_s: float
     ) -> StrokeProposal | None:
         """The likeliest moment of a stroke that somebody says is there, however faint."""
-        found = [
-            scores.proposal(int(near[scores.contact[near].argmax()]))
-            for scores in (self._scores(track, 1) for track in tracks)
-            if (near := np.flatnonzero(np.abs(scores.steps.track.times - time_s) <= reach_s)).size
-        ]
-        return max(found, key=lambda proposal: proposal.score, default=None)
+        near = (p for p in self.propose(tracks) if abs(p.stroke.contact_s - time_s) <= reach_s)
+        return next(near, None) or self.localise(tracks, Overrides(time_s))
 
-    def _scores(self, whole: TrackFeatures, slowdown: int) -> "_Scores":
-        steps = whole.sped_up(slowdown)
-        filmed, mirrored = self.logits(steps.features)
-        contact = sigmoid((filmed[0] + mirrored[0]) / 2)
-        return _Scores(whole.track, steps, slowdown, contact, filmed[1] - mirrored[1])
+    def _levels(self, found: TrackFeatures, slowdown: float | None) -> list["_Level"]:
+        """The outputs at each stride, or at those that suit a known slowdown."""
+        strides = sorted(found.moves, key=lambda s: abs(np.log(s / (slowdown or 1) / 1.2)))
+        return [
+            _Level.of(found.track, stride, *self.outputs(found.features(stride)))
+            for stride in (strides[:2] if slowdown else strides)
+        ]
 
 
 @dataclass(frozen=True)
-class _Scores:
-    """The spotter's output for one track at one pace, at each of T `steps`."""
+class _Level:
+    """The network's outputs for one track at one stride, at each of T steps."""
 
-    track: Track
-    steps: TrackFeatures
-    slowdown: int
+    stride: int
+    times: Floats
     contact: Floats
     """(T,) probabilities."""
+    trust: Floats
+    """(T,) from 0 to 1. A weak detection is seldom the striker, however it moves."""
     leftness: Floats
-    """(T,) twice the logit of a left-hander."""
+    logs: Floats
+    """(3, T), as in a `_Reading`."""
 
-    def clearest(self) -> StrokeProposal:
-        # A weak detection is seldom the striker, however it moves.
-        seen = _smoothed(self.steps.track.scores)
-        return self.proposal(int((self.contact * seen**0.5).argmax()))
+    @classmethod
+    def of(cls, track: Track, stride: int, filmed: Floats, mirrored: Floats) -> Self:
+        both, scores = (filmed + mirrored) / 2, track.scores[::stride]
+        seen = np.convolve(np.pad(scores, 2, mode="edge"), np.full(5, 0.2), mode="valid")
+        trust = _PRIOR[stride] * (seen / CLEAR_DETECTION).clip(max=1)
+        leftness, logs = (filmed[LEFT] - mirrored[LEFT]) / 2, both[SLOWDOWN:] + np.log(stride)
+        return cls(stride, track.times[::stride], sigmoid(both[CONTACT]), trust, leftness, logs)
 
-    def peaks(self) -> list[int]:
-        """Its peaks, but not at a track's ends, where a backlift or a finish scores highest."""
-        # These take a second to import, and only a scan needs them.
-        from scipy.ndimage import maximum_filter1d
-        from scipy.signal import find_peaks
+    def peaks(self) -> Iterator[_Reading]:
+        padded = np.pad(self.contact, 1)
+        is_peak = (self.contact > padded[:-2]) & (self.contact >= padded[2:])
+        is_wanted = self.contact >= min(_FAINTEST_PEAK, self.contact.max())
+        return map(self._reading, np.flatnonzero(is_peak & is_wanted).tolist())
 
-        slow = self.slowdown > 1
-        peaks, _ = find_peaks(self.contact, height=CLEAR_STROKE if slow else _FAINTEST_PEAK)
-        seen, speed = _smoothed(self.steps.track.scores), maximum_filter1d(self.steps.speed, 5)
-        return [
-            int(peak)
-            for peak in peaks
-            if seen[peak] >= CLEAR_DETECTION and not (slow and speed[peak] > _LIFELIKE_SPEED)
-        ]
+    def at(self, time_s: float) -> _Reading:
+        return self._reading(int(np.abs(self.times - time_s).argmin()))._replace(time_s=time_s)
 
-    def proposal(self, peak: int) -> StrokeProposal:
-        times, contact, slowdown = self.steps.track.times, self.contact, self.slowdown
-        near = slice(max(peak - 1, 0), peak + 2)
-        contact_s = float(np.average(times[near], weights=contact[near] ** 2 + 1e-12))
-        hand: Hand = "left" if self.leftness[max(peak - 6, 0) : peak + 2].mean() > 0 else "right"
-        before, after = _extent((times - contact_s) / slowdown, self.steps.speed)
-        first, last = self.track.times[[0, -1]]
-        marks = np.clip(contact_s + np.array([before, 0, after]) * slowdown, first, last)
-        stroke = Stroke(*marks.tolist())
-        return StrokeProposal(self.track, stroke, float(contact[peak]), hand, slowdown)
+    def _reading(self, step: int) -> _Reading:
+        near = slice(max(step - 1, 0), step + 2)
+        time_s = np.average(self.times[near], weights=self.contact[near] ** 2 + 1e-12)
+        share = _AT_AN_END if step in (0, len(self.times) - 1) else 1
+        score = self.contact[step] * self.trust[step] * share
+        leftness = self.leftness[max(step - 6, 0) : step + 2].mean()
+        logs = self.logs[:, step]
+        return _Reading(float(time_s), float(score), self.stride, float(leftness), logs)
 
 
-def _smoothed(values: Floats) -> Floats:
-    """The mean of each value and its two neighbours on each side."""
-    return np.convolve(np.pad(values, 2, mode="edge"), np.full(5, 0.2), mode="valid")
+def _proposal(
+    found: TrackFeatures, peak: _Reading, readings: Sequence[_Reading], slowdown: float | None
+) -> StrokeProposal:
+    """A peak's stroke, as the mean of what each stride reads at about that moment."""
+    alike = [peak] + [
+        other
+        for other in readings
+        if other.stride != peak.stride
+        and abs(other.time_s - peak.time_s) <= 1.5 * STEP_S * max(other.stride, peak.stride)
+    ]
+    weights = np.array([reading.score for reading in alike]) ** 2 + 1e-12
+    strides = np.array([reading.stride for reading in alike])
+    contact_s = float(np.average([r.time_s for r in alike], weights=weights / strides**2))
+    leftness = float(np.average([r.leftness for r in alike], weights=weights / strides))
+    seems, *stretch = np.exp(np.average([r.logs for r in alike], axis=0, weights=weights))
+    before, after = (
+        float(np.clip(times, slowdown, 2 * slowdown) if slowdown else times)
+        for times in np.where(np.array(stretch) < _USUAL_STRETCH, 1, stretch)
+    )
+    slowdown = slowdown or (round(2 * float(seems)) / 2 if seems >= SLOW_FROM else 1)
+    stroke = _events(found, contact_s, (before, after))
+    return StrokeProposal(found.track, stroke, peak.score, leftness, slowdown, (before, after))
 
 
-def _extent(offsets: Floats, speed: Floats) -> tuple[float, float]:
-    """The last lull before contact and the first after it, in seconds from contact."""
-    resting = speed < _RESTING_SHARE * speed[np.abs(offsets) <= 2.5 * STEP_S].max(initial=0)
-    before = offsets[resting & (offsets <= -_SHORTEST_HALF_S)].max(initial=-_LONGEST_HALF_S)
-    after = offsets[resting & (offsets >= _SHORTEST_HALF_S)].min(initial=_LONGEST_HALF_S)
-    return float(before), float(after)
+def _events(found: TrackFeatures, contact_s: float, stretch: tuple[float, float]) -> Stroke:
+    """A stroke's events, within its track. The stance is the last lull before the backlift."""
+    stride = min(found.moves, key=lambda stride: abs(stride - stretch[0]))
+    times, speed = found.track.times[::stride], flow.speed(found.moves[stride].astype(np.float32))
+    backlift_s = contact_s - DOWNSWING_S * stretch[0]
+    swing = np.abs(times - contact_s) <= DOWNSWING_S * stretch[0]
+    resting = speed < _RESTING_SHARE * speed[swing].max(initial=0)
+    earliest_s = backlift_s - _LONGEST_BACKLIFT_S * stretch[0]
+    stance_s = times[resting & (times < backlift_s - STEP_S * stretch[0])].max(initial=earliest_s)
+    events = (stance_s, backlift_s, contact_s, contact_s + FOLLOW_THROUGH_S * stretch[1])
+    first, last = found.track.times[[0, -1]]
+    return Stroke(*np.clip(events, min(first, contact_s), max(last, contact_s)).tolist())

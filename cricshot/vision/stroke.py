@@ -3,37 +3,66 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
 from cricshot.arrays import Floats, Image, Ints
+from cricshot.errors import ArgumentError
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import crop_frame, jpeg
-from cricshot.vision.tracking import STEP_S, Track
+from cricshot.vision.tracking import STEP_S, Pointer, Track
 
 Hand = Literal["right", "left"]
+View = Literal["front", "side", "behind"]
+"""Where the camera is: within 45 degrees of the bowler's end, square of the wicket, or behind."""
+VIEWS: tuple[View, ...] = get_args(View)
 
 CLEAR_STROKE = 0.5
 """The score from which a movement is taken for a stroke."""
 FAINT_STROKE = 0.3
 """Below this, none is said to have been seen."""
-SHORTEST_GAP_S, _DOUBTFUL_GAP_S = 0.5, 0.8
+SHORTEST_GAP_S, _DOUBTFUL_GAP_S = 0.5, 0.9
 """Between two strokes; and between a stroke and a doubtful one, which may be its follow-through."""
+DOWNSWING_S, FOLLOW_THROUGH_S = 0.24, 0.36
+"""A professional's usual seconds from the top of the backlift to contact, and on to the finish."""
+MOST_SLOWDOWN = 40
 THUMBNAIL_SIZE = 160
 
 
 @dataclass(frozen=True)
 class Stroke:
-    """A stroke's times: as a player shows them in an `Analysis`, and else from the first frame."""
+    """A stroke's events: as a player shows them in an `Analysis`, and else from the first frame."""
 
     start_s: float
+    """The stance: the last still moment before the backlift."""
+    backlift_s: float
+    """The top of the backlift."""
     contact_s: float
     end_s: float
+    """The finish of the follow-through."""
 
     def shifted(self, by_s: float) -> "Stroke":
-        return Stroke(self.start_s + by_s, self.contact_s + by_s, self.end_s + by_s)
+        return Stroke(*(time_s + by_s for time_s in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What a user knows of a stroke, and CricShot would otherwise work out."""
+
+    contact_s: float | None = None
+    hand: Hand | None = None
+    view: View | None = None
+    slowdown: float | None = None
+    """How many times slower than life the clip is."""
+    pointer: Pointer | None = None
+    """Who the striker is."""
+
+    def __post_init__(self) -> None:
+        if self.slowdown is not None and not 1 <= self.slowdown <= MOST_SLOWDOWN:
+            raise ArgumentError(f"The slowdown must be a number from 1 to {MOST_SLOWDOWN}.")
 
 
 @dataclass(frozen=True)
@@ -45,9 +74,10 @@ class Window:
     frames: Ints
     """(N,) indices into the clip."""
     squares: Floats
-    """(N, 4) the crop of each frame, in pixels of the clip."""
+    """(N, 4) the crop of each frame, in pixels of the clip in its `framing`."""
     mirrored: bool
     """A left-hander is mirrored, so that off and leg never swap sides."""
+    framing: Framing = Framing()
 
     @classmethod
     def round(cls, clip: Clip, track: Track, times: Floats, mirrored: bool) -> Self:
@@ -56,12 +86,12 @@ class Window:
         slots = np.flatnonzero((times > track.times[0] - reach) & (times < track.times[-1] + reach))
         frames = np.array([clip.index_at(t) for t in times[slots].clip(*track.times[[0, -1]])])
         squares = np.array([track.square_at(time) for time in clip.times[frames]])
-        return cls(slots, frames, squares, mirrored)
+        return cls(slots, frames, squares, mirrored, track.framing)
 
     def crops(self, clip: Clip, size: int) -> Image:
         """The batter in each frame, as a right-hander: (N, size, size, 3)."""
-        pairs = zip(self.frames, self.squares, strict=True)
-        crops = np.stack(parallel_map(lambda pair: crop_frame(clip[pair[0]], pair[1], size), pairs))
+        pairs = zip([self.framing.frame(clip[i]) for i in self.frames], self.squares, strict=True)
+        crops = np.stack(parallel_map(lambda pair: crop_frame(*pair, size), pairs))
         return crops[:, :, ::-1] if self.mirrored else crops
 
 
@@ -73,34 +103,46 @@ class StrokeProposal:
     stroke: Stroke
     score: float
     """From 0 to 1: how sure the spotter is that a stroke is played."""
-    hand: Hand
-    slowdown: int
-    """How many times slower than life the stroke seems to be shown."""
-    seems_slow: bool = False
-    """Whether it is clearest when sped up. Only `localise_all` tries every pace, and can tell."""
+    leftness: float
+    """The logit of a left-hander. It is infinite where somebody has given the hand."""
+    slowdown: float = 1
+    """How many times slower than life it is shown. It is 1 unless there is evidence."""
+    stretch: tuple[float, float] = (1, 1)
+    """How many times longer than a professional's its downswing and its follow-through last."""
+    view: View | None = None
 
-    def overruled(self, contact_s: float | None = None, hand: Hand | None = None) -> Self:
-        """The proposal with the contact and the hand that somebody has marked, where they have."""
-        stroke = self.stroke if contact_s is None else Stroke(contact_s, contact_s, contact_s)
-        return replace(self, stroke=stroke, hand=hand or self.hand)
+    @property
+    def hand(self) -> Hand:
+        return "left" if self.leftness > 0 else "right"
 
-    def overlaps(self, contact_s: float, slowdown: int) -> bool:
-        """Whether a stroke with that contact and pace is too near to be another."""
-        slowest = max(self.slowdown, slowdown)
-        is_plain = slowest == 1 and self.score >= CLEAR_STROKE
-        gap_s = SHORTEST_GAP_S if is_plain else _DOUBTFUL_GAP_S * math.sqrt(slowest)
-        return abs(self.stroke.contact_s - contact_s) < gap_s
+    @property
+    def is_likely(self) -> bool:
+        """Whether it is listed as a stroke, if the gate agrees."""
+        return self.score >= FAINT_STROKE
+
+    def overruled(self, hand: Hand | None = None, view: View | None = None) -> Self:
+        """The proposal with the hand and the view that somebody has given, where they have."""
+        leftness = {"left": math.inf, "right": -math.inf, None: self.leftness}[hand]
+        return replace(self, leftness=leftness, view=view or self.view)
+
+    def overlaps(self, contact_s: float, stretch: float = 1) -> bool:
+        """Whether a stroke with that contact and length is too near to be another."""
+        longest = max(*self.stretch, stretch)
+        gap_s = SHORTEST_GAP_S if self.score >= CLEAR_STROKE else _DOUBTFUL_GAP_S
+        return bool(abs(self.stroke.contact_s - contact_s) < gap_s * longest**0.8)
 
     def at_contact(self, clip: Clip, size: int) -> Image:
-        """The batter's crop at contact, as filmed."""
-        time = self.stroke.contact_s
-        return crop_frame(clip[clip.index_at(time)], self.track.square_at(time), size)
+        """The batter's crop at contact, not mirrored."""
+        time, track = self.stroke.contact_s, self.track
+        frame = track.framing.frame(clip[clip.index_at(time)])
+        return crop_frame(frame, track.square_at(time), size)
 
     def thumbnail(self, clip: Clip) -> bytes:
         """A JPEG of the batter at contact."""
         return jpeg(self.at_contact(clip, THUMBNAIL_SIZE))
 
     def window(self, clip: Clip, offsets_s: Sequence[float]) -> Window:
-        """The frames at these offsets from contact, in the batter's own time."""
-        times = self.stroke.contact_s + np.array(offsets_s) * self.slowdown
+        """The frames at which this stroke is where a professional's is at these offsets."""
+        offsets = np.array(offsets_s)
+        times = self.stroke.contact_s + offsets * np.where(offsets < 0, *self.stretch)
         return Window.round(clip, self.track, times, self.hand == "left")

@@ -1,15 +1,17 @@
 """Runs the finder over a clip, and links its detections into tracks of one person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cricshot.arrays import Flags, Floats, Image, Ints
-from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip
-from cricshot.vision.finder import Detections, StrikerFinder, shrink_frame
+from cricshot.vision.finder import Detections, StrikerFinder
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import resize
+from cricshot.vision.search import search
 
 STEP_S = 0.08
 """The clip is looked at on this grid, whatever its frame rate."""
@@ -20,6 +22,10 @@ ABSENT_SCORE = 0.15
 BREAK_COST = 2.0
 """What it costs, in log score, to start or end a track."""
 CUT_CHANGE = 0.55
+_NEIGHBOURS = np.arange(-4, 5) != 0
+"""The changes that one is compared with reach past the repeated frames of slow motion."""
+_JUMP_RATIO, _LEAST_JUMP = 2.5, 2.0
+"""The second is in levels of 255. A keyframe's flicker is less."""
 SMOOTHING_S = 0.2
 CROP_MARGIN = 1.4
 """A crop's side over the striker's height: room for a raised or outstretched bat."""
@@ -32,9 +38,10 @@ class Track:
     times: Floats
     """(T,) seconds."""
     boxes: Floats
-    """(T, 4): left, top, right and bottom, in pixels of the clip."""
+    """(T, 4): left, top, right and bottom, in pixels of the clip in its `framing`."""
     scores: Floats
     """(T,) the finder's confidence."""
+    framing: Framing = Framing()
 
     def box_at(self, time_s: float) -> Floats:
         return np.array([np.interp(time_s, self.times, side) for side in self.boxes.T])
@@ -75,18 +82,16 @@ class ClipDetections:
     strikers: Detections
     people: Detections
     cuts: Flags
+    framing: Framing = Framing()
 
     def striker_tracks(self) -> list[Track]:
         tracks = link(self.times, self.strikers, self.cuts)
-        return [track for track in tracks if len(track.times) >= SHORTEST_TRACK]
+        return [replace(t, framing=self.framing) for t in tracks if len(t.times) >= SHORTEST_TRACK]
 
     def track_at(self, pointer: Pointer) -> Track | None:
         """The track of whoever stands at a pixel, if anybody does."""
         step = int(np.abs(self.times - pointer.time_s).argmin())
-        seen = Detections(
-            np.concatenate([self.strikers.boxes, self.people.boxes], axis=1),
-            np.concatenate([self.strikers.scores, self.people.scores], axis=1),
-        )
+        seen = self.strikers + self.people
         boxes, scores = seen.boxes[step], seen.scores[step]
         centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
         distances = (np.abs(centres - (pointer.x, pointer.y)) / halves).max(axis=1)
@@ -94,17 +99,16 @@ class ClipDetections:
         if not under.any():
             return None
         choice = int(np.where(under, distances - scores, np.inf).argmin())
-        return follow(self.times, seen, self.cuts, step, choice)
+        return replace(follow(self.times, seen, self.cuts, step, choice), framing=self.framing)
 
 
 def detect_people(clip: Clip, finder: StrikerFinder) -> ClipDetections:
     """Run the finder on a frame at every step."""
     last_s = clip.times[-1]
     times = np.arange(0, last_s + STEP_S * 0.6, STEP_S).clip(max=last_s)
-    frames = parallel_map(shrink_frame, (clip[clip.index_at(time)] for time in times))
-    return ClipDetections(
-        times, *finder.detect(frames, (clip.width, clip.height)), find_cuts(frames)
-    )
+    found = search([clip[clip.index_at(time)] for time in times], finder)
+    cuts = find_cuts(found.small) | find_jumps(found.small)
+    return ClipDetections(times, found.strikers, found.people, cuts, found.framing)
 
 
 def find_cuts(frames: Sequence[Image]) -> Flags:
@@ -115,6 +119,19 @@ def find_cuts(frames: Sequence[Image]) -> Flags:
         shares.append(np.bincount(bins, minlength=216) / len(bins))
     change = np.abs(np.diff(shares, axis=0)).sum(axis=1) / 2
     return np.concatenate([[False], change > CUT_CHANGE])
+
+
+def find_jumps(frames: Sequence[Image]) -> Flags:
+    """Whether each frame follows a jump cut, where the scene stays but time does not, (T,).
+
+    Such a frame differs from the one before far more than any near it does.
+    """
+    small = np.stack([resize(frame, 80, 48)[..., 1] for frame in frames]).astype(np.int16)
+    changes = np.abs(np.diff(small, axis=0, prepend=small[:1])).mean(axis=(1, 2))
+    around = sliding_window_view(np.pad(changes, len(_NEIGHBOURS) // 2), len(_NEIGHBOURS))
+    usual = around[:, _NEIGHBOURS].max(axis=1)
+    jumps: Flags = (changes > _JUMP_RATIO * usual) & (changes > _LEAST_JUMP)
+    return jumps
 
 
 def link(times: Floats, seen: Detections, cuts: Flags) -> list[Track]:

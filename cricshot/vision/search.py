@@ -1,0 +1,95 @@
+"""Looks for the striker in some frames, and looks harder where none is plain to see.
+
+The picture may be dim, or turned with no tag to say so, or the striker may be far away.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cricshot.arrays import Floats, Image
+from cricshot.runtime.threads import parallel_map
+from cricshot.video.clip import Frame
+from cricshot.video.picture import Box
+from cricshot.vision.finder import Detections, StrikerFinder, shrink, shrink_frame, working_size
+from cricshot.vision.framing import Framing
+
+CLEAR_DETECTION = 0.45
+"""The finder's score from which it has plainly seen a striker."""
+_PROBES = 4
+"""How many frames are tried in each other way."""
+_MARGIN = 0.15
+"""By how much a turned picture must score higher than the picture as it is."""
+_ZOOM = 2.5
+_SMALL = 28
+"""A striker who is fewer pixels tall than this, as the finder sees the frame, gets a close look."""
+_CLOSE_HEIGHTS = 4.5
+"""The side of that close look, in the striker's heights."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """What was found in T frames."""
+
+    framing: Framing
+    small: list[Image]
+    """The frames as the finder saw them."""
+    strikers: Detections
+    people: Detections
+
+
+def search(frames: Sequence[Frame], finder: StrikerFinder) -> Search:
+    """Find the people in frames of one size, and the framing in which a striker is clearest."""
+    small = parallel_map(shrink_frame, frames)
+    probes = np.unique(((np.arange(_PROBES) + 0.5) * len(frames) / _PROBES).astype(int))
+    framing = Framing.exposing([small[i] for i in probes])
+    found = _detect(finder, framing, frames[0], small)
+    if _clarity(found.strikers) < CLEAR_DETECTION + _MARGIN:
+        turned = (framing._replace(turns=turns) for turns in (1, 2, 3))
+        tries = [_detect(finder, way, frames[0], [small[i] for i in probes]) for way in turned]
+        best = max(tries, key=lambda tried: _clarity(tried.strikers))
+        if _clarity(best.strikers) >= max(CLEAR_DETECTION, _clarity(found.strikers) + _MARGIN):
+            found = _detect(finder, best.framing, frames[0], small)
+    framed = [found.framing.frame(frame) for frame in frames]
+    if region := _far_region(found, [framed[i] for i in probes], finder):
+        close = parallel_map(lambda frame: shrink(frame.rgb_of(region)), framed)
+        strikers, people = (
+            Detections(seen.boxes + np.tile(region[:2], 2).astype(np.float32), seen.scores)
+            for seen in finder.detect(close, region[2:])
+        )
+        return Search(found.framing, found.small, found.strikers + strikers, found.people + people)
+    return found
+
+
+def _detect(finder: StrikerFinder, framing: Framing, like: Frame, small: list[Image]) -> Search:
+    seen = [framing.image(image) for image in small]
+    return Search(framing, seen, *finder.detect(seen, framing.frame(like).size))
+
+
+def _clarity(strikers: Detections) -> float:
+    """The striker's score in the better frames, as the camera may be elsewhere for the rest."""
+    best = np.sort(strikers.scores.max(axis=1))[::-1]
+    return float(best[: min(max(2, len(best) // 4), 8)].mean())
+
+
+def _far_region(found: Search, probes: Sequence[Frame], finder: StrikerFinder) -> Box | None:
+    """The part of the picture round a striker who is too small to be seen well in the whole."""
+    size, strikers = probes[0].size, found.strikers
+    scale = len(found.small[0]) / size[1]
+    if _clarity(strikers) < CLEAR_DETECTION and scale < 1:
+        zoom = min(_ZOOM, 1 / scale)
+        larger = [32 * round(side * zoom / 32) for side in working_size(*size)]
+        strikers, _ = finder.detect(parallel_map(lambda f: f.rgb_at(*larger), probes), size)
+    box = _clearest_box(strikers)
+    height = float(box[3] - box[1])
+    if _clarity(strikers) < 0.6 * CLEAR_DETECTION or height * scale > _SMALL:
+        return None
+    sides = np.minimum(max(32, round(_CLOSE_HEIGHTS * height)), size)
+    corner = ((box[:2] + box[2:] - sides) / 2).clip(0, size - sides).astype(int)
+    return Box(*corner.tolist(), *sides.tolist())
+
+
+def _clearest_box(strikers: Detections) -> Floats:
+    box: Floats = strikers.boxes.reshape(-1, 4)[strikers.scores.argmax()]
+    return box
