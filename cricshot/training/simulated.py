@@ -24,6 +24,8 @@ _OTHERS = ("bowling", "bowling", "running", "walking", "keeping", "baseball", "g
 _COMMON = ("defensive", "defensive", "defensive", "cover_drive", "straight_drive")
 """These are most of what learners film, and so are drawn more often."""
 _SCALE = 0.7
+_BRISKER = 1.3
+"""The marked phases of real strokes are so many times shorter than those of the key poses."""
 
 
 def random_shot(rng: Generator) -> str:
@@ -59,6 +61,7 @@ class SimulatedClip:
         else:
             labels = [str(rng.choice(_OTHERS))]
         player = Player.random(rng, None if slowdown > 1 else rng.random())
+        player = replace(player, tempo=_BRISKER * player.tempo)
         return cls(perform(labels, rng, player), random_camera(rng), slowdown, seed)
 
     @property

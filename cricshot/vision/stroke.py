@@ -26,7 +26,7 @@ FAINT_STROKE = 0.3
 """Below this, none is said to have been seen."""
 SHORTEST_GAP_S, _DOUBTFUL_GAP_S = 0.5, 0.9
 """Between two strokes; and between a stroke and a doubtful one, which may be its follow-through."""
-DOWNSWING_S, FOLLOW_THROUGH_S = 0.24, 0.36
+DOWNSWING_S, FOLLOW_THROUGH_S = 0.18, 0.32
 """A professional's usual seconds from the top of the backlift to contact, and on to the finish."""
 MOST_SLOWDOWN = 40
 THUMBNAIL_SIZE = 160
