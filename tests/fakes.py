@@ -112,7 +112,7 @@ def analysis(file="a.mp4", status="shot"):
         np.full((3, len(JOINTS), 3), np.nan),
     )
     shares = {"pull": 0.8, "sweep": 0.15, "cover_drive": 0.05}
-    stroke = Stroke(0.16, 0.4, 0.72)
+    stroke = Stroke(0.16, 0.24, 0.4, 0.72)
     return Analysis(file, status, "toy", "pull", shares, stroke, "right", explain=lambda: evidence)
 
 

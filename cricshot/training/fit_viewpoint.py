@@ -49,7 +49,8 @@ def simulated_poses(seed: int, drawn: bool) -> Labelled:
     rng = np.random.default_rng([seed, drawn])
     motion = perform(simulated.random_shot(rng), rng)
     camera = Camera.broadcast(rng) if rng.random() < 0.1 else Camera.random(rng)
-    assert (phases := motion.actions[0].phases)
+    phases = motion.actions[0].phases
+    assert phases
     moments = phases.contact + rng.normal(0, 0.07) + OFFSETS_S * rng.uniform(0.8, 1.6)
     take = film_at(motion, camera, moments)
 

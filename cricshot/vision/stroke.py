@@ -110,6 +110,8 @@ class StrokeProposal:
     stretch: tuple[float, float] = (1, 1)
     """How many times longer than a professional's its downswing and its follow-through last."""
     view: View | None = None
+    heard: bool | None = None
+    """Whether a knock was heard at contact. None where the sound cannot tell, or there is none."""
 
     @property
     def hand(self) -> Hand:

@@ -14,6 +14,7 @@ from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
 from cricshot.pipeline import as_stroke_finder
 from cricshot.shots import NO_SHOT, SHOTS, title
+from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import ClipDetections, Pointer
 from cricshot.web.inputs import NOT_HELD, ClipAndModel, ClipInput, Demo, ModelProvider, upload_box
 from cricshot.web.rendering import CARDS, EvidencePanel, menu, player, plot, result_area
@@ -167,9 +168,9 @@ class ResultPanel:
             yield {self.card: CARDS.working(1)}
             detections = pipeline.detect(clip)
             yield {self.card: CARDS.working(2)}
-            proposal = pipeline.localise(clip, detections, pointer)
+            proposals = pipeline.propose(clip, Overrides(pointer=pointer), detections)
             yield {self.card: CARDS.working(3)}
-            analysis = pipeline.classify(clip, proposal, source.name)
+            analysis = pipeline.classify_all(clip, proposals, source.name)
         else:
             yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
@@ -185,12 +186,12 @@ class ResultPanel:
         if self.frame_time in values:
             (x, y), zoom = click.index, overlay.zoom_for(clip)
             pointer = Pointer(values[self.frame_time], x / zoom, y / zoom)
-        proposal = pipeline.localise(clip, state.detections, pointer)
-        if pointer and proposal is None:
+        proposals = pipeline.propose(clip, Overrides(pointer=pointer), state.detections)
+        if pointer and not proposals:
             gr.Warning("Nobody was found there. Click on the middle of the batter.")
             return
         yield {self.card: CARDS.working(3), self.evidence.replay: None}
-        state = replace(state, analysis=pipeline.classify(clip, proposal, state.analysis.file))
+        state = replace(state, analysis=pipeline.classify_all(clip, proposals, state.analysis.file))
         yield from self._answer(state, pointer, values)
 
     def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
