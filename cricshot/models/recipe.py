@@ -35,6 +35,10 @@ class Recipe(Section):
     balance: Share = 0.5
     """From 0, where every clip counts alike, to 1, where every shot does."""
     attention: bool = True
+    harder_copies: bool = True
+    """Whether to learn from copies of the marked clips that are slowed, netted, dark and so on."""
+    simulated_clips: int = Field(default=800, ge=0, le=100_000)
+    """How many of the simulator's clips the spotter, the gate and any new finder learn from."""
     new_finder: bool = False
     """Whether to train a striker finder too, in place of using the shipped one."""
     seed: Seed = 0

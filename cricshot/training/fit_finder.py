@@ -31,7 +31,6 @@ from cricshot.vision.pixels import resize
 PATCH = 192
 BATCH = 16
 STEPS = 4000
-SIMULATED_TAKES = 450
 HELD_OUT_FOLD = 1
 """The finder never sees this fold, so that it can be checked on clips that are new to it."""
 _TALLEST = 480
@@ -71,7 +70,7 @@ def boxed_frames(examples: Sequence[Example]) -> Iterator[tuple[Example, BoxedFr
                 yield example, BoxedFrame(image, striker, others, weight)
 
 
-def simulated_frames(takes: int = SIMULATED_TAKES) -> Iterator[BoxedFrame]:
+def simulated_frames(takes: int) -> Iterator[BoxedFrame]:
     """Draw three frames of each take. Other sports are left to the gate."""
     for seed in tqdm(range(takes), "simulated frames", mininterval=10):
         simulated = SimulatedClip.of(seed)

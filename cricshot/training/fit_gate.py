@@ -8,17 +8,20 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 from torchvision.ops import box_iou
+from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.examples import NOT_BATTING, Example
+from cricshot.dataset.examples import NOT_BATTING, WILD, Example
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import FeatureCache
 from cricshot.features.extractor import FeatureExtractor
 from cricshot.models.head import Gate
+from cricshot.simulation import SOURCE as SIMULATION
 from cricshot.training.fit_finder import BoxedFrame, boxed_frames
+from cricshot.training.simulated import SimulatedClip
 from cricshot.training.strokes import ExampleStrokes
 from cricshot.video.reader import read_clip
-from cricshot.vision.pixels import crop
+from cricshot.vision.pixels import CropModel, crop
 from cricshot.vision.tracking import CROP_MARGIN
 
 _CRICKET_CLIPS = 300
@@ -37,10 +40,8 @@ class Bystanders:
 
 def find_bystanders(examples: Sequence[Example], extractor: FeatureExtractor) -> list[Bystanders]:
     """Collect the gate's negative examples from the frames that the teacher boxed."""
-    appearance = cast(Appearance, extractor.streams[Appearance.name])
-    encoder = FeatureCache("tokens", appearance.depends_on).per_crop(appearance.encoder)
-    size = appearance.setup.crop_size
-    rng = np.random.default_rng(0)
+    (encoder, size), rng = _encoder(extractor), np.random.default_rng(0)
+    examples = [e for e in examples if not e.variant and e.source not in (SIMULATION, WILD)]
     # The untrimmed clips come first: they hold the fielders, crowds and graphics.
     cricket = [e for e in examples if e.source not in (NOT_BATTING, "sensei")]
     cricket.sort(key=lambda e: (e.source not in ("commentary", "singles"), e.id))
@@ -59,11 +60,32 @@ def find_bystanders(examples: Sequence[Example], extractor: FeatureExtractor) ->
     return [Bystanders(e, summarise(encoder(np.stack(c)))) for e, c in crops.items()]
 
 
-def fit_gate(clips: Sequence[ExampleStrokes], bystanders: Sequence[Bystanders]) -> Gate:
+def simulated_players(count: int, extractor: FeatureExtractor) -> tuple[list[Floats], list[Floats]]:
+    """One crop's summaries from each of so many takes: of the batters, and of everybody else."""
+    (encoder, size), found = _encoder(extractor), (list[Floats](), list[Floats]())
+    for seed in tqdm(range(count), "simulated players", mininterval=10, disable=not count):
+        simulated = SimulatedClip.of(seed)
+        take, [image] = simulated.pictures(np.median(simulated.moments, keepdims=True))
+        pixels = crop(image, take.track.square_at(0), size)
+        found[not simulated.is_batter].append(summarise(encoder(pixels[None])))
+    return found
+
+
+def _encoder(extractor: FeatureExtractor) -> tuple[CropModel, int]:
+    appearance = cast(Appearance, extractor.streams[Appearance.name])
+    cache = FeatureCache("tokens", appearance.depends_on)
+    return cache.per_crop(appearance.encoder), appearance.setup.crop_size
+
+
+def fit_gate(
+    clips: Sequence[ExampleStrokes],
+    bystanders: Sequence[Bystanders],
+    simulated: tuple[list[Floats], list[Floats]],
+) -> Gate:
     """Fit a logistic regression of the marked strokes' crops against the bystanders'."""
-    batters = np.concatenate([clip.marked.summaries for clip in clips if clip.marked])
+    batters = np.concatenate([c.marked.summaries[::2] for c in clips if c.marked] + simulated[0])
     mistaken = [c.spotted.summaries for c in clips if c.spotted and c.example.source == NOT_BATTING]
-    others = np.concatenate([*(found.summaries for found in bystanders), *mistaken])
+    others = np.concatenate([*(found.summaries for found in bystanders), *mistaken, *simulated[1]])
     fit = LogisticRegression(C=_STRENGTH, class_weight="balanced", max_iter=500).fit(
         np.concatenate([batters, others]), [1] * len(batters) + [0] * len(others)
     )

@@ -63,7 +63,7 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
             found
             and found.slowdown == 1
             and found.score >= FAINT_STROKE
-            and abs(found.stroke.contact_s - tracked.contacts_s[0]) <= _NEAR_MARK_S
+            and abs(found.stroke.contact_s - tracked.strokes[0].contact_s) <= _NEAR_MARK_S
             and found.hand == example.marks.hand
             and (
                 body := Body.of(

@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from cricshot.dataset.examples import DELIVERIES, NO_FOLD, NOT_BATTING, Example, MarkedStroke, Marks
+from cricshot.dataset.examples import (
+    DELIVERIES,
+    NO_FOLD,
+    NOT_BATTING,
+    WILD,
+    Example,
+    MarkedStroke,
+    Marks,
+)
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import FeatureExtractor, Frames, StrokeFeatures, striker_tracks
 from cricshot.files import digest
@@ -29,7 +37,6 @@ class ExampleTracks:
     example: Example
     strokes: list[MarkedStroke]
     """The main one first."""
-    duration_s: float
     tracks: list[TrackFeatures]
 
     def marked_stroke(self, spotter: StrokeSpotter) -> StrokeProposal | None:
@@ -46,7 +53,7 @@ class ExampleStrokes:
 
     example: Example
     marked: StrokeFeatures | None
-    """At the marked contact. None if the clip has no label or no marked stroke."""
+    """At the marked contact. None if the clip has no marked stroke."""
     spotted: StrokeFeatures | None
     """Where a spotter that never saw this clip's fold puts it."""
 
@@ -90,7 +97,7 @@ def _seed(example: Example) -> int:
 def track_examples(examples: Sequence[Example], finder: StrikerFinder) -> list[ExampleTracks]:
     """Find the tracks of each example."""
     return [
-        ExampleTracks(example, strokes, clip.duration_s, striker_tracks(clip, finder))
+        ExampleTracks(example, strokes, striker_tracks(clip, finder))
         for example in tqdm(examples, "tracks", mininterval=10)
         for clip, strokes in [open_example(example)]
     ]
@@ -103,21 +110,24 @@ def extract_strokes(
     offsets_s: Sequence[float],
     spot_unmarked: bool = False,
 ) -> list[ExampleStrokes]:
-    """Extract the strokes of the clips with a label or with no batting, by their fold's spotter.
+    """Extract the strokes that teach the shots or the gate, by their fold's spotter.
 
     With `spot_unmarked`, the spotter's contact stands for the mark in a clip that has none.
     """
     strokes = []
-    wanted = [c for c in clips if c.example.label or c.example.source == NOT_BATTING]
+    wanted = [c for c in clips if c.example.label or c.example.source in (NOT_BATTING, WILD)]
     for tracked in tqdm(wanted, "strokes", mininterval=10):
         example = tracked.example
         (clip, _), spotter = open_example(example), spotters[example.fold]
-        marked = tracked.marked_stroke(spotter) if example.label else None
+        marked = tracked.marked_stroke(spotter)
         if spot_unmarked and not example.has_stroke:
             marked = spotter.localise(
                 tracked.tracks, Overrides(hand=(example.marks or Marks()).hand)
             )
-        spotted = None if example.variant else spotter.localise(tracked.tracks)
+        is_scored = not example.variant and example.source != WILD
+        spotted = (
+            spotter.localise(tracked.tracks) if is_scored or example.source == NOT_BATTING else None
+        )
         features = [
             found and _compact(extractor.extract(clip, found.window(clip, offsets_s)))
             for found in (marked, spotted)

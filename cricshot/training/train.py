@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cricshot.arrays import Ints
-from cricshot.dataset.examples import Example, ExampleSet, examples_id, shots_to_learn
+from cricshot.dataset.examples import Example, ExampleSet, examples_id, load_wild, shots_to_learn
 from cricshot.dataset.folds import FOLDS
 from cricshot.errors import DataError
 from cricshot.evaluation.bundles import fold_pipelines, record_folds, score_fold_models
@@ -39,12 +39,19 @@ from cricshot.reports.model_card import write_model_card
 from cricshot.reports.scores import result_tables
 from cricshot.runtime.gpu import to_arrays
 from cricshot.training.calibrate import calibrate
-from cricshot.training.fit_finder import HELD_OUT_FOLD, boxed_frames, fit_finder
-from cricshot.training.fit_gate import Bystanders, find_bystanders, fit_gate
+from cricshot.training.fit_finder import HELD_OUT_FOLD, boxed_frames, fit_finder, simulated_frames
+from cricshot.training.fit_gate import Bystanders, find_bystanders, fit_gate, simulated_players
 from cricshot.training.fit_shots import fit_shots
 from cricshot.training.fit_spotter import fit_spotter
 from cricshot.training.run import ALONE, Run
-from cricshot.training.strokes import ExampleStrokes, ExampleTracks, extract_strokes, track_examples
+from cricshot.training.strokes import (
+    ExampleStrokes,
+    ExampleTracks,
+    extract_strokes,
+    harder_examples,
+    simulated_examples,
+    track_examples,
+)
 from cricshot.vision.finder import StrikerFinder
 from cricshot.wording import UNPROVEN, counted, listed
 
@@ -135,8 +142,9 @@ def train(clips: ExampleSet, out: Path, recipes: Recipes[Recipe], run: Run = ALO
     with run.resumable(DEFAULT_MODEL, *identity) as run:
         finder = shipped.finder
         if recipes.whole.new_finder:
-            finder = _train_finder(examples, run.part("finder"), seed)
-        tracked = track_examples(examples, finder)
+            finder = _train_finder(examples, recipes.whole, run.part("finder"))
+        taught = spotter_examples(clips, recipes.whole) if marked else examples
+        tracked = track_examples(taught, finder)
         spotters = [
             fit_spotter(
                 _outside(tracked, fold), seed=seed, run=run.part(f"spotter {_without({fold})}")
@@ -153,9 +161,10 @@ def train(clips: ExampleSet, out: Path, recipes: Recipes[Recipe], run: Run = ALO
         fitted = cross_fit(strokes, labels, inputs.streams, recipes, run, fallback)
         if not run.leads:
             return
-        bystanders = find_bystanders(examples, extractor) if marked else []
+        bystanders = find_bystanders(taught, extractor) if marked else []
+        drawn = simulated_players(recipes.whole.simulated_clips // 2 * marked, extractor)
         gates = [
-            fit_gate(_outside(strokes, fold), _outside(bystanders, fold))
+            fit_gate(_outside(strokes, fold), _outside(bystanders, fold), drawn)
             if marked
             else shipped.gate
             for fold in _LEFT_OUT
@@ -172,7 +181,15 @@ def train(clips: ExampleSet, out: Path, recipes: Recipes[Recipe], run: Run = ALO
                 folder = whole if fold is None else fold_folder(whole, fold)
                 save_bundle(Bundle(config, finder, spotter, fit.head, gate), folder, fold is None)
             record_folds(whole, examples, recipes)
-            save_memory(first_memory(strokes, load_bundle(whole)), whole)
+            originals = [c for c in strokes if c.example.label and not c.example.variant]
+            save_memory(first_memory(originals, load_bundle(whole)), whole)
+
+
+def spotter_examples(clips: ExampleSet, recipe: Recipe) -> list[Example]:
+    """All that a data folder's spotter learns from. The gate and the heads learn from a part."""
+    real = [*clips.corpus, *load_wild(clips.folder)]
+    copies = harder_examples(real) if recipe.harder_copies else []
+    return [*real, *copies, *simulated_examples(recipe.simulated_clips)]
 
 
 def _outside(clips: Sequence[OfExample], fold: int | None) -> list[OfExample]:
@@ -266,7 +283,8 @@ def held_out(
     return {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}, np.array(targets)
 
 
-def _train_finder(examples: Sequence[Example], run: Run, seed: int) -> StrikerFinder:
+def _train_finder(examples: Sequence[Example], recipe: Recipe, run: Run) -> StrikerFinder:
     seen = [example for example in examples if example.fold != HELD_OUT_FOLD]
-    network = fit_finder([frame for _, frame in boxed_frames(seen)], run, seed=seed)
+    real, drawn = boxed_frames(seen), simulated_frames(recipe.simulated_clips // 2)
+    network = fit_finder([*(frame for _, frame in real), *drawn], run, seed=recipe.seed)
     return StrikerFinder(to_arrays(network))
