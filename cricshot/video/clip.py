@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cricshot.arrays import Image
+from cricshot.arrays import Floats, Image
 from cricshot.video.picture import Box, JpegPicture, Picture, scaled, window
 from cricshot.video.timing import DEFAULT_STEP_S
 
@@ -31,6 +31,8 @@ class DrawnPicture:
 
 Frame = Picture | JpegPicture | DrawnPicture
 """A picture in any form in which a clip holds it."""
+Sound = Callable[[float, float], Floats | None]
+"""Gives the samples from one time to another, as `Clip.sound` does."""
 
 
 class Clip:
@@ -44,7 +46,14 @@ class Clip:
         duration_s: seconds until the last frame ends, if that lasts as long as a typical one.
     """
 
-    def __init__(self, frames: Sequence[Frame], times: ArrayLike, start_s: float = 0.0) -> None:
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        times: ArrayLike,
+        start_s: float = 0.0,
+        sound: Sound | None = None,
+    ) -> None:
+        """Hold frames at these times. `sound` keeps the same clock, which need not start at 0."""
         stamps = np.asarray(times, np.float64)
         if not frames or stamps.shape != (len(frames),):
             raise ValueError("A clip needs at least one frame, and one time for each.")
@@ -54,6 +63,7 @@ class Clip:
         if len({frame.size for frame in frames}) > 1:
             raise ValueError("A clip's frames must all have one size.")
         self._frames, self.start_s = tuple(frames), start_s
+        self._sound, self._first_s = sound, float(stamps[0])
         self.width, self.height = frames[0].size
         self.times: NDArray[np.float64] = stamps - stamps[0]
         self.player_times: NDArray[np.float64] = self.times + start_s
@@ -81,3 +91,10 @@ class Clip:
     def rgb(self, i: int) -> Image:
         """Frame `i` as a new (H, W, 3) array, which the caller may draw on. It is not cached."""
         return self._frames[i].rgb()
+
+    def sound(self, from_s: float, to_s: float) -> Floats | None:
+        """Read (N,) mono samples at `sound.SAMPLES_PER_S`, or None if there are none to be had.
+
+        The span is on the clock of `times`, and may reach beyond the frames. It is not cached.
+        """
+        return self._sound(self._first_s + from_s, self._first_s + to_s) if self._sound else None

@@ -4,22 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from cricshot.errors import VideoError
 from cricshot.progress import Progress, silent, track
-from cricshot.video.clip import Clip
-from cricshot.video.reader import MAX_CLIP_SHORT_SIDE, BarFinder
+from cricshot.video.clip import Clip, Sound
+from cricshot.video.reader import MAX_CLIP_SHORT_SIDE, BarFinder, read_start_s
+from cricshot.video.sound import Soundtrack, read_sound
 from cricshot.video.source import StrPath, TimedPicture, open_source, read_pictures
 from cricshot.video.timing import DEFAULT_STEP_S
 from cricshot.video.writer import SAMPLES_PER_S, open_writer
 
 _NOTHING_THERE = "The video has no pictures at that time."
 _BARS_EVERY = 4
-_DRIFT_S = 0.03
-"""Sound runs on unbroken, through rounded timestamps, until it is this far out."""
 _FADE_S = 0.01
 """Sound fades for this long at each join, which would otherwise click."""
 
@@ -39,14 +37,18 @@ class Excerpt(NamedTuple):
     """Where in the video the clip's first frame is."""
 
     @classmethod
-    def of(cls, timed: Sequence[TimedPicture]) -> "Excerpt":
-        """Make an excerpt of timed pictures, without black bars, which may differ between parts."""
+    def of(cls, timed: Sequence[TimedPicture], sound: Sound | None = None) -> "Excerpt":
+        """Make an excerpt of timed pictures, without black bars, which may differ between parts.
+
+        `sound` is the whole video's, on the pictures' clock.
+        """
         times, pictures = zip(*timed, strict=True)
         bars = BarFinder(*pictures[0].size)
         for picture in pictures[::_BARS_EVERY]:
             bars.add(picture)
         content = bars.content()
-        return cls(Clip([picture.cropped(content) for picture in pictures], times), times[0])
+        cropped = [picture.cropped(content) for picture in pictures]
+        return cls(Clip(cropped, times, sound=sound), times[0])
 
 
 def pictures_in(
@@ -63,7 +65,7 @@ def read_excerpt(path: StrPath, span: Span) -> Excerpt:
     """Read a span as a clip, or raise `VideoError` if the video has no pictures there."""
     if not (timed := list(pictures_in(path, span))):
         raise VideoError(_NOTHING_THERE)
-    return Excerpt.of(timed)
+    return Excerpt.of(timed, Soundtrack(path, read_start_s(path)))
 
 
 def write_excerpts(
@@ -78,6 +80,7 @@ def write_excerpts(
     with open_source(path) as source:
         sound = sound and source.soundtrack is not None
         step_s = max(source.step_s, DEFAULT_STEP_S)
+        start_s = source.start_s()
     cut: list[Span] = []
     writer, size, written_s = None, (0, 0), 0.0
     with ExitStack() as stack:
@@ -95,32 +98,15 @@ def write_excerpts(
             # The pictures move on by a whole number of samples, so the sound never drifts.
             samples = round((last + step_s - first) * SAMPLES_PER_S)
             if sound:
-                writer.write_sound(_read_sound(path, first, samples))
+                with open_source(path) as source:
+                    stereo = read_sound(source, start_s, first, samples, SAMPLES_PER_S)
+                writer.write_sound(_faded(stereo))
             cut.append(Span(first, first + samples / SAMPLES_PER_S))
             written_s += samples / SAMPLES_PER_S
     return cut
 
 
-def _read_sound(path: StrPath, start_s: float, count: int) -> NDArray[np.float32]:
-    """Read (2, count) stereo samples, which are silent wherever the video is."""
-    samples = np.zeros((2, count), np.float32)
-    resamplers: dict[object, av.AudioResampler] = {}
-    place = None
-    with open_source(path) as source:
-        for time, frame in source.sounds(start_s):
-            stamped = round((time - start_s) * SAMPLES_PER_S)
-            if place is None or abs(stamped - place) > _DRIFT_S * SAMPLES_PER_S:
-                place = stamped
-            if place >= count:
-                break
-            # A broadcast changes its channels from one programme to the next.
-            form = frame.format.name, frame.layout.name, frame.sample_rate
-            if form not in resamplers:
-                resamplers[form] = av.AudioResampler("fltp", "stereo", SAMPLES_PER_S)
-            frame.pts = None
-            for converted in resamplers[form].resample(frame):
-                part = converted.to_ndarray()[:, max(-place, 0) : max(count - place, 0)]
-                samples[:, max(place, 0) :][:, : part.shape[1]] = part
-                place += converted.samples
-    edge = np.minimum(np.arange(count), np.arange(count)[::-1]) / (_FADE_S * SAMPLES_PER_S)
+def _faded(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    places = np.arange(samples.shape[1])
+    edge = np.minimum(places, places[::-1]) / (_FADE_S * SAMPLES_PER_S)
     return samples * edge.clip(max=1).astype(np.float32)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from cricshot.arrays import Image
 from cricshot.errors import ArgumentError
-from cricshot.video.clip import Clip, Frame
+from cricshot.video.clip import Clip, Frame, Sound
 from cricshot.video.limits import CLIP_LIMITS, check_size
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, JpegPicture, Picture, Plane
+from cricshot.video.sound import Soundtrack
 from cricshot.video.source import StrPath, TimedPicture, open_source, read_pictures
 from cricshot.video.timing import downsample
 
@@ -40,7 +41,9 @@ def read_clip(path: StrPath) -> Clip:
     # Headers overstate, understate or say nothing, and counting packets is quick.
     with open_source(path, CLIP_LIMITS) as source:
         count = sum(1 for _ in downsample(source.packets()))
-    return _assemble(lambda: read_pictures(path, limits=CLIP_LIMITS), count, read_start_s(path))
+    start_s = read_start_s(path)
+    sound = Soundtrack(path, start_s)
+    return _assemble(lambda: read_pictures(path, limits=CLIP_LIMITS), count, start_s, sound)
 
 
 def read_frames(frames: Iterable[ArrayLike], fps: float) -> Clip:
@@ -51,7 +54,7 @@ def read_frames(frames: Iterable[ArrayLike], fps: float) -> Clip:
     ]
     if not pictures:
         raise ArgumentError("There are no frames.")
-    return _assemble(lambda: pictures, len(pictures), 0.0)
+    return _assemble(lambda: pictures, len(pictures), 0.0, None)
 
 
 def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, Image]]:
@@ -71,7 +74,9 @@ def _checked(frames: Iterable[ArrayLike], fps: float) -> Iterator[tuple[float, I
         yield number / fps, rgb
 
 
-def _assemble(read: Callable[[], Iterable[TimedPicture]], count: int, start_s: float) -> Clip:
+def _assemble(
+    read: Callable[[], Iterable[TimedPicture]], count: int, start_s: float, sound: Sound | None
+) -> Clip:
     """Store about `count` timed pictures without their bars. It may call `read` twice."""
     times: list[float] = []
     frames: list[Frame] = []
@@ -85,14 +90,14 @@ def _assemble(read: Callable[[], Iterable[TimedPicture]], count: int, start_s: f
 
     content = bars.content()
     if (content.width, content.height) == picture.size:
-        return Clip(frames, times, start_s)
+        return Clip(frames, times, start_s, sound)
     whole = [f for f in frames if isinstance(f, Picture) and f.size == picture.size]
     if len(whole) == len(frames):
-        return Clip([picture.cropped(content) for picture in whole], times, start_s)
+        return Clip([picture.cropped(content) for picture in whole], times, start_s, sound)
     # Shrinking or packing the bars along with the picture lost detail that the clip has room for.
     del frames, whole
     again = {t: _stored(picture.cropped(content), len(times)) for t, picture in read()}
-    return Clip(list(again.values()), list(again), start_s)
+    return Clip(list(again.values()), list(again), start_s, sound)
 
 
 def read_start_s(path: StrPath) -> float:

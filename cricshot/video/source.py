@@ -35,6 +35,8 @@ _INDEXED_FORMATS = ("mov", "matroska", "avi")
 _BROWSER_FORMATS = ("mov", "matroska")
 _RUN_UP_S = 1.0
 """Decoding starts this far ahead, for reordered frames and for sound that is stored early."""
+_SOUND_LAG_S = 10.0
+"""Sound is not looked for further behind its picture, or a lost one would cost the whole file."""
 _OPENING_PACKETS = 3000
 
 _BROKEN = "The file is damaged or is not a video."
@@ -100,6 +102,7 @@ class Source:
         self.step_s = float(1 / rate) if rate and 0 < rate < 1000 else timing.DEFAULT_STEP_S
         joinable = container.format.name in _JOINABLE_FORMATS
         self._max_gap_s = _MAX_BROADCAST_GAP_S if joinable else math.inf
+        self.is_indexed = container.format.name.startswith(_INDEXED_FORMATS)
 
     @property
     def soundtrack(self) -> av.AudioStream | None:
@@ -133,8 +136,7 @@ class Source:
         name, packets = self._container.format.name, self._demuxed()
         # AVI counts frames, and FFmpeg stamps them late by the decoder's delay.
         first = next(map(self._stamp, packets), None) if name == "avi" else self._first(packets)
-        zero = 0 if name.startswith(_BROWSER_FORMATS) else self._container.start_time or 0
-        return max(0.0, round((first or 0) - zero / av.time_base, 6))
+        return max(0.0, round((first or 0) - self._player_zero(), 6))
 
     def pixel_aspect(self, frame: av.VideoFrame) -> float:
         """The width of one of this frame's pixels over its height."""
@@ -164,19 +166,32 @@ class Source:
         if count == 1 and origin is None and self._stream.frames <= 1:
             raise VideoError(_SOUND_ONLY if self._container.streams.audio else _STILL)
 
-    def sounds(self, from_s: float) -> Iterator[tuple[float, av.AudioFrame]]:
-        """The soundtrack, from a little before that time, on the clock of `frames`."""
+    def sounds(
+        self, from_s: float, to_s: float, start_s: float
+    ) -> Iterator[tuple[float, av.AudioFrame]]:
+        """The soundtrack, from a little before one time to a little after another.
+
+        Times are those of `frames`. It is told the video's `start_s`, and decodes no picture.
+        """
         if (track := self.soundtrack) is None:
             return
-        origin, packets = self._skip_to(from_s, track)
+        first = start_s + self._player_zero()
+        origin, packets = self._packets_from(from_s, first, self._demuxed(track), track)
 
         def stamped() -> Iterator[tuple[float | None, av.AudioFrame]]:
             for packet in packets:
                 if packet.stream_index == track.index:
                     with suppress(av.FFmpegError):
                         yield from ((_seconds(f.pts, track), f) for f in track.decode(packet))
+                elif self.is_indexed and (self._stamp(packet) or 0) > first + to_s + _SOUND_LAG_S:
+                    return
 
         yield from self._timed(stamped(), origin)
+
+    def _player_zero(self) -> float:
+        """The timestamp at which a player shows 0 s."""
+        in_browser = self._container.format.name.startswith(_BROWSER_FORMATS)
+        return 0 if in_browser else (self._container.start_time or 0) / av.time_base
 
     def _can_skip(self) -> bool:
         # In HEVC, a frame that is marked as no reference can be one for a higher layer.
@@ -199,16 +214,21 @@ class Source:
             self._codec.skip_frame = "NONREF" if needless else "DEFAULT"
             yield packet
 
-    def _skip_to(self, time_s: float, *others: Stream) -> tuple[float | None, Iterator[_Packet]]:
-        """The packets from a keyframe before that time, and the timestamp there that means 0 s."""
-        opening, packets = tee(self._demuxed(*others))
+    def _skip_to(self, time_s: float) -> tuple[float | None, Iterator[_Packet]]:
+        opening, packets = tee(self._demuxed())
         first = self._first(opening)
         del opening  # Or every packet would be kept for it.
         self._codec.flush_buffers()
+        return (None, packets) if first is None else self._packets_from(time_s, first, packets)
+
+    def _packets_from(
+        self, time_s: float, first: float, packets: Iterator[_Packet], *others: Stream
+    ) -> tuple[float, Iterator[_Packet]]:
+        """The packets from a keyframe before that time, and the timestamp there that means 0 s."""
         target_s, time_base = time_s - _RUN_UP_S, self._stream.time_base
-        if first is None or time_base is None or target_s <= 0:
+        if time_base is None or target_s <= 0:
             return first, packets
-        if self._container.format.name.startswith(_INDEXED_FORMATS):
+        if self.is_indexed:
             with suppress(av.FFmpegError):
                 self._container.seek(int((first + target_s) / time_base), stream=self._stream)
                 return first, self._demuxed(*others)
