@@ -5,9 +5,11 @@ python benchmarks/own_footage.py DATA [--model M]
 ``cricshot/dataset/marks/wild.csv`` has a row for each stroke, or one row for a clip with none:
 
 - ``clip`` is a path in DATA, and ``set`` is own, nets, broadcast or not_batting.
-- ``fold`` is given if the clip's footage is trained on. That fold's model then answers.
+- ``fold`` is given if the clip's footage is in ``clips.csv``. Any other clip lies in the fold of its
+  repository. The model without that fold answers.
 - ``contact_s`` and ``frame`` count from the first frame. ``kind`` is hit, miss, pad, shadow or
   leave. For all but a hit, the contact is when the bat or the ball passes the other's line.
+- ``backlift_s`` and ``finish_s`` are the top of the backlift and the end of the follow-through.
 - ``hand`` is that of the stance as it is pictured. ``view`` is front, side or behind.
 - ``slowdown`` is an estimate, and 1 is life speed. ``shot`` and ``family`` are empty if unclear.
 - ``replay`` says whether an earlier stroke of the clip is shown again.
@@ -28,7 +30,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 import cricshot
-from cricshot.dataset.examples import MARKS, NOT_BATTING, load_corpus
+from cricshot.dataset.examples import MARKS, NOT_BATTING, load_corpus, load_wild
 from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.models.bundle import find_bundle, save_bundle
 from cricshot.reports.scores import markdown_table
@@ -66,7 +68,7 @@ class MarkedClip:
 
     file: str
     set: str
-    fold: int | None
+    fold: int
     sure: bool = True
     strokes: list[MarkedStroke] = field(default_factory=list)
 
@@ -86,9 +88,9 @@ class Check(NamedTuple):
 
 def load_clips(data: Path) -> list[MarkedClip]:
     """Read the marked clips, and add the data folder's own scenes without batting."""
-    clips: dict[str, MarkedClip] = {}
+    clips, folds = dict[str, MarkedClip](), {e.path: e.fold for e in load_wild(data)}
     for row in csv.DictReader((MARKS / "wild.csv").read_text(encoding="utf-8").splitlines()):
-        fold = int(row["fold"]) if row["fold"] else None
+        fold = int(row["fold"] or folds[data / row["clip"]])
         clip = clips.setdefault(row["clip"], MarkedClip(row["clip"], row["set"], fold))
         clip.sure &= row["sure"] == "yes"
         if row["kind"] not in ("", "leave"):
@@ -107,10 +109,9 @@ def load_clips(data: Path) -> list[MarkedClip]:
     ]
 
 
-def load_models(source: str, scratch: Path) -> dict[int | None, cricshot.Model]:
-    """Load the model under the key None, and under each fold the one that left it out."""
-    folder = find_bundle(source)
-    models: dict[int | None, cricshot.Model] = {None: cricshot.load(folder)}
+def load_models(source: str, scratch: Path) -> dict[int, cricshot.Model]:
+    """Load, under each fold, the model that left it out."""
+    folder, models = find_bundle(source), {}
     for fold, pipeline in enumerate(fold_pipelines(folder)):
         # A fold model is stored without its parent's finder, and `load` needs a whole bundle.
         save_bundle(pipeline.bundle, whole := scratch / f"fold-{fold}")
@@ -134,12 +135,11 @@ def check_answer(clip: MarkedClip, answer: dict[str, Any], start_s: float) -> It
     yield Check("contact", abs(contact_s - marked.contact_s) <= CONTACT_S, refusal or fault)
     pairs = {
         "hand": (answer["hand"], marked.hand),
-        "pace": (_pace(_is_slow(answer)), _pace(marked.slowdown > 1)),
+        "view": (answer["view"], marked.view),
+        "pace": (_pace((answer["slowdown"] or 1) > 1), _pace(marked.slowdown > 1)),
         "shot": (answer["shot"], marked.shot),
         "family": (answer["shot"] and shot_named(answer["shot"]).family, marked.family),
     }
-    if "view" in answer:
-        pairs["view"] = answer["view"], marked.view
     for measure, (given, right) in pairs.items():
         if right:
             fault = refusal or f"{measure} {given} for {right}"
@@ -187,13 +187,6 @@ def report(results: Sequence[tuple[MarkedClip, list[Check]]]) -> str:
     rows = [[m, *(_share(passes[m, column]) for column in COLUMNS)] for m in MEASURES]
     table = markdown_table(["", *COLUMNS], [row for row in rows if any(row[1:])])
     return "\n".join([table, "", *failures])
-
-
-def _is_slow(answer: dict[str, Any]) -> bool:
-    """Whether an answer speaks of slow motion, by a factor or else in a note."""
-    if answer.get("slowdown"):
-        return bool(answer["slowdown"] > 1)
-    return any("slow motion" in note for note in answer["notes"])
 
 
 def _pace(is_slow: bool) -> str:

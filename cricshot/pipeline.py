@@ -25,6 +25,7 @@ from cricshot.models.history import live_model
 from cricshot.models.registry import Classifier
 from cricshot.video.clip import TIE_S, Clip
 from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
+from cricshot.vision.sound import listen
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import FAINT_STROKE, Hand, Overrides, Stroke, StrokeProposal
 from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
@@ -36,6 +37,7 @@ BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 _UNASKED_BATTER_FROM = 0.3
 """Stricter than for a clip's clearest stroke, whose sender says that there is one."""
 FEWEST_FRAMES = 3
+_NO_KNOCK = "No knock was heard, so this may be a shadow stroke, a miss or a ball off the pad."
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class Pipeline:
     def predict(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput:
         """Run the streams, the gate and the heads on a stroke. The poses may correct its hand."""
         config, head = self.bundle.config, self.bundle.head
-        offsets_s = config.preprocessing.offsets_s
+        offsets_s, proposal = config.preprocessing.offsets_s, listen(clip, proposal)
         features = self.extractor.extract(clip, window := proposal.window(clip, offsets_s))
         if features.has(Pose.name):
             poses = features.maps[Pose.name]
@@ -223,6 +225,8 @@ class Pipeline:
     def _remarks(self, output: ModelOutput) -> list[str]:
         proposal = output.proposal
         remarks = ["The stroke was read as slow motion."] * (proposal.slowdown > 1)
+        if proposal.heard is False:
+            remarks.append(_NO_KNOCK)
         if turns := proposal.track.framing.turns:
             remarks.append(
                 f"The picture was {'sideways' if turns % 2 else 'upside down'}, so it was turned."

@@ -15,6 +15,7 @@ from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import PoseEstimator
+from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import Pointer
 from cricshot.wording import not_sure
 from tests import videos
@@ -151,7 +152,7 @@ def test_pointing_picks_one_of_two_batters(pipeline, two_batters):
     clip = read_clip(two_batters.path)
     for hand, (x, y) in two_batters.places.items():
         pointer = Pointer(two_batters.contact_s, x * clip.width, y * clip.height)
-        assert pipeline.analyse(clip, "nets", pointer).hand == hand
+        assert pipeline.analyse(clip, "nets", Overrides(pointer=pointer)).hand == hand
 
 
 def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypatch):

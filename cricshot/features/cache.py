@@ -20,6 +20,7 @@ from cricshot.files import atomic_file, content_id, digest
 from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.reader import read_clip
+from cricshot.video.sound import Soundtrack
 from cricshot.video.source import StrPath
 from cricshot.vision.pixels import CropModel
 from cricshot.workspace import workspace_folder
@@ -86,7 +87,9 @@ class CachedClip(Clip):
         self._clip: Clip | None = None
         header = FeatureCache("headers").get(self.id, self._header)
         blank = cast(Frame, SimpleNamespace(size=tuple(header["size"].tolist())))
-        super().__init__([blank] * len(header["times"]), header["times"], header["start_s"].item())
+        times, start_s = header["times"], header["start_s"].item()
+        sound = None if make else Soundtrack(name, start_s)
+        super().__init__([blank] * len(times), times, start_s, sound)
 
     def __getitem__(self, i: int) -> Frame:
         return self._decoded()[i]

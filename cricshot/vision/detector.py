@@ -13,6 +13,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation, find_objects, label
 
 from cricshot.arrays import Floats, Image
+from cricshot.video.clip import Sound
 from cricshot.video.excerpts import Excerpt, Span
 from cricshot.video.picture import Picture
 from cricshot.vision.finder import StrikerFinder
@@ -60,8 +61,14 @@ class StrokeDetector:
     `from_s`, with frames from `first_needed_s`, finds the same as one that never stopped.
     """
 
-    def __init__(self, finder: StrikerFinder, spotter: StrokeSpotter, from_s: float = 0) -> None:
-        self._finder, self._spotter = finder, spotter
+    def __init__(
+        self,
+        finder: StrikerFinder,
+        spotter: StrokeSpotter,
+        from_s: float = 0,
+        sound: Sound | None = None,
+    ) -> None:
+        self._finder, self._spotter, self._sound = finder, spotter, sound
         self._number, self._last_s = round(from_s / SEGMENT_S), -np.inf
         self._held: deque[tuple[float, Picture]] = deque()
         self._samples: list[_Sample] = []
@@ -100,7 +107,9 @@ class StrokeDetector:
     def _strokes(self, span: Span) -> Iterator[tuple[Excerpt, StrokeProposal]]:
         # A short video is read whole, so that it gets the very strokes that it gets as a clip.
         is_short = span.start_s == 0 and span.end_s == self._last_s
-        for passage in [Excerpt.of(list(self._held))] if is_short else self._passages(span):
+        for passage in (
+            [Excerpt.of(list(self._held), self._sound)] if is_short else self._passages(span)
+        ):
             clip, start_s = passage
             tracks = detect_people(clip, self._finder).striker_tracks()
             features = [TrackFeatures.of(clip, track, self._finder) for track in tracks]
@@ -137,7 +146,7 @@ class StrokeDetector:
             numbers = range(first + run.start, first + run.stop)
             timed = [held for held in self._held if _sample_at(held[0]) in numbers]
             if timed and timed[-1][0] > span.start_s and timed[0][0] < span.end_s:
-                yield Excerpt.of(timed)
+                yield Excerpt.of(timed, self._sound)
 
 
 def change_in(box: Floats, before: Image, after: Image) -> float:

@@ -81,7 +81,7 @@ def _far_region(found: Search, probes: Sequence[Frame], finder: StrikerFinder) -
         zoom = min(_ZOOM, 1 / scale)
         larger = [32 * round(side * zoom / 32) for side in working_size(*size)]
         strikers, _ = finder.detect(parallel_map(lambda f: f.rgb_at(*larger), probes), size)
-    box = _clearest_box(strikers)
+    box = _tallest_clear_box(strikers)
     height = float(box[3] - box[1])
     if _clarity(strikers) < 0.6 * CLEAR_DETECTION or height * scale > _SMALL:
         return None
@@ -90,6 +90,8 @@ def _far_region(found: Search, probes: Sequence[Frame], finder: StrikerFinder) -
     return Box(*corner.tolist(), *sides.tolist())
 
 
-def _clearest_box(strikers: Detections) -> Floats:
-    box: Floats = strikers.boxes.reshape(-1, 4)[strikers.scores.argmax()]
+def _tallest_clear_box(strikers: Detections) -> Floats:
+    """A camera that zooms in needs no help, however small the striker is at first."""
+    clear = strikers.boxes[strikers.scores >= 0.85 * strikers.scores.max()]
+    box: Floats = clear[(clear[:, 3] - clear[:, 1]).argmax()]
     return box

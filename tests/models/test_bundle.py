@@ -36,7 +36,7 @@ def test_a_saved_bundle_gives_the_same_answer(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "needs a newer CricShot"),
+        ({"format_version": 3}, "needs a newer CricShot"),
         ({"format_version": None}, "does not describe a CricShot model"),
         ({"streams": {"appearance": 1, "motion": 2, "pose": 1}}, "version 2 of the motion stream"),
         ({"streams": {"appearance": 1, "motion": 1}}, "no pose stream"),

@@ -9,16 +9,19 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
+from transformers import SiglipVisionModel
 
+from cricshot.arrays import normalise
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance
+from cricshot.hub import PINNED_REVISIONS
 from cricshot.networks.backbone import load_network
 from cricshot.networks.finder import cell_boxes, finder_engines
 from cricshot.runtime.gpu import to_arrays, to_tensors
 from cricshot.training.fit_bat import BatNetwork
 from cricshot.training.fit_spotter import SpotterNetwork
 from cricshot.video.reader import read_clip
-from cricshot.vision import bat
+from cricshot.vision import bat, sport
 from cricshot.vision.backbone import Backbone, Encoder
 from cricshot.vision.finder import STRIDE
 from cricshot.vision.pixels import resize
@@ -61,7 +64,7 @@ def test_the_spotters_and_the_bat_finders_graphs_give_what_their_networks_give(p
     torch.manual_seed(0)
     steps, tokens = torch.randn(2, 11, FEATURES), torch.randn(2, 18, 18, bat.BACKBONE.width)
     wanted = spotter(steps, torch.ones(2, 11))
-    np.testing.assert_allclose(pipeline.bundle.spotter.logits(steps.numpy()), wanted, atol=1e-3)
+    np.testing.assert_allclose(pipeline.bundle.spotter.outputs(steps.numpy()), wanted, atol=1e-3)
     np.testing.assert_allclose(
         bat.load_bat_finder().logits(tokens.numpy()), bats(tokens), atol=1e-3
     )
@@ -140,3 +143,12 @@ def test_a_first_answer_is_quiet_and_imports_nothing_slow_and_starts_no_telemetr
     assert not slow & loaded
     assert done.stderr == ""
     assert not list(tmp_path.rglob("Microsoft"))
+
+
+@torch.no_grad()
+def test_the_sport_judges_graph_gives_what_siglip_gives():
+    crops = np.stack([videos.picture(0, 224, 224)])
+    tower = SiglipVisionModel.from_pretrained(sport.HUB_ID, revision=PINNED_REVISIONS[sport.HUB_ID])
+    wanted = tower(torch.from_numpy(crops).permute(0, 3, 1, 2) / 127.5 - 1).pooler_output.numpy()
+    assert (normalise(sport.load_sport_judge().embed(crops)) * normalise(wanted)).sum() > 0.95
+    assert len(load_file(sport.TEXTS)["texts"]) == len(sport.PROMPTS)

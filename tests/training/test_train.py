@@ -99,6 +99,7 @@ def test_from_clips_to_a_model_that_classifies(
     monkeypatch.setattr("cricshot.evaluation.scoring.TIMED_CLIPS", 1)
     given, tuned, pair = ["--data", str(data)], str(tmp_path / "tuned.json"), str(tmp_path / "pair")
 
+    given += ["--set", "simulated_clips=4", "--set", "harder_copies=false"]
     search = ["--trials", "2", "--inner-folds", "1", "--set", "steps=4"]
     assert main(["tune", "--model", "cricshot", *given, *search, "--out", tuned]) == 0
     assert main(["train", *given, "--tuned", tuned, "--set", "steps=20", "--out", pair]) == 0
@@ -106,7 +107,7 @@ def test_from_clips_to_a_model_that_classifies(
     assert recorded["with_pose"]["subsets"]["all"]["clips"] == 20
     assert recorded["with_pose"]["subsets"]["all"]["top1"] >= 0.8
     capsys.readouterr()
-    assert main(["evaluate", *given, "--model", pair, "--json"]) == 0
+    assert main(["evaluate", *given[:2], "--model", pair, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["stages"] | {"weights": result["weights"]} == recorded
     assert (

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cricshot.errors import VideoError
-from cricshot.video.excerpts import Span, find_jumps, pictures_in, read_excerpt, write_excerpts
+from cricshot.video.excerpts import Span, pictures_in, read_excerpt, write_excerpts
 from cricshot.video.source import open_source
 from tests import videos
 from tests.videos import beeps, distinct, encode, flashes, joined, number_shown, numbered, with_bars
@@ -104,18 +104,3 @@ def test_a_silent_video_is_cut_without_a_soundtrack(tmp_path):
     assert [number for _, number in shown(part)] == list(range(188, 200))
     with av.open(part) as container:
         assert not container.streams.audio
-
-
-@pytest.mark.parametrize(
-    ("moments_s", "jumps"),
-    [
-        (np.arange(30) / 100, []),
-        (np.arange(30) // 4 / 25, []),
-        (np.zeros(30), []),
-        (np.r_[0:12, 30:45] / 100, [12]),
-    ],
-    ids=["steady", "repeated frames", "still", "jump"],
-)
-def test_a_jump_is_told_from_movement(moments_s, jumps, tmp_path):
-    path = videos.encode(tmp_path / "a.mp4", [videos.picture(time) for time in moments_s])
-    assert find_jumps([picture for _, picture in pictures_in(path, Span(0, 9))]).tolist() == jumps

@@ -2,29 +2,34 @@ import numpy as np
 import pytest
 
 from cricshot.vision import flow
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import crop
-from cricshot.vision.spotter import FEATURES, TrackFeatures
+from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import Stroke, StrokeProposal
-from tests.fakes import grey_clip, still_track
+from tests import videos
+from tests.fakes import finder, grey_clip, still_track
 
 OFFSETS = (-0.16, -0.08, 0, 0.08, 0.16)
+FINDER = finder()
 
 
-def proposal(contact_s, slowdown=1, hand="right"):
-    return StrokeProposal(still_track(), Stroke(0, contact_s, 1), 0.9, hand, slowdown)
+def proposal(contact_s, stretch=(1, 1), hand="right"):
+    stroke = Stroke(0, 0, contact_s, 1)
+    return StrokeProposal(still_track(), stroke, 0.9, 0, stretch=stretch).overruled(hand)
 
 
 @pytest.mark.parametrize(
-    ("contact_s", "slowdown", "slots", "frames"),
+    ("contact_s", "stretch", "slots", "frames"),
     [
-        (0.4, 1, [0, 1, 2, 3, 4], [6, 8, 10, 12, 14]),
-        (0.4, 2, [0, 1, 2, 3, 4], [2, 6, 10, 14, 18]),
-        (0.0, 1, [2, 3, 4], [0, 2, 4]),
-        (0.88, 1, [0, 1, 2, 3], [18, 20, 22, 24]),
+        (0.4, (1, 1), [0, 1, 2, 3, 4], [6, 8, 10, 12, 14]),
+        (0.4, (2, 2), [0, 1, 2, 3, 4], [2, 6, 10, 14, 18]),
+        (0.4, (2, 1), [0, 1, 2, 3, 4], [2, 6, 10, 12, 14]),
+        (0.0, (1, 1), [2, 3, 4], [0, 2, 4]),
+        (0.88, (1, 1), [0, 1, 2, 3], [18, 20, 22, 24]),
     ],
 )
-def test_the_window_is_aligned_on_contact(contact_s, slowdown, slots, frames):
-    window = proposal(contact_s, slowdown).window(grey_clip(), OFFSETS)
+def test_the_window_lies_between_the_strokes_own_phases(contact_s, stretch, slots, frames):
+    window = proposal(contact_s, stretch).window(grey_clip(), OFFSETS)
     assert (window.slots.tolist(), window.frames.tolist()) == (slots, frames)
 
 
@@ -33,12 +38,21 @@ def test_only_left_handers_are_mirrored():
     assert [window.mirrored for window in windows] == [False, True]
 
 
-def test_slow_motion_sped_up_moves_further_in_each_step():
-    features = np.full((2, 12, FEATURES), np.arcsinh(0.5), np.float32)
-    fast = TrackFeatures(still_track(12), features, np.zeros(12)).sped_up(3)
-    assert fast.track.times == pytest.approx([0, 0.24, 0.48, 0.72])
-    assert np.sinh(fast.speed[1:]) == pytest.approx([1.5] * 3)
-    assert fast.features[0, 1, 0] == features[0, 0, 0]
+def test_a_slow_track_at_a_longer_stride_looks_as_it_does_at_life_speed():
+    frames = [videos.picture(number / 50) for number in range(25)]
+    slow, live = (
+        TrackFeatures.of(videos.clip_of(frames, np.arange(25) * step_s), track, FINDER)
+        for step_s, track in ((0.08, still_track(25)), (0.04, still_track(13)))
+    )
+    assert (list(slow.moves), list(live.moves)) == ([1, 2, 4], [1, 2])
+    np.testing.assert_array_equal(slow.features(2), live.features(1))
+
+
+def test_a_dim_picture_is_made_bright_and_a_bright_one_is_left():
+    bright = videos.picture(0)
+    dim = (bright * [0.2, 0.22, 0.25]).astype(np.uint8)
+    assert Framing.exposing([bright]) == Framing()
+    assert np.percentile(Framing.exposing([dim]).image(dim), 99.5) == pytest.approx(225, abs=10)
 
 
 def test_a_crop_beyond_the_frame_has_no_black_edge():

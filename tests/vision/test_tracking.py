@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from cricshot.vision.finder import Detections
-from cricshot.vision.tracking import ClipDetections, Pointer, Track, find_cuts, link
+from cricshot.vision.tracking import ClipDetections, Pointer, Track, find_cuts, find_jumps, link
+from tests import videos
 
 BATTER, KEEPER = [100, 50, 130, 130], [200, 60, 230, 120]
 TIMES = np.arange(12) * 0.08
@@ -48,3 +49,18 @@ def test_a_user_can_point_at_anybody(x, box):
     found = ClipDetections(TIMES, detections(0.8, 0.01), detections(0.7, 0.6), NO_CUTS)
     track = found.track_at(Pointer(0.4, x, 90))
     assert (track and track.boxes.tolist()) == (box and [box] * 12)
+
+
+@pytest.mark.parametrize(
+    ("moments_s", "jumps"),
+    [
+        (np.arange(30) / 100, []),
+        (np.arange(30) // 4 / 25, []),
+        (np.zeros(30), []),
+        (np.r_[0:12, 30:45] / 100, [12]),
+    ],
+    ids=["steady", "repeated frames", "still", "jump"],
+)
+def test_a_jump_is_told_from_movement(moments_s, jumps):
+    frames = [videos.picture(time) for time in moments_s]
+    assert np.flatnonzero(find_jumps(frames)).tolist() == jumps
