@@ -14,6 +14,7 @@ from numpy.random import Generator
 from cricshot.arrays import Image
 from cricshot.dataset.examples import DELIVERIES, NOT_BATTING, Example
 from cricshot.errors import VideoError
+from cricshot.features.cache import CachedClip
 from cricshot.video.reader import read_clip
 from cricshot.video.writer import open_writer
 
@@ -49,16 +50,10 @@ class Piece:
         """Slow motion blends neighbouring frames."""
         clip, time = clip_of(self.path), self.start_s + number / FPS / self.slowdown
         if self.slowdown == 1:
-            rgb = clip.rgb(clip.index_at(time))
-        else:
-            low, share = divmod(np.interp(time, clip.times, np.arange(len(clip))), 1)
-            pair = [clip.rgb(min(int(low) + i, len(clip) - 1)) for i in (0, 1)]
-            rgb = _joined(pair[0], pair[1], share, "dissolve")
-        scale = min(SIZE[0] / clip.width, SIZE[1] / clip.height) * self.zoom
-        across = -scale if self.mirrored else scale
-        shift = (SIZE[0] - across * clip.width) / 2, (SIZE[1] - scale * clip.height) / 2
-        matrix = np.array([[across, 0, shift[0]], [0, scale, shift[1]]])
-        return np.asarray(cv2.warpAffine(rgb, matrix, SIZE), np.uint8)
+            return _placed(self, clip.index_at(time))
+        low, share = divmod(np.interp(time, clip.times, np.arange(len(clip))), 1)
+        one, other = (_placed(self, min(int(low) + i, len(clip) - 1)) for i in (0, 1))
+        return _joined(one, other, share, "dissolve")
 
     def spare(self, end: int) -> int:
         """How many frames at its start (0) or end (1) a join may cover."""
@@ -67,12 +62,26 @@ class Piece:
         return int(np.clip(room_s * FPS, 0, min(JOIN_FRAMES, self.count // 2)))
 
 
+@lru_cache(2)
+def _placed(piece: Piece, index: int) -> Image:
+    """A frame of a piece's clip, enlarged and centred on black. Many are shown twice or more."""
+    clip = clip_of(piece.path)
+    scale = min(SIZE[0] / clip.width, SIZE[1] / clip.height) * piece.zoom
+    rgb = cv2.flip(clip.rgb(index), 1) if piece.mirrored else clip.rgb(index)
+    rgb = cv2.resize(rgb, None, fx=scale, fy=scale)
+    across, down = np.subtract(SIZE, rgb.shape[1::-1])
+    middle = rgb[max(-down // 2, 0) :, max(-across // 2, 0) :][: SIZE[1], : SIZE[0]]
+    frame = np.zeros((*SIZE[::-1], 3), np.uint8)
+    frame[max(down // 2, 0) :, max(across // 2, 0) :][: len(middle), : middle.shape[1]] = middle
+    return frame
+
+
 def strokes_of(examples: Iterable[Example]) -> list[Piece]:
     """Clips that show a whole stroke. Those of `sensei` are crops of a third of a second."""
     pieces = []
     for example in examples:
         if example.marks and example.has_stroke and example.source != "sensei":
-            times = clip_of(example.path).times
+            times = CachedClip(example.path).times
             contacts = tuple(example.marks.contacts_s(times))
             kind = "nets" if example.group == NETS else example.source
             if ROOM_S <= contacts[0] <= times[-1] - ROOM_S:
@@ -90,7 +99,7 @@ def fillers_of(examples: Iterable[Example], data: Path) -> tuple[list[Piece], li
         if example.source == NOT_BATTING:
             others.append(example.path)
         elif marks and example.source != "sensei" and not marks.other_contacts:
-            times = clip_of(example.path).times
+            times = CachedClip(example.path).times
             if example.source == DELIVERIES and marks.contact is None:
                 cricket.append(Piece(example.path, 0, times[-1], "cricket"))
             elif marks.contact is not None and times[-1] - times[marks.last] > 0.6:
@@ -98,7 +107,7 @@ def fillers_of(examples: Iterable[Example], data: Path) -> tuple[list[Piece], li
     pieces = []
     for path in [*others, *sorted((data / "formats").glob("[hnp]*"))]:
         try:
-            if (end_s := min(clip_of(path).times[-1], 8)) > 1:
+            if (end_s := min(CachedClip(path).times[-1], 8)) > 1:
                 pieces.append(Piece(path, 0, end_s, "other"))
         except VideoError:
             continue

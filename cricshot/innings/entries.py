@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict
 
 from cricshot.errors import DataError
-from cricshot.vision.stroke import Hand
+from cricshot.vision.stroke import Hand, View
 
 EntryKind = Literal["stroke", "replay", "deleted"]
 Status = Literal["shot", "uncertain", "checked"]
@@ -36,12 +36,15 @@ class Prediction(StoredModel):
     """Each shot's, the likeliest first. It is empty for an added stroke with no batter in sight."""
     sure: bool = False
     hand: Hand | None = None
+    view: View | None = None
     slowdown: float = 1
     seems_slow: bool = False
     camera_since_s: float = 0
     """When the camera last changed."""
     replay_of_s: float | None = None
     """The contact of the stroke that this seems to show again."""
+    maybe_replay_of_s: float | None = None
+    """The same, where the evidence is too weak to leave this one out of the counts."""
     dropped: bool = False
     """Whether a later model found no stroke here."""
 
@@ -138,6 +141,18 @@ class Entry:
             return "deleted"
         return "stroke" if self.prediction.replay_of_s is None else "replay"
 
+    @property
+    def replay_of_s(self) -> float | None:
+        """The contact of the stroke that a replay shows again, if the model suggested one."""
+        sure_s, maybe_s = self.prediction.replay_of_s, self.prediction.maybe_replay_of_s
+        return None if self.kind != "replay" else maybe_s if sure_s is None else sure_s
+
+    @property
+    def maybe_replay_of_s(self) -> float | None:
+        """The contact of the stroke that a counted one may show again, until a person has said."""
+        is_open = self.kind == "stroke" and not self.edits.standing
+        return self.prediction.maybe_replay_of_s if is_open else None
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -148,6 +163,7 @@ class Filter:
     least_confidence: float = 0
     kinds: Sequence[EntryKind] = ("stroke",)
     unsure_only: bool = False
+    maybe_replays_only: bool = False
 
     def __call__(self, entries: Iterable[Entry]) -> list[Entry]:
         return [
@@ -158,6 +174,7 @@ class Filter:
             and (not self.shots or entry.shot in self.shots)
             and (not self.batters or (entry.batter or UNNAMED) in self.batters)
             and (not self.unsure_only or entry.status == "uncertain")
+            and (not self.maybe_replays_only or entry.maybe_replay_of_s is not None)
         ]
 
 

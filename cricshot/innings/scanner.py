@@ -1,6 +1,6 @@
 """Finds and names every stroke of a long video, by the same stages as a single clip's."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from cricshot.analysis import Analysis
 from cricshot.errors import DataError
 from cricshot.features.extractor import striker_tracks
 from cricshot.innings.entries import Edits, Prediction
+from cricshot.innings.replays import REMEMBERED_S, Sighting, Signature, with_replay_marked
 from cricshot.innings.shot_list import ShotList, StrokeRecord, entry_at
 from cricshot.pipeline import Pipeline
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
@@ -20,12 +21,6 @@ from cricshot.wording import clock
 HEADER_SLACK_S = 5
 _SNAP_S = 0.4
 """How far an added stroke may move from the time that was typed."""
-REMEMBERED_S = 90
-"""A replay is looked for among the strokes of so long before."""
-SAME_FOOTAGE = 0.72
-"""The cosine similarity of two embeddings from which they are of the same pictures."""
-_SLOW_FROM_S, _SLOW_WITHIN_S = 2, 45
-_SAME_SHOT = 0.3
 
 
 def scan(shots: ShotList, pipeline: Pipeline) -> Generator[float]:
@@ -56,13 +51,13 @@ class _Scanner:
         self._shots, self._pipeline = shots, pipeline
         state = shots.state()
         self.scanned_s, self._camera_since_s = state.scanned_s, state.camera_since_s
-        self._recent = [
-            StrokeRecord(entry.prediction, b"", shots.embedding(entry))
-            for entry in shots.entries()
-            if entry.prediction.model_id == pipeline.id
-            and not entry.edits.added
-            and state.scanned_s - REMEMBERED_S < entry.contact_s < state.scanned_s
-        ]
+        self._recent = list[Sighting]()
+        for entry in shots.entries():
+            if entry.prediction.model_id == pipeline.id and self._is_recent(entry.prediction):
+                if stored := shots.signature(entry):
+                    self._recent.append(Sighting(entry.prediction, Signature.from_bytes(stored)))
+                elif not entry.edits.added:
+                    self._recent.append(Sighting(entry.prediction, None))
 
     def segments(self) -> Iterator[Segment]:
         """Search the rest of the video."""
@@ -73,9 +68,10 @@ class _Scanner:
         yield from detector.flush()
 
     def save(self, segment: Segment) -> None:
-        found = [self._in_context(record, segment) for record in self._new_strokes(segment)]
+        found = list(self._new_strokes(segment))
         self.scanned_s = segment.span.end_s
         self._camera_since_s = self._camera_at(self.scanned_s, segment)
+        self._recent = [seen for seen in self._recent if self._is_recent(seen.prediction)]
         self._shots.record(found, scanned_s=self.scanned_s, camera_since_s=self._camera_since_s)
 
     def _new_strokes(self, segment: Segment) -> Iterator[StrokeRecord]:
@@ -85,19 +81,20 @@ class _Scanner:
                 continue
             analysis = self._pipeline.confirm(passage.clip, proposal, "")
             if record := analysis and _record(self._pipeline, passage, proposal, analysis):
-                yield record
+                cut_s = self._camera_at(record.prediction.contact_s, segment)
+                yield self._in_context(record, Signature.of(passage.clip, proposal), cut_s)
 
-    def _in_context(self, record: StrokeRecord, segment: Segment) -> StrokeRecord:
-        """The record with what only the strokes and the cuts before it can tell."""
+    def _in_context(self, record: StrokeRecord, signature: Signature, cut_s: float) -> StrokeRecord:
+        """The record with what only the strokes and the last cut before it can tell."""
+        prediction = record.prediction.model_copy(update={"camera_since_s": cut_s})
+        prediction = with_replay_marked(Sighting(prediction, signature), self._recent)
+        self._recent.append(Sighting(prediction, signature))
+        return replace(record, prediction=prediction, signature=signature.to_bytes())
 
-        def updated(**changes: float | None) -> StrokeRecord:
-            return replace(record, prediction=record.prediction.model_copy(update=changes))
-
-        time_s = record.prediction.contact_s
-        recent = [r for r in self._recent if r.prediction.contact_s > time_s - REMEMBERED_S]
-        record = updated(camera_since_s=self._camera_at(time_s, segment))
-        self._recent = [*recent, updated(replay_of_s=replay_of(record, recent))]
-        return self._recent[-1]
+    def _is_recent(self, prediction: Prediction) -> bool:
+        """Whether a stroke that is still to be found could be a replay of this one."""
+        # A contact is rounded to a millisecond.
+        return -0.001 < self.scanned_s - prediction.contact_s < REMEMBERED_S + MARGIN_S
 
     def _camera_at(self, time_s: float, segment: Segment) -> float:
         return max([self._camera_since_s, *(cut for cut in segment.cuts_s if cut <= time_s)])
@@ -144,6 +141,7 @@ def _record(
         probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
         sure=analysis.status == "shot",
         hand=analysis.hand,
+        view=analysis.view,
         slowdown=proposal.slowdown,
         seems_slow=proposal.slowdown > 1,
         start_s=round(stroke.start_s, 3),
@@ -151,30 +149,3 @@ def _record(
         end_s=round(stroke.end_s, 3),
     )
     return StrokeRecord(prediction, proposal.thumbnail(passage.clip), analysis.embedding)
-
-
-def replay_of(new: StrokeRecord, earlier: Sequence[StrokeRecord]) -> float | None:
-    """The contact of the stroke that a new one shows again, if it is a replay.
-
-    A replay is the same pictures again, or the last stroke in slow motion. Either way it follows a
-    change of camera, so a batter who drills one shot in the nets is never taken for one.
-    """
-    if not earlier or new.prediction.camera_since_s <= earlier[-1].prediction.contact_s:
-        return None
-    for other in earlier:
-        if float(new.embedding @ other.embedding) >= SAME_FOOTAGE:
-            first_s = other.prediction.replay_of_s
-            return other.prediction.contact_s if first_s is None else first_s
-    live = [other.prediction for other in earlier if other.prediction.replay_of_s is None]
-    return live[-1].contact_s if live and _slowed_from(new.prediction, live[-1]) else None
-
-
-def _slowed_from(new: Prediction, last: Prediction) -> bool:
-    overlap = sum(min(p, last.probabilities.get(shot, 0)) for shot, p in new.probabilities.items())
-    return (
-        new.seems_slow
-        and not last.seems_slow
-        and _SLOW_FROM_S <= new.contact_s - last.contact_s <= _SLOW_WITHIN_S
-        and new.hand == last.hand
-        and overlap >= _SAME_SHOT
-    )

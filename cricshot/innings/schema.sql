@@ -7,7 +7,8 @@ CREATE TABLE strokes (
     find TEXT NOT NULL,  -- JSON
     edits TEXT NOT NULL DEFAULT '{}',  -- JSON
     picture BLOB NOT NULL,  -- JPEG
-    signature BLOB NOT NULL  -- the embedding: little-endian float16; empty without a batter
+    embedding BLOB NOT NULL,  -- little-endian float16; empty without a batter
+    signature BLOB NOT NULL DEFAULT X''  -- safetensors, to know its replays by; or empty
 );
 
 PRAGMA user_version = 2;

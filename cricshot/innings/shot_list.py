@@ -32,9 +32,14 @@ from cricshot.workspace import workspace_folder
 DATABASE = "shots.sqlite3"
 _SCHEMA = Path(__file__).with_name("schema.sql")
 # The start is marked unknown: only the video can say, and its disk may not be plugged in.
-_MIGRATIONS = ["UPDATE state SET content = json_set(content, '$.start_s', NULL);"]
+_MIGRATIONS = [
+    """UPDATE state SET content = json_set(content, '$.start_s', NULL);
+    ALTER TABLE strokes RENAME COLUMN signature TO embedding;
+    ALTER TABLE strokes ADD COLUMN signature BLOB NOT NULL DEFAULT X'';"""
+]
 _ENTRIES = "SELECT id, find, edits FROM strokes"
 _ENTRY = f"{_ENTRIES} WHERE id = ?"
+_RECORD = "find, picture, embedding, signature"
 _WAIT = "by another page or command. Wait for that to end, or stop it."
 _KEPT, _TRASH = "video", ".trash"
 _TRASH_KEPT_S = 24 * 3600
@@ -87,6 +92,8 @@ class StrokeRecord:
     prediction: Prediction
     picture: bytes
     embedding: Floats
+    signature: bytes = b""
+    """What its replays are known by, as `Signature.to_bytes` gives it. Only a scan makes one."""
 
 
 class ShotList:
@@ -142,7 +149,11 @@ class ShotList:
 
     def embedding(self, entry: Entry) -> Floats:
         """The stroke's unit vector, which is empty where no batter was found."""
-        return np.frombuffer(self._blob("signature", entry), "<f2").astype(np.float32)
+        return np.frombuffer(self._blob("embedding", entry), "<f2").astype(np.float32)
+
+    def signature(self, entry: Entry) -> bytes:
+        """The `StrokeRecord.signature`, which is empty unless a scan has made one."""
+        return self._blob("signature", entry)
 
     def edit(self, entry_ids: Iterable[int], **changes: Any) -> None:
         """Change these fields of the entries' `Edits`, whatever they hold now."""
@@ -186,7 +197,7 @@ class ShotList:
             for record in records:
                 if same := entry_at(entries, record.prediction.contact_s):
                     entries.remove(same)
-                    query = "UPDATE strokes SET find = ?, picture = ?, signature = ? WHERE id = ?"
+                    query = f"UPDATE strokes SET ({_RECORD}) = (?, ?, ?, ?) WHERE id = ?"
                     database.execute(query, (*_columns(record), same.id))
                 else:
                     _insert(database, record, Edits())
@@ -248,7 +259,7 @@ def _update(database: sqlite3.Connection, changes: dict[str, Any]) -> State:
 
 
 def _insert(database: sqlite3.Connection, record: StrokeRecord, edits: Edits) -> int:
-    query = "INSERT INTO strokes (find, picture, signature, edits) VALUES (?, ?, ?, ?)"
+    query = f"INSERT INTO strokes ({_RECORD}, edits) VALUES (?, ?, ?, ?, ?)"
     fields = (*_columns(record), edits.model_dump_json(exclude_defaults=True))
     return database.execute(query, fields).lastrowid or 0
 
@@ -270,9 +281,9 @@ def _drop(database: sqlite3.Connection, entry: Entry) -> None:
         database.execute("UPDATE strokes SET find = ? WHERE id = ?", (dropped, entry.id))
 
 
-def _columns(record: StrokeRecord) -> tuple[str, bytes, bytes]:
+def _columns(record: StrokeRecord) -> tuple[str, bytes, bytes, bytes]:
     embedding = record.embedding.astype("<f2").tobytes()
-    return record.prediction.model_dump_json(), record.picture, embedding
+    return record.prediction.model_dump_json(), record.picture, embedding, record.signature
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,11 @@ class ShotListView:
         return replace(self.filter, kinds=["replay"])(self.everything)
 
     @cached_property
+    def maybe_replays(self) -> list[Entry]:
+        """The counted strokes that may be replays, and that nobody has settled."""
+        return Filter(maybe_replays_only=True)(self.entries)
+
+    @cached_property
     def left_out(self) -> dict[str, list[Entry]]:
         """The entries that are neither counted nor among the replays, by the reason."""
         listed = {entry.id for entry in (*self.counted, *self.replays)}

@@ -36,7 +36,7 @@ REEL, REEL_CAPTIONS = "highlights.mp4", "highlights.vtt"
 _MANIFEST = ".cricshot-exports.json"
 COLUMNS = (
     *("number", "start_s", "contact_s", "end_s", "shot", "confidence", "status", "batter", "hand"),
-    *("standing", "model_shot", "time", "video", "counted_as"),
+    *("standing", "model_shot", "time", "video", "counted_as", "maybe_replay_of_s"),
 )
 # A spreadsheet would run a cell that starts so; some take the full-width forms too.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -89,7 +89,7 @@ def json_document(view: ShotListView) -> dict[str, Any]:
 
 def _json_row(view: ShotListView, entry: Entry) -> dict[str, Any]:
     return _row(view, entry) | {
-        "replay_of_s": entry.prediction.replay_of_s if entry.kind == "replay" else None,
+        "replay_of_s": entry.replay_of_s,
         "slow_motion": entry.prediction.seems_slow,
         "probabilities": entry.prediction.probabilities,
         "commentary": view.lines[entry.id],
@@ -113,6 +113,7 @@ def _row(view: ShotListView, entry: Entry) -> dict[str, Any]:
         "time": clock(prediction.contact_s),
         # This is the column to sum up by, since "shot" holds guesses too.
         "counted_as": entry.category if entry.kind == "stroke" else None,
+        "maybe_replay_of_s": entry.maybe_replay_of_s,
     }
 
 
@@ -223,6 +224,7 @@ def in_words(chosen: Filter) -> str:
         ", ".join(chosen.batters),
         f"confidence from {chosen.least_confidence:.0%}" if chosen.least_confidence else "",
         "only the unsure" if chosen.unsure_only else "",
+        "only the possible replays" if chosen.maybe_replays_only else "",
     ]
     return "; ".join(filter(None, parts))
 

@@ -11,7 +11,7 @@ from cricshot.innings.entries import Filter
 from cricshot.innings.view import ShotListView
 from cricshot.reports.innings import LISTS, ExportFolder, is_export, write_clips, write_reel
 from cricshot.similarity import similar_in_innings
-from tests.innings_fakes import AWKWARD_NAMES
+from tests.innings_fakes import AWKWARD_NAMES, fake_record
 from tests.videos import beeps, flashes
 
 SHOTS = ["pull", "cover_drive", "slog_sweep", "pull"]
@@ -50,6 +50,26 @@ def test_json(export):
     named = [(stroke["shot"], stroke["batter"]) for stroke in document["strokes"]]
     assert named == list(zip(SHOTS, AWKWARD_NAMES, strict=True))
     assert [(r["contact_s"], r["replay_of_s"]) for r in document["replays"]] == [(6, 2)]
+
+
+def test_a_possible_replay_is_counted_and_marked_until_it_is_settled(export, shot_list):
+    def written():
+        view = ShotListView.of(shot_list)
+        lines = export("shots.csv", view).read_text("utf-8-sig").splitlines()
+        document = json.loads(export("shots.json", view).read_bytes())
+        return (
+            [row[-1] for row in csv.reader(lines)][1:],
+            document["strokes"][-1]["maybe_replay_of_s"],
+            [row["replay_of_s"] for row in document["replays"]],
+            "May be a replay of 0:14.0" in export("report.html", view).read_text("utf-8"),
+        )
+
+    shot_list.record([fake_record(18.0, maybe_replay_of_s=14.0)])
+    assert written() == (["", "", "", "14.0"], 14, [2], True)
+    shot_list.edit([last := shot_list.entries()[-1].id], standing="stroke")
+    assert written() == (["", "", "", ""], None, [2], False)
+    shot_list.edit([last], standing="replay")
+    assert written() == (["", "", ""], None, [2, 14], False)
 
 
 def test_kloppy_reads_each_stroke_with_its_lead_in(export):

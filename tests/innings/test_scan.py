@@ -50,9 +50,11 @@ def test_a_still_batter_and_other_footage_are_passed_over(pipeline, pull_clip, t
     clip = read_clip(pull_clip)
     still, playing = clip.rgb(0), [clip.rgb(i) for i in range(len(clip))]
     other = videos.scene(25, clip.width, clip.height)
-    frames = [frame[::2, ::2] for frame in [still] * 100 + playing + other * 4]
+    frames = [frame[::2, ::2] for frame in [still] * 100 + playing + other * 6]
     path = videos.encode(tmp_path / "a.mp4", frames, options={"preset": "ultrafast"})
-    [segment] = segments(pipeline, path)
+    # A video of one segment would be read whole.
+    segment, rest = segments(pipeline, path)
+    assert not rest.strokes
     [(passage, start_s)] = {passage for passage, _ in segment.strokes}
     assert 3 <= start_s < 4
     assert passage.duration_s < 3.3

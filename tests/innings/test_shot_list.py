@@ -2,13 +2,13 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Change, Edits, Filter, batter_name
-from cricshot.innings.scanner import replay_of
 from cricshot.innings.shot_list import DATABASE, ConflictError, Library, ShotList
 from cricshot.innings.view import ShotListView, field_maps, over_time, shot_mix
 from cricshot.video.excerpts import Span
@@ -43,9 +43,11 @@ def test_a_replay_and_a_deleted_entry_are_not_counted(shot_list):
         (Filter(batters=["Not named"], least_confidence=0.7), [10, 18]),
         (Filter(unsure_only=True), [14]),
         (Filter(kinds=["replay"]), [6]),
+        (Filter(maybe_replays_only=True), [18]),
     ],
 )
 def test_filters(shot_list, chosen, expected):
+    shot_list.record([fake_record(18.0, share=0.75, maybe_replay_of_s=14.0)])
     shot_list.edit([shot_list.entries()[0].id], batter="Ana")
     assert contacts(ShotListView.of(shot_list, chosen).entries) == expected
 
@@ -102,6 +104,8 @@ def test_a_list_of_version_1_opens_whole(tmp_path):
     )
     assert (first.edits.sent.start_s, shots.embedding(first).tolist()) == (0.1, [1, 0])
     assert (replay.kind, added.edits.added, shots.state().finished) == ("replay", True, True)
+    shots.record([replace(fake_record(2.0), signature=b"new")])
+    assert [shots.signature(entry) for entry in shots.entries()] == [b"new", b"", b""]
 
 
 def test_no_change_is_made_over_a_correction_that_its_author_has_not_seen(shot_list):
@@ -167,27 +171,6 @@ def test_periods_cover_the_video(shot_list):
     periods = over_time(ShotListView.of(shot_list).counted, Span(0, 95))
     assert {start: len(found) for start, found in periods.items() if found} == {0: 1, 10: 3}
     assert list(periods) == list(range(0, 100, 10))
-
-
-SLOW = {"seems_slow": True, "camera_since_s": 15}
-
-
-@pytest.mark.parametrize(
-    ("new", "expected"),
-    [
-        (fake_record(20, "hook", embedding=(0.9, 0.44), camera_since_s=15), 10),
-        (fake_record(20, embedding=(1, 0)), None),
-        (fake_record(20, embedding=(0, 1), **SLOW), 10),
-        (fake_record(20, embedding=(0, 1), camera_since_s=15), None),
-        (fake_record(20, embedding=(0, 1), seems_slow=True), None),
-        (fake_record(20, "sweep", embedding=(0, 1), **SLOW), None),
-        (fake_record(20, embedding=(0, 1), hand="left", **SLOW), None),
-        (fake_record(70, embedding=(0, 1), **SLOW), None),
-    ],
-    ids=["same footage", "drill", "slow", "next ball", "fixed camera", "shot", "hand", "too late"],
-)
-def test_what_is_taken_for_a_replay(new, expected):
-    assert replay_of(new, [fake_record(10.0)]) == expected
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from cricshot.video.excerpts import write_excerpts
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.storage import temp_storage
 from tests import videos
-from tests.innings_fakes import AWKWARD_NAMES, made_up_list
+from tests.innings_fakes import AWKWARD_NAMES, fake_record, made_up_list
 
 
 @pytest.fixture(scope="module")
@@ -231,6 +231,20 @@ def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, mon
     assert stored(earlier, "standing") == [None, None, "deleted", None, None]
     page.locator("#innings-done button").click()
     expect(column(page, 2)).to_have_count(4)
+
+
+def test_one_click_settles_a_possible_replay(open_earlier, earlier):
+    earlier.record([fake_record(18.0, maybe_replay_of_s=14.0)])
+    page = open_earlier()
+    expect(page.locator(".totals")).to_contain_text("1 possible replay counted")
+    choose(page, "#show-filter", "Possible replays")
+    expect(column(page, 3)).to_have_text([re.compile(r"May be a replay of 0:14\.0")])
+    for button, standing in (("It is", "replay"), ("It is not", "stroke")):
+        press(page, f"{button} a replay at 0:18.0")
+        expect(column(page, 3)).to_have_count(0)
+        assert stored(earlier, "standing") == [None, None, None, None, standing]
+        press(page, "Undo")
+        expect(column(page, 3)).to_have_count(1)
 
 
 def test_one_save_keeps_what_was_given_and_nothing_else(open_earlier, earlier):

@@ -25,6 +25,7 @@ _SCRIPT = read_scripts("innings_panel.js")
 _SHOWN: dict[str, tuple[EntryKind, ...]] = {
     "Strokes": ("stroke",),
     "Unsure strokes": ("stroke",),
+    "Possible replays": ("stroke",),
     "Strokes and replays": ("stroke", "replay"),
     "Replays": ("replay",),
     "Deleted": ("deleted",),
@@ -114,6 +115,7 @@ class InningsLayout:
             (values[self.confidence] or 0) / 100,
             _SHOWN[values[self.show]],
             values[self.show] == "Unsure strokes",
+            values[self.show] == "Possible replays",
         )
 
 

@@ -42,7 +42,7 @@ class ClickEvent(ListEvent):
 
 
 class StrokeEvent(ListEvent):
-    """An event from a stroke's card."""
+    """An event from a stroke's card or row."""
 
     stroke: int
 
