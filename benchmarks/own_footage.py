@@ -5,8 +5,8 @@ python benchmarks/own_footage.py DATA [--model M]
 ``cricshot/dataset/marks/wild.csv`` has a row for each stroke, or one row for a clip with none:
 
 - ``clip`` is a path in DATA, and ``set`` is own, nets, broadcast or not_batting.
-- ``fold`` is given if the clip's footage is in ``clips.csv``. Any other clip lies in the fold of its
-  repository. The model without that fold answers.
+- ``fold`` is given if the clip's footage is in ``clips.csv``. Any other clip lies in the fold of
+  its repository. The model without that fold answers.
 - ``contact_s`` and ``frame`` count from the first frame. ``kind`` is hit, miss, pad, shadow or
   leave. For all but a hit, the contact is when the bat or the ball passes the other's line.
 - ``backlift_s`` and ``finish_s`` are the top of the backlift and the end of the follow-through.

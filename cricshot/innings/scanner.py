@@ -13,6 +13,8 @@ from cricshot.innings.replays import REMEMBERED_S, Sighting, Signature, with_rep
 from cricshot.innings.shot_list import ShotList, StrokeRecord, entry_at
 from cricshot.pipeline import Pipeline
 from cricshot.video.excerpts import Excerpt, Span, pictures_in, read_excerpt
+from cricshot.video.reader import read_start_s
+from cricshot.video.sound import Soundtrack
 from cricshot.vision.detector import MARGIN_S, Segment, StrokeDetector
 from cricshot.vision.pixels import crop_frame, jpeg
 from cricshot.vision.stroke import SHORTEST_GAP_S, THUMBNAIL_SIZE, StrokeProposal
@@ -61,9 +63,10 @@ class _Scanner:
 
     def segments(self) -> Iterator[Segment]:
         """Search the rest of the video."""
-        bundle = self._pipeline.bundle
-        detector = StrokeDetector(bundle.finder, bundle.spotter, self.scanned_s)
-        for timed in pictures_in(self._shots.video(), Span(detector.first_needed_s, np.inf)):
+        bundle, video = self._pipeline.bundle, self._shots.video()
+        sound = Soundtrack(video, read_start_s(video))
+        detector = StrokeDetector(bundle.finder, bundle.spotter, self.scanned_s, sound)
+        for timed in pictures_in(video, Span(detector.first_needed_s, np.inf)):
             yield from detector.push(*timed)
         yield from detector.flush()
 

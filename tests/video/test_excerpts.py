@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from cricshot.errors import VideoError
-from cricshot.video.excerpts import Span, pictures_in, read_excerpt, write_excerpts
+from cricshot.video.excerpts import Span, read_excerpt, write_excerpts
 from cricshot.video.source import open_source
-from tests import videos
 from tests.videos import beeps, distinct, encode, flashes, joined, number_shown, numbered, with_bars
 
 FRAMES = numbered(200)
