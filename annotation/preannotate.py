@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cricshot.arrays import Floats, normalise, softmax
-from cricshot.dataset.labels import Annotation
+from cricshot.dataset.labels import MARKS, Annotation
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import VideoError
 from cricshot.models.bundle import find_bundle
@@ -63,7 +63,7 @@ class PreAnnotator:
 
     def _guess(self, output: ModelOutput) -> Guess:
         proposal, fused = output.proposal, output.probabilities
-        times = {name: round(time_s, 3) for name, time_s in vars(proposal.stroke).items()}
+        times = {name: round(getattr(proposal.stroke, name), 3) for name in MARKS}
         shot = self._pipeline.labels[fused.argmax()]
         # The model is most unsure of all where there is no stroke to name.
         is_stroke = output.batting * min(1, proposal.score / CLEAR_STROKE)

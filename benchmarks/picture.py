@@ -32,7 +32,7 @@ def main(path: Path, target: Path) -> None:
     with (
         patch("cricshot.web.serving.storage.read_clip", return_value=plain),
         patch.object(Pipeline, "detect", return_value=detections),
-        patch.object(Pipeline, "classify", return_value=analysis),
+        patch.object(Pipeline, "classify_all", return_value=analysis),
         sync_playwright() as playwright,
         TemporaryDirectory() as folder,
     ):

@@ -48,9 +48,9 @@ class Ours:
         yield "read"
         detections = self.pipeline.detect(clip)
         yield "find the striker"
-        proposal = self.pipeline.localise(clip, detections)
+        proposals = self.pipeline.propose(clip, detections=detections)
         yield "find the stroke"
-        analysis = self.pipeline.classify(clip, proposal, path.name)
+        analysis = self.pipeline.classify_all(clip, proposals, path.name)
         assert analysis.shot, f"{path} has no stroke, so its time would flatter."
         yield "name the shot"
 

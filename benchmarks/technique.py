@@ -14,13 +14,10 @@ from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
 from cricshot.dataset.examples import Example, load_corpus, read_marks
-from cricshot.features.cache import CachedClip
-from cricshot.features.extractor import striker_tracks
-from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
+from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
 from cricshot.technique.body import Body, estimate_poses
-from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import METRICS, take_measures
 from cricshot.training.fit_reference import Measured, cached_readers, measure_strokes
 from cricshot.video.reader import read_clip
@@ -58,34 +55,30 @@ def chosen_clips(examples: Iterable[Example], folds: Sequence[int], count: int) 
     return [pool[i] for i in np.random.default_rng(0).permutation(len(pool))[:count]]
 
 
-def read_copies(examples: Sequence[Example]) -> Iterator[list[Body | None]]:
-    """The batter in each clip and its copies. A copy is a new file, searched from scratch."""
-    bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
+def read_copies(examples: Sequence[Example]) -> Iterator[list[Floats]]:
+    """The measures of each clip and its copies. A copy is a new file, searched from scratch."""
+    pipeline, readers = load_pipeline(DEFAULT_MODEL), cached_readers()
 
-    def read(path: Path) -> Body | None:
-        proposal = bundle.spotter.localise(striker_tracks(CachedClip(path), bundle.finder))
-        if proposal is None or proposal.score < FAINT_STROKE:
-            return None
-        return Body.of(estimate_poses(read_clip(path), proposal, *readers, proposal.slowdown))
+    def read(path: Path) -> Floats:
+        output = pipeline.predict_file(path)
+        if output and (proposal := output.proposal).score >= FAINT_STROKE:
+            body = Body.of(estimate_poses(read_clip(path), proposal, *readers))
+            if body:
+                return np.array([m.value for m in take_measures(body, proposal.view)], float)
+        return np.full(len(METRICS), np.nan)
 
     for example in tqdm(examples, "clips", mininterval=10):
-        clip, bodies = read_clip(example.path), [read(example.path)]
+        clip, values = read_clip(example.path), [read(example.path)]
         with TemporaryDirectory() as folder:
             for change in COPIES.values():
                 path = Path(folder, "copy.mp4")
                 write_video(path, (change(clip.rgb(i)) for i in range(len(clip))), clip.times)
-                bodies.append(read(path))
-        yield bodies
+                values.append(read(path))
+        yield values
 
 
-def values_of(body: Body | None) -> Floats:
-    if body is None:
-        return np.full(len(METRICS), np.nan)
-    return np.array([m.value for m in take_measures(body, view_of(body.skeleton))], float)
-
-
-def agreement(copies: Iterable[list[Body | None]]) -> None:
-    values = np.array([[values_of(body) for body in clip] for clip in copies])
+def agreement(copies: Iterable[list[Floats]]) -> None:
+    values = np.array(list(copies))
     gaps = np.abs(values[:, 1:] - values[:, :1])
     paired, within = np.isfinite(gaps), gaps <= [metric.tolerance for metric in METRICS]
     rows = []

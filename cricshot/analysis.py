@@ -4,20 +4,23 @@ Every time in it is in seconds as a player shows them, which is `Clip.player_tim
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
-from cricshot.shots import find_shot
+from cricshot.shots import find_shot, title
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import data_address
 from cricshot.vision.stroke import Hand, Stroke, View
 from cricshot.vision.tracking import Track
-from cricshot.wording import DOUBTS, not_sure, printable
+from cricshot.wording import DOUBTS, not_sure, percent, printable
 
 Status = Literal["shot", "uncertain", "no_shot", "error"]
+_SEEN = {"front": "from the bowler's end", "side": "side-on", "behind": "from behind"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,11 @@ class Evidence:
     """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
     attended: bool = True
     """False for a model without attention: `attention` is then how far each frame moved it."""
+
+    @property
+    def framing(self) -> Framing:
+        """What was done to the clip's frames before the model saw them."""
+        return self.track.framing if self.track else Framing()
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,50 @@ class Analysis:
         """The family of `shot`, such as ``drive``, if it is a built-in one."""
         return shot.family if self.shot and (shot := find_shot(self.shot)) else None
 
+    @property
+    def contact_s(self) -> float | None:
+        """The time of contact, if a stroke was found."""
+        return self.stroke.contact_s if self.stroke else None
+
+    def nearest(self, time_s: float) -> "Analysis":
+        """The answer for the clip's stroke whose contact is nearest to a time, if it lists any."""
+        found = min(self.strokes, key=lambda s: abs((s.contact_s or 0) - time_s), default=self)
+        return replace(found, strokes=self.strokes)
+
+    def map(self, change: Callable[["Analysis"], "Analysis"]) -> "Analysis":
+        """Change this answer and each of its `strokes` alike, and none of them twice."""
+        own, strokes = replace(self, strokes=()), tuple(map(change, self.strokes))
+        changed = strokes[self.strokes.index(own)] if own in self.strokes else change(own)
+        return replace(changed, strokes=strokes)
+
+    def detached(self) -> "Analysis":
+        """A copy that holds each stroke's evidence, and not the model and features behind it."""
+        return self.map(
+            lambda one: replace(one, explain=partial(copy, one.evidence)) if one.evidence else one
+        )
+
+    def bare(self) -> "Analysis":
+        """A copy in which no stroke has evidence."""
+        return self.map(lambda one: replace(one, explain=None))
+
+    def filming(self, usual_too: bool = False) -> list[str]:
+        """The view and the pace in words. The usual ones are the bowler's end and life speed."""
+        words = []
+        if self.view and (usual_too or self.view != "front"):
+            words.append(f"seen {_SEEN[self.view]}")
+        if (slowdown := self.slowdown) and (usual_too or slowdown > 1):
+            words.append(f"{slowdown:g} times slower than life" if slowdown > 1 else "life speed")
+        return words
+
+    def stroke_lines(self) -> list[str]:
+        """A heading and a line of text for each of the clip's strokes, if there are several."""
+        lines = [f"{len(self.strokes)} strokes:"]
+        for one in self.strokes:
+            how_sure = percent(one.confidence or 0) if one.status == "shot" else "not sure"
+            words = ", ".join([f"{printable(title(one.shot or ''))} ({how_sure})", *one.filming()])
+            lines.append(f"{one.contact_s:7.2f} s  {words}")
+        return lines if len(self.strokes) > 1 else []
+
     def to_dict(self) -> dict[str, Any]:
         """What ``classify --json`` prints and ``/classify`` returns."""
         result = {"file": self.file, **self._fields(), "model": self.model}
@@ -117,6 +169,9 @@ class Analysis:
         """Show the verdict, the key frames and the probabilities in a notebook."""
         from cricshot.templating import Template
 
-        helpers = {helper.__name__: helper for helper in (data_address, not_sure, printable)}
+        def at_contact(one: Analysis) -> bytes:
+            return min(one.key_frames, key=lambda key: abs(key[0] - (one.contact_s or 0)))[1]
+
+        helpers = {h.__name__: h for h in (at_contact, data_address, not_sure, printable)}
         template = Template(Path(__file__).with_suffix(".html"), DOUBTS=DOUBTS, **helpers)
         return str(template.render(analysis=self))

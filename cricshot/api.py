@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
-from copy import copy
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, islice
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, overload
 
-from cricshot.errors import ArgumentError, CricShotError, NoStrokeError, VideoError
+from cricshot.errors import ArgumentError, CricShotError, DataError, NoStrokeError, VideoError
+from cricshot.wording import read_clock
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from cricshot.models.registry import Classifier
     from cricshot.technique.result import Technique
     from cricshot.video.clip import Clip
-    from cricshot.vision.stroke import Hand
+    from cricshot.vision.stroke import Hand, Overrides, View
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Frames: TypeAlias = "NDArray[np.uint8] | Iterable[NDArray[np.uint8]]"
@@ -33,6 +34,15 @@ Frames: TypeAlias = "NDArray[np.uint8] | Iterable[NDArray[np.uint8]]"
 ClipSource: TypeAlias = "StrPath | Frames"
 ModelChoice: TypeAlias = "Model | StrPath | None"
 """A loaded model, or what `load` takes."""
+
+
+class Given(TypedDict, total=False):
+    """The keyword arguments that overrule what is worked out. `Model.classify` describes them."""
+
+    contact: float | str | None
+    hand: "Hand | None"
+    view: "View | None"
+    slowdown: float | None
 
 
 class Model:
@@ -49,28 +59,56 @@ class Model:
 
     @overload
     def classify(  # type: ignore[overload-overlap]
-        self, clip: ClipSource, *, fps: float | None = None, explain: bool = True
+        self,
+        clip: ClipSource,
+        *,
+        fps: float | None = None,
+        explain: bool = True,
+        **given: Unpack[Given],
     ) -> "Analysis": ...
     @overload
     def classify(
-        self, clip: Iterable[ClipSource], *, fps: float | None = None, explain: bool = True
+        self,
+        clip: Iterable[ClipSource],
+        *,
+        fps: float | None = None,
+        explain: bool = True,
+        **given: Unpack[Given],
     ) -> "list[Analysis]": ...
-    def classify(self, clip: Any, *, fps: float | None = None, explain: bool = True) -> Any:
-        """Name the clearest stroke of a clip, or of each clip in a list.
+    def classify(
+        self,
+        clip: Any,
+        *,
+        fps: float | None = None,
+        explain: bool = True,
+        contact: float | str | None = None,
+        hand: "Hand | None" = None,
+        view: "View | None" = None,
+        slowdown: float | None = None,
+    ) -> Any:
+        """Name the clearest stroke of a clip, or of each clip in a list, and list all `strokes`.
 
         Args:
             clip: A video's path, or its frames. In a list of these, a clip that cannot be read
                 gets an `Analysis` with the status ``error``, and the others are still answered.
             fps: The frames a second, which frames need and a file must not have.
             explain: Whether to keep the `evidence` and the `key_frames`.
+            contact: When the bat meets the ball, as a player shows it: ``62.4`` or ``"1:02.4"``.
+                That stroke is then the answer. It and the next three are otherwise worked out.
+            hand: The batter's hand, as filmed.
+            view: ``front`` is from the bowler's end, ``side`` is side-on, or ``behind``.
+            slowdown: How many times slower than life the clip is.
         """
-        given = _parse_clips(clip, fps)
-        if isinstance(given, _Input):
-            return self._worker.run(_classify, given, explain)
+        from cricshot.batch.classifying import check_overrides
+
+        inputs, given = _parse_clips(clip, fps), _overrides(contact, hand, view, slowdown)
+        check_overrides(given, self._worker.model, len(inputs) if isinstance(inputs, list) else 1)
+        if isinstance(inputs, _Input):
+            return self._worker.run(_classify, inputs, given, explain)
         answers = []
-        for each in given:
+        for each in inputs:
             try:
-                answers.append(self._worker.run(_classify, each, explain))
+                answers.append(self._worker.run(_classify, each, given, explain))
             except CricShotError as error:
                 from cricshot.analysis import Analysis
 
@@ -118,43 +156,46 @@ class Model:
         *,
         fps: float | None = None,
         shot: str | None = None,
+        contact: float | str | None = None,
         hand: "Hand | None" = None,
-        view: Literal["front", "side"] | None = None,
+        view: "View | None" = None,
         slowdown: float | None = None,
     ) -> "Technique":
-        """Measure the technique of a clip's clearest stroke. What is not given is worked out.
+        """Measure the technique of the stroke that `classify` names, with the same arguments.
 
-        Args:
-            clip: A video's path, or its frames.
-            fps: The frames a second, which frames need and a file must not have.
-            shot: The shot among whose training strokes to set the measures.
-            hand: The batter's hand, as filmed.
-            view: ``front`` is from the bowler's end, and ``side`` is side-on.
-            slowdown: How many times slower than life the clip is.
+        `shot` is the shot among whose training strokes to set the measures.
         """
         from cricshot.pipeline import stroke_finder
-        from cricshot.technique.pipeline import MOST_SLOWDOWN, Overrides, measure_technique
+        from cricshot.technique.pipeline import measure_technique
 
-        given, pipeline = _one_clip(clip, fps), stroke_finder(self._worker.classifier)
-        _check_choice("hand", hand, "right", "left")
-        _check_choice("view", view, "front", "side")
-        _check_number("slowdown", slowdown, 1, MOST_SLOWDOWN)
+        source, pipeline = _one_clip(clip, fps), stroke_finder(self._worker.classifier)
+        given = _overrides(contact, hand, view, slowdown)
         if not isinstance(shot, str | None):
             raise ArgumentError(f"shot must be a shot's name, and is {_kind(shot)}.")
         label = None if shot is None else self._worker.model.find_label(shot)
-        overrides = Overrides(label, hand, None if slowdown is None else float(slowdown), view)
-        technique = measure_technique(pipeline, frames := given.read(), given.name, overrides)
-        return replace(technique, analysis=_detached(technique.analysis, frames))
+        technique = measure_technique(pipeline, frames := source.read(), source.name, given, label)
+        return replace(technique, analysis=_with_key_frames(technique.analysis, frames))
 
-    def embed(self, clip: ClipSource, *, fps: float | None = None) -> "Floats":
-        """Describe a clip's clearest stroke as a unit vector. Like strokes have a high dot product.
+    def embed(
+        self,
+        clip: ClipSource,
+        *,
+        fps: float | None = None,
+        contact: float | str | None = None,
+        hand: "Hand | None" = None,
+        view: "View | None" = None,
+        slowdown: float | None = None,
+    ) -> "Floats":
+        """Describe the stroke that `classify` names as a unit vector, with the same arguments.
 
-        Only one model's vectors can be compared. Raises `NoStrokeError` if nobody is batting.
+        Like strokes have a high dot product, but only one model's vectors can be compared.
+        Raises `NoStrokeError` if nobody is batting.
         """
         from cricshot.pipeline import stroke_finder
 
-        given, pipeline = _one_clip(clip, fps), stroke_finder(self._worker.classifier)
-        analysis = pipeline.analyse(given.read(), given.name)
+        source, pipeline = _one_clip(clip, fps), stroke_finder(self._worker.classifier)
+        given = _overrides(contact, hand, view, slowdown)
+        analysis = pipeline.analyse(source.read(), source.name, given)
         if analysis.embedding is None:
             raise NoStrokeError(" ".join(["There is no stroke to embed.", *analysis.notes]))
         return analysis.embedding
@@ -204,7 +245,12 @@ def load(model: StrPath | None = None) -> Model:
 
 @overload
 def classify(  # type: ignore[overload-overlap]
-    clip: ClipSource, model: ModelChoice = None, *, fps: float | None = None, explain: bool = True
+    clip: ClipSource,
+    model: ModelChoice = None,
+    *,
+    fps: float | None = None,
+    explain: bool = True,
+    **given: Unpack[Given],
 ) -> "Analysis": ...
 @overload
 def classify(
@@ -213,12 +259,18 @@ def classify(
     *,
     fps: float | None = None,
     explain: bool = True,
+    **given: Unpack[Given],
 ) -> "list[Analysis]": ...
 def classify(
-    clip: Any, model: ModelChoice = None, *, fps: float | None = None, explain: bool = True
+    clip: Any,
+    model: ModelChoice = None,
+    *,
+    fps: float | None = None,
+    explain: bool = True,
+    **given: Unpack[Given],
 ) -> Any:
     """Name the shot in a clip, or in each of a list. `Model.classify` describes the arguments."""
-    return _model(model).classify(clip, fps=fps, explain=explain)
+    return _model(model).classify(clip, fps=fps, explain=explain, **given)
 
 
 def scan(
@@ -238,17 +290,17 @@ def measure(
     *,
     fps: float | None = None,
     shot: str | None = None,
-    hand: "Hand | None" = None,
-    view: Literal["front", "side"] | None = None,
-    slowdown: float | None = None,
+    **given: Unpack[Given],
 ) -> "Technique":
     """Measure the technique of a clip's stroke. `Model.measure` describes the arguments."""
-    return _model(model).measure(clip, fps=fps, shot=shot, hand=hand, view=view, slowdown=slowdown)
+    return _model(model).measure(clip, fps=fps, shot=shot, **given)
 
 
-def embed(clip: ClipSource, model: ModelChoice = None, *, fps: float | None = None) -> "Floats":
+def embed(
+    clip: ClipSource, model: ModelChoice = None, *, fps: float | None = None, **given: Unpack[Given]
+) -> "Floats":
     """Describe a clip's stroke as a unit vector, as `Model.embed` does."""
-    return _model(model).embed(clip, fps=fps)
+    return _model(model).embed(clip, fps=fps, **given)
 
 
 _load_once = lru_cache(maxsize=2)(load)
@@ -264,22 +316,44 @@ def _model(choice: ModelChoice) -> Model:
     return _load_once(name) if isinstance(name, str | Path) else load(name)
 
 
-def _classify(classifier: "Classifier", given: "_Input", explain: bool) -> "Analysis":
-    analysis = classifier.analyse(clip := given.read(), given.name)
-    return _detached(analysis, clip) if explain else replace(analysis, explain=None)
+def _classify(
+    classifier: "Classifier", source: "_Input", given: "Overrides", explain: bool
+) -> "Analysis":
+    from cricshot.batch.classifying import analyse
+
+    analysis = analyse(classifier, clip := source.read(), source.name, given)
+    return _with_key_frames(analysis, clip) if explain else analysis.bare()
 
 
-def _detached(analysis: "Analysis", clip: "Clip") -> "Analysis":
-    """Draw the key frames now, so that the answer holds neither the video nor the model."""
+def _with_key_frames(analysis: "Analysis", clip: "Clip") -> "Analysis":
+    """Draw each stroke's now, so that the answer holds neither the video nor the model."""
     from cricshot.explain.overlay import key_frames, key_indices
     from cricshot.vision.pixels import jpeg
 
-    if not (analysis.shot and (evidence := analysis.evidence)):
-        return analysis
-    times = evidence.times[key_indices(analysis)].tolist()
-    pictures = map(jpeg, key_frames(clip, analysis, analysis.shot))
-    drawn = tuple(zip(times, pictures, strict=True))
-    return replace(analysis, explain=partial(copy, evidence), key_frames=drawn)
+    def drawn(one: "Analysis") -> "Analysis":
+        if not (one.shot and one.evidence):
+            return one
+        times = one.evidence.times[key_indices(one)].tolist()
+        pictures = map(jpeg, key_frames(clip, one, one.shot))
+        return replace(one, key_frames=tuple(zip(times, pictures, strict=True)))
+
+    return analysis.detached().map(drawn)
+
+
+def _overrides(contact: Any, hand: Any, view: Any, slowdown: Any) -> "Overrides":
+    from cricshot.vision.stroke import MOST_SLOWDOWN, VIEWS, Overrides
+
+    with suppress(DataError):
+        contact = read_clock(contact) if isinstance(contact, str) else contact
+    if not (contact is None or _is_number(contact)):
+        raise ArgumentError(
+            f"contact must be a time such as 62.4 or '1:02.4', and is {_kind(contact)}."
+        )
+    _check_choice("hand", hand, "right", "left")
+    _check_choice("view", view, *VIEWS)
+    _check_number("slowdown", slowdown, 1, MOST_SLOWDOWN)
+    contact, slowdown = (None if value is None else float(value) for value in (contact, slowdown))
+    return Overrides(contact, hand, view, slowdown)
 
 
 @dataclass(frozen=True)
@@ -359,11 +433,12 @@ def _check_choice(name: str, value: object, *choices: str) -> None:
         raise ArgumentError(f"{name} must be {expected}, and is {_kind(value)}.")
 
 
-def _check_number(name: str, value: Any, least: float, most: float) -> None:
-    from numbers import Real
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (value is None or (is_number and least <= value <= most)):
+
+def _check_number(name: str, value: Any, least: float, most: float) -> None:
+    if not (value is None or (_is_number(value) and least <= value <= most)):
         raise ArgumentError(
             f"{name} must be a number from {least} to {most}, and is {_kind(value)}."
         )

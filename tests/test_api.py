@@ -64,6 +64,19 @@ def test_an_answer_can_be_pickled_with_its_evidence_and_is_small(pull):
     assert len(pickled) < 1e6
 
 
+def test_each_of_several_strokes_is_a_whole_answer(pull_frames):
+    frames, fps = pull_frames
+    small = frames[:, ::2, ::2]
+    answer = cricshot.classify([*small, *small[:, :, ::-1]], fps=fps)
+    again = pickle.loads(pickled := pickle.dumps(answer))
+    assert [stroke.hand for stroke in again.strokes] == ["right", "left"]
+    for stroke in again.strokes:
+        assert stroke.key_frames[0][0] < stroke.contact_s < stroke.evidence.times[-1]
+    assert again.key_frames == again.nearest(again.contact_s).key_frames
+    assert len(pickled) < 1e6
+    assert "2 strokes" in again._repr_html_()
+
+
 def test_nothing_is_explained_unless_it_is_wanted(pull, pull_clip, monkeypatch, capsys):
     monkeypatch.setattr("cricshot.pipeline.stroke_heatmaps", lambda *_: pytest.fail("Grad-CAM"))
     bare = cricshot.classify(pull_clip, explain=False)
@@ -132,6 +145,9 @@ def test_one_bad_clip_in_a_list_loses_no_other(pull, pull_clip, tmp_path):
         ("embed", ["a.mp4"], {}, "Give one clip"),
         ("scan", FRAMES, {}, "the path of one video"),
         ("scan", "a.mp4", {"progress": True}, "must be a function"),
+        ("classify", ["a.mp4", "b.mp4"], {"contact": 1}, "a moment of one clip"),
+        ("classify", "a.mp4", {"contact": "soon"}, "a time such as 62.4"),
+        ("embed", FRAMES, {"fps": 25, "contact": "1:02.4"}, "must be in the clip"),
         ("measure", "a.mp4", {"hand": "L"}, "'right' or 'left', and is 'L'"),
         ("measure", "a.mp4", {"view": "top"}, "'front' or 'side'"),
         ("measure", "a.mp4", {"slowdown": "8"}, "from 1 to 40"),

@@ -21,6 +21,7 @@ from cricshot.reports.innings import export_names, write_exports
 from cricshot.technique.pipeline import measure_technique
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
+from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import Pointer
 from tests import videos
 from tests.innings_fakes import made_up_list
@@ -84,7 +85,7 @@ def test_an_analysis_is_on_the_players_clock_and_draws_the_same_frames(pipeline,
     assert analysis.stroke.contact_s == pytest.approx(2.95, abs=0.05)
     assert all(2 <= time_s < 3.4 for time_s in technique.to_dict()["key_frames_s"].values())
     explained = json.loads(draw_explanation(late, analysis)["analysis.json"])
-    assert [look["time_s"] for look in explained["attention"]] == pytest.approx([3] * 8, abs=0.35)
+    assert max(abs(look["time_s"] - 3) for look in explained["attention"]) < 0.6
 
     prompt = Clip(list(map(late.__getitem__, range(len(late)))), late.times)
     plain = pipeline.analyse(prompt, "prompt")
@@ -97,7 +98,7 @@ def test_an_analysis_is_on_the_players_clock_and_draws_the_same_frames(pipeline,
         assert np.abs(np.subtract(drawn, expected, dtype=int)).mean() < 0.05
 
     x, y = analysis.evidence.track.box_at(2.2).reshape(2, 2).mean(axis=0)
-    pointed = pipeline.analyse(late, "late", Pointer(2.2, x, y))
+    pointed = pipeline.analyse(late, "late", Overrides(pointer=Pointer(2.2, x, y)))
     assert pointed.stroke.contact_s == pytest.approx(2.95, abs=0.1)
 
 

@@ -6,17 +6,20 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from cricshot.analysis import Analysis
 from cricshot.batch.executor import Executor
-from cricshot.batch.worker import SharedFile, Worker
-from cricshot.errors import CricShotError, VideoError
+from cricshot.batch.worker import ModelInfo, SharedFile, Worker
+from cricshot.errors import ArgumentError, CricShotError, ModelError, VideoError
 from cricshot.files import content_id, digest, read_retrying, write_atomic
 from cricshot.models.registry import Classifier
+from cricshot.pipeline import as_stroke_finder
 from cricshot.reports.explanation import draw_explanation, write_explanation
+from cricshot.video.clip import Clip
 from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip
-from cricshot.vision.stroke import Stroke
+from cricshot.vision.stroke import Overrides, Stroke
 from cricshot.workspace import workspace_folder
 
 _AHEAD = 4
@@ -42,9 +45,7 @@ class ResultCache:
                 return None
         except (OSError, ValueError):
             return None
-        fields = kept["analysis"] | {"file": file}
-        stroke = fields["stroke"] and Stroke(**fields["stroke"])
-        return Analysis(**fields | {"stroke": stroke, "notes": tuple(fields["notes"])})
+        return _restored(kept["analysis"], file)
 
     def put(self, key: str, analysis: Analysis, explanation: Path | None) -> None:
         """Keep an answer that has no evidence, and the digests of its explanation's files."""
@@ -53,13 +54,24 @@ class ResultCache:
         try:
             files = explanation.absolute().iterdir() if explanation else ()
             digests = {str(path): content_id(path) for path in files}
-            fields = asdict(analysis)
-            del fields["file"], fields["key_frames"]
-            kept = {"analysis": fields, "explanation": digests}
+            kept = {"analysis": asdict(analysis, dict_factory=_stored), "explanation": digests}
             write_atomic(self._folder / f"{key}.json", json.dumps(kept))
         except OSError as error:
             self._is_writable = False
             logging.getLogger(__name__).warning("This run cannot be resumed: %s", error)
+
+
+def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: v for name, v in fields if name not in ("file", "embedding", "key_frames")}
+
+
+def _restored(fields: dict[str, Any], file: str) -> Analysis:
+    parts: dict[str, Any] = {
+        "stroke": fields["stroke"] and Stroke(**fields["stroke"]),
+        "notes": tuple(fields["notes"]),
+        "strokes": tuple(_restored(stroke, file) for stroke in fields["strokes"]),
+    }
+    return Analysis(file, **fields | parts)
 
 
 @dataclass(frozen=True)
@@ -70,8 +82,25 @@ class _Answer:
     """None if the answer is in the cache already, or must not go there."""
 
 
+def check_overrides(given: Overrides, model: ModelInfo, clips: int) -> None:
+    """Refuse, before any clip is read, what the model cannot be told of so many clips."""
+    if given != Overrides() and not model.scan_id:
+        raise ModelError(
+            f"{model.name} reads a whole clip and finds no stroke, so it takes no contact, hand, "
+            "view or slowdown. Use a model that does, such as cricshot."
+        )
+    if given.contact_s is not None and clips > 1:
+        raise ArgumentError(f"A contact is a moment of one clip, and {clips} clips were given.")
+
+
+def analyse(classifier: Classifier, clip: Clip, file: str, given: Overrides) -> Analysis:
+    """Answer a clip with any model, given overrides that `check_overrides` has passed."""
+    pipeline = as_stroke_finder(classifier)
+    return pipeline.analyse(clip, file, given) if pipeline else classifier.analyse(clip, file)
+
+
 def classify_all(
-    executor: Executor, paths: Sequence[str], explain: Path | None
+    executor: Executor, paths: Sequence[str], explain: Path | None, given: Overrides = Overrides()
 ) -> Iterator[Analysis]:
     """Yield an answer without evidence for each video, in order. An error is an answer too.
 
@@ -79,19 +108,20 @@ def classify_all(
     """
     files = [file for path in paths for file in _files(path)]
     cache, model = ResultCache(), executor.model
+    check_overrides(given, model, len(files))
 
     def job(worker: Worker, file: str) -> _Answer:
         if os.path.isdir(file):  # noqa: PTH112
             raise VideoError("The folder holds no videos.")
         shared = SharedFile.of(file)
         if len(files) == 1 or not (content := worker.run(_content, shared)):
-            return worker.run(_analyse, shared, file, bool(explain))
+            return worker.run(_analyse, shared, file, given, bool(explain))
         # An explanation holds the file's name, so a copy of the clip needs one of its own.
         where = (str(explain.resolve()), file) if explain else ()
-        key = digest(content, model.fingerprint, *where)
+        key = digest(content, model.fingerprint, repr(given), *where)
         if cached := cache.get(key, file):
             return _Answer(cached)
-        answer = worker.run(_analyse, shared, file, bool(explain))
+        answer = worker.run(_analyse, shared, file, given, bool(explain))
         is_unchanged = worker.run(_content, shared) == content
         return replace(answer, cache_key=key if is_unchanged else None)
 
@@ -133,10 +163,12 @@ def _content(classifier: Classifier, file: SharedFile) -> str | None:
         return None
 
 
-def _analyse(classifier: Classifier, file: SharedFile, name: str, explaining: bool) -> _Answer:
+def _analyse(
+    classifier: Classifier, file: SharedFile, name: str, given: Overrides, explaining: bool
+) -> _Answer:
     clip = read_clip(file.here())
-    analysis = classifier.analyse(clip, name)
-    bare = replace(analysis, explain=None, embedding=None)
+    analysis = analyse(classifier, clip, name, given)
+    bare = analysis.bare()
     try:
         return _Answer(bare, draw_explanation(clip, analysis) if explaining else None)
     except OSError as error:

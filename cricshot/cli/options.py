@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from cricshot.wording import printable
+from cricshot.errors import DataError
+from cricshot.wording import printable, read_clock
 
 if TYPE_CHECKING:
     from cricshot.batch.executor import Executor
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cricshot.models.recipe import Recipes
     from cricshot.models.registry import Architecture
     from cricshot.training.run import Run
+    from cricshot.vision.stroke import Overrides
 
 MODEL = "NAME|DIR|HUB_ID"
 
@@ -25,6 +27,33 @@ def add_model(parser: ArgumentParser) -> None:
         metavar=MODEL,
         help="a model's name, a folder or a Hugging Face repository (default: the live one)",
     )
+
+
+def add_overrides(parser: ArgumentParser, heading: str, prefix: str = "") -> _ArgumentGroup:
+    """Add a group of options for what the user knows of a stroke, and return it."""
+    group = parser.add_argument_group(heading, "By default each is worked out.")
+    add = group.add_argument
+    add(
+        f"--{prefix}contact",
+        type=_time,
+        metavar="SECONDS",
+        help="when the bat meets the ball, as a player shows it: 62.4 or 1:02.4",
+    )
+    add(f"--{prefix}hand", choices=("right", "left"), help="the batter's hand, as filmed")
+    add(
+        f"--{prefix}view",
+        choices=("front", "side", "behind"),
+        help="filmed from the bowler's end, side-on, or from behind the batter",
+    )
+    add(f"--{prefix}slowdown", type=float, metavar="N", help="it is N times slower than life")
+    return group
+
+
+def overrides_of(options: Namespace, prefix: str = "") -> "Overrides":
+    from cricshot.vision.stroke import Overrides
+
+    names = (prefix.replace("-", "_") + name for name in ("contact", "hand", "view", "slowdown"))
+    return Overrides(*(getattr(options, name) for name in names))
 
 
 def add_workers(parser: ArgumentParser) -> None:
@@ -134,6 +163,13 @@ def port(text: str) -> int:
     if positive(text) > 65535:
         raise ArgumentTypeError("give a port up to 65535")
     return int(text)
+
+
+def _time(text: str) -> float:
+    try:
+        return read_clock(text)
+    except DataError:
+        raise ArgumentTypeError(f"{text!r} is not a time such as 62.4 or 1:02.4") from None
 
 
 def _setting(text: str) -> tuple[str, str]:

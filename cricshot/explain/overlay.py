@@ -1,4 +1,7 @@
-"""Draw the evidence on a clip's frames. Times are the player's, as in an `Analysis`."""
+"""Draw the evidence on a clip's frames. Times are the player's, as in an `Analysis`.
+
+Each function takes the clip as it was read, and draws it as the model saw it: upright and bright.
+"""
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -11,13 +14,16 @@ from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.video.clip import Clip
 from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import crop_frame, resize
 from cricshot.vision.pose import BONES
+from cricshot.vision.stroke import THUMBNAIL_SIZE
 from cricshot.vision.tracking import STEP_S
 
 LONG_SIDE = 960
 KEY_FRAME_SIZE = 256
 SLOWDOWN = 4
+"""How many times slower than life the replay shows a stroke, unless the clip is slower still."""
 KEY_FRAMES = 8
 HELD_S = 0.16
 """Without a stroke, the replay is only the frames that the model saw, each for this long."""
@@ -50,7 +56,11 @@ def write_replay(
     """Write the clip round the stroke as H.264, slowed over the frames that the model saw."""
     evidence, stroke = _evidence(analysis), analysis.stroke
     shown, slow, starts = _schedule(clip, analysis)
-    zoom = zoom_for(clip)
+    clip, zoom, label = (
+        evidence.framing.clip(clip),
+        zoom_for(clip),
+        f"  1/{_slowing(analysis)} speed",
+    )
     contact = clip.index_at_player_time(stroke.contact_s) if stroke else None
 
     def frames() -> Iterator[Image]:
@@ -58,7 +68,7 @@ def write_replay(
             time = float(clip.player_times[index])
             image = _whole_frame(clip, index)
             _draw(image, evidence, time, shot, layers, np.zeros(2), zoom)
-            pace = "  contact" if index == contact else f"  1/{SLOWDOWN} speed" if slowed else ""
+            pace = "  contact" if index == contact else label if slowed else ""
             _caption(image, f"{time:.2f} s{pace}", GOLD if index == contact else WHITE)
             yield image
 
@@ -83,7 +93,7 @@ def key_frames(
         square = np.concatenate([region[:2], region[:2] + sides.max()])
         zoom = KEY_FRAME_SIZE / sides.max()
         width, height = (sides * zoom).round().clip(min=1).astype(int)
-        frame = clip[clip.index_at_player_time(time)]
+        frame = evidence.framing.frame(clip[clip.index_at_player_time(time)])
         image = crop_frame(frame, square, KEY_FRAME_SIZE)[:height, :width].copy()
         _draw(image, evidence, time, shot, set(layers) - {Layer.BOX}, region[:2], zoom)
         images.append(image)
@@ -102,11 +112,22 @@ def contact_index(analysis: Analysis) -> int | None:
     return int(np.abs(_evidence(analysis).times - stroke.contact_s).argmin()) if stroke else None
 
 
-def marked_frame(clip: Clip, analysis: Analysis, time_s: float) -> Image:
-    """Draw one whole frame, with a box round whoever was taken for the striker."""
+def thumbnail(clip: Clip, analysis: Analysis) -> Image:
+    """Draw the batter at a stroke's contact, small and plain."""
+    evidence, index = _evidence(analysis), contact_index(analysis) or 0
+    frame = evidence.framing.frame(clip[clip.index_at_player_time(evidence.times[index])])
+    return crop_frame(frame, evidence.regions[index], THUMBNAIL_SIZE)
+
+
+def marked_frame(
+    clip: Clip, analysis: Analysis, time_s: float, framing: Framing = Framing()
+) -> Image:
+    """Draw one whole frame, with a box round any striker. Without evidence, `framing` is used."""
+    evidence = analysis.evidence
+    clip = (evidence.framing if evidence else framing).clip(clip)
     image = _whole_frame(clip, clip.index_at_player_time(time_s))
-    if analysis.evidence:
-        _draw_box(image, analysis.evidence, time_s, np.zeros(2), zoom_for(clip))
+    if evidence:
+        _draw_box(image, evidence, time_s, np.zeros(2), zoom_for(clip))
     return image
 
 
@@ -129,9 +150,14 @@ def _schedule(clip: Clip, analysis: Analysis) -> tuple[Ints, Flags, Floats]:
         return shown, np.zeros(len(shown), bool), np.arange(len(shown)) * HELD_S
     first, last = map(clip.index_at_player_time, (stroke.start_s - LEAD_S, stroke.end_s + LEAD_S))
     shown = np.arange(first, last + 1)
-    slow = np.array([_covers(times, time) for time in clip.player_times[shown]])
-    lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, SLOWDOWN, 1)
+    slowing = _slowing(analysis)
+    slow = np.array([slowing > 1 and _covers(times, time) for time in clip.player_times[shown]])
+    lengths = np.diff(clip.times, append=clip.duration_s)[shown] * np.where(slow, slowing, 1)
     return shown, slow, np.cumsum(lengths) - lengths
+
+
+def _slowing(analysis: Analysis) -> int:
+    return max(1, round(SLOWDOWN / (analysis.slowdown or 1)))
 
 
 def _covers(times: Floats, time_s: float) -> bool:

@@ -6,13 +6,8 @@ from itertools import groupby
 from cricshot.shots import title
 from cricshot.technique.measures import METRICS, Measure, Metric
 from cricshot.technique.result import Comparison, Difference, Technique
-from cricshot.wording import not_sure, printable
+from cricshot.wording import DOUBTS, not_sure, printable
 
-VIEWS = {
-    "front": "seen from the bowler's end",
-    "side": "seen side-on",
-    "unclear": "seen from an unclear angle",
-}
 LEGEND = "% is of the batter's height. Where a measure says (hands), they stand in for the bat."
 CUES_CAVEAT = "The training strokes are of mixed quality, so unusual is not always wrong."
 
@@ -28,9 +23,9 @@ def as_text(result: Technique | Comparison) -> str:
     """Write a technique or a comparison as the lines that ``cricshot technique`` prints."""
     if isinstance(result, Comparison):
         lines = [*_heading(result.first, "A is "), *_heading(result.second, "B is "), ""]
-        lines += _comparison(result) if result.first.view or result.second.view else ()
+        lines += _comparison(result) if result.first.frames or result.second.frames else ()
     else:
-        lines = [*_heading(result), "", *(_measures(result) if result.view else ())]
+        lines = [*_heading(result), "", *(_measures(result) if result.frames else ())]
     return "\n".join(lines).strip()
 
 
@@ -43,9 +38,11 @@ def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
     else:
         verdict = f"error: {analysis.error}" if analysis.error else "no shot"
     yield printable(f"{prefix}{analysis.file}: {verdict}")
-    if technique.view:
-        yield f"  Bats {analysis.hand}-handed, {VIEWS[technique.view]}."
-    yield from (f"  {printable(note)}" for note in technique.notes)
+    if technique.frames:
+        yield f"  {', '.join([f'Bats {analysis.hand}-handed', *analysis.filming(usual_too=True)])}."
+    yield from (f"  {printable(note)}" for note in technique.notes if note not in DOUBTS)
+    if others := analysis.stroke_lines():
+        yield from (f"  {line}" for line in (*others, "To measure another, give its contact."))
 
 
 def _measures(technique: Technique) -> Iterator[str]:

@@ -15,6 +15,7 @@ from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.technique.geometry import FAINTEST_JOINT, JOINT, STEP_S, Skeleton
 from cricshot.video.clip import Clip
 from cricshot.vision import bat
+from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import CropModel, crop, crop_frame
 from cricshot.vision.pose import CROP_SIZE, JOINTS, in_frame, mirror_poses
 from cricshot.vision.stroke import StrokeProposal, Window
@@ -55,7 +56,7 @@ _ARMS = [joint + side for joint in _LIMBS[0] for side in (0, 1)]
 
 @dataclass(frozen=True, eq=False)
 class PoseEstimates:
-    """The raw poses and bats of N frames of one stroke, laid out as in the clip."""
+    """The raw poses and bats of N frames of one stroke, laid out as in the framed clip."""
 
     frames: Ints
     """(N,) indices into the clip."""
@@ -74,6 +75,7 @@ class PoseEstimates:
     """(N, 2, 2) grip and toe in pixels of the clip; NaN where not found, or not looked for."""
     helmet: Floats
     """(2,) the batter's, in pixels of the frame of contact; NaN if it was not found."""
+    framing: Framing = Framing()
 
     @property
     def contact(self) -> int:
@@ -82,17 +84,15 @@ class PoseEstimates:
 
 
 def estimate_poses(
-    clip: Clip,
-    proposal: StrokeProposal,
-    poses: CropModel,
-    bats: CropModel,
-    slowdown: float,
-    reach: int = 0,
+    clip: Clip, proposal: StrokeProposal, poses: CropModel, bats: CropModel, reach: int = 0
 ) -> PoseEstimates:
     """Read the poses, and the bat in the frame of contact and `reach` frames on each side of it."""
-    contact_s = proposal.stroke.contact_s
-    nearest_s = float(clip.times[clip.index_at(contact_s)])
-    window = Window.round(clip, proposal.track, nearest_s + OFFSETS_S * slowdown, mirrored=False)
+    contact_s, slowdown = proposal.stroke.contact_s, proposal.slowdown
+    clip = proposal.track.framing.clip(clip)
+    times = float(clip.times[clip.index_at(contact_s)]) + OFFSETS_S * slowdown
+    # A gentle stroke's finish comes later than any of those.
+    times = np.append(times, max(times[-1], proposal.stroke.end_s))
+    window = Window.round(clip, proposal.track, times, mirrored=False)
     frames, first = np.unique(window.frames, return_index=True)
     squares, offsets_s = window.squares[first], (clip.times[frames] - contact_s) / slowdown
     contact = int(np.abs(offsets_s).argmin())
@@ -117,6 +117,7 @@ def estimate_poses(
         proposal.hand == "left",
         found[:, :2],
         found[contact, 2],
+        proposal.track.framing,
     )
 
 

@@ -21,7 +21,7 @@ _SUBPIXEL_BITS = 4
 
 def picture(clip: Clip, frame: PoseFrame, mirrored: bool = False) -> Image:
     """Draw the striker's crop, with the front arm and leg in blue and any bat in gold."""
-    image = crop_frame(clip[frame.index], frame.square, SIZE).copy()
+    image = crop_frame(frame.framing.frame(clip[frame.index]), frame.square, SIZE).copy()
     zoom = SIZE / (frame.square[2] - frame.square[0])
     joints, bat = ((places - frame.square[:2]) * zoom for places in (frame.joints, frame.bat))
     for bone in sorted(BONES, key=_FRONT_JOINTS.issuperset):

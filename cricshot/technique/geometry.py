@@ -7,7 +7,6 @@ end a right-hander's off side is the picture's left, and sideways distances are 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -20,8 +19,6 @@ JOINT = {n.replace("left", "front").replace("right", "back"): i for i, n in enum
 FAINTEST_JOINT = 0.3
 
 CurveFunction = Callable[["Skeleton"], Floats]
-View = Literal["front", "side", "unclear"]
-"""Where the camera is: at the bowler's end, square of the wicket, or not known."""
 
 _MASSES = {
     "shoulder": 0.138,
@@ -32,8 +29,6 @@ _MASSES = {
     "ankle": 0.035,
 }
 """Winter's shares of body mass, each segment's split between its ends. The head has the rest."""
-_SET_BY_S = -0.2
-"""Until then the batter is still side-on to the bowler."""
 _MIDDLE_OF_BLADE = 0.7
 """The share of the way from the grip to the toe."""
 
@@ -90,25 +85,6 @@ class Skeleton:
 
     def index_at(self, offset_s: float) -> int:
         return int(np.abs(self.offsets_s - offset_s).argmin())
-
-
-def view_of(skeleton: Skeleton) -> View:
-    """Tell the camera's view from how the batter stands before the swing.
-
-    It is never ``side``, which a user must say: a batter who opens up to scoop looks, from the
-    bowler's end, just as any batter does side-on.
-    """
-    known = np.flatnonzero(np.isfinite(skeleton.points_2d[:, 0, 0]))
-    times = skeleton.offsets_s[known]
-    early = known[times <= max(_SET_BY_S, times[0] + 0.05)]
-    points = skeleton.points_3d[early].mean(axis=0)
-    parts = ("shoulder", "hip", "ankle")
-    lines = [points[JOINT[f"front_{part}"]] - points[JOINT[f"back_{part}"]] for part in parts]
-    across, _, away = np.sum(lines, axis=0)
-    turn = abs(np.degrees(np.arctan2(across, -away)))
-    head = skeleton.points_2d[early].mean(axis=0)[JOINT["nose"], 0]
-    chest_on = turn > 60 and abs(head) < 0.1
-    return "front" if turn < 110 and head < 0.02 and not chest_on else "unclear"
 
 
 def front_knee_bend(skeleton: Skeleton) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 from cricshot.arrays import Floats
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.geometry import STEP_S, Skeleton, View, above, forward, offside
+from cricshot.technique.geometry import STEP_S, Skeleton, above, forward, offside
 from cricshot.technique.reference import PercentileRank
+from cricshot.vision.stroke import View
 
 Basis = Literal["body", "hands", "bat"]
 """What a measure rests on. With ``hands``, they stand in for the bat."""
@@ -257,27 +258,32 @@ def empty_measures(reason: str) -> tuple[Measure, ...]:
     return tuple(Measure(metric, None, reason) for metric in METRICS)
 
 
-def take_measures(body: Body, view: View) -> tuple[Measure, ...]:
+def take_measures(body: Body, view: View | None) -> tuple[Measure, ...]:
     """Measure every metric, in the order of `METRICS`."""
     if body.is_too_small:
         return empty_measures("The batter is too small in the picture.")
     return tuple(_measure(metric, body, view) for metric in METRICS)
 
 
-def key_frames(body: Body) -> dict[int, str]:
-    """Return the name of each of `KEY_PHASES`, by the frame read that shows it best."""
-    offsets = body.estimates.offsets_s
-    moments = [body.skeleton.index_at(offset) for offset in offsets]
-    lifts = np.nan_to_num(geometry.hands_above_hips(body.skeleton)[moments], nan=-100)
-    keys = {}
-    for phase, merit in ((STANCE, -offsets), (BACKLIFT, lifts), (FOLLOW_THROUGH, offsets)):
-        within = np.flatnonzero((phase.start_s <= offsets) & (offsets <= phase.end_s))
+def key_frames(body: Body, backlift_s: float, finish_s: float) -> dict[int, str]:
+    """Return the name of each of `KEY_PHASES`, by the frame read that shows it best.
+
+    The top of the backlift and the finish are as they were found, in the batter's own seconds from
+    contact. A clip's end may have cut one short, so a frame counts only if it reaches the phase.
+    """
+    offsets, keys = body.estimates.offsets_s, {}
+    for phase, earliest_s, latest_s, best_s in (
+        (STANCE, STANCE.start_s, min(STANCE.end_s, backlift_s), STANCE.start_s),
+        (BACKLIFT, -np.inf, BACKLIFT.end_s, backlift_s),
+        (FOLLOW_THROUGH, FOLLOW_THROUGH.start_s, np.inf, finish_s),
+    ):
+        within = np.flatnonzero((earliest_s <= offsets) & (offsets <= latest_s))
         if within.size:
-            keys[int(within[merit[within].argmax()])] = phase.name
+            keys[int(within[np.abs(offsets[within] - best_s).argmin()])] = phase.name
     return keys | {body.estimates.contact: CONTACT.name}
 
 
-def _measure(metric: Metric, body: Body, view: View) -> Measure:
+def _measure(metric: Metric, body: Body, view: View | None) -> Measure:
     if reason := _why_unseen(metric, body, view) or _why_bat_contradicts(metric, body):
         return Measure(metric, None, reason)
     value = _value_of(metric, body.skeleton)
@@ -290,7 +296,7 @@ def _measure(metric: Metric, body: Body, view: View) -> Measure:
     return Measure(metric, value)
 
 
-def _why_unseen(metric: Metric, body: Body, view: View) -> str | None:
+def _why_unseen(metric: Metric, body: Body, view: View | None) -> str | None:
     """Why the clip cannot show a measure, however well the pose was read."""
     if metric.view and metric.view != view:
         return _NEEDS[metric.view]

@@ -1,25 +1,24 @@
-"""Measures the technique of a clip's clearest stroke, and ranks it among the training strokes."""
+"""Measures the technique of one of a clip's strokes, and ranks it among the training strokes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cricshot.analysis import Analysis
-from cricshot.errors import CricShotError
 from cricshot.pipeline import Pipeline
 from cricshot.shots import title
 from cricshot.technique import geometry
 from cricshot.technique.body import Body, estimate_poses
 from cricshot.technique.cues import cues_for
-from cricshot.technique.geometry import JOINT, View
+from cricshot.technique.geometry import JOINT
 from cricshot.technique.measures import CONTACT, SPEED, Measure, key_frames, take_measures
 from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.bat import load_bat_finder
-from cricshot.vision.stroke import FAINT_STROKE, Hand
+from cricshot.vision.stroke import Overrides, Stroke, StrokeProposal, View
+from cricshot.wording import NO_CLEAR_STROKE
 
-MOST_SLOWDOWN = 40
 CURVES = {
     "Front knee bend": geometry.front_knee_bend,
     "Front elbow bend": geometry.front_elbow_bend,
@@ -31,60 +30,58 @@ _WIDEST_BAND = 40
 """Degrees between the two estimates, beyond which a curve is not drawn."""
 
 
-@dataclass(frozen=True)
-class Overrides:
-    """What the user knows, and CricShot would otherwise work out."""
-
-    shot: str | None = None
-    hand: Hand | None = None
-    slowdown: float | None = None
-    """How many times slower than life the clip is."""
-    view: View | None = None
-
-    def __post_init__(self) -> None:
-        if self.slowdown is not None and not 1 <= self.slowdown <= MOST_SLOWDOWN:
-            raise CricShotError(f"The slowdown must be a number from 1 to {MOST_SLOWDOWN}.")
-
-
 def measure_technique(
-    pipeline: Pipeline, clip: Clip, file: str, overrides: Overrides | None = None
+    pipeline: Pipeline,
+    clip: Clip,
+    file: str,
+    given: Overrides = Overrides(),
+    shot: str | None = None,
 ) -> Technique:
-    """Measure the striker's clearest stroke."""
-    overrides, proposal = overrides or Overrides(), pipeline.localise(clip)
-    proposal = proposal and proposal.overruled(hand=overrides.hand)
-    if proposal and overrides.slowdown:
-        proposal = replace(proposal, slowdown=round(overrides.slowdown))
-    analysis, poses = pipeline.classify(clip, proposal, file), pipeline.pose_estimator
-    if proposal is None or analysis.shot is None:
+    """Measure the stroke that `Pipeline.analyse` names, among training strokes of any `shot`."""
+    return measure_stroke(pipeline, clip, pipeline.analyse(clip, file, given), given, shot)
+
+
+def measure_stroke(
+    pipeline: Pipeline, clip: Clip, analysis: Analysis, given: Overrides, shot: str | None
+) -> Technique:
+    """Measure a stroke that has been found and named, with what was `given` then."""
+    if not (analysis.stroke and analysis.evidence and (track := analysis.evidence.track)):
         return Technique.unmeasured(analysis)
-    if poses is None:
+    if (poses := pipeline.pose_estimator) is None:
         why = f"Measuring needs pose. {pipeline.why_no_pose}"
         return Technique.unmeasured(analysis, why.strip())
-    if proposal.score < FAINT_STROKE:
-        return Technique.unmeasured(analysis, "Contact is too unclear to measure from.")
-    slowdown = overrides.slowdown or proposal.slowdown
+    if NO_CLEAR_STROKE in analysis.notes:
+        return Technique.unmeasured(analysis, "Contact is too unclear to measure from: give it.")
+    proposal = StrokeProposal(
+        replace(track, times=track.times - clip.start_s),
+        analysis.stroke.shifted(-clip.start_s),
+        score=1,
+        leftness=0,
+        slowdown=analysis.slowdown or 1,
+    ).overruled(analysis.hand)
     # Only side-on does the bat cross the picture at contact, so that more frames give its speed.
-    reach = int(overrides.view == "side")
-    body = Body.of(estimate_poses(clip, proposal, poses, load_bat_finder(), slowdown, reach))
+    reach = int(analysis.view == "side")
+    body = Body.of(estimate_poses(clip, proposal, poses, load_bat_finder(), reach))
     if body is None:
         return Technique.unmeasured(analysis, "The batter's pose could not be made out.")
-    return measure_body(analysis, body, clip, slowdown, overrides, load_reference())
+    return measure_body(analysis, body, clip, load_reference(), given, shot)
 
 
 def measure_body(
     analysis: Analysis,
     body: Body,
     clip: Clip,
-    slowdown: float,
-    overrides: Overrides,
     reference: Reference,
+    given: Overrides = Overrides(),
+    shot: str | None = None,
 ) -> Technique:
     """Take the measures, and set them among the training strokes. It runs no model."""
-    view = overrides.view or geometry.view_of(body.skeleton)
-    shot = overrides.shot or analysis.shot or ""
+    assert analysis.stroke
+    view, slowdown = analysis.view, analysis.slowdown or 1
+    guessed_pace = slowdown > 1 and not given.slowdown
+    guessed_shot = analysis.status != "shot" and not shot
+    shot = shot or analysis.shot or ""
     distributions = reference.get(shot, {}) if view == "front" else {}
-    guessed_pace = slowdown > 1 and not overrides.slowdown
-    guessed_shot = analysis.status != "shot" and not overrides.shot
 
     def with_rank(measure: Measure) -> Measure:
         if measure.value is not None and measure.metric.unit == SPEED and guessed_pace:
@@ -98,14 +95,14 @@ def measure_body(
     measures = tuple(map(with_rank, take_measures(body, view)))
     cues, name = () if guessed_shot else cues_for(measures, shot), title(shot).lower()
     speed = next(measure.value for measure in measures if measure.name == "hand_speed")
-    slow_hands = speed is not None and speed < _SLOW_HANDS and not overrides.slowdown
+    slow_hands = speed is not None and speed < _SLOW_HANDS and not given.slowdown
     ranked = any(measure.rank for measure in measures)
     expects_cues, needs_shot = distributions and not guessed_shot, distributions and guessed_shot
-    needs_hand = view == "side" and not overrides.hand
+    needs_hand, other_view = view == "side" and not given.hand, view not in (None, "front")
     notes = {
         f"It is taken for {slowdown:g} times slower than life, and may be more.": guessed_pace,
-        "If it was filmed side-on, or from the bowler's end, say which.": view == "unclear",
-        "No training strokes are shown, as they are seen from the bowler's end.": view == "side",
+        "If it was filmed side-on, or from the bowler's end, say which.": view is None,
+        "No training strokes are shown, as they are seen from the bowler's end.": other_view,
         f"Too few training strokes show the {name}.": view == "front" and not distributions,
         "There are no cues, as the shot is a guess: say which it is.": needs_shot,
         "Too few values or training strokes for cues.": expects_cues and not ranked,
@@ -117,19 +114,18 @@ def measure_body(
         analysis,
         measures,
         cues,
-        view,
-        slowdown,
         shot if distributions else None,
         (*analysis.notes, *(note for note, holds in notes.items() if holds)),
-        _pose_frames(body, clip),
+        _pose_frames(body, clip, analysis.stroke, slowdown),
         {} if body.is_too_small else _curves(body, view),
     )
 
 
-def _pose_frames(body: Body, clip: Clip) -> tuple[PoseFrame, ...]:
+def _pose_frames(body: Body, clip: Clip, stroke: Stroke, slowdown: float) -> tuple[PoseFrame, ...]:
     estimates, skeleton = body.estimates, body.skeleton
     joints = np.stack([skeleton.joint(name) for name in JOINT], axis=1)
-    phases = key_frames(body)
+    events = stroke.shifted(-stroke.contact_s)
+    phases = key_frames(body, events.backlift_s / slowdown, events.end_s / slowdown)
     return tuple(
         PoseFrame(
             int(estimates.frames[read]),
@@ -139,12 +135,13 @@ def _pose_frames(body: Body, clip: Clip) -> tuple[PoseFrame, ...]:
             body.in_pixels(joints[skeleton.index_at(offset_s)], read),
             estimates.bats[read],
             phases.get(read),
+            estimates.framing,
         )
         for read, offset_s in enumerate(estimates.offsets_s)
     )
 
 
-def _curves(body: Body, view: View) -> dict[str, Curve]:
+def _curves(body: Body, view: View | None) -> dict[str, Curve]:
     curves = {}
     for name, angle in CURVES.items():
         estimates = np.stack([angle(skeleton) for skeleton in body.per_estimate])

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
 from cricshot.errors import UnknownNameError
 from cricshot.technique.cues import Cue
-from cricshot.technique.geometry import JOINT, View
+from cricshot.technique.geometry import JOINT
 from cricshot.technique.measures import Measure, empty_measures
+from cricshot.vision.framing import Framing
+from cricshot.vision.stroke import View
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class PoseFrame:
-    """One frame of the stroke. Places are in pixels of the clip, and NaN where unknown."""
+    """One frame of the stroke. Places are in pixels of the framed clip, and NaN where unknown."""
 
     index: int
     time_s: float
@@ -32,6 +34,7 @@ class PoseFrame:
     """(2, 2) grip and toe."""
     phase: str | None = None
     """The phase of which it is the key frame, if it is one."""
+    framing: Framing = Framing()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +54,10 @@ class Technique:
     """What was measured of one stroke, with its cues, frames and angle curves."""
 
     analysis: Analysis
-    """The shot, the stroke and the hand, as `classify` gives them."""
+    """The shot, the stroke, the hand, the view and the pace, as `classify` gives them."""
     measures: tuple[Measure, ...]
     """A measure for every metric, in the order of `METRICS`."""
     cues: tuple[Cue, ...] = ()
-    view: View | None = None
-    slowdown: float | None = None
     reference_shot: str | None = None
     """The shot among whose training strokes the measures are placed."""
     notes: tuple[str, ...] = ()
@@ -82,6 +83,15 @@ class Technique:
         return (measure.name for measure in self.measures)
 
     @property
+    def view(self) -> View | Literal["unclear"] | None:
+        """The analysis's view, or ``unclear`` for a stroke that was measured without one."""
+        return self.analysis.view or ("unclear" if self.frames else None)
+
+    @property
+    def slowdown(self) -> float | None:
+        return self.analysis.slowdown
+
+    @property
     def key_frames(self) -> tuple[PoseFrame, ...]:
         return tuple(frame for frame in self.frames if frame.phase)
 
@@ -90,7 +100,6 @@ class Technique:
         return self.analysis.to_dict() | {
             "notes": list(self.notes),
             "view": self.view,
-            "slowdown": self.slowdown,
             "reference_shot": self.reference_shot,
             "key_frames_s": {frame.phase: round(frame.time_s, 3) for frame in self.key_frames},
             "measures": [measure.to_dict() for measure in self.measures],
@@ -113,7 +122,7 @@ class Technique:
     def joints_dataframe(self) -> "DataFrame":
         """Return a row for each joint, and each end of the bat, in each frame that was read.
 
-        `x` and `y` are in pixels of the clip as it was read, and NaN where the joint is hidden.
+        `x` and `y` are in pixels of the clip, turned upright, and NaN where the joint is hidden.
         """
         from pandas import DataFrame
 

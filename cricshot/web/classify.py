@@ -2,22 +2,34 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 
 from cricshot.analysis import Analysis
 from cricshot.dataset.feedback import QueueFullError, suggest
+from cricshot.dataset.labels import MARKS, Annotation
 from cricshot.dataset.store import Store
 from cricshot.errors import CricShotError, ModelError, VideoError
 from cricshot.explain import overlay
 from cricshot.pipeline import as_stroke_finder
 from cricshot.shots import NO_SHOT, SHOTS, title
+from cricshot.vision.framing import Framing
 from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import ClipDetections, Pointer
+from cricshot.web.corrections import CorrectionBox, read_choice, remarks
 from cricshot.web.inputs import NOT_HELD, ClipAndModel, ClipInput, Demo, ModelProvider, upload_box
-from cricshot.web.rendering import CARDS, EvidencePanel, menu, player, plot, result_area
+from cricshot.web.rendering import (
+    CARDS,
+    EvidencePanel,
+    menu,
+    player,
+    plot,
+    result_area,
+    stroke_list,
+)
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.gradio_internals import forget_session, without_ffmpeg
 from cricshot.web.serving.job_queue import UNLIMITED, BusyError
@@ -32,9 +44,11 @@ _CONSENT = (
 )
 _NOT_KEPT = "The clip could not be kept. Try again, or tell whoever runs this page."
 _THANKS = "Thank you. An annotator will look at it before the model learns from it."
-_POINTED = "This is the batter that you pointed at."
-_CANNOT_POINT = "This model cannot be told who the batter is, so it ignores whom you pointed at."
-_POINT_INSTEAD = 'If a batter is in view, open "Wrong batter?" below and click on them.'
+_MOVED_ON = "Nothing was sent, as another stroke is shown by now. Send it again."
+_CANNOT_CORRECT = "This model finds no striker or stroke, so it ignores your corrections."
+_POINT_INSTEAD = 'If a batter is in view, open "Wrong? Correct it" below and click on them.'
+_NOBODY_THERE = "Nobody was found there. Click on the middle of the batter."
+_NOBODY_THEN = "No striker was found at that moment. Click on them first."
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,9 @@ class ClipState:
     model: str
     """What stands for it in the page's menu."""
     analysis: Analysis
+    """Of the stroke that is shown."""
+    given: Overrides
+    """The visitor's corrections."""
     detections: ClipDetections | None = None
     """Only our own models make one."""
 
@@ -66,24 +83,35 @@ class SuggestionBox:
             self.shot = menu(label="It is", value=None)
             self.consent = gr.Checkbox(label=_CONSENT)
             self.button = gr.Button("Send for review")
-        self._state, self.inputs = state, [state, self.shot, self.consent]
-        self.outputs = [self.box, self.shot, self.consent]
+        self._contact_s = gr.Number(None, visible=False)
+        """Which stroke is on screen. The state may have moved on by the time a press is served."""
+        self._state, self.inputs = state, [state, self._contact_s, self.shot, self.consent]
+        self.outputs = [self.box, self._contact_s, self.shot, self.consent]
 
-    def reset(self, labels: tuple[str, ...]) -> Values:
-        """Show the form empty, since consent is for one clip."""
+    def reset(self, labels: tuple[str, ...], analysis: Analysis) -> Values:
+        """Show the form empty, since it is filled in for one stroke of one clip."""
         names = dict.fromkeys([*(shot.name for shot in SHOTS), *labels, NO_SHOT])
         options = gr.update(choices=[(title(name), name) for name in names], value=None)
-        return {self.box: gr.update(visible=True), self.shot: options, self.consent: False}
+        shown = {self.box: gr.update(visible=True), self._contact_s: analysis.contact_s}
+        return shown | {self.shot: options, self.consent: False}
 
     def send(self, values: Values, _: gr.EventData) -> Updates:
-        path, shot = Path(_require_clip(values[self._state]).path), values[self.shot]
+        state, shot = _require_clip(values[self._state]), values[self.shot]
         if not shot or not values[self.consent]:
             gr.Warning("Nothing was sent. Choose a shot, and tick the box if you agree.")
             return
+        if values[self._contact_s] != state.analysis.contact_s:
+            gr.Warning(_MOVED_ON)
+            return
+        shown = Annotation()
+        if (stroke := state.analysis.stroke) and shot != NO_SHOT:
+            stroke = stroke.shifted(-CLIP_CACHE.open(state.path).start_s)
+            marks = {name: max(0, round(getattr(stroke, name), 3)) for name in MARKS}
+            shown = shown.replace(hand=state.analysis.hand, **marks)
         # The store decodes the clip for itself.
         CLIP_CACHE.drop()
         try:
-            suggest(Store(), path, shot)
+            suggest(Store(), Path(state.path), shot, shown)
         except (QueueFullError, OSError):
             raise
         except CricShotError as error:
@@ -101,11 +129,12 @@ class ResultPanel:
     ) -> None:
         self._catalog, self._clip_input = demo.catalog, clip_input
         self.state = gr.State(time_to_live=KEPT_S)
-        self.pointers = gr.State({})
-        """The correction of the batter, by its clip's path. It outlasts a change of model."""
+        self.corrections = gr.State({})
+        """Each clip's `Overrides`, by its path. They outlast a change of model."""
         self.drawn = gr.State()
         welcome = CARDS.classify_welcome()
         self.card = result_area(welcome, elem_id="verdict")
+        self._correction = CorrectionBox()
         with gr.Column(elem_classes="evidence"):
             with gr.Row():
                 with gr.Column(scale=3, min_width=320):
@@ -120,20 +149,11 @@ class ResultPanel:
                     bars = plot(elem_id="probabilities")
             caption, strip = gr.HTML(), gr.HTML(elem_id="key-frames")
             self.evidence = EvidencePanel(replay, strip, caption, plot(elem_id="attention"), bars)
-        with gr.Accordion(
-            "Wrong batter? Point at the striker", open=False, visible=False, elem_id="correct"
-        ) as self.correct:
-            self.moment = gr.Slider(0, 1, step=0.04, label="Go to a moment (s), then click on them")
-            self.frame = gr.Image(
-                show_label=False, interactive=False, buttons=[], format="jpeg", elem_id="frame"
-            )
-            self.unpoint = gr.Button("Let the model find the striker", size="md", elem_id="unpoint")
-        self.frame_time = gr.Number(visible=False)
-        """The time of the picture on screen, which lags behind the slider's."""
         self._suggestions = SuggestionBox(self.state) if suggestions else None
         self.known_shots = gr.HTML(CARDS.known_shots(demo.catalog.live().labels), render=False)
         parts = [*vars(self).values(), *vars(self.evidence).values()]
-        outputs = [p for p in parts if isinstance(p, gr.components.Component | gr.Accordion)]
+        outputs = [p for p in parts if isinstance(p, gr.components.Component)]
+        outputs += self._correction.outputs
         outputs += self._suggestions.outputs if self._suggestions else []
         self._tracker = RequestTracker[ClipAndModel](demo.scheduler, outputs, self._only, welcome)
         self._wire(model)
@@ -141,15 +161,23 @@ class ResultPanel:
     def _wire(self, model: gr.Dropdown) -> None:
         tracker, state, layers = self._tracker, self.state, self.layers
         controls, read = [*self._clip_input.controls, model], self._clip_input.with_model(model)
-        tracker.follow(controls, read, self._show, [self.pointers, layers])
+        tracker.follow(controls, read, self._show, [self.corrections, layers])
         asked = [state, self.drawn, self.why, layers]
         tracker.on([self.why.input, layers.input], self._explain_if_changed, asked)
+        # No button could repeat a click on a stroke, a choice or the picture.
+        each_click = partial(tracker.on, trigger_mode="multiple", repeatable=False)
+        each_click([self.card.click], self._choose_stroke, [state, layers])
+        box = self._correction
         # A closed accordion drops the picture that it is sent, so opening it asks again.
-        tracker.on([self.moment.input, self.correct.expand], self._seek, [state, self.moment])
-        # No button could repeat a click on the picture.
-        pointed = [state, self.frame_time, layers]
-        tracker.on([self.frame.select], self._point, pointed, "multiple", repeatable=False)
-        tracker.on([self.unpoint.click], self._point, [state, layers], "once")
+        tracker.on([box.moment.input, box.box.expand], self._seek, [state, box.moment])
+        for button, frames in ((box.previous, -1), (box.next, 1)):
+            tracker.on([button.click], partial(self._step, frames), [state, box.frame_time])
+        known = [state, self.corrections, layers]
+        each_click([box.frame.select], self._point, [*known, box.frame_time])
+        tracker.on([box.contact.click], self._mark_contact, [*known, box.frame_time], "once")
+        for name, control in box.choices.items():
+            each_click([control.input], partial(self._choose, name), [*known, control])
+        tracker.on([box.clear.click], self._clear, known, "once")
         if form := self._suggestions:
             tracker.on([form.button.click], form.send, form.inputs, "once")
 
@@ -163,36 +191,68 @@ class ResultPanel:
         except CricShotError as error:
             yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
             return
-        pointer, detections = values[self.pointers].get(path), None
+        given, detections = values[self.corrections].get(path, Overrides()), None
         if pipeline := as_stroke_finder(classifier):
             yield {self.card: CARDS.working(1)}
             detections = pipeline.detect(clip)
             yield {self.card: CARDS.working(2)}
-            proposals = pipeline.propose(clip, Overrides(pointer=pointer), detections)
+            proposals = pipeline.propose(clip, given, detections)
             yield {self.card: CARDS.working(3)}
             analysis = pipeline.classify_all(clip, proposals, source.name)
         else:
             yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
-        yield from self._answer(ClipState(path, model, analysis, detections), pointer, values)
+        state = ClipState(path, model, analysis.detached(), given, detections)
+        yield from self._answer(state, values)
+
+    def _choose_stroke(self, values: Values, click: gr.EventData) -> Updates:
+        """Show the stroke that was clicked on, unless a correction has done away with it since."""
+        state = _require_clip(values[self.state])
+        contact_s = getattr(click, "contact_s", None)
+        listed = [stroke.contact_s for stroke in state.analysis.strokes]
+        if contact_s in listed and contact_s != state.analysis.contact_s:
+            analysis = state.analysis.nearest(cast(float, contact_s))
+            yield from self._answer(replace(state, analysis=analysis), values)
 
     def _point(self, values: Values, click: gr.EventData) -> Updates:
-        """Answer for the batter who was clicked on, or after the button, for the model's own."""
-        state, pointer = _require_clip(values[self.state]), None
+        zoom = overlay.zoom_for(CLIP_CACHE.open(_require_clip(values[self.state]).path))
+        (x, y), time_s = click.index, values[self._correction.frame_time]
+        pointer = Pointer(time_s, x / zoom, y / zoom)
+        yield from self._correct(values, {"pointer": pointer}, time_s, _NOBODY_THERE)
+
+    def _mark_contact(self, values: Values, _: gr.EventData) -> Updates:
+        time_s = values[self._correction.frame_time]
+        yield from self._correct(values, {"contact_s": time_s}, time_s, _NOBODY_THEN)
+
+    def _choose(self, name: str, values: Values, _: gr.EventData) -> Updates:
+        yield from self._correct(values, read_choice(name, values[self._correction.choices[name]]))
+
+    def _clear(self, values: Values, _: gr.EventData) -> Updates:
+        yield from self._correct(values, vars(Overrides()))
+
+    def _correct(
+        self, values: Values, changes: dict[str, Any], time_s: float | None = None, nobody: str = ""
+    ) -> Updates:
+        """Answer again with changed corrections, for the stroke at `time_s` or the one shown.
+
+        With `nobody`, a change that leaves no stroke to name is refused in those words.
+        """
+        state = _require_clip(values[self.state])
         clip, classifier = CLIP_CACHE.open(state.path), self._catalog[state.model]
         if not ((pipeline := as_stroke_finder(classifier)) and state.detections):
             raise CricShotError("This model does not look for the striker. Choose another.")
-        # Only a click on the picture comes with the picture's time.
-        if self.frame_time in values:
-            (x, y), zoom = click.index, overlay.zoom_for(clip)
-            pointer = Pointer(values[self.frame_time], x / zoom, y / zoom)
-        proposals = pipeline.propose(clip, Overrides(pointer=pointer), state.detections)
-        if pointer and not proposals:
-            gr.Warning("Nobody was found there. Click on the middle of the batter.")
+        if (given := replace(state.given, **changes)) == state.given:
+            return
+        proposals = pipeline.propose(clip, given, state.detections)
+        if nobody and not proposals:
+            gr.Warning(nobody)
             return
         yield {self.card: CARDS.working(3), self.evidence.replay: None}
-        state = replace(state, analysis=pipeline.classify_all(clip, proposals, state.analysis.file))
-        yield from self._answer(state, pointer, values)
+        analysis = pipeline.classify_all(clip, proposals, state.analysis.file).detached()
+        if (time_s := state.analysis.contact_s if time_s is None else time_s) is not None:
+            analysis = analysis.nearest(time_s)
+        yield {self.corrections: values[self.corrections] | {state.path: given}}
+        yield from self._answer(replace(state, analysis=analysis, given=given), values)
 
     def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
         """Redraw on a change. A dropdown reports each pick twice, and each loss of the focus."""
@@ -206,38 +266,48 @@ class ResultPanel:
         yield from self.evidence.overlays(CLIP_CACHE.open(state.path), state.analysis, shot, drawn)
 
     def _seek(self, values: Values, _: gr.EventData) -> Updates:
-        yield self._picture(_require_clip(values[self.state]), values[self.moment])
+        yield self._picture(_require_clip(values[self.state]), values[self._correction.moment])
 
-    def _picture(self, state: ClipState, time_s: float) -> Values:
-        frame = overlay.marked_frame(CLIP_CACHE.open(state.path), state.analysis, time_s)
-        return {self.frame: frame, self.frame_time: time_s}
+    def _step(self, frames: int, values: Values, _: gr.EventData) -> Updates:
+        box = self._correction
+        update = self._picture(_require_clip(values[self.state]), values[box.frame_time], frames)
+        yield update | {box.moment: round(update[box.frame_time], 2)}
+
+    def _picture(self, state: ClipState, time_s: float, frames_on: int = 0) -> Values:
+        clip, box = CLIP_CACHE.open(state.path), self._correction
+        index = min(max(clip.index_at_player_time(time_s) + frames_on, 0), len(clip) - 1)
+        framing = state.detections.framing if state.detections else Framing()
+        time_s = float(clip.player_times[index])
+        frame = overlay.marked_frame(clip, state.analysis, time_s, framing)
+        return {box.frame: frame, box.frame_time: time_s}
 
     def _only(self, card: str) -> Values:
-        parts = [self.correct, *([self._suggestions.box] if self._suggestions else [])]
+        parts = [self._correction.box, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
         forgotten = {self.state: None, self.drawn: None}
         return hidden | forgotten | self.evidence.cleared() | {self.card: card}
 
-    def _answer(self, state: ClipState, pointer: Pointer | None, values: Values) -> Updates:
+    def _answer(self, state: ClipState, values: Values) -> Updates:
         """Show the verdict and the charts at once, and then the overlays."""
         analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
-        first_s, last_s = clip.start_s, float(clip.player_times[-1])
-        time_s = round(analysis.stroke.contact_s if analysis.stroke else (first_s + last_s) / 2, 2)
-        remarks = [_POINTED if state.detections else _CANNOT_POINT] if pointer else []
-        remarks += [_POINT_INSTEAD] if state.detections and analysis.shot is None else []
-        update = self._picture(state, time_s) | {
+        middle_s = clip.start_s + clip.times[-1] / 2
+        time_s = float(analysis.stroke.contact_s if analysis.stroke else middle_s)
+        if state.detections:
+            notes = remarks(state.given, analysis) + [_POINT_INSTEAD] * (analysis.shot is None)
+        else:
+            notes = [_CANNOT_CORRECT] * (state.given != Overrides())
+        verdict = CARDS.verdict(replace(analysis, notes=(*analysis.notes, *notes)))
+        update = self._picture(state, time_s) | self._correction.showing(state.given, clip, time_s)
+        update |= {
             self.state: state,
             self.drawn: None,
-            self.pointers: {state.path: pointer},
-            self.card: CARDS.verdict(replace(analysis, notes=(*analysis.notes, *remarks))),
-            self.correct: gr.update(visible=bool(state.detections)),
-            self.moment: gr.update(
-                value=time_s, minimum=round(first_s, 2), maximum=round(last_s + 0.01, 2)
-            ),
-            self.unpoint: gr.update(interactive=bool(pointer)),
+            self.card: stroke_list(clip, analysis) + verdict,
+            self.evidence.replay: None,
+            self._correction.box: gr.update(visible=bool(state.detections)),
             self.known_shots: CARDS.known_shots(self._catalog[state.model].labels),
         }
-        update |= self._suggestions.reset(self._catalog.live().labels) if self._suggestions else {}
+        if form := self._suggestions:
+            update |= form.reset(self._catalog.live().labels, analysis)
         if analysis.shot is None:
             yield update | self.evidence.cleared()
             return

@@ -17,6 +17,7 @@ from cricshot.downloads import fetch
 from cricshot.errors import CricShotError, DownloadError, ModelError, VideoError
 from cricshot.extras import is_installed
 from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
+from cricshot.models.config import Section
 from cricshot.models.registry import Classifier, load_model, read_model_config
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
@@ -86,6 +87,11 @@ _KEPT_LOADED = 3
 _NEEDS_EXTRA = "The papers' models need CricShot's train extra."
 
 
+def _settings(config: Section) -> dict[str, Any]:
+    """All but the format, which is brought up to date as a bundle is loaded."""
+    return config.model_dump(exclude={"format_version"})
+
+
 class ModelCatalog:
     """The models in a page's menus. A visitor names one of these, and never a path.
 
@@ -107,7 +113,7 @@ class ModelCatalog:
         """Each model's label and value in a menu. The live one is first."""
         live, folders = self.live(), self._folders()
         namesake = folders.get(live.name)
-        if namesake and read_model_config(namesake) == live.config:
+        if namesake and _settings(read_model_config(namesake)) == _settings(live.config):
             del folders[live.name]
         first = live.name + " (served)" * (live.name in folders)
         return [(first, LIVE), *((name, name) for name in folders)]

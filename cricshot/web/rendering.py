@@ -10,14 +10,16 @@ from typing import Any
 import gradio as gr
 import numpy as np
 import plotly.graph_objects as go
+from markupsafe import Markup
 
-from cricshot.analysis import Analysis
+from cricshot.analysis import Analysis, Evidence
 from cricshot.dataset.labels import Vocabulary
 from cricshot.explain import overlay
 from cricshot.shots import describe, missing_from, title
 from cricshot.templating import Template
-from cricshot.video.clip import Clip
+from cricshot.video.clip import TIE_S, Clip
 from cricshot.vision.pixels import data_address, jpeg
+from cricshot.vision.stroke import Stroke
 from cricshot.web.serving.page import TEMPLATES, Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import DOUBTS, not_sure, percent
@@ -36,7 +38,12 @@ CARDS = Template(
     missing_shots=lambda labels: missing_from(labels) if Vocabulary().knows_most(labels) else (),
     not_sure=not_sure,
 )
-_REVEAL = """
+_EVENTS = {"start_s": "stance", "backlift_s": "backlift", "contact_s": "contact", "end_s": "finish"}
+_RESULT_SCRIPT = """
+element.addEventListener("click", ({ target }) => {
+  const { contact, side } = target.closest("[data-contact]")?.dataset ?? {};
+  if (contact) trigger("click", { contact_s: Number(contact), side });
+});
 // New work is scrolled to. Its result is too, unless the visitor has gone elsewhere meanwhile.
 let working = false;
 watch("value", () => {
@@ -55,8 +62,19 @@ plot = partial(gr.Plot, show_label=False)
 
 
 def result_area(card: str, elem_id: str | None = None) -> gr.HTML:
-    """A place for cards, which comes into view when it has something new to say."""
-    return gr.HTML(card, js_on_load=_REVEAL, elem_id=elem_id, elem_classes="result-area")
+    """A place for cards, which comes into view when it has something new to say.
+
+    Its `click` event is a click in a `stroke_list`, and has that stroke's `contact_s` and `side`.
+    """
+    return gr.HTML(card, js_on_load=_RESULT_SCRIPT, elem_id=elem_id, elem_classes="result-area")
+
+
+def stroke_list(clip: Clip, analysis: Analysis, side: str = "") -> Markup:
+    """A button for each of a clip's strokes, if it has several."""
+    if len(analysis.strokes) < 2:
+        return Markup()
+    pictures = [(stroke, jpeg(overlay.thumbnail(clip, stroke))) for stroke in analysis.strokes]
+    return CARDS.stroke_list(pictures, analysis.contact_s, side)
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,7 @@ def probability_figure(analysis: Analysis, explained: str | None) -> go.Figure:
 
 
 def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = None) -> go.Figure:
-    """Each frame's share, at its time, with key frames numbered and any stroke marked."""
+    """Each frame's share, at its time, with key frames numbered and a stroke's events marked."""
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence
     contact, keys = overlay.contact_index(analysis), overlay.key_indices(analysis)
@@ -136,15 +154,25 @@ def attention_figure(analysis: Analysis, span_s: tuple[float, float] | None = No
     )
     if stroke:
         figure.add_vrect(stroke.start_s, stroke.end_s, fillcolor=GREEN, opacity=0.09, line_width=0)
-        figure.add_vline(stroke.contact_s, line={"color": GOLD, "dash": "dot"}, layer="below")
-        figure.add_annotation(
-            x=stroke.contact_s, y=1, yref="paper", yanchor="bottom", text="contact", showarrow=False
-        )
+        _mark_events(figure, stroke, evidence, only_contact=span_s is not None)
     extent = None if span_s is None else [span_s[0] - 0.05, span_s[1] + 0.02]
     figure.update_xaxes(ticksuffix=" s", tickformat=".1f", range=extent)
     figure.update_yaxes(tickformat=".0%", range=[0, float(evidence.attention.max()) * 1.3])
     # Plotly would shrink each number to its bar's width.
-    return figure.update_layout(uniformtext={"minsize": 11, "mode": "show"}, margin_t=26)
+    return figure.update_layout(uniformtext={"minsize": 11, "mode": "show"}, margin_t=40)
+
+
+def _mark_events(figure: go.Figure, stroke: Stroke, evidence: Evidence, only_contact: bool) -> None:
+    """An event at an end of the striker's track was cut off there, and so is left out."""
+    first_s, last_s = evidence.track.times[[0, -1]] if evidence.track else (-np.inf, np.inf)
+    for number, (field, name) in enumerate(_EVENTS.items()):
+        time_s, is_contact = getattr(stroke, field), name == "contact"
+        if is_contact or (first_s + TIE_S < time_s < last_s - TIE_S and not only_contact):
+            line = {"color": GOLD if is_contact else GREY, "dash": "dot", "width": 1 + is_contact}
+            figure.add_vline(time_s, line=line, layer="below")
+            # Neighbours take different rows, or their names would collide on a phone.
+            place = {"x": time_s, "y": 1, "yref": "paper", "yshift": 16 * (number % 2)}
+            figure.add_annotation(text=name, yanchor="bottom", showarrow=False, **place)
 
 
 def new_figure(height: int) -> go.Figure:

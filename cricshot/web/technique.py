@@ -3,34 +3,45 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import gradio as gr
 import numpy as np
 import plotly.graph_objects as go
+from markupsafe import Markup
 
+from cricshot.analysis import Analysis
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
 from cricshot.pipeline import stroke_finder
-from cricshot.reports.technique import CUES_CAVEAT, VIEWS
+from cricshot.reports.technique import CUES_CAVEAT
 from cricshot.shots import SHOTS, title
 from cricshot.technique.drawing import picture
 from cricshot.technique.measures import KEY_PHASES, METRICS, Measure
-from cricshot.technique.pipeline import CURVES, Overrides, measure_technique
+from cricshot.technique.pipeline import CURVES, measure_stroke
 from cricshot.technique.result import Comparison, Curve, PoseFrame, Technique
 from cricshot.templating import Template
 from cricshot.video.limits import MAX_DURATION_S
 from cricshot.vision.pixels import data_address, jpeg
+from cricshot.vision.stroke import Overrides
+from cricshot.web.corrections import CHOICES, read_choice
 from cricshot.web.inputs import ClipInput, ClipSource, Demo, upload_box
-from cricshot.web.rendering import CARDS, GOLD, GREEN, menu, new_figure, plot, result_area
+from cricshot.web.rendering import (
+    CARDS,
+    GOLD,
+    GREEN,
+    menu,
+    new_figure,
+    plot,
+    result_area,
+    stroke_list,
+)
 from cricshot.web.request_tracker import RequestTracker
-from cricshot.web.serving.page import TEMPLATES, Updates, Values
+from cricshot.web.serving.page import PRIVATE, QUIET, TEMPLATES, Updates, Values
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE
+from cricshot.wording import NO_CLEAR_STROKE, read_clock
 
-_FIND = ("Work it out", "")
-_HANDS = [_FIND, ("Right-handed", "right"), ("Left-handed", "left")]
-_SLOWED = [(f"{n} times slower", str(n)) for n in (2, 3, 4, 5, 6, 8, 10, 16)]
-_VIEWS = [_FIND, ("From the front", "front"), ("Side-on", "side")]
 _COLOURS = {"A": GREEN, "B": "#8b5cf6"}
 
 
@@ -55,20 +66,37 @@ _PANELS = Template(
 )
 
 
+class _StrokeRequest(NamedTuple):
+    """What one side's controls hold."""
+
+    source: ClipSource
+    given: Overrides
+    """All but the contact."""
+    contact: str
+    """As it was typed."""
+    shot: str | None
+
+
 @dataclass(frozen=True)
 class _MeasuredStroke:
+    request: _StrokeRequest
     technique: Technique
     pictures: list[tuple[PoseFrame, bytes]]
     """Each of its frames, with a JPEG of it."""
+    card: Markup
+    """Its verdict, under the list of the clip's strokes."""
 
-    def verdict(self) -> str:
-        technique = self.technique
-        seen = [f"{VIEWS[technique.view].capitalize()}."] if technique.view else []
-        return CARDS.verdict(replace(technique.analysis, notes=(*seen, *technique.notes)))
+    def found(self, request: _StrokeRequest) -> Analysis | None:
+        """The stroke that another request asks for, if it was found along with this one."""
+        if (request.source, request.given) != (self.request.source, self.request.given):
+            return None
+        analysis = self.technique.analysis
+        clear = (s.contact_s or 0 for s in analysis.strokes if NO_CLEAR_STROKE not in s.notes)
+        listed = (analysis.nearest(time_s) for time_s in clear if _typed(time_s) == request.contact)
+        return analysis if request.contact == self.request.contact else next(listed, None)
 
 
-_StrokeRequest = tuple[ClipSource, Overrides]
-"""What one side's controls hold."""
+_typed = "{:.2f}".format
 _menu = partial(menu, value="", min_width=135)
 
 
@@ -78,29 +106,47 @@ class _Side:
     def __init__(self, demo: Demo, letter: str, heading: str) -> None:
         self._catalog, self.letter = demo.catalog, letter
         self.cached = gr.State(time_to_live=KEPT_S)
-        """What was last asked and measured, so that a change on the other side costs nothing."""
+        """What was last measured, so that a change on the other side costs nothing."""
         with gr.Column(min_width=300, elem_id=f"stroke-{letter.lower()}"):
             upload = upload_box(label=heading)
             with gr.Row():
                 example = _menu([("None", ""), *demo.examples], label="Or an example")
-                self.hand = _menu(_HANDS, label="Bats")
-                self.slowdown = _menu([_FIND, ("Life speed", "1"), *_SLOWED], label="Pace")
-                self.view = _menu(_VIEWS, label="Filmed")
+                self.typed = gr.Textbox(
+                    label="Contact (s)", placeholder="Work it out", max_lines=1, min_width=135
+                )
+            with gr.Row():
+                self._menus = {
+                    name: _menu(choices, label=label) for name, (label, choices) in CHOICES.items()
+                }
             self.clip_input = ClipInput(demo, upload, example)
-        self.controls = (*self.clip_input.controls, self.hand, self.slowdown, self.view)
+            self.contact = gr.Textbox("", visible=False)
+            """What was typed, once it is whole. A contact is forgotten with its clip."""
+        whole = [self.typed.submit, self.typed.blur]
+        gr.on(whole, None, self.typed, self.contact, js="text => text.trim()", **PRIVATE)
+        changes = [control.change for control in self.clip_input.controls]
+        gr.on(changes, None, None, [self.typed, self.contact], js='() => ["", ""]', **PRIVATE)
+        self.controls = (*self.clip_input.controls, self.contact, *self._menus.values())
 
     def request(self, values: Values, shot: str) -> _StrokeRequest | None:
-        slowdown = float(values[self.slowdown]) if values[self.slowdown] else None
-        hand, view = values[self.hand] or None, values[self.view] or None
-        overrides = Overrides(shot or None, hand, slowdown, view)
-        return (source, overrides) if (source := self.clip_input.chosen(values)) else None
+        if not (source := self.clip_input.chosen(values)):
+            return None
+        given = Overrides()
+        for name, control in self._menus.items():
+            given = replace(given, **read_choice(name, values[control]))
+        return _StrokeRequest(source, given, values[self.contact] or "", shot or None)
 
-    def measure(self, source: ClipSource, overrides: Overrides) -> _MeasuredStroke:
+    def measure(self, request: _StrokeRequest, last: _MeasuredStroke | None) -> _MeasuredStroke:
+        source, given, contact, shot = request
+        given = replace(given, contact_s=read_clock(contact) if contact else None)
         pipeline = stroke_finder(self._catalog.live())
         clip = CLIP_CACHE.open(self.clip_input.path(source))
-        technique = measure_technique(pipeline, clip, source.name, overrides)
+        if not (analysis := last and last.found(request)):
+            analysis = pipeline.analyse(clip, source.name, given).detached()
+        technique = measure_stroke(pipeline, clip, analysis, given, shot)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
-        return _MeasuredStroke(technique, pictures)
+        verdict = CARDS.verdict(replace(analysis, notes=technique.notes))
+        card = stroke_list(clip, analysis, self.letter) + verdict
+        return _MeasuredStroke(request, technique, pictures, card)
 
 
 def add_technique_tab(demo: Demo) -> None:
@@ -128,17 +174,17 @@ def add_technique_tab(demo: Demo) -> None:
         cards: dict[str, str] = {}
         measured: dict[str, _MeasuredStroke] = {}
         for side, request in requests.items():
-            if (cached := values[side.cached]) and cached[0] == request:
-                stroke: _MeasuredStroke = cached[1]
-            else:
+            stroke: _MeasuredStroke | None = values[side.cached]
+            if not (stroke and stroke.request == request):
                 yield only(CARDS.busy(f"Measuring stroke {side.letter}"))
                 try:
-                    stroke = side.measure(*request)
+                    stroke = side.measure(request, stroke)
                 except CricShotError as error:
-                    cards[side.letter] = side.clip_input.refusal(request[0], error, tracker.retry)
+                    refusal = side.clip_input.refusal(request.source, error, tracker.retry)
+                    cards[side.letter] = refusal
                     continue
-            yield {side.cached: (request, stroke)}
-            cards[side.letter] = stroke.verdict()
+            yield {side.cached: stroke}
+            cards[side.letter] = stroke.card
             measured |= {side.letter: stroke} if stroke.pictures else {}
         techniques = {letter: stroke.technique for letter, stroke in measured.items()}
         pair = Comparison(*techniques.values()) if len(techniques) > 1 else None
@@ -148,6 +194,11 @@ def add_technique_tab(demo: Demo) -> None:
             findings: _PANELS.findings(techniques, pair) if measured else "",
         } | {part: angle_figure(name, techniques) for name, part in plots.items()}
 
+    def choose_stroke(click: gr.EventData) -> Values:
+        [side] = (side for side in sides if side.letter == click.side)
+        return dict.fromkeys((side.typed, side.contact), _typed(click.contact_s))
+
+    verdicts.click(choose_stroke, None, [p for s in sides for p in (s.typed, s.contact)], **QUIET)
     kept = [side.cached for side in sides]
     outputs = [verdicts, frames, findings, *plots.values(), *kept]
     tracker = RequestTracker[dict[_Side, _StrokeRequest]](demo.scheduler, outputs, only, welcome)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -24,11 +25,13 @@ def run(pipeline, tmp_path, monkeypatch, capsys):
     def classify(*options, faults=None):
         seen = []
 
-        def analyse(self, clip, file):
+        def analyse(self, clip, file, given):
             if fault := (faults or {}).get(file):
                 fault()
             seen.append(file)
-            return fakes.analysis(file)
+            first = replace(fakes.analysis(file), hand=given.hand)
+            second = replace(first, shot="sweep", stroke=first.stroke.shifted(0.1), notes=("A.",))
+            return replace(first, strokes=(first, second))
 
         monkeypatch.setattr(Pipeline, "analyse", analyse)
         status = main(["classify", "a.avi", "b.avi", "c.avi", "--json", *options])
@@ -49,6 +52,17 @@ def test_finished_files_are_not_done_again(run):
     assert (status, len(stopped)) == (130, 2)
     status, answers, seen = run()
     assert (status, answers[:2], seen) == (0, stopped, ["c.avi"])
+
+
+def test_an_answer_is_kept_with_every_stroke_and_for_what_was_given(run):
+    run()
+    _, answers, seen = run("--hand", "left")
+    assert len(seen) == 3
+    assert [(s["shot"], s["hand"]) for s in answers[0]["strokes"]] == [
+        ("pull", "left"),
+        ("sweep", "left"),
+    ]
+    assert run("--hand", "left") == (0, answers, [])
 
 
 def test_a_fault_in_a_library_stops_no_other_file_and_is_not_remembered(run):

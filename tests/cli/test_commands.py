@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from zipfile import ZipFile
 
 import pytest
@@ -10,7 +11,7 @@ from cricshot.analysis import Analysis
 from cricshot.batch.scanning import export_folders
 from cricshot.cli.main import main
 from cricshot.models.registry import architectures
-from tests import videos
+from tests import fakes, videos
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +67,42 @@ def test_an_unsure_answer_leads_with_its_reason(notes, share, said, monkeypatch,
     assert capsys.readouterr().out == f"a.mp4: Not sure: {said}"
 
 
+def test_every_stroke_is_listed_with_any_unusual_view_and_pace(monkeypatch, capsys):
+    first = replace(fakes.analysis(), view="front", slowdown=1)
+    second = replace(
+        first, status="uncertain", stroke=first.stroke.shifted(12), view="side", slowdown=2.5
+    )
+    answers = [replace(first, strokes=(first, second)), replace(first, view="behind")]
+    monkeypatch.setattr("cricshot.batch.classifying.classify_all", lambda *_: answers)
+    assert main(["classify", "a.mp4"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "a.mp4: Pull (80%), contact at 0.40 s",
+        "  2 strokes:",
+        "     0.40 s  Pull (80%)",
+        "    12.40 s  Pull (not sure), seen side-on, 2.5 times slower than life",
+        "a.mp4: Pull (80%), contact at 0.40 s, seen from behind",
+    ]
+
+
+def test_what_is_given_stands(pull_clip, capsys):
+    given = ["--contact", "0:00.9", "--hand", "left", "--view", "behind", "--slowdown", "2"]
+    assert main(["classify", str(pull_clip), "--json", *given]) == 0
+    result = json.loads(capsys.readouterr().out)
+    found = result["stroke"]["contact_s"], result["hand"], result["view"], result["slowdown"]
+    assert found == (0.9, "left", "behind", 2)
+
+
+@pytest.mark.parametrize(("options", "message"), [
+    (["b.mp4", "--contact", "1"], "a moment of one clip"),
+    (["--model", "kumar-lrcn", "--hand", "left"], "takes no contact, hand"),
+    (["--slowdown", "nan"], "from 1 to"),
+])  # fmt: skip
+def test_what_cannot_be_given_is_refused_in_one_line(options, message, capsys):
+    assert main(["classify", "a.mp4", *options]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
 def test_a_zip_is_to_be_unpacked(tmp_path, capsys):
     with ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.write(videos.encode(tmp_path / "a.ts", videos.scene()))
@@ -79,7 +116,7 @@ def test_the_real_command_prints_json_alone_and_explains(pull_clip, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     result = json.loads(done.stdout)
     assert (result["file"], result["status"], result["shot"]) == ("a.mp4", "shot", "pull")
-    assert list(result["stroke"]) == ["start_s", "contact_s", "end_s"]
+    assert list(result["stroke"]) == ["start_s", "backlift_s", "contact_s", "end_s"]
     assert (tmp_path / "why/a/overlay.mp4").is_file()
     assert "Traceback" not in done.stderr
 

@@ -7,6 +7,7 @@ import pytest
 
 from cricshot.technique.body import estimate_poses
 from cricshot.vision.bat import CELLS, load_bat_finder
+from cricshot.vision.framing import Framing
 from cricshot.vision.stroke import Stroke, StrokeProposal
 from tests import fakes
 from tests.videos import clip_of
@@ -16,12 +17,25 @@ def middle(crops):
     return np.full((len(crops), 3, 2), 0.5)
 
 
-def read(slowdown=1, reach=0):
+def read(slowdown=1, reach=0, events=(0.2, 0.43, 0.61, 0.9), framing=Framing(), bats=middle):
     clip, track = fakes.grey_clip(), fakes.still_track()
     slow = clip_of(map(clip.rgb, range(len(clip))), clip.times * slowdown)
-    stroke = Stroke(*np.multiply((0.2, 0.61, 0.9), slowdown))
-    proposal = StrokeProposal(replace(track, times=track.times * slowdown), stroke, 1, "right", 1)
-    return estimate_poses(slow, proposal, fakes.dancer, middle, slowdown, reach)
+    track = replace(track, times=track.times * slowdown, framing=framing)
+    proposal = StrokeProposal(track, Stroke(*np.multiply(events, slowdown)), 1, -1, slowdown)
+    return estimate_poses(slow, proposal, fakes.dancer, bats, reach)
+
+
+def test_a_gentle_strokes_finish_is_read_too():
+    assert read(events=(0, 0.02, 0.2, 0.52)).offsets_s[-1] == pytest.approx(0.42, abs=0.021)
+    assert read(events=(0, 0.02, 0.2, 0.92)).offsets_s[-1] == pytest.approx(0.72)
+
+
+def test_the_bat_and_the_pose_are_read_in_the_framed_clip():
+    def bats(crops):
+        assert (crops == 180).all()
+        return middle(crops)
+
+    assert read(framing=Framing(1, 2, 2, 2), bats=bats).size == (180, 320)
 
 
 def test_slow_motion_is_read_in_the_batters_own_time():

@@ -1,6 +1,7 @@
 """From measures to their places among other strokes, cues, and comparisons."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,23 +13,34 @@ from cricshot.technique import cues, drawing
 from cricshot.technique.body import OFFSETS_S, Body
 from cricshot.technique.geometry import JOINT
 from cricshot.technique.measures import METRICS
-from cricshot.technique.pipeline import Overrides, measure_body
+from cricshot.technique.pipeline import measure_body
 from cricshot.technique.reference import FEWEST_STROKES, Distribution, load_reference
 from cricshot.technique.result import Comparison
 from cricshot.vision.pose import in_frame
+from cricshot.vision.stroke import Overrides, Stroke
 from tests import fakes
 from tests.technique.mannequin import Posture, film
 
 CLIP = fakes.grey_clip(len(OFFSETS_S), 1280, 720)
 KNEES = {"front_knee_bend": Distribution.of(np.linspace(50, 90, 41))}
 REFERENCE = {"pull": KNEES, "sweep": KNEES}
+USUAL = Stroke(0, 0.72, 0.9, 1.22)
 
 
-def measured(bend=20, status="shot", slowdown=1, reference=REFERENCE, overrides=None, **filming):
+def measured(
+    bend=20,
+    status="shot",
+    slowdown=1,
+    view="front",
+    reference=REFERENCE,
+    given=Overrides(),
+    shot=None,
+    stroke=USUAL,
+    **filming,
+):
     body = Body.of(film(Posture(front_knee=bend), **filming))
-    return measure_body(
-        fakes.analysis(status=status), body, CLIP, slowdown, overrides or Overrides(), reference
-    )
+    analysis = replace(fakes.analysis(status=status), stroke=stroke, view=view, slowdown=slowdown)
+    return measure_body(analysis, body, CLIP, reference, given, shot)
 
 
 def test_a_value_is_placed_among_strokes_of_its_shot():
@@ -43,9 +55,10 @@ def test_a_value_is_placed_among_strokes_of_its_shot():
 @pytest.mark.parametrize(
     ("change", "note"),
     [
-        ({"overrides": Overrides("scoop")}, "Too few"),
-        ({"camera": "point"}, "say which"),
-        ({"overrides": Overrides(view="side")}, "bowler's end"),
+        ({"shot": "scoop"}, "Too few"),
+        ({"view": None}, "say which"),
+        ({"view": "side"}, "bowler's end"),
+        ({"view": "behind"}, "bowler's end"),
     ],
 )
 def test_no_place_is_given_among_strokes_that_are_few_or_filmed_otherwise(change, note):
@@ -55,15 +68,15 @@ def test_no_place_is_given_among_strokes_that_are_few_or_filmed_otherwise(change
 
 
 def test_a_cue_names_its_measurement():
-    [cue] = measured(overrides=Overrides("sweep")).cues
+    [cue] = measured(shot="sweep").cues
     assert cue.measure == "front_knee_bend"
     assert cue.because.startswith("Front knee bend is 20°")
     assert cue.because.endswith("41 training strokes of the sweep it is 60° to 80°.")
 
 
 def test_a_cue_needs_a_clear_gap_and_the_right_shot():
-    assert measured(bend=52, overrides=Overrides("sweep")).cues == ()
-    assert measured(bend=130, overrides=Overrides("sweep")).cues == ()
+    assert measured(bend=52, shot="sweep").cues == ()
+    assert measured(bend=130, shot="sweep").cues == ()
     assert measured().cues == ()
 
 
@@ -73,7 +86,7 @@ def test_nothing_measured_is_no_all_clear():
 
 
 def test_the_shipped_reference_can_fault_a_sweep_on_a_straight_leg():
-    technique = measured(bend=5, overrides=Overrides("sweep"), reference=load_reference())
+    technique = measured(bend=5, shot="sweep", reference=load_reference())
     assert "front_knee_bend" in [cue.measure for cue in technique.cues]
     assert "Cues for B" in as_text(Comparison(measured(), technique))
 
@@ -81,7 +94,7 @@ def test_the_shipped_reference_can_fault_a_sweep_on_a_straight_leg():
 def test_a_guessed_pace_gives_no_cue_from_a_phase_that_it_moves():
     leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
     assert not measured(slowdown=2, reference=leans).cues
-    assert measured(slowdown=2, reference=leans, overrides=Overrides(slowdown=2)).cues
+    assert measured(slowdown=2, reference=leans, given=Overrides(slowdown=2)).cues
 
 
 def test_a_tiny_batter_has_no_curves():
@@ -93,17 +106,17 @@ def test_a_guessed_shot_gets_no_cues():
     leans = {"pull": {"stance_lean": Distribution.of(np.linspace(0, 10, 30))}}
     assert measured(reference=leans).cues
     assert not measured(status="uncertain", reference=leans).cues
-    assert measured(status="uncertain", reference=leans, overrides=Overrides("pull")).cues
+    assert measured(status="uncertain", reference=leans, shot="pull").cues
 
 
 def test_speed_is_withheld_while_the_pace_of_slow_motion_is_a_guess():
     assert "slowdown" in measured(slowdown=2)["hand_speed"].reason
-    assert measured(slowdown=2, overrides=Overrides(slowdown=2))["hand_speed"].value is not None
+    assert measured(slowdown=2, given=Overrides(slowdown=2))["hand_speed"].value is not None
 
 
 def test_slow_hands_raise_the_question_of_slow_motion():
     assert "slow motion" in measured().notes[-1]
-    assert "slow motion" not in " ".join(measured(overrides=Overrides(slowdown=1)).notes)
+    assert "slow motion" not in " ".join(measured(given=Overrides(slowdown=1)).notes)
 
 
 @pytest.mark.parametrize("slowdown", [0, -2, 0.5, 1e9, float("nan")])
@@ -137,7 +150,7 @@ def test_two_strokes_differ_clearly_only_beyond_the_tolerance():
 
 
 def test_strokes_filmed_from_different_sides_are_not_subtracted():
-    differences = Comparison(measured(), measured(camera="point")).differences
+    differences = Comparison(measured(), measured(view="side")).differences
     assert {difference.value for difference in differences} == {None}
 
 
@@ -150,6 +163,20 @@ def test_the_skeleton_is_drawn_where_the_batter_is(left_handed):
     assert frame.joints[JOINT["front_knee"]] == pytest.approx(seen[front_knee, :2], abs=0.1)
     x, y = (seen[front_knee, :2] - frame.square[:2]) * drawing.SIZE / np.ptp(frame.square[::2])
     assert drawing.picture(CLIP, frame)[round(y), round(x), 2] > 240
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "stroke", "offsets_s"),
+    [
+        (1, Stroke(0, 0.73, 0.9, 1.22), [-0.68, -1 / 6, 0, 0.33]),
+        (1, Stroke(0, 0.55, 0.9, 1.5), [-0.68, -0.35, 0, 0.42]),
+        (2, Stroke(0, 0.56, 0.9, 1.54), [-0.68, -1 / 6, 0, 0.33]),
+    ],
+    ids=["usual", "gentle", "slow motion"],
+)
+def test_the_key_frames_are_at_the_strokes_own_events(slowdown, stroke, offsets_s):
+    found = measured(slowdown=slowdown, stroke=stroke).key_frames
+    assert [frame.offset_s for frame in found] == pytest.approx(offsets_s)
 
 
 def test_a_phase_that_the_clip_lacks_has_no_key_frame():

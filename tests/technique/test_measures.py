@@ -15,12 +15,11 @@ from tests.technique.mannequin import BAT, SHIN, THIGH, TRUNK, UPPER_ARM, Postur
 TOLERANCES = {metric.name: metric.tolerance for metric in METRICS}
 
 
-def measure(readings, view=None):
-    body = Body.of(readings)
-    return {m.name: m for m in take_measures(body, view or geometry.view_of(body.skeleton))}
+def measure(readings, view="front"):
+    return {m.name: m for m in take_measures(Body.of(readings), view)}
 
 
-def values(readings, view=None):
+def values(readings, view="front"):
     return {name: measure.value for name, measure in measure(readings, view).items()}
 
 
@@ -80,10 +79,11 @@ def test_a_stride_towards_the_camera_has_no_value():
     assert "side-on" in measure(film(drive))["stride"].reason
 
 
-@pytest.mark.parametrize("camera", ["keeper", "point", "square leg"])
-def test_from_an_unknown_side_nothing_is_said_of_direction(camera):
-    found = measure(film(drive, camera))
-    assert all(found[metric.name].value is None for metric in METRICS if metric.view)
+@pytest.mark.parametrize(("camera", "view"), [("keeper", "behind"), ("point", None)])
+def test_from_behind_or_an_unknown_side_nothing_is_said_of_direction(camera, view):
+    found = measure(film(drive, camera), view)
+    assert all("view" in found[metric.name].reason for metric in METRICS if metric.view)
+    assert found["front_knee_bend"].value == pytest.approx(70, abs=0.6)
 
 
 def test_leaning_takes_the_weight_with_it():
@@ -221,7 +221,6 @@ def two_minds():
     (film(height_px=lambda offset_s: 40), "balance", "too small"),
     (replace(film(), size=(1280, 450)), "balance", "out of the picture"),
     (film(bat_angle=170), "bat_angle", "points upwards"),
-    (film(Posture(stride=0.1), "point"), "stance_lean", "bowler's end"),
     (film(), "bat_angle", "bat could not be made out"),
     (bat_moved((0, 0), (0, -50)), "bat_angle", "towards the camera"),
     (bat_moved((60, 0), (60, 0)), "front_elbow_height", "arms were misread"),

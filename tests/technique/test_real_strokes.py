@@ -10,7 +10,7 @@ from PIL import Image
 from cricshot.cli.main import main
 from cricshot.technique.drawing import SIZE
 from cricshot.technique.measures import METRICS
-from cricshot.technique.pipeline import Overrides, measure_technique
+from cricshot.technique.pipeline import measure_technique
 from cricshot.technique.result import Comparison
 from cricshot.training.fit_bat import cached_encoder
 from cricshot.video.reader import read_clip
@@ -31,7 +31,7 @@ def clip(pull_clip):
 
 @pytest.fixture(scope="module")
 def spot(pipeline, clip):
-    return pipeline.localise(clip, pipeline.detect(clip))
+    return pipeline.localise(clip)
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +49,7 @@ def pull(pipeline, clip):
 )
 def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand):
     frames = (change(clip.rgb(i)) for i in range(len(clip)))
-    # This clip starts after the stance, from which the view is told, so it is given.
-    copy = measure_technique(
-        pipeline, videos.clip_of(frames, clip.times), "copy", Overrides(view="front")
-    )
+    copy = measure_technique(pipeline, videos.clip_of(frames, clip.times), "copy")
     comparison = Comparison(pull, copy)
     assert (copy.analysis.hand, comparison.mirrors_second) == (hand, hand == "left")
     assert sum(difference.value is not None for difference in comparison.differences) >= 8
@@ -101,6 +98,7 @@ def test_a_clip_without_a_stroke_has_every_measure_and_no_value(
     (["--slowdown", "0"], "from 1 to"),
     (["--strip", "strip.gif"], ".png"),
     (["--against-hand", "left"], "need --against"),
+    (["--against-contact", "0"], "need --against"),
 ])  # fmt: skip
 def test_a_users_mistake_is_one_line(capsys, options, message):
     assert main(["technique", "a.mp4", *options]) == 1

@@ -27,7 +27,9 @@ class Counter:
         if not self.may_answer.is_set():
             self.asked.release()
         assert self.may_answer.wait(PATIENCE_S)
-        return replace(fakes.analysis(file), notes=(f"{len(clip)} frames",))
+        first = replace(fakes.analysis(file), notes=(f"{len(clip)} frames",))
+        second = replace(first, shot="sweep", hand="left", stroke=first.stroke.shifted(0.1))
+        return replace(first, strokes=(first, second))
 
     @contextmanager
     def held_up(self):

@@ -31,6 +31,12 @@ def test_users_text_stays_text(analysis):
     assert "&lt;img" in card
 
 
+def test_the_verdict_gives_family_hand_view_and_pace():
+    card = rendering.CARDS.verdict(replace(fakes.analysis(), view="side", slowdown=4))
+    for words in ("Pull family", "Bats right-handed", "Seen side-on", "4 times slower than life"):
+        assert words in card
+
+
 def test_an_uncertain_answer_is_shown_as_a_guess():
     assert "Best guess" in rendering.CARDS.verdict(fakes.analysis(status="uncertain"))
     assert "Best guess" not in rendering.CARDS.verdict(fakes.analysis())
@@ -53,14 +59,26 @@ def test_no_shot_says_what_to_try():
     assert "Try another clip" in rendering.CARDS.verdict(Analysis("a.mp4", "no_shot", "toy"))
 
 
-def test_the_charts_hold_every_shot_and_mark_contact():
+def test_the_chart_holds_every_shot():
     bars = rendering.probability_figure(fakes.analysis(), "sweep").data[0]
     assert dict(zip(bars.y, bars.x, strict=True)) == {
         "Pull": 0.8,
         "Sweep": 0.15,
         "Cover drive": 0.05,
     }
-    assert rendering.attention_figure(fakes.analysis()).layout.annotations[0].x == 0.4
+
+
+@pytest.mark.parametrize(
+    ("later_s", "events"),
+    [
+        (0, {"stance": 0.16, "backlift": 0.24, "contact": 0.4, "finish": 0.72}),
+        (0.24, {"stance": 0.4, "backlift": 0.48, "contact": 0.64}),
+    ],
+)
+def test_the_timeline_marks_the_events_that_the_clip_shows(later_s, events):
+    analysis = replace(fakes.analysis(), stroke=fakes.analysis().stroke.shifted(later_s))
+    marks = rendering.attention_figure(analysis).layout.annotations
+    assert {mark.text: mark.x for mark in marks} == pytest.approx(events)
 
 
 def test_the_public_examples_are_those_of_the_data_set(data_dir):

@@ -24,6 +24,15 @@ def test_only_attributes_that_gradio_has_are_set():
     assert internals.without_ffmpeg(video).preprocess(gr.FileData(path="a.webm")) == "a.webm"
 
 
+def test_an_update_is_not_sent_as_an_edit_of_the_one_before():
+    with Page("Other", private=True) as page:
+        gr.Button().click(dict, None, gr.JSON())
+    [event], skip = page.fns.values(), gr.skip()
+    for update in ({"path": "a.mp4"}, skip):
+        [sent] = page.handle_streaming_diffs(event, [update], "visitor", "run", final=False)
+    assert sent == [["replace", [], skip]]
+
+
 def test_gradios_front_end_has_the_names_and_messages_that_our_scripts_look_for():
     built = (GRADIO / "templates" / "frontend" / "assets").glob("*.js")
     source = b"".join(path.read_bytes() for path in (*built, GRADIO / "routes.py"))

@@ -100,8 +100,10 @@ def test_a_new_file_is_dropped_on_the_old_one(page, tmp_path):
     expect(page.locator(".verdict")).to_contain_text(re.compile("next.mp4.*16 frames", re.S))
 
 
-def test_a_double_press_sends_one_suggestion_and_no_warning(page, store, tmp_path):
+def test_a_double_press_suggests_the_chosen_stroke_once_and_no_warning(page, store, tmp_path):
     send(page, clip(tmp_path, 15))
+    page.locator(".stroke-list").get_by_role("button", name="Sweep 0.50 s").click()
+    expect(page.locator(".verdict .headline .shot")).to_have_text("Sweep")
     expect(page.locator("#replay video")).to_be_visible()
     page.get_by_text("Wrong? Suggest the shot").click()
     choose(page, page.locator("#suggest").get_by_label("It is"), "Hook")
@@ -115,7 +117,11 @@ def test_a_double_press_sends_one_suggestion_and_no_warning(page, store, tmp_pat
     assert "Nothing was sent" not in said(page)
     [stored] = store.clips()
     [label] = store.history(stored.id)
-    assert (label.annotation.shot, label.annotation.contact_s) == ("hook", None)
+    assert label.annotation.model_dump(include={"shot", "hand", "contact_s"}) == {
+        "shot": "hook",
+        "hand": "left",
+        "contact_s": 0.5,
+    }
 
 
 def test_a_failed_example_gets_a_sentence_and_can_be_asked_for_again(page):

@@ -48,7 +48,7 @@ def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
     upload(page, pull_clip)
     expect(page.locator(".verdict.shot .headline .shot")).to_have_text("Pull")
     expect(page.locator("#probabilities .bars .point")).to_have_count(len(pipeline.labels))
-    expect(page.locator("#attention .annotation")).to_have_text("contact")
+    expect(page.locator("#attention").get_by_text("contact")).to_be_visible()
     wait_for_replay(page)
     frames = page.locator(".strip button")
     expect(page.locator("#attention .bars .point")).to_have_count(frames.count())
@@ -73,7 +73,7 @@ def test_another_model_answers_the_same_clip(page, pull_clip):
     expect(page.get_by_text("How far each frame moved its answer")).to_be_visible()
     expect(page.locator("#attention .bars .point")).to_have_count(25)
     expect(page.locator(".strip button")).to_have_count(8)
-    expect(page.get_by_text("Wrong batter?")).to_be_hidden()
+    expect(page.get_by_text("Wrong? Correct it")).to_be_hidden()
     wait_for_replay(page)
 
 
@@ -121,16 +121,18 @@ def point_at(page, two_batters, hand):
     expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
 
 
-def test_a_batter_correction_comes_into_view_and_outlasts_a_change_of_model(page, two_batters):
+def test_corrections_come_into_view_and_outlast_a_change_of_model(page, two_batters):
     upload(page, two_batters.path)
     wait_for_replay(page)
     verdict = page.locator(".verdict")
     found, pointed = (
         ("right", "left") if "Bats right" in verdict.inner_text() else ("left", "right")
     )
-    page.get_by_text("Wrong batter?").click()
+    page.get_by_text("Wrong? Correct it").click()
     point_at(page, two_batters, pointed)
     expect(verdict).to_be_in_viewport(ratio=0.9)
+    page.locator("#correct").get_by_text("From behind").click()
+    expect(verdict).to_contain_text("You gave the batter and the view.")
 
     choose(page, page.locator("#model input"), "kumar-lrcn")
     expect(verdict).to_contain_text("answered by kumar-lrcn")
@@ -138,19 +140,29 @@ def test_a_batter_correction_comes_into_view_and_outlasts_a_change_of_model(page
     choose(page, page.locator("#model input"), "cricshot")
     expect(verdict).to_contain_text("answered by cricshot")
     assert f"Bats {pointed}-handed" in verdict.inner_text()
-    assert "ignores whom you pointed at" in said_by_paper
-    page.get_by_role("button", name="Let the model find the striker").click()
+    assert "Seen from behind" in verdict.inner_text()
+    assert "ignores your corrections" in said_by_paper
+    page.get_by_role("button", name="Clear my corrections").click()
     expect(verdict).to_contain_text(f"Bats {found}-handed")
+    expect(page.locator("#correct .selected")).to_have_text(["Work it out"] * 3)
 
 
 def test_a_late_picture_keeps_the_players_clock(page, data_dir):
     upload(page, data_dir / "failing" / "late-picture.mp4")
     wait_for_replay(page)
     expect(page.locator(".verdict")).to_contain_text("Contact at 2.9")
-    page.get_by_text("Wrong batter?").click()
+    page.get_by_text("Wrong? Correct it").click()
     slider = page.locator("#correct input[type=range]")
     expect(slider).to_have_value(re.compile(r"^2\.9"))
     assert float(slider.get_attribute("min")) == pytest.approx(2, abs=0.05)
+    contact_s = slider.input_value()
+    page.get_by_role("button", name="Previous frame").click()
+    expect(slider).not_to_have_value(contact_s)
+    earlier_s = float(slider.input_value())
+    assert 0 < float(contact_s) - earlier_s < 0.07
+    page.get_by_role("button", name="Contact is here").click()
+    expect(page.locator(".verdict")).to_contain_text("You gave the contact.")
+    expect(page.locator(".verdict")).to_contain_text(f"Contact at {earlier_s:.2f} s")
 
 
 def test_on_a_phone_nothing_spills_sideways(page, pull_clip):

@@ -25,6 +25,12 @@ def test_a_coach_measures_a_stroke_and_compares_another(open_page, url, pull_cli
     expect(knee).to_contain_text("strokes;")
     expect(page.locator("[data-name=stride]")).to_contain_text("needs a side-on view")
     expect(page.locator("[data-name=hand_speed]")).to_contain_text("hands stand in for the bat")
+    page.locator("#stroke-a").get_by_label("Contact (s)").fill("0:09")
+    page.keyboard.press("Enter")
+    expect(page.locator("#technique-verdicts .error")).to_contain_text("must be in the clip")
+    page.locator("#stroke-a").get_by_label("Contact (s)").fill("")
+    page.keyboard.press("Enter")
+    expect(knee).to_be_visible()
 
     (tmp_path / "notes.mp4").write_text("not a video")
     page.locator("#stroke-b input[type=file]").set_input_files(tmp_path / "notes.mp4")

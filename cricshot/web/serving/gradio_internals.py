@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from gradio import utils
 from gradio.context import LocalContext
 from gradio.route_utils import upload_fn
 from gradio.routes import file_upload_statuses
@@ -61,6 +62,16 @@ def configure(page: gr.Blocks) -> None:
     queue.ANALYTICS_MAX_EVENTS, queue.ANAYLTICS_CACHE_FREQUENCY = 1, sys.maxsize
     # It would wake a thousand times a second, and take the interpreter from the model.
     queue.sleep_when_free = _POLL_S
+    utils.diff = _replacement
+
+
+def _replacement(old: Any, new: Any) -> list[Any]:
+    """The edit between two of a generator's updates, as a whole new value.
+
+    A browser makes Gradio's finer edits in the earlier update, and so loses it if it has been too
+    busy to show that yet.
+    """
+    return [] if old == new else [["replace", [], new]]
 
 
 def without_ffmpeg(video: gr.Video) -> gr.Video:
