@@ -158,8 +158,8 @@ class QueueFullError(DataError):
     """Too many visitors' clips wait for an annotator."""
 
 
-def suggest(store: Store, file: Path, shot: str) -> None:
-    """Keep a visitor's correction for an annotator to review. It is never trained on."""
+def suggest(store: Store, file: Path, shot: str, shown: Annotation | None = None) -> None:
+    """Keep a visitor's correction of the stroke `shown`, for review. It is never trained on."""
     waiting = [clip for clip, c in store.consensuses().items() if c.state == "suggested"]
     size = file.stat().st_size + sum(clip.bytes for clip in waiting)
     if len(waiting) >= MAX_WAITING or size > MAX_WAITING_BYTES:
@@ -167,7 +167,7 @@ def suggest(store: Store, file: Path, shot: str) -> None:
             "The review queue is full, so the clip was not kept. Try again another day."
         )
     read_clip(file)  # For its limits.
-    annotation = Annotation(shot=shot)
+    annotation = (shown or Annotation()).replace(shot=shot)
     label = Label(voter=VISITORS, annotator="a visitor", kind="visitor", annotation=annotation)
     # Only the pictures are kept: a file's name, sound and tags could say who and where they are.
     with TemporaryDirectory() as folder:

@@ -13,13 +13,12 @@ from safetensors.numpy import load_file
 from tqdm import tqdm
 
 from cricshot.dataset.examples import Example, load_corpus
-from cricshot.features.cache import FeatureCache
+from cricshot.features.cache import CachedClip, FeatureCache
 from cricshot.files import write_atomic
-from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.history import DEFAULT_MODEL
+from cricshot.pipeline import load_pipeline
 from cricshot.technique import reference
 from cricshot.technique.body import Body, estimate_poses
-from cricshot.technique.geometry import view_of
 from cricshot.technique.measures import Measure, take_measures
 from cricshot.technique.reference import FEWEST_STROKES, Distribution, Reference
 from cricshot.training.fit_bat import cached_encoder
@@ -54,10 +53,12 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
 
     One is left out if its contact or hand is not found as it was marked.
     """
-    bundle, readers = load_bundle(find_bundle(DEFAULT_MODEL)), cached_readers()
+    pipeline, readers = load_pipeline(DEFAULT_MODEL), cached_readers()
+    bundle = pipeline.bundle
     strokes = [example for example in examples if example.has_stroke and example.label]
     for tracked in tqdm(track_examples(strokes, bundle.finder), "strokes", mininterval=10):
         example, found = tracked.example, bundle.spotter.localise(tracked.tracks)
+        found = found and pipeline.predict(CachedClip(example.path), found).proposal
         assert example.marks
         if (
             found
@@ -65,12 +66,8 @@ def measure_strokes(examples: Sequence[Example]) -> Iterator[Measured]:
             and found.score >= FAINT_STROKE
             and abs(found.stroke.contact_s - tracked.strokes[0].contact_s) <= _NEAR_MARK_S
             and found.hand == example.marks.hand
-            and (
-                body := Body.of(
-                    estimate_poses(read_clip(example.path), found, *readers, slowdown=1)
-                )
-            )
-            and view_of(body.skeleton) == "front"
+            and found.view == "front"
+            and (body := Body.of(estimate_poses(read_clip(example.path), found, *readers)))
         ):
             yield Measured(example, body, take_measures(body, "front"))
 
