@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
-from cricshot.arrays import prefixed, serialise
+from cricshot.arrays import Arrays, prefixed, serialise
 from cricshot.errors import ModelError
 from cricshot.features.extractor import Frames
 from cricshot.hub import CONFIG, WEIGHTS
@@ -79,9 +79,12 @@ class Memory:
         return self.pick(rows[0]), self.pick(rows[1])
 
 
-def save_memory(memory: Memory, folder: Path) -> None:
-    """Write a memory beside its bundle: the frames that are present, in 8 bits about the mean."""
-    parts = {}
+def save_memory(memory: Memory, folder: Path, untuned: Arrays | None = None) -> None:
+    """Write a memory beside its bundle: the frames that are present, in 8 bits about the mean.
+
+    `untuned` is what fine-tuning keeps of the spotter and the gate as they were before it.
+    """
+    parts = {"untuned": untuned or {}}
     for name, (values, present) in memory.batch.items():
         mean = values[present].sum(axis=0) / max(int(present.sum()), 1)
         centred = values[present] - mean
