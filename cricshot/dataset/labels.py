@@ -24,6 +24,8 @@ from cricshot.shots import (
 Kind = Literal["person", "ruling", "visitor", "model"]
 """Who gave a label. A ruling is an adjudicator's. A visitor's and a model's are not votes."""
 State = Literal["settled", "disputed", "incomplete", "unclear", "suggested", "unlabelled"]
+Taught = Literal["contact_s", "hand"]
+"""A field of an annotation that the spotter learns from."""
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 """An integer that SQLite and a float can hold."""
@@ -32,8 +34,12 @@ T = TypeVar("T")
 MAJORITY = 2 / 3
 LABEL_STUDIO = "label-studio/"
 """The prefix of each voter from Label Studio."""
+INNINGS = "innings/"
+"""The prefix of each shot list's voter."""
 MARKS = ("start_s", "contact_s", "end_s")
 MAX_NAME_LENGTH = 40
+_UNMOVED_S = 0.04
+"""Label Studio rounds a pre-annotation to a frame, which moves it by less than this."""
 # "no" alone is too likely to mean something else, so this one keeps its last word.
 _NON_ANSWERS = {"noshot": NO_SHOT, "notbatting": NO_SHOT, "canttell": CANT_TELL}
 
@@ -176,6 +182,22 @@ def find_consensus(history: Sequence[Label]) -> Consensus:
             merged = _overlaid(merged, heard[place].annotation)
     merged = Annotation(shot=shot) if rulings and shot == NO_SHOT else merged.replace(shot=shot)
     return Consensus(state="settled", annotation=merged, votes=tuple(votes))
+
+
+def prefilled_marks(annotation: Annotation, history: Sequence[Label]) -> tuple[Taught, ...]:
+    """Return the marks that only repeat what a model had put there, and so are weak evidence."""
+    guesses = [label.annotation for label in history if label.kind == "model"]
+    if not guesses and any(label.voter.startswith(INNINGS) for label in history):
+        # The shot lists of 0.1.0 sent the model's contact without saying so.
+        guesses = [Annotation(contact_s=annotation.contact_s)]
+    contact_s, hand = annotation.contact_s, annotation.hand
+    contacts = (guess.contact_s for guess in guesses if guess.contact_s is not None)
+    same: dict[Taught, bool] = {
+        "contact_s": contact_s is not None
+        and any(abs(contact_s - c) < _UNMOVED_S for c in contacts),
+        "hand": hand is not None and any(guess.hand == hand for guess in guesses),
+    }
+    return tuple(name for name, is_same in same.items() if is_same)
 
 
 def _overlaid(under: Annotation, over: Annotation) -> Annotation:

@@ -33,7 +33,7 @@ def test_labels_are_appended_and_never_overwritten(store, tmp_path):
         run_sql(store.folder, "UPDATE labels SET annotator = 'b'")
 
 
-def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path):
+def test_a_snapshot_holds_only_settled_clips_and_does_not_change(store, tmp_path):
     clips = add_clips(store, tmp_path / "in", 5)
     store.add_labels(clips[0].id, [vote("a", "pull")])
     store.add_labels(clips[1].id, [vote("a", "pull"), vote("b", "hook")])
@@ -41,6 +41,8 @@ def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path
     store.add_labels(clips[3].id, [vote("model", "pull", "model")])
     before = record_snapshot(store)
     assert [entry.clip for entry in before.entries] == [clips[0].id]
+    assert [entry.clip for entry in before.no_shots] == [clips[2].id]
+    assert before.new_since(None, store.vocabulary()) == 2
     assert record_snapshot(store).id == before.id
 
     store.add_labels(clips[0].id, [vote("a", "hook")])
@@ -49,6 +51,22 @@ def test_a_snapshot_holds_only_settled_shots_and_does_not_change(store, tmp_path
     assert load_snapshot(store, before.id).entries == before.entries
     store.remove(clips[0])
     assert record_snapshot(store).new_since(before, store.vocabulary()) == 1
+
+
+def test_a_snapshot_tells_a_persons_marks_from_a_models_that_were_let_stand(store, tmp_path):
+    clips = add_clips(store, tmp_path / "in", 4)
+    guess = vote("model", "hook", "model", contact_s=0.21, hand="right")
+    histories = [
+        [guess, vote("a", "pull", contact_s=0.2, hand="right")],
+        [guess, vote("a", "pull", contact_s=0.08, hand="left")],
+        [vote("a", "pull", contact_s=0.2, hand="right")],
+        [vote("innings/0123456789ab", "pull", contact_s=0.2, hand="right")],
+    ]
+    for clip, history in zip(clips, histories, strict=True):
+        store.add_labels(clip.id, history)
+    snapshot = load_snapshot(store, record_snapshot(store).id)
+    prefilled = {entry.clip: entry.prefilled for entry in snapshot.entries}
+    assert [prefilled[clip.id] for clip in clips] == [("contact_s", "hand"), (), (), ("contact_s",)]
 
 
 def test_removing_a_clip_takes_its_file_and_labels(store, tmp_path):
