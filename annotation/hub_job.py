@@ -23,7 +23,10 @@ from cricshot.dataset.store import Store
 from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
 from cricshot.finetuning.candidate import finetune
-from cricshot.hub import hub_errors, redact_token, upload
+from cricshot.finetuning.upgrade import has_released_stages
+from cricshot.hub import CONFIG, WEIGHTS, hub_errors, redact_token, upload
+from cricshot.models.bundle import SHIPPED
+from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import PARENT_FILES
 from cricshot.progress import Progress, ProgressPrinter, track
 from cricshot.reports.candidate import Report, read_report
@@ -33,7 +36,8 @@ IMAGE, TIMEOUT = "python:3.11", "2h"
 POLL_S = 5
 _RESULT, _SNAPSHOT, _PARENT = "result", "snapshot.json", "parent"
 _LABEL = "cricshot"
-_PACKAGES, _SOURCE_SUFFIXES = ("annotation", "cricshot"), (".py", ".html", ".md", ".sql")
+_PACKAGES = ("annotation", "cricshot")
+_SOURCE_SUFFIXES = (".py", ".html", ".md", ".sql", ".toml", ".safetensors")
 _SETTINGS = dict.fromkeys(
     ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_UPDATE_CHECK", "PYTHONUNBUFFERED"), "1"
 )
@@ -123,6 +127,9 @@ class HubJob:
             **clips,
             "requirements.txt": _requirements().encode(),
         }
+        if has_released_stages(parent):
+            shipped = (f"{DEFAULT_MODEL}/{name}" for name in (CONFIG, WEIGHTS))
+            files |= {f"weights/{name}": SHIPPED / name for name in shipped}
         self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
         if not self._api.dataset_info(self._repository).private:
             raise ServiceError(f"{self._repository} is public, so no clip was uploaded to it.")
@@ -195,8 +202,8 @@ def _anonymised_clips(snapshot: Snapshot, media: Path, scratch: Path, progress: 
     """Return each clip's pictures, and the snapshot that lists them without names."""
     files: _Files = {}
     # A snapshot that was recorded in a store of version 1 holds real names.
-    names, entries = Pseudonyms(Store(media)), []
-    for entry in track(snapshot.entries, "Stripping the clips", progress):
+    names, entries = Pseudonyms(Store(media)), {}
+    for entry in track(snapshot.everything, "Stripping the clips", progress):
         try:
             copy = write_stripped(media / entry.file, scratch / entry.clip)
         except VideoError as error:
@@ -204,8 +211,14 @@ def _anonymised_clips(snapshot: Snapshot, media: Path, scratch: Path, progress: 
         # The Hub allows 10,000 files in a folder.
         file = f"media/{entry.clip[:2]}/{copy.name}"
         source, group, files[file] = names.of(entry.source), names.of(entry.group), copy
-        entries.append(entry.replace(file=file, source=source, group=group))
-    sent = _SentSnapshot(store=snapshot.store, entries=tuple(entries), original=snapshot.id)
+        entries[entry.clip] = entry.replace(file=file, source=source, group=group)
+    shots, no_shots = (
+        tuple(entries[entry.clip] for entry in part)
+        for part in (snapshot.entries, snapshot.no_shots)
+    )
+    sent = _SentSnapshot(
+        store=snapshot.store, entries=shots, no_shots=no_shots, original=snapshot.id
+    )
     return files | {_SNAPSHOT: sent.model_dump_json().encode()}
 
 

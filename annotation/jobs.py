@@ -98,7 +98,9 @@ class Job(BaseModel):
             return "refused", message
         report = self.report()
         shots = ", ".join(title(shot).lower() for shot in report.new_shots) if report else ""
-        return "promoted", f"{self.model} went live." + f" It has learnt {shots}." * bool(shots)
+        stages = " and ".join(report.changed_stages) if report else ""
+        news = f" It has learnt {shots}." * bool(shots) + f" It has a new {stages}." * bool(stages)
+        return "promoted", f"{self.model} went live.{news}"
 
     def summary(self, with_commands: bool = True) -> str:
         if self.state == "running":
@@ -148,7 +150,7 @@ def start(store: Store, hub_flavour: str | None = None) -> Job:
                 raise CricShotError(f"Job {last.number} was interrupted. Cancel it first.")
             return _launch(last)
         snapshot = record_snapshot(store)
-        if not snapshot.entries and not last:
+        if not snapshot.everything and not last:
             raise CricShotError(_NO_LABELS)
         names = (path.name.removeprefix(_NAME) for path in models_folder().glob(f"{_NAME}*"))
         taken = [0, *(job.number for job in jobs), *(int(n) for n in names if n.isdecimal())]

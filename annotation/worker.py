@@ -71,7 +71,7 @@ def _train(job: Job, progress: Progress) -> Report:
     store = Store()
     snapshot, parent = load_snapshot(store, job.snapshot), find_bundle(job.parent)
     out = models_folder() / job.model
-    # With nothing to learn, the refusal can be had here for free.
+    # The spotter and the gate need no GPU, so with no news of the shots nothing is paid for.
     if job.hub_flavour and has_news(parent, snapshot):
         remote = HubJob(f"{store.id[:8]}-{job.number}", job.hub_flavour, resumed=job.attempts > 1)
         return remote.finetune(parent, snapshot, store.folder, out, progress)

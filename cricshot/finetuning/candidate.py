@@ -22,9 +22,11 @@ from cricshot.finetuning.logit_adjustment import Adjusted, LogitAdjuster
 from cricshot.finetuning.promotion import SPLIT_SESSIONS, dropped_shot, forgetting, thin_footage
 from cricshot.finetuning.replay import HeldOut, fit_memory, hold_out, with_guesses
 from cricshot.finetuning.sessions import find_sessions
+from cricshot.finetuning.stages import load_origins, origin_arrays, tune_stages
+from cricshot.finetuning.upgrade import load_parent
 from cricshot.models.bundle import Bundle, read_config, save_bundle
 from cricshot.models.memory import Memory, MemoryClip, load_memory, save_memory
-from cricshot.pipeline import load_pipeline
+from cricshot.pipeline import Pipeline
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import REPORT, Report, short_ids
 from cricshot.reports.model_card import write_tuned_card
@@ -51,7 +53,7 @@ class _Parent:
     clips: tuple[MemoryClip, ...]
     bundle: Bundle
     outdated: bool
-    """Whether the same clips have something to teach: a shot's new name, or a pose."""
+    """Whether the same clips have something to teach: a shot's new name, a pose, a new finder."""
 
 
 _Tried = tuple[LogitAdjuster, HeldOut, Adjusted]
@@ -72,10 +74,11 @@ def finetune(
     check_unused(out)
     name = read_config(parent).name
     remembered = load_memory(parent)
-    if not snapshot.entries and all(clip.store != snapshot.store for clip in remembered.clips):
+    if not snapshot.everything and all(clip.store != snapshot.store for clip in remembered.clips):
         raise DataError("The store has no settled labels yet, so there is nothing to learn.")
     progress("Loading the model", 0)
-    pipeline = load_pipeline(parent)
+    bundle, upgrade = load_parent(parent)
+    pipeline = Pipeline.of(bundle)
     if not pipeline.pose_estimator:
         raise ModelError(
             "Fine-tuning needs the pose model: clips learnt without it pass the checks, and are "
@@ -87,16 +90,21 @@ def finetune(
         name=out.resolve().name,
         parent=name,
         snapshot=snapshot.id,
-        store_clips=len(data.windows),
+        store_clips=len(data.windows) + len(snapshot.no_shots),
+        upgraded=bool(upgrade),
+        notes=[upgrade] if upgrade else [],
+    )
+    bundle, origins = tune_stages(
+        pipeline, load_origins(parent), remembered, snapshot, media, report, progress
     )
     unfreeze = best_device() != CPU
-    candidate = fit_candidate(pipeline.bundle, remembered, data, report, progress, unfreeze)
+    candidate = fit_candidate(bundle, remembered, data, report, progress, unfreeze)
     with new_folder(out) as folder:
         text = candidate.report.model_dump_json()
         (folder / REPORT).write_text(text + "\n", encoding="utf-8")
         if candidate.bundle and candidate.memory:
             save_bundle(candidate.bundle, folder)
-            save_memory(candidate.memory, folder)
+            save_memory(candidate.memory, folder, origin_arrays(origins))
             write_tuned_card(folder, candidate.bundle.config, candidate.report, parent)
     return candidate.report
 
@@ -109,7 +117,7 @@ def fit_candidate(
     progress: Progress = silent,
     unfreeze: bool = False,
 ) -> Candidate:
-    """Train and check a candidate, and fill in the `report`."""
+    """Train and check a candidate, and fill in the `report`. It has the `parent`'s stages."""
     knowledge, memory = _knowledge(parent, remembered, data, report)
     ours = {clip.label for clip in memory.clips if clip.id in data.windows}
     short = shortfalls(memory.clips, knowledge.labels)
@@ -122,6 +130,10 @@ def fit_candidate(
     labels = teachable(memory.clips, knowledge.labels)
     sessions = find_sessions(memory, labels, knowledge.clips)
     tried = _try_shots(knowledge, sessions.memory, labels, report, progress)
+    if tried is None and report.changed_stages:
+        config = parent.config.model_copy(update={"name": report.name})
+        report.tuned_backbone = bool(parent.tuned)
+        return Candidate(report, replace(parent, config=config), remembered)
     if tried is None:
         report.refusals.append("it would learn nothing that its parent has not.")
         return Candidate(report)
@@ -207,7 +219,7 @@ def _knowledge(
         tuple(renames.get(shot, shot) for shot in known),
         with_names(clips, "label", renames),
         parent,
-        outdated=bool(renames or blind),
+        outdated=bool(renames or blind or report.upgraded),
     )
     return knowledge, Memory(rows, memory.batch)
 

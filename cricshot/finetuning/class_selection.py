@@ -11,10 +11,10 @@ from cricshot.errors import DataError, VideoError
 from cricshot.models.bundle import read_config
 from cricshot.models.head import join
 from cricshot.models.memory import Memory, MemoryClip, remembered_clips
-from cricshot.pipeline import Pipeline
+from cricshot.pipeline import ModelOutput, Pipeline
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import short_ids
-from cricshot.vision.stroke import Window
+from cricshot.vision.stroke import Hand, Window
 from cricshot.wording import counted
 
 FEWEST_TO_KEEP, FEWEST_FOLDS = 5, 2
@@ -123,6 +123,24 @@ class TrainingData:
     """The ids of the clips in which no batter was found."""
 
 
+def with_pretrained_backbone(pipeline: Pipeline) -> Pipeline:
+    """The pipeline that gives features as a memory holds them."""
+    return Pipeline.of(replace(pipeline.bundle, tuned={})) if pipeline.bundle.tuned else pipeline
+
+
+def predict_stored(
+    pipeline: Pipeline, clip_id: str, path: Path, marks: tuple[float | None, Hand | None]
+) -> ModelOutput | None:
+    """As `Pipeline.predict_file`. Raises DataError if the file cannot be read."""
+    try:
+        return pipeline.predict_file(path, *marks)
+    except (VideoError, OSError) as error:
+        raise DataError(
+            f"The file of the clip {short_ids([clip_id])} is missing or damaged. Import it again, "
+            "or remove the clip."
+        ) from error
+
+
 def collect_data(
     parent: Pipeline,
     remembered: Memory,
@@ -131,7 +149,7 @@ def collect_data(
     progress: Progress = silent,
 ) -> TrainingData:
     """Read the snapshot's clips. One with no batter is left out; an unreadable one is an error."""
-    pretrained = Pipeline.of(replace(parent.bundle, tuned={})) if parent.bundle.tuned else parent
+    pretrained = with_pretrained_backbone(parent)
     matches = {
         clip.group for clip in remembered.clips if clip.group and clip.label in parent.labels
     }
@@ -140,14 +158,7 @@ def collect_data(
     for done, (example, row) in enumerate(pairs):
         progress("Reading the clips", done / len(examples))
         path, marks = example.path, row.marks
-        try:
-            seen = pretrained.predict_file(path, *marks)
-        except (VideoError, OSError) as error:
-            raise DataError(
-                f"The file of the clip {short_ids([example.id])} is missing or damaged. Import it "
-                "again, or remove the clip."
-            ) from error
-        if seen:
+        if seen := predict_stored(pretrained, example.id, path, marks):
             if not row.guess and row.group not in matches:
                 live = seen if pretrained is parent else parent.predict_file(path, *marks) or seen
                 row = row.model_copy(update={"guess": parent.labels[live.probabilities.argmax()]})

@@ -29,6 +29,32 @@ class ShotScore(BaseModel):
     """The largest fall that is put down to chance."""
 
 
+class StageScore(BaseModel):
+    """How many cases of one measure a stage gets right, before tuning and after."""
+
+    measure: str
+    cases: int
+    parent: int
+    candidate: int
+    noise: int
+    """The largest fall that is allowed."""
+
+
+class StageReport(BaseModel):
+    """What came of tuning the spotter or the gate."""
+
+    stage: str
+    outcome: Literal["unchanged", "tuned", "reset"]
+    """One that is reset has lost what an earlier job taught it."""
+    reason: str
+    scores: list[StageScore] = []
+
+    @property
+    def verdict(self) -> str:
+        done = {"unchanged": "stays as it was", "tuned": "was tuned", "reset": "is untuned again"}
+        return f"The {self.stage} {done[self.outcome]}: {self.reason}"
+
+
 class Report(BaseModel):
     format_version: Literal[1] = 1
     name: str
@@ -36,6 +62,9 @@ class Report(BaseModel):
     snapshot: str
     store_clips: int
     tuned_backbone: bool = False
+    upgraded: bool = False
+    """Whether the shipped stroke finding took the place of release 0.1.0's."""
+    stages: list[StageReport] = []
     shots: list[ShotScore] = []
     old_shots: ShotScore | None = None
     """Every clip of the shots that the parent knows, together."""
@@ -48,6 +77,19 @@ class Report(BaseModel):
     @property
     def new_shots(self) -> list[str]:
         return [score.shot for score in self.shots if score.parent is None]
+
+    @property
+    def changed_stages(self) -> list[str]:
+        return [stage.stage for stage in self.stages if stage.outcome != "unchanged"]
+
+    def stage_rows(self) -> tuple[tuple[str, ...], list[tuple[object, ...]]]:
+        """The header and the rows of the table of the spotter's and the gate's scores."""
+        rows: list[tuple[object, ...]] = [
+            (stage.stage, s.measure, s.cases, s.parent, s.candidate, s.noise)
+            for stage in self.stages
+            for s in stage.scores
+        ]
+        return ("stage", "measure", "cases", self.parent, "if tuned", "may fall by"), rows
 
     def rows(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
         """The header and the rows of the table of scores."""
@@ -65,7 +107,9 @@ class Report(BaseModel):
 
     def text(self, with_refusals: bool = True) -> str:
         """The scores and the notes, and then the refusals and the doubts if they are wanted."""
-        lines = [*([markdown_table(*self.rows()), ""] if self.shots else []), *self.notes]
+        tables = (self.rows(), self.stage_rows())
+        lines = [f"{markdown_table(header, rows)}\n" for header, rows in tables if rows]
+        lines += [*self.notes, *(stage.verdict for stage in self.stages)]
         if with_refusals:
             lines += [f"Refused: {reason}" for reason in self.refusals]
             lines += [f"In doubt: {doubt}" for doubt in self.doubts]

@@ -13,7 +13,7 @@ from cricshot.dataset.examples import from_snapshot
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.errors import ServiceError
 from cricshot.finetuning.class_selection import store_rows
-from cricshot.hub import CONFIG
+from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import find_bundle
 from cricshot.models.memory import MEMORY, load_memory, remembered_clips, save_memory
 from cricshot.progress import silent
@@ -28,13 +28,15 @@ def records(snapshot):
 
 @pytest.fixture
 def job(store, tmp_path):
-    """Two clips of a named match, and a parent that has learnt the first of them."""
+    """Two shots and a clip with none, of a named match, and a parent that has learnt the first."""
     for seed in range(2):
         videos.distinct(tmp_path / f"Chepauk/pull/Asha {seed}.mp4", seed, sound_s=0.4)
+    videos.distinct(tmp_path / "Chepauk/no shot/Asha waits.mp4", 2, sound_s=0.4)
     take(store, tmp_path / "Chepauk", group="Bilal's nets")
     snapshot, parent = current_snapshot(store), tmp_path / "parent"
     parent.mkdir()
-    shutil.copy(find_bundle("cricshot") / CONFIG, parent)
+    for name in (CONFIG, WEIGHTS):
+        shutil.copy(find_bundle("cricshot") / name, parent)
     memory = load_memory(find_bundle("cricshot")).pick([0, 1])
     save_memory(replace(memory, clips=(memory.clips[0], records(snapshot)[0])), parent)
 
@@ -50,7 +52,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
 
     def finetune(parent, snapshot, media, out, progress):
         seen["before"], seen["rows"] = remembered_clips(parent), records(snapshot)
-        seen["videos"] = [media / entry.file for entry in snapshot.entries]
+        seen["videos"] = [media / entry.file for entry in snapshot.everything]
         out.mkdir()
         for name in (CONFIG, MEMORY):
             shutil.copy(parent / name, out)
@@ -74,6 +76,9 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     monkeypatch.setattr(hub, "run", run_here)
     assert job.run().snapshot == job.snapshot.id
     assert [name for name in (b"Chepauk", b"Asha ", b"Bilal") if name in seen["sent"]] == []
+    assert len(seen["videos"]) == 3
+    assert (work / "cricshot/simulation/motions.toml").is_file()
+    assert (work / "cricshot/vision/viewpoint.safetensors").is_file()
     for video in seen["videos"]:
         with av.open(video) as container:
             assert [stream.type for stream in container.streams] == ["video"]

@@ -1,3 +1,4 @@
+import re
 from xml.etree.ElementTree import fromstring
 
 import numpy as np
@@ -6,11 +7,13 @@ import pytest
 from annotation.label_config import labelling_screen, shots_on, updated_screen
 from annotation.label_studio import team_server
 from annotation.overview import agreement, krippendorff_alpha
+from annotation.page.layout import PANELS
 from annotation.preannotate import usefulness
 from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.memory import load_memory
+from cricshot.reports.candidate import Report, StageReport, StageScore
 from cricshot.shots import SHOTS, Shot
 from tests.stores import vote
 
@@ -90,3 +93,11 @@ def test_half_a_setting_is_refused_before_anything_is_sent(monkeypatch, url, key
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", key)
     with pytest.raises(ServiceError, match="LABEL_STUDIO_"):
         team_server()
+
+
+def test_the_page_shows_what_came_of_each_stage():
+    found = StageScore(measure="contacts found", cases=40, parent=23, candidate=37, noise=2)
+    stage = StageReport(stage="spotter", outcome="tuned", reason="it is better.", scores=[found])
+    report = Report(name="tuned-1", parent="cricshot", snapshot="0", store_clips=40, stages=[stage])
+    text = " ".join(re.sub(r"<.*?>", " ", PANELS.scores(report)).split())
+    assert text.endswith("spotter contacts found 40 23 37 2 The spotter was tuned: it is better.")
