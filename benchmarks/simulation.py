@@ -10,6 +10,7 @@ python benchmarks/simulation.py sheet OUT.png [LABEL...]
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,17 +20,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import recall_score
 from sklearn.neural_network import MLPClassifier
 
+from cricshot.arrays import Flags, Floats
 from cricshot.dataset.examples import DELIVERIES, load_corpus
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.shots import SHOTS, shot_named
 from cricshot.simulation.body import HEAD, HIPS, KNEES, OTHER_SIDE, Player
-from cricshot.simulation.camera import VIEWS, Camera, film, film_at, window_poses
+from cricshot.simulation.camera import Camera, film, film_at, window_poses
 from cricshot.simulation.motion import known_labels, load_scripts, perform
 from cricshot.simulation.render import Scene, draw_frames, render
 from cricshot.training.fit_simulator import FIT_FOLDS, RealStrokes, simulated_joints
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import CROP_SIZE, JOINTS, load_pose_estimator, mirror_poses
-from cricshot.vision.stroke import Window
+from cricshot.vision.stroke import VIEWS, Window
 from cricshot.vision.tracking import detect_people
 
 SIMULATED = [shot.name for shot in SHOTS if shot.name in known_labels()]
@@ -40,7 +42,7 @@ CROP_M = 2.2
 """About how wide the crop of a real batter is."""
 
 
-def probe():
+def probe() -> None:
     """Train on simulated 2D joints alone, and score the real strokes that were not fitted to."""
     warnings.simplefilter("ignore", ConvergenceWarning)  # The epochs are a budget.
     real, rng = RealStrokes.load(), np.random.default_rng(0)
@@ -52,18 +54,16 @@ def probe():
     trained = {"real, folds 0-2": (real.joints[~held_out], real.labels[~held_out])}
     for name, fitted in (("simulated, as set", False), ("simulated, fitted", True)):
         scripts = load_scripts(fitted)
-        joints = [
-            simulated_joints(shot, scripts, real.offsets_s, STROKES_A_SHOT, rng)
-            for shot in SIMULATED
-        ]
-        joints = np.concatenate(joints)
+        joints = np.concatenate(
+            [simulated_joints(s, scripts, real.offsets_s, STROKES_A_SHOT, rng) for s in SIMULATED]
+        )
         # Real clips often start or end inside the window.
         lacking = np.isnan(real.joints[~held_out, :, 0, 0])
         joints[lacking[rng.integers(len(lacking), size=len(joints))]] = np.nan
         trained[name] = joints, np.repeat(SIMULATED, STROKES_A_SHOT)
     # The real strokes are repeated, so that they weigh about half as much as the simulated.
     parts = [trained["simulated, fitted"], *[trained["real, folds 0-2"]] * 7]
-    trained["both"] = tuple(map(np.concatenate, zip(*parts, strict=True)))
+    trained["both"] = np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
     recalls = {}
     for name, (joints, labels) in trained.items():
         epochs = max(25, 60_000 // len(joints))
@@ -98,21 +98,22 @@ def probe():
     print(f"{'mean':21}", *(f"{np.nanmean(row):6.0%}" for row in recalls.values()))
 
 
-def features(joints):
+def features(joints: Floats) -> Floats:
     """The joints of each frame, where a frame with no pose takes the nearest one's."""
     slots = np.arange(joints.shape[1])
     gaps = np.abs(slots[:, None] - slots) + 99 * np.isnan(joints[:, None, :, 0, 0])
     filled = np.nan_to_num(joints[np.arange(len(joints))[:, None], gaps.argmin(axis=2)])
-    return (filled.clip(-0.7, 0.7) * 6).reshape(len(joints), -1).astype(np.float32)
+    return np.asarray(filled.clip(-0.7, 0.7) * 6, np.float32).reshape(len(joints), -1)
 
 
-def errors(data):
+def errors(data: str) -> None:
     """Real joints are not known, so this compares each crop's pose with its mirror image's."""
     bundle, estimator = load_bundle(find_bundle("cricshot")), load_pose_estimator()
     offsets, pairs = np.array(bundle.config.preprocessing.offsets_s), []
     strokes = [e for e in load_corpus(Path(data)) if e.has_stroke and e.label]
     for example in [e for e in strokes if e.fold in FIT_FOLDS][::7]:
         clip = read_clip(example.path)
+        assert example.marks
         contact_s = example.marks.contacts_s(clip.times)[0]
         for track in detect_people(clip, bundle.finder).striker_tracks():
             if track.times[0] <= contact_s <= track.times[-1]:
@@ -139,14 +140,14 @@ def errors(data):
     print(f"{1 - seen.mean():.1%} of joints are hidden")
 
 
-def swapped(poses, others, part):
+def swapped(poses: Floats, others: Floats, part: slice) -> Flags:
     """For each frame, whether these joints agree far better once left and right change places."""
     both = others, others[:, OTHER_SIDE[:HEAD]]
     same, crossed = (np.abs(poses - o)[:, part, :2].sum(axis=(1, 2)) for o in both)
-    return crossed < 0.7 * same
+    return np.asarray(crossed < 0.7 * same)
 
 
-def rendered():
+def rendered() -> None:
     """For each view: how often the finder has the striker at contact, and MediaPipe the joints."""
     bundle, estimator = load_bundle(find_bundle("cricshot")), load_pose_estimator()
     for view in ("broadcast", *VIEWS):
@@ -154,9 +155,9 @@ def rendered():
         for shot in SIMULATED * 3:
             motion = perform(shot, rng)
             camera = Camera.broadcast(rng) if view == "broadcast" else Camera.random(rng, view)
-            take = film_at(
-                motion, camera, motion.actions[0].phases.contact + np.arange(-3, 4) * 0.08
-            )
+            phases = motion.actions[0].phases
+            assert phases
+            take = film_at(motion, camera, phases.contact + np.arange(-3, 4) * 0.08)
             clip = render(take, Scene.random(rng, take, "field" if view == "broadcast" else None))
             tracks = detect_people(clip, bundle.finder).striker_tracks()
             boxes = [track.box_at(take.times[3]) for track in tracks]
@@ -179,12 +180,12 @@ def rendered():
         )
 
 
-def overlap(a, b):
+def overlap(a: Floats, b: Floats) -> float:
     shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(min=0).prod()
-    return shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared)
+    return float(shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared))
 
 
-def speed():
+def speed() -> None:
     """In seconds of CPU, so for one core."""
     rng, start = np.random.default_rng(0), time.process_time()
     for shot in SIMULATED * 100:
@@ -198,7 +199,7 @@ def speed():
     print(f"{frames / (time.process_time() - start):.0f} frames a second")
 
 
-def sheet(out, *labels):
+def sheet(out: str, *labels: str) -> None:
     """A row for each label's model performance, from the front, the off side and behind."""
     rows, camera = [], Camera(0, 14, 2.6, 5.0, pan=1, off_centre=(0, 0.07), size=(160, 200))
     for label in labels or known_labels():
@@ -215,6 +216,5 @@ def sheet(out, *labels):
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (probe, errors, rendered, speed, sheet)}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    jobs: tuple[Callable[..., None], ...] = (probe, errors, rendered, speed, sheet)
+    {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])

@@ -170,12 +170,13 @@ class Pipeline:
         return self.predict(clip, proposal) if proposal else None
 
     def classify_all(self, clip: Clip, proposals: Sequence[StrokeProposal], file: str) -> Analysis:
-        """Name the first proposal that is a stroke, and list all that are as its `strokes`."""
+        """Name the given proposal, or the first that is a stroke, and list all that are."""
         first = self.classify(clip, proposals[0] if proposals else None, file)
         others = (self.confirm(clip, proposal, file) for proposal in proposals[1:])
         strokes = [analysis for analysis in (first, *others) if analysis and analysis.stroke]
         in_order = sorted(strokes, key=lambda analysis: cast(Stroke, analysis.stroke).contact_s)
-        return replace(strokes[0], strokes=tuple(in_order)) if strokes else first
+        main = strokes[0] if strokes and not proposals[0].is_given else first
+        return replace(main, strokes=tuple(in_order))
 
     def confirm(self, clip: Clip, proposal: StrokeProposal, file: str) -> Analysis | None:
         """Name a stroke that nobody has asked about. None unless it is likely to be one."""
@@ -228,9 +229,8 @@ class Pipeline:
         if proposal.heard is False:
             remarks.append(_NO_KNOCK)
         if turns := proposal.track.framing.turns:
-            remarks.append(
-                f"The picture was {'sideways' if turns % 2 else 'upside down'}, so it was turned."
-            )
+            way = "sideways" if turns % 2 else "upside down"
+            remarks.append(f"The picture was {way}, so it was turned.")
         if self.why_no_pose:
             remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
         elif not output.features.has(Pose.name):

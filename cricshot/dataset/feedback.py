@@ -121,11 +121,9 @@ class _Sender:
 
     def _shows_no_stroke(self, entry: Entry) -> bool:
         """People also delete replays and second finds of a stroke, which do show one."""
-        found, (start_s, end_s) = (
-            entry.prediction,
-            map(self._view.state.player_time, self._cut(entry)),
-        )
-        if found.seems_slow or found.replay_of_s is not None:
+        found = entry.prediction
+        start_s, end_s = map(self._view.state.player_time, self._cut(entry))
+        if found.seems_slow or (found.replay_of_s, found.maybe_replay_of_s) != (None, None):
             return False
         others = (other for other in self._view.everything if not _is_deleted_find(other))
         return not any(

@@ -26,10 +26,8 @@ def load_parent(folder: Path) -> tuple[Bundle, str]:
     if not has_released_stages(folder) or has_released_stages(now := find_bundle(DEFAULT_MODEL)):
         return parent, ""
     shipped = load_bundle(now)
-    parent, names = (
-        replace(parent, finder=shipped.finder, spotter=shipped.spotter),
-        "finder and spotter",
-    )
+    parent = replace(parent, finder=shipped.finder, spotter=shipped.spotter)
+    names = "finder and spotter"
     # The gate reads the backbone's tokens.
     ours, theirs = (
         (b.config.backbone, b.config.preprocessing.crop_size) for b in (parent, shipped)

@@ -36,7 +36,7 @@ _NOTE_S, _NOTE_BAND_HZ, _MUSIC_FROM = 0.08, (150, 4000), 0.1
 def listen(clip: Clip, proposal: StrokeProposal) -> StrokeProposal:
     """Set a proposal's `heard`, and draw its contact a little towards a knock.
 
-    The score never changes. A contact that somebody gave, whose score is 1, never moves.
+    The score never changes. A contact that somebody gave never moves.
     """
     if proposal.slowdown > 1 or proposal.heard is not None:
         return proposal
@@ -62,7 +62,7 @@ def listen(clip: Clip, proposal: StrokeProposal) -> StrokeProposal:
 
 def _moved(proposal: StrokeProposal, late_s: float) -> StrokeProposal:
     """Meet the knock half way, as its delay is about as uncertain as the contact that was seen."""
-    if proposal.score == 1 or abs(late_s) > _IN_STEP_S:
+    if proposal.is_given or abs(late_s) > _IN_STEP_S:
         return proposal
     stroke, times = proposal.stroke, proposal.track.times
     contact_s = stroke.contact_s + np.clip(late_s / 2, -MOST_MOVE_S, MOST_MOVE_S)

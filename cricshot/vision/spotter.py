@@ -40,7 +40,7 @@ SLOW_FROM = 2.0
 _USUAL_STRETCH = 1.35
 """A phase that seems less than so many times a professional's is taken to be as long."""
 _FEWEST_STEPS = 5
-_PRIOR = {1: 1.0, 2: 0.95, 4: 0.85, 8: 0.85}
+_PRIOR = {1: 0.999, 2: 0.95, 4: 0.85, 8: 0.85}
 """By stride. Most footage is at life speed, and there is much in it that is slow and no stroke."""
 _AT_AN_END = 0.75
 """What a peak counts for at a track's end, where a backlift or a finish scores highest."""

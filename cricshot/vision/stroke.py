@@ -102,7 +102,7 @@ class StrokeProposal:
     track: Track
     stroke: Stroke
     score: float
-    """From 0 to 1: how sure the spotter is that a stroke is played."""
+    """From 0 to 1: how sure the spotter is that a stroke is played. 1 is a person's word."""
     leftness: float
     """The logit of a left-hander. It is infinite where somebody has given the hand."""
     slowdown: float = 1
@@ -116,6 +116,11 @@ class StrokeProposal:
     @property
     def hand(self) -> Hand:
         return "left" if self.leftness > 0 else "right"
+
+    @property
+    def is_given(self) -> bool:
+        """Whether somebody gave its contact."""
+        return self.score == 1
 
     @property
     def is_likely(self) -> bool:

@@ -178,7 +178,7 @@ def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
     expect(column(page, 3)).to_have_text(["Pull", "Not sure (sweep?)", "Pull"])
     press(page, "Add it")
     expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Not sure (sweep?)", "Pull"])
-    press(page, "Send the checked strokes to the data set")
+    press(page, "Send my corrections to the data set")
     expect(page.get_by_text("Added to the data set: 1 stroke (0:08.0).")).to_be_in_viewport()
     assert [consensus.annotation.shot for consensus in store.consensuses().values()] == ["scoop"]
 
@@ -352,7 +352,7 @@ def test_a_public_page_shows_and_keeps_nothing_of_this_machine(open_tab, earlier
     expect(page.locator("#strokes")).to_contain_text("No stroke has been found")
     expect(page.locator("#scan-status .finished")).to_be_visible()
     expect(page.locator("#saved")).to_be_hidden()
-    expect(page.get_by_text("Send the checked strokes")).to_be_hidden()
+    expect(page.get_by_text("Send my corrections")).to_be_hidden()
     assert [state.model for state in Library().lists().values()] == ["toy"]
 
     # A visitor has one scan, so the next file takes its place until that is undone.

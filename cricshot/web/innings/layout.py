@@ -102,7 +102,7 @@ class InningsLayout:
             }
         self.file = gr.File(label="Ready to download", interactive=False, elem_id="export-file")
         with gr.Row(visible=private):
-            self.send_checked = gr.Button("Send the checked strokes to the data set", size="md")
+            self.send_checked = gr.Button("Send my corrections to the data set", size="md")
             self.send_unsure = gr.Button("Send the unsure strokes to the annotators", size="md")
         self.outcome = _panel("innings-outcome")
         self.forget = _panel("forget-scan")
