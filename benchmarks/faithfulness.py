@@ -30,7 +30,7 @@ CLIPS = 100
 HIDDEN_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MaskedWindow(Window):
     """A window whose crops have some patches painted in their crop's median colour."""
 

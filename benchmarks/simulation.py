@@ -150,15 +150,15 @@ def swapped(poses: Floats, others: Floats, part: slice) -> Flags:
 def rendered() -> None:
     """For each view: how often the finder has the striker at contact, and MediaPipe the joints."""
     bundle, estimator = load_bundle(find_bundle("cricshot")), load_pose_estimator()
-    for view in ("broadcast", *VIEWS):
+    for view in (None, *VIEWS):
         rng, overlaps, pairs = np.random.default_rng(1), [], []
         for shot in SIMULATED * 3:
             motion = perform(shot, rng)
-            camera = Camera.broadcast(rng) if view == "broadcast" else Camera.random(rng, view)
+            camera = Camera.random(rng, view) if view else Camera.broadcast(rng)
             phases = motion.actions[0].phases
             assert phases
             take = film_at(motion, camera, phases.contact + np.arange(-3, 4) * 0.08)
-            clip = render(take, Scene.random(rng, take, "field" if view == "broadcast" else None))
+            clip = render(take, Scene.random(rng, take, None if view else "field"))
             tracks = detect_people(clip, bundle.finder).striker_tracks()
             boxes = [track.box_at(take.times[3]) for track in tracks]
             overlaps.append(max((overlap(box, take.track.boxes[3]) for box in boxes), default=0))
@@ -173,7 +173,8 @@ def rendered() -> None:
         slopes = [np.polyfit(exact[..., i].ravel(), poses[..., i].ravel(), 1)[0] for i in (3, 4, 5)]
         swaps = [swapped(poses, exact, part).mean() for part in PARTS.values()]
         print(
-            f"{view}: the finder has {np.mean(np.array(overlaps) > 0.5):.0%} of {len(overlaps)}; "
+            f"{view or 'broadcast'}: the finder has "
+            f"{np.mean(np.array(overlaps) > 0.5):.0%} of {len(overlaps)}; "
             f"a pose in {found.mean():.0%} of {len(found)} frames, whose joints are "
             f"{np.median(misses):.1%} of the crop off, and {(misses < 0.1).mean():.0%} within 10%; "
             f"metres {np.round(slopes, 2)}; swapped above and below the hips {np.round(swaps, 3)}"

@@ -119,7 +119,7 @@ class HarderCopy:
         shrunk, tilted, blended = rng.random(3) < (0.25, 0.3, 0.5)
         zoom, tilt = 0.27 ** (shrunk * rng.random()), tilted * rng.normal(0, 10)
         smaller = round(size[0] * zoom), round(size[1] * zoom)
-        warp = cv2.getRotationMatrix2D((smaller[0] / 2, smaller[1] / 2), tilt, 1)
+        warp = np.array(cv2.getRotationMatrix2D((smaller[0] / 2, smaller[1] / 2), tilt, 1), float)
         warp[:, 2] += np.subtract(size, smaller) * rng.uniform(0.2, 0.8, 2)
         conditions = Conditions.random(size, rng)
         places = np.interp(self.moments, original.times, np.arange(len(original)))
@@ -128,7 +128,7 @@ class HarderCopy:
         @cache
         def draw(number: int) -> Image:
             low, share = divmod(places[number] if blended else round(places[number]), 1)
-            picture = read(int(low))
+            picture: cv2.typing.MatLike = read(int(low))
             if share > 0.1:
                 picture = cv2.addWeighted(picture, 1 - share, read(int(low) + 1), share, 0)
             placed = cv2.warpAffine(picture, warp, size, borderMode=cv2.BORDER_REPLICATE)

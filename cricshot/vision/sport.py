@@ -82,7 +82,7 @@ class _Tower(Mapping[str, Floats]):
         return np.asarray(self._tensors.get_tensor(f"vision_model.{name}"))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors.keys())
+        return map(str, self._tensors.keys())
 
     def __len__(self) -> int:
         return len(self._tensors.keys())
