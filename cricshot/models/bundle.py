@@ -136,7 +136,8 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
 def _widened(spotter: Arrays) -> Arrays:
     """Migrate a spotter of format 1, which lacks the last layer and the outputs of length.
 
-    With zeros for those it marks the same contacts, and a stroke's pace is its stride.
+    With zeros for those it marks the same contacts, and a stroke's pace is its stride. It never
+    learnt to answer from flow alone.
     """
     last = {f"layers.3.{part}": 0 * spotter[f"layers.2.{part}"] for part in ("weight", "bias")}
     outputs = {
@@ -144,7 +145,7 @@ def _widened(spotter: Arrays) -> Arrays:
         for name, values in spotter.items()
         if name.startswith("out.")
     }
-    return {**spotter, **last, **outputs}
+    return {**spotter, **last, **outputs, "flow_share": np.zeros(1, np.float32)}
 
 
 @contextmanager

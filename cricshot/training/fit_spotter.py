@@ -16,6 +16,7 @@ from cricshot.simulation import SOURCE as SIMULATION
 from cricshot.training.loop import augmentation_rng, epochs_for, fit
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleTracks
+from cricshot.vision.flow import CHANNELS, GRID
 from cricshot.vision.spotter import (
     CONTACT,
     DILATIONS,
@@ -27,22 +28,23 @@ from cricshot.vision.spotter import (
     STRIDES,
     StrokeSpotter,
     TrackFeatures,
+    contact_spread,
     track_holding,
 )
 from cricshot.vision.stroke import DOWNSWING_S, FOLLOW_THROUGH_S
+from cricshot.vision.tracking import STEP_S
 
 STEPS = 3000
 BATCH = 32
 WIDTH = 96
 _LONGEST, _SHORTEST = 28, 4
-_CONTACT_SPREAD_S = 0.06
 _FIRES, _MAY_FIRE = (0.62, 2.8), (0.36, 5)
 """A stride must mark a stroke that it sees stretched within the first range, and no stroke beyond
 the second. The ranges of neighbouring strides overlap."""
-_SOURCE_WEIGHTS = {"sensei": 0.7, DELIVERIES: 0.7, "battingedge": 1.3, SIMULATION: 0.6}
+_SOURCE_WEIGHTS = {"sensei": 0.4, DELIVERIES: 0.45, "battingedge": 1.3, SIMULATION: 1.0}
 _USUAL_WEIGHT, _COPY_WEIGHT = 2.5, 0.5
 """Untrimmed clips are few, and only they show what comes before a stroke and after it."""
-_NO_LOOK_SHARE = 0.3
+_NO_LOOK_SHARE = 0.4
 """Of the tracks in a batch. Flow carries over to new grounds and sides better than looks do."""
 
 
@@ -56,6 +58,7 @@ class SpotterNetwork(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(FEATURES))
         self.register_buffer("scale", torch.ones(FEATURES))
+        self.register_buffer("flow_share", torch.tensor([0.5]))
         self.embed = nn.Sequential(_FeatureDropout(), nn.Linear(FEATURES, width), nn.GELU())
         self.layers = nn.ModuleList(
             nn.Conv1d(width, width, 3, padding=gap, dilation=gap) for gap in DILATIONS
@@ -169,7 +172,7 @@ def _mark(
     seen = min(seen, _FIRES[1]) if stride == STRIDES[-1] else seen
     if stroke.slowdown and not _MAY_FIRE[0] <= seen <= _MAY_FIRE[1]:
         return
-    bump = np.exp(-((since / (_CONTACT_SPREAD_S * stride * max(1, 0.7 * seen))) ** 2) / 2)
+    bump = np.exp(-((since / (STEP_S * stride * contact_spread(seen))) ** 2) / 2)
     if _FIRES[0] <= seen <= _FIRES[1]:
         targets[CONTACT] = np.maximum(targets[CONTACT], bump)
     else:
@@ -202,4 +205,18 @@ def _stretches(tracks: Sequence[_LabelledTrack]) -> tuple[Tensor, ...]:
         targets[row, :, :length] = track.targets[:, stretch]
         counts[row, :, :length] = track.counts[:, stretch]
         targets[row, LEFT] *= -1 if mirrored else 1
+    _vary(features, present, rng)
     return tuple(map(torch.from_numpy, (features, present, targets, counts)))
+
+
+def _vary(features: Floats, present: Floats, rng: np.random.Generator) -> None:
+    """Move each track towards another's ground and kit, and scale and shift its flow."""
+    looks, moves = features[..., :LOOK_SIZE], features[..., LOOK_SIZE:]
+    scenes = looks.sum(axis=1, keepdims=True) / present.sum(axis=1)[:, None, None]
+    shares = rng.uniform(-0.5, 1, (len(looks), 1, 1)).clip(min=0).astype(np.float32)
+    looks += shares * (np.roll(scenes, 1, axis=0) - scenes)
+    moves *= rng.uniform(0.6, 1.25, (len(moves), 1, 1)).astype(np.float32)
+    for row, grids in enumerate(moves.reshape(*moves.shape[:2], CHANNELS, GRID, GRID)):
+        axis, cells = int(rng.integers(2, 4)), np.float32(rng.uniform(-0.8, 0.8))
+        moved = np.take(grids, (np.arange(GRID) + int(np.sign(cells))).clip(0, GRID - 1), axis)
+        moves[row] += abs(cells) * (moved - grids).reshape(len(moved), -1)

@@ -35,8 +35,10 @@ STRIDES = (1, 2, 4, 8)
 CONTACT, LEFT, SLOWDOWN, DOWNSWING, FOLLOW_THROUGH = range(OUTPUTS := 5)
 """The network's outputs at each step. The first two are logits. The rest are logarithms of how
 many times longer than usual something takes, in steps of that stride."""
-SLOW_FROM = 2.0
+SLOW_FROM = 2.5
 """A stroke that seems less slow than this may only be gentle, and is taken to be at life speed."""
+_UNDERESTIMATE = 1.25
+"""Slowed copies of held-out strokes are, at the median, so many times slower than they seem."""
 _USUAL_STRETCH = 1.35
 """A phase that seems less than so many times a professional's is taken to be as long."""
 _FEWEST_STEPS = 5
@@ -90,6 +92,11 @@ def track_holding(tracks: Sequence[TrackFeatures], time_s: float) -> TrackFeatur
     return max(holding, key=lambda found: found.track.scores.sum(), default=None)
 
 
+def contact_spread(stretch: float) -> float:
+    """In steps, the standard deviation of the bump that marks a stroke so many times the usual."""
+    return 0.75 * max(1, 0.7 * stretch)
+
+
 class _Reading(NamedTuple):
     """What the network says of one moment, at one stride."""
 
@@ -109,6 +116,7 @@ class StrokeSpotter:
         standard = graph.add("Div", graph.add("Sub", INPUT, weights["mean"]), weights["scale"])
         state = graph.add("Gelu", graph.linear(standard, *graph.parameters("embed.1")))
         state = graph.residual_stack(graph.add("Transpose", state, perm=(0, 2, 1)), DILATIONS)
+        self._flow_share = weights["flow_share"].item()
         trial = np.zeros((1, 2, FEATURES), np.float32), OUTPUTS
         self.outputs = graph.session(graph.convolve(state, *graph.parameters("out")), trial)
         """From (B, T, FEATURES) to (B, OUTPUTS, T)."""
@@ -155,9 +163,16 @@ class StrokeSpotter:
         """The outputs at each stride, or at those that suit a known slowdown."""
         strides = sorted(found.moves, key=lambda s: abs(np.log(s / (slowdown or 1) / 1.2)))
         return [
-            _Level.of(found.track, stride, *self.outputs(found.features(stride)))
+            _Level.of(found.track, stride, *self._mean_outputs(found.features(stride)))
             for stride in (strides[:2] if slowdown else strides)
         ]
+
+    def _mean_outputs(self, features: Floats) -> Floats:
+        """With the looks and without them, since flow carries over to new grounds better."""
+        blind = features.copy()
+        blind[..., :LOOK_SIZE] = self.weights["mean"][:LOOK_SIZE]
+        share = self._flow_share
+        return np.asarray((1 - share) * self.outputs(features) + share * self.outputs(blind))
 
 
 @dataclass(frozen=True)
@@ -194,8 +209,12 @@ class _Level:
     def _reading(self, step: int) -> _Reading:
         near = slice(max(step - 1, 0), step + 2)
         time_s = np.average(self.times[near], weights=self.contact[near] ** 2 + 1e-12)
+        # Doubt about the moment of a gentle contact lowers its peak, and not the area under it.
+        width = contact_spread(np.exp(self.logs[1, step]) / self.stride)
+        reach = round(1.6 * width + 1)
+        area = self.contact[max(step - reach, 0) : step + reach + 1].sum() / (2.5 * width)
         share = _AT_AN_END if step in (0, len(self.times) - 1) else 1
-        score = self.contact[step] * self.trust[step] * share
+        score = (0.8 * min(area, 1) + 0.2 * self.contact[step]) * self.trust[step] * share
         leftness = self.leftness[max(step - 6, 0) : step + 2].mean()
         logs = self.logs[:, step]
         return _Reading(float(time_s), float(score), self.stride, float(leftness), logs)
@@ -215,7 +234,8 @@ def _proposal(
     strides = np.array([reading.stride for reading in alike])
     contact_s = float(np.average([r.time_s for r in alike], weights=weights / strides**2))
     leftness = float(np.average([r.leftness for r in alike], weights=weights / strides))
-    seems, *stretch = np.exp(np.average([r.logs for r in alike], axis=0, weights=weights))
+    ratios = np.exp(np.average([r.logs for r in alike], axis=0, weights=weights))
+    seems, *stretch = ratios * (_UNDERESTIMATE if ratios[0] >= SLOW_FROM else 1)
     before, after = (
         float(np.clip(times, slowdown, 2 * slowdown) if slowdown else times)
         for times in np.where(np.array(stretch) < _USUAL_STRETCH, 1, stretch)
