@@ -18,6 +18,7 @@ from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import FeatureExtractor, StrokeFeatures, striker_tracks
 from cricshot.features.pose import Pose
+from cricshot.features.sport import DOUBTFUL_GATE, second_opinion
 from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
 from cricshot.models.config import Config
 from cricshot.models.head import Batch, fuse, probabilities
@@ -33,8 +34,10 @@ from cricshot.vision.viewpoint import read_viewpoint
 from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, OTHER_VIEW, TOO_LITTLE, UNPROVEN
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
-"""Below the first of these the gate says ``no_shot``, and below the second ``uncertain``."""
-_UNASKED_BATTER_FROM = 0.3
+"""Below the first probability of a batter it is ``no_shot``, and below the second ``uncertain``."""
+_NO_STROKE, _PLAIN_BATTER_FROM = 0.1, 0.9
+"""A stroke that scores less than the first is none, unless the gate's answer passes the second."""
+_UNASKED_BATTER_FROM = 0.2
 """Stricter than for a clip's clearest stroke, whose sender says that there is one."""
 FEWEST_FRAMES = 3
 _NO_KNOCK = "No knock was heard, so this may be a shadow stroke, a miss or a ball off the pad."
@@ -49,9 +52,11 @@ class ModelOutput:
     batch: Batch
     """The stroke as the heads take it, and as a memory keeps it."""
     batting: float
-    """The gate's probability that somebody is batting."""
+    """The probability that somebody is batting: the gate's, with any second opinion."""
     probabilities: Floats
     """One for each of the model's labels."""
+    why_no_opinion: str = ""
+    """Why a gate that was in doubt could be given no second opinion."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +160,11 @@ class Pipeline:
                 features = self.extractor.extract(clip, proposal.window(clip, offsets_s))
         batch = head.batch([features.frames])
         [fused] = probabilities(head.logits(batch), batch, config.calibration)
-        return ModelOutput(proposal, features, batch, self.bundle.gate(features.summaries), fused)
+        gate = self.bundle.gate(features.summaries)
+        if proposal.score < _NO_STROKE and gate < _PLAIN_BATTER_FROM:
+            return ModelOutput(proposal, features, batch, 0, fused)
+        batting, why_no_opinion = second_opinion(clip, features.window, gate)
+        return ModelOutput(proposal, features, batch, batting, fused, why_no_opinion)
 
     def predict_file(
         self, path: Path, contact_s: float | None = None, hand: Hand | None = None
@@ -185,7 +194,7 @@ class Pipeline:
         # The frame of contact alone turns most others away, at a tenth of the cost.
         appearance = cast(Appearance, self.extractor.streams[Appearance.name])
         crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)
-        if self.bundle.gate(summarise(appearance.encoder(crop[None]))) < BATTER_FROM:
+        if self.bundle.gate(summarise(appearance.encoder(crop[None]))) < DOUBTFUL_GATE[0]:
             return None
         analysis = self.classify(clip, proposal, file, _UNASKED_BATTER_FROM)
         return analysis if analysis.stroke else None
@@ -231,6 +240,8 @@ class Pipeline:
         if turns := proposal.track.framing.turns:
             way = "sideways" if turns % 2 else "upside down"
             remarks.append(f"The picture was {way}, so it was turned.")
+        if output.why_no_opinion:
+            remarks.append(f"It could not be checked that this is cricket. {output.why_no_opinion}")
         if self.why_no_pose:
             remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
         elif not output.features.has(Pose.name):
@@ -309,7 +320,7 @@ def _within(clip: Clip, contact_s: float) -> float:
 def _doubts(output: ModelOutput) -> list[str]:
     """Reasons to withhold a verdict, however high its probability."""
     reasons = (
-        (output.batting < CLEAR_BATTER_FROM, NOT_A_BATTER),
+        (output.batting < CLEAR_BATTER_FROM or bool(output.why_no_opinion), NOT_A_BATTER),
         (output.proposal.score < FAINT_STROKE, NO_CLEAR_STROKE),
         (len(set(output.features.window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
         (output.proposal.view in ("side", "behind"), OTHER_VIEW),

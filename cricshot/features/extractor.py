@@ -129,9 +129,14 @@ def extract_stream(clip: Clip, window: Window, stream: Stream) -> Floats:
     """One stream's maps of a window. A `CachedClip`'s are looked up."""
     if not isinstance(clip, CachedClip):
         return stream.extract(clip, window)
-    key = digest(clip.id, *(np.asarray(part).tobytes() for part in vars(window).values()))
+    key = window_key(clip, window)
     cache = FeatureCache(stream.name, stream.version, stream.depends_on)
     return cache.get(key, lambda: {"maps": stream.extract(clip, window)})["maps"]
+
+
+def window_key(clip: CachedClip, window: Window) -> str:
+    """The name in a cache of what is computed from a window's crops."""
+    return digest(clip.id, *(np.asarray(part).tobytes() for part in vars(window).values()))
 
 
 def striker_tracks(clip: Clip, finder: StrikerFinder) -> list[TrackFeatures]:

@@ -9,9 +9,10 @@ import numpy as np
 from cricshot.arrays import Floats
 from cricshot.dataset.labels import Taught
 from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
-from cricshot.features.cache import CachedClip, FeatureCache
+from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import striker_tracks
 from cricshot.features.pose import Pose
+from cricshot.features.sport import sport_shares
 from cricshot.files import digest
 from cricshot.finetuning.class_selection import predict_stored
 from cricshot.finetuning.sessions import cluster_sessions, footage_looks
@@ -20,7 +21,6 @@ from cricshot.models.memory import Memory, MemoryClip
 from cricshot.pipeline import ModelOutput, Pipeline
 from cricshot.progress import Progress, track
 from cricshot.shots import NO_SHOT
-from cricshot.vision import sport
 from cricshot.vision.pose import mirror_poses
 from cricshot.vision.spotter import StrokeSpotter, TrackFeatures
 from cricshot.vision.stroke import CLEAR_STROKE, Hand, Overrides, StrokeProposal, Window
@@ -137,11 +137,7 @@ def _marked_clip(
 
 def _shows_no_batter(video: CachedClip, window: Window) -> bool:
     """Whether SigLIP all but rules out batting. The label "No shot" cannot say that."""
-    cache = FeatureCache("sport", sport.HUB_ID, *sport.PROMPTS)
-    key = digest(video.id, *(np.asarray(part).tobytes() for part in vars(window).values()))
-    if key not in cache:
-        if isinstance(judge := sport.load_sport_judge(), str):
-            logging.getLogger(__name__).warning("The gate learns nothing from a clip. %s", judge)
-            return False
-        cache[key] = {"shares": judge(window.crops(video, sport.CROP_SIZE)[::4])}
-    return bool(cache[key]["shares"][0] < _MAY_BE_BATTING)
+    if isinstance(shares := sport_shares(video, window), str):
+        logging.getLogger(__name__).warning("The gate learns nothing from a clip. %s", shares)
+        return False
+    return bool(shares[0] < _MAY_BE_BATTING)

@@ -27,12 +27,9 @@ BATTING = (
     "a person practising cricket batting at home",
     "a person batting in a game of street cricket",
 )
-CRICKET = (
-    "a cricket bowler bowling",
-    "a cricket fielder",
-    "a cricketer running between the wickets",
-    "a cricket umpire",
-)
+FIELDING = ("a cricket fielder", "a cricketer running between the wickets", "a cricket umpire")
+"""These take many a distant batter too, and so count neither way."""
+BOWLING = ("a cricket bowler bowling",)
 OTHERS = (
     *("a baseball batter swinging", "a softball player", "a golfer swinging a club"),
     *("a tennis player", "a badminton player", "a table tennis player", "a hockey player"),
@@ -40,7 +37,8 @@ OTHERS = (
     *("a person dancing", "a person exercising in a gym", "a person walking", "a crowd of people"),
     *("a person talking", "an animal", "a vehicle", "a cartoon", "a landscape", "a test pattern"),
 )
-PROMPTS = (*BATTING, *CRICKET, *OTHERS)
+PROMPTS = (*BATTING, *FIELDING, *BOWLING, *OTHERS)
+_GROUP_STARTS = np.cumsum([0, len(BATTING), len(FIELDING), len(BOWLING)])
 _PATCH, _HEADS, _BLOCKS, _EPSILON = 16, 12, 12, 1e-6
 
 
@@ -58,9 +56,9 @@ class SportJudge:
         self._texts = load_file(TEXTS)["texts"].astype(np.float32)
 
     def __call__(self, crops: Image) -> Floats:
-        """The probabilities that crops of one person show batting, other cricket, and neither."""
+        """The probabilities that crops of one person show batting, fielding, bowling or else."""
         shares = softmax(self._texts @ normalise(self.embed(crops)).mean(axis=0))
-        return np.add.reduceat(shares, [0, len(BATTING), len(BATTING) + len(CRICKET)])
+        return np.add.reduceat(shares, _GROUP_STARTS)
 
 
 @cache

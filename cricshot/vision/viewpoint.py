@@ -20,6 +20,8 @@ PARTS = 4
 FEATURES = PARTS * (5 * len(JOINTS) + 1)
 _HIPS = [JOINTS.index("left_hip"), JOINTS.index("right_hip")]
 _PART_ENDS_S = (-0.12, 0.04, 0.2)
+_PRIOR = np.array([1.0, 0.0, -1.0])
+"""For each view, in logits. People film from the front far more often than the simulator does."""
 _SPOTTER_WEIGHTS = np.array([1.0, 0.3, 0.3])
 """What the spotter's logit of the hand counts for in each view. Most that it saw is the front."""
 
@@ -50,7 +52,7 @@ def read_viewpoint(
     filmed, mirrored = state.reshape(2, len(VIEWS), 2)
     logits = (filmed + mirrored[:, ::-1]) / 2
     hands = np.outer(_SPOTTER_WEIGHTS, [leftness, -leftness])
-    logits = logits - np.logaddexp(0, hands)
+    logits = logits - np.logaddexp(0, hands) + _PRIOR[:, None]
     chosen = VIEWS.index(view) if view else int(logits.max(axis=1).argmax())
     return VIEWS[chosen], float(logits[chosen, 1] - logits[chosen, 0])
 

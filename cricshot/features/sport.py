@@ -1,0 +1,45 @@
+"""Asks the sport judge about a stroke, and weighs its answer with the gate's."""
+
+from dataclasses import replace
+
+from cricshot.arrays import Arrays, Floats
+from cricshot.features.cache import CachedClip, FeatureCache
+from cricshot.features.extractor import window_key
+from cricshot.video.clip import Clip
+from cricshot.vision import sport
+from cricshot.vision.stroke import Window
+
+DOUBTFUL_GATE = 0.002, 0.98
+"""Between these the gate is given a second opinion. Nearly every broadcast lies above them."""
+_REFUSED_FROM = 0.7
+
+
+def sport_shares(clip: Clip, window: Window) -> Floats | str:
+    """What `SportJudge` makes of a frame on each side of contact, or why it cannot be asked."""
+    if isinstance(judge := sport.load_sport_judge(), str):
+        return judge
+    two = [len(window.frames) // 8, len(window.frames) * 5 // 8]
+    pair = replace(window, frames=window.frames[two], squares=window.squares[two])
+
+    def ask() -> Arrays:
+        return {"shares": judge(pair.crops(clip, sport.CROP_SIZE))}
+
+    if not isinstance(clip, CachedClip):
+        return ask()["shares"]
+    cache = FeatureCache("sport", sport.HUB_ID, *sport.PROMPTS)
+    return cache.get(window_key(clip, pair), ask)["shares"]
+
+
+def second_opinion(clip: Clip, window: Window, gate: float) -> tuple[float, str]:
+    """The probability of a batter, and why a gate that was in doubt had to stand, if it did.
+
+    The gate knows broadcasts, and SigLIP knows other grounds, so either can vouch for a batter.
+    Only SigLIP knows other sports.
+    """
+    if not DOUBTFUL_GATE[0] <= gate < DOUBTFUL_GATE[1]:
+        return gate, ""
+    if isinstance(shares := sport_shares(clip, window), str):
+        return gate, shares
+    batting, _, bowling, other = shares.tolist()
+    is_refused = max(bowling, other) >= _REFUSED_FROM
+    return 0 if is_refused else min(max(gate, batting), 1 - bowling - other), ""
