@@ -22,11 +22,12 @@ from cricshot.models.recipe import Recipe
 from cricshot.reports.scores import markdown_table
 from cricshot.training.calibrate import fit_fusion
 from cricshot.training.fit_shots import fit_shots
-from cricshot.training.strokes import ExampleStrokes
+from cricshot.training.strokes import ExampleStrokes, harder_examples
 from cricshot.training.train import corpus_strokes, held_out
 
 CHANGES: dict[str, dict[str, Any]] = {
     "no attention: frames count alike": {"attention": False},
+    "no harder copies": {"harder_copies": False},
     "no class balancing": {"balance": 0},
     "no source offsets": {"source_offset": 0},
     "no model-labelled deliveries": {"delivery_weight": 0},
@@ -60,7 +61,8 @@ def scores(
 def main(data: Path) -> None:
     folder = find_bundle(DEFAULT_MODEL)
     bundles = [pipeline.bundle for pipeline in fold_pipelines(folder)]
-    clips, labels = corpus_strokes(load_corpus(data), folder), bundles[0].config.labels
+    corpus, labels = load_corpus(data), bundles[0].config.labels
+    clips = corpus_strokes([*corpus, *harder_examples(corpus)], folder)
     shipped = {fold: bundles[fold].head for fold in FOLDS}
     versions = bundles[0].config.streams
     streams = list(versions)

@@ -91,6 +91,7 @@ def fit_shots(
     """Train heads, and the projection of appearance, on the marked strokes of these labels."""
     clips = [c for c in clips if c.marked and c.example.label in labels]
     clips = [c for c in clips if recipe.delivery_weight or not c.example.model_labelled]
+    clips = [c for c in clips if recipe.harder_copies or not c.example.variant]
     strokes = [clip.marked.frames for clip in clips if clip.marked]
     components = _components([stroke[Appearance.name] for stroke in strokes])
     targets = Targets.of([clip.example for clip in clips], labels, recipe)

@@ -121,7 +121,7 @@ def test_a_mark_says_nothing_of_other_strokes_and_less_if_it_is_the_models(pipel
 def test_no_shot_teaches_the_gate_only_where_nobody_can_be_batting(
     store, pipeline, small_bundle, deliveries, monkeypatch, batting, is_batter
 ):
-    shares = np.array([batting or 0, 0.5, 0.5])
+    shares = np.array([batting or 0, 0.5, 0, 0.5])
     monkeypatch.setattr(sport, "HUB_ID", f"a judge that says {batting}")
     monkeypatch.setattr(sport, "load_sport_judge", lambda: (lambda _: shares) if batting else "No.")
     take(store, deliveries[0][0].path, unlabelled=True)
