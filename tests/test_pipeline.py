@@ -14,6 +14,7 @@ from cricshot.models.config import Calibration
 from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
 from cricshot.video.reader import read_clip
+from cricshot.vision.pixels import resize
 from cricshot.vision.pose import PoseEstimator
 from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import Pointer
@@ -136,11 +137,57 @@ def test_the_stroke_is_found_between_other_scenes(pipeline, clip, frames, clean)
     )
 
 
-def test_slow_motion_is_noticed_and_gives_no_sure_wrong_answer(pipeline, clip, frames, clean):
+def test_slow_motion_gets_the_same_shot_and_its_pace(pipeline, clip, frames, clean):
     analysis = pipeline.analyse(videos.clip_of(frames, clip.times * 4), "replay")
-    assert "The stroke was read as slow motion." in analysis.notes
-    assert analysis.shot == clean.shot or analysis.status == "uncertain"
-    assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s * 4, abs=0.4)
+    assert (analysis.shot, clean.slowdown) == (clean.shot, 1)
+    assert analysis.slowdown == pytest.approx(4, abs=1.5)
+    assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s * 4, abs=0.25)
+
+
+@pytest.mark.parametrize(
+    ("name", "shot", "contact_s", "note"),
+    [
+        ("slow-2", "lofted", None, "slow motion"),
+        ("mesh-4", "sweep", None, ""),
+        ("dusk", "square_cut", 0.37, ""),
+        ("tilted", "square_cut", 0.37, ""),
+        ("small", "pull", 0.95, ""),
+        ("sideways", "pull", 0.95, "sideways"),
+        ("upside-down", "pull", 0.95, "upside down"),
+    ],
+)
+def test_a_hard_copy_of_a_clip_is_right(pipeline, data_dir, name, shot, contact_s, note):
+    analysis = pipeline.analyse(read_clip(data_dir / f"failing/{name}.mp4"), name)
+    assert (analysis.shot, analysis.slowdown > 1) == (shot, name == "slow-2")
+    assert note in " ".join(analysis.notes)
+    assert contact_s is None or analysis.stroke.contact_s == pytest.approx(contact_s, abs=0.08)
+
+
+def test_a_batter_who_is_forty_pixels_tall_is_found(pipeline, clip, frames, clean):
+    box = clean.evidence.track.box_at(clean.stroke.contact_s)
+    width, height = (round(side * 40 / (box[3] - box[1])) for side in (clip.width, clip.height))
+    margins = ((300, 420 - height), (700, 580 - width), (0, 0))
+    far = [np.pad(resize(frame, width, height), margins, "edge") for frame in frames]
+    analysis = pipeline.analyse(videos.clip_of(far, clip.times), "far")
+    assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s, abs=0.1)
+
+
+def test_a_side_on_stroke_has_its_view_and_hand_and_is_never_sure(pipeline, data_dir, pose_model):
+    clip = read_clip(data_dir / "wild/own/53b7c38d9d.mp4")
+    mirrored = videos.clip_of([clip.rgb(i)[:, ::-1] for i in range(len(clip))], clip.times)
+    for seen, hand in ((clip, "right"), (mirrored, "left")):
+        analysis = pipeline.analyse(seen, "side")
+        assert (analysis.view, analysis.hand, analysis.status) == ("side", hand, "uncertain")
+
+
+def test_baseball_is_refused_and_without_siglip_is_never_sure(pipeline, data_dir, monkeypatch):
+    # No model has learnt from the repository of this fold's baseball.
+    held_out = without_fold(pipeline, 4)
+    clip = read_clip(data_dir / "wild/not_batting/e30674e3de.mp4")
+    assert held_out.analyse(clip, "a").status == "no_shot"
+    monkeypatch.setattr("cricshot.vision.sport.load_sport_judge", lambda: "The Hub is down.")
+    analysis = held_out.analyse(clip, "a")
+    assert (analysis.status, "The Hub is down." in " ".join(analysis.notes)) == ("uncertain", True)
 
 
 def test_one_frame_is_never_a_sure_answer(pipeline, clip, clean):
@@ -193,5 +240,4 @@ def test_other_sports_are_not_shots_when_held_out(pipeline, corpus):
     statuses = [
         without_fold(pipeline, e.fold).analyse(read_clip(e.path), "a").status for e in others
     ]
-    assert len(statuses) == 11
-    assert statuses.count("shot") <= 1
+    assert statuses.count("no_shot") >= 10 and "shot" not in statuses

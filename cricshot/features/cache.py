@@ -6,7 +6,6 @@ An entry is named by its input, by the version of the code that made it, and by 
 import os
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import cast
@@ -82,7 +81,7 @@ class CachedClip(Clip):
 
     def __init__(self, name: StrPath, make: Callable[[], Clip] | None = None) -> None:
         self.id = digest(os.fspath(name)) if make else content_id(Path(name))
-        self._make = make or partial(read_clip, name)
+        self._make = make or (lambda: read_clip(name))
         self._lock = threading.Lock()
         self._clip: Clip | None = None
         header = FeatureCache("headers").get(self.id, self._header)

@@ -165,7 +165,8 @@ def _pack(tracks: list[TrackFeatures]) -> Arrays:
 
 
 def _unpack(part: Arrays) -> TrackFeatures:
-    turns, *gains = part["framing"].tolist()
-    track = Track(part["times"], part["boxes"], part["scores"], Framing(int(turns), *gains))
+    turns, red, green, blue, cords = part["framing"].tolist()
+    framing = Framing(int(turns), red, green, blue, int(cords))
+    track = Track(part["times"], part["boxes"], part["scores"], framing)
     moves = {int(stride): moves for stride, moves in under("moves", part).items()}
     return TrackFeatures(track, part["looks"], moves)

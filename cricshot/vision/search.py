@@ -4,7 +4,7 @@ The picture may be dim, or turned with no tag to say so, or the striker may be f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cricshot.runtime.threads import parallel_map
 from cricshot.video.clip import Frame
 from cricshot.video.picture import Box
 from cricshot.vision.finder import Detections, StrikerFinder, shrink, shrink_frame, working_size
-from cricshot.vision.framing import Framing
+from cricshot.vision.framing import Framing, find_cords
 
 CLEAR_DETECTION = 0.45
 """The finder's score from which it has plainly seen a striker."""
@@ -24,6 +24,7 @@ _MARGIN = 0.15
 _ZOOM = 2.5
 _SMALL = 28
 """A striker who is fewer pixels tall than this, as the finder sees the frame, gets a close look."""
+_NET_PATCH = 240
 _CLOSE_HEIGHTS = 4.5
 """The side of that close look, in the striker's heights."""
 
@@ -58,8 +59,22 @@ def search(frames: Sequence[Frame], finder: StrikerFinder) -> Search:
             Detections(seen.boxes + np.tile(region[:2], 2).astype(np.float32), seen.scores)
             for seen in finder.detect(close, region[2:])
         )
-        return Search(found.framing, found.small, found.strikers + strikers, found.people + people)
-    return found
+        found = replace(found, strikers=found.strikers + strikers, people=found.people + people)
+    return replace(found, framing=found.framing._replace(cords=_cords(framed, found.strikers)))
+
+
+def _cords(frames: Sequence[Frame], strikers: Detections) -> int:
+    """Look for a net round the clearest striker. The finder sees through one, and pose does not."""
+    frame = int(strikers.scores.max(axis=1).argmax())
+    box, size = strikers.boxes[frame, strikers.scores[frame].argmax()], frames[0].size
+    return find_cords(frames[frame].rgb_of(_around(box, _NET_PATCH, size)))
+
+
+def _around(box: Floats, side: int, size: tuple[int, int]) -> Box:
+    """A square round a box, moved and cut to fit in a picture of this size."""
+    sides = np.minimum(side, size)
+    corner = ((box[:2] + box[2:] - sides) / 2).clip(0, size - sides).astype(int)
+    return Box(*corner.tolist(), *sides.tolist())
 
 
 def _detect(finder: StrikerFinder, framing: Framing, like: Frame, small: list[Image]) -> Search:
@@ -85,9 +100,7 @@ def _far_region(found: Search, probes: Sequence[Frame], finder: StrikerFinder) -
     height = float(box[3] - box[1])
     if _clarity(strikers) < 0.6 * CLEAR_DETECTION or height * scale > _SMALL:
         return None
-    sides = np.minimum(max(32, round(_CLOSE_HEIGHTS * height)), size)
-    corner = ((box[:2] + box[2:] - sides) / 2).clip(0, size - sides).astype(int)
-    return Box(*corner.tolist(), *sides.tolist())
+    return _around(box, max(32, round(_CLOSE_HEIGHTS * height)), size)
 
 
 def _tallest_clear_box(strikers: Detections) -> Floats:

@@ -19,7 +19,7 @@ STREAMS = {
     ("motion", 1): [-2.029, 0.903, 1.786, 0.424],
     ("pose", 1): [0.401, -0.136, -1.651, 0.592],
 }
-PREPROCESSING = {1: [1.454, -0.8, -1.618, 2.649]}
+PREPROCESSING = {2: [1.363, -0.23, -1.551, 2.44]}
 WINDOW = Window(np.arange(3), np.array([10, 12, 14]), np.tile([440.0, 130, 840, 530], (3, 1)), True)
 
 
@@ -47,4 +47,6 @@ def test_a_streams_values_are_those_of_its_version(name, version, pull_clip, pos
 
 def test_the_tracks_are_those_of_the_preprocessing_version(pipeline, pull_clip):
     [found] = striker_tracks(read_clip(pull_clip), pipeline.bundle.finder)
-    assert sketch(found.features) == pytest.approx(PREPROCESSING[PREPROCESSING_VERSION], abs=0.02)
+    assert sketch(found.features(1)) == pytest.approx(
+        PREPROCESSING[PREPROCESSING_VERSION], abs=0.02
+    )

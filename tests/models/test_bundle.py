@@ -13,6 +13,9 @@ from cricshot.models.bundle import (
     load_bundle,
     save_bundle,
 )
+from cricshot.runtime.gpu import to_tensors
+from cricshot.training.fit_spotter import SpotterNetwork
+from cricshot.vision.spotter import FEATURES
 from tests import fakes
 
 
@@ -50,6 +53,26 @@ def test_a_wrong_config_is_named(saved, change, message):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(ModelError, match=message):
         load_bundle(saved[1])
+
+
+def test_a_bundle_of_format_1_keeps_its_contacts_and_is_saved_as_format_2(saved, tmp_path):
+    bundle, folder = saved
+    weights = load((folder / "model.safetensors").read_bytes())
+    old = {n: w for n, w in weights.items() if not n.startswith(("spotter.layers.3", "spotter.fl"))}
+    old |= {n: w[:2].clone() for n, w in old.items() if n.startswith("spotter.out")}
+    (folder / "model.safetensors").write_bytes(save(old))
+    fields = json.loads((folder / "config.json").read_text()) | {"format_version": 1}
+    (folder / "config.json").write_text(json.dumps(fields))
+    network = SpotterNetwork().eval()
+    network.load_state_dict(to_tensors(bundle.spotter.weights))
+    del network.layers[3]
+    steps = torch.randn(1, 9, FEATURES)
+    save_bundle(load_bundle(folder), tmp_path / "again")
+    for migrated in map(load_bundle, (folder, tmp_path / "again")):
+        outputs = migrated.spotter.outputs(steps.numpy())
+        wanted = network(steps, torch.ones(1, 9)).detach()[:, :2]
+        np.testing.assert_allclose(outputs[:, :2], wanted, atol=5e-3)
+        assert not outputs[:, 2:].any()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cricshot.vision import flow
-from cricshot.vision.framing import Framing
+from cricshot.vision.framing import Framing, find_cords
 from cricshot.vision.pixels import crop
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import Stroke, StrokeProposal
@@ -53,6 +53,17 @@ def test_a_dim_picture_is_made_bright_and_a_bright_one_is_left():
     dim = (bright * [0.2, 0.22, 0.25]).astype(np.uint8)
     assert Framing.exposing([bright]) == Framing()
     assert np.percentile(Framing.exposing([dim]).image(dim), 99.5) == pytest.approx(225, abs=10)
+
+
+@pytest.mark.parametrize("level", [10, 250])
+def test_a_net_is_taken_out_and_a_lone_edge_is_left(level):
+    clean = videos.picture(0, 240, 240)
+    netted = clean.copy()
+    netted[:, np.arange(240) % 17 < 2] = level
+    assert find_cords(clean) == find_cords(np.where(np.arange(240)[:, None] < 9, 0, clean)) == 0
+    netted[np.arange(240) % 17 < 2] = level
+    mended = Framing(cords=find_cords(netted)).image(netted)
+    assert np.abs(mended - clean.astype(int))[9:, 9:].mean() < 2
 
 
 def test_a_crop_beyond_the_frame_has_no_black_edge():

@@ -1,9 +1,8 @@
-"""Holds the shipped model to the answers that it gave at release 0.1.0, through public calls only.
+"""Holds the shipped model to its saved answers, through public calls only.
 
-The picture of `0dd3195490` starts at 0.05 s. That release counted from the first frame, so 0.05 s
-was added to its saved times. After a deliberate change of answers, record them anew:
+After a deliberate change of answers, record them anew:
 
-    python tests/test_released_answers.py DATA_FOLDER
+    python tests/test_saved_answers.py DATA_FOLDER
 """
 
 import json
@@ -18,7 +17,7 @@ import pytest
 import cricshot
 
 SIMD = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-SAVED_FILE = Path(__file__).with_name("released_answers.json")
+SAVED_FILE = Path(__file__).with_name("saved_answers.json")
 SAVED = json.loads(SAVED_FILE.read_text(encoding="utf-8"))
 PROBABILITY, SECONDS = 0.01 if "X86_V4" in SIMD else 0.05, 0.01
 """How far an answer may move. The second is a quarter of a frame.
@@ -82,17 +81,17 @@ def near(saved, key=""):
 
 
 @pytest.mark.parametrize("clip", SAVED["classify"])
-def test_a_clip_gets_its_released_answer(clip, data_dir, pose_model):
+def test_a_clip_gets_its_saved_answer(clip, data_dir, pose_model):
     assert classified(data_dir / clip) == near(SAVED["classify"][clip])
 
 
-def test_a_reel_gets_its_released_shot_list(data_dir, pose_model, tmp_path):
+def test_a_reel_gets_its_saved_shot_list(data_dir, pose_model, tmp_path):
     rows = scanned([data_dir / clip for clip in SAVED["reel"]], tmp_path)
     assert rows == [near(row) for row in SAVED["scan"]]
 
 
 @pytest.mark.parametrize("clip", SAVED["technique"])
-def test_a_stroke_gets_its_released_measures(clip, data_dir, pose_model):
+def test_a_stroke_gets_its_saved_measures(clip, data_dir, pose_model):
     assert measured(data_dir / clip) == near(SAVED["technique"][clip])
 
 
