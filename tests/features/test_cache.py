@@ -47,5 +47,5 @@ def test_a_cached_clip_gets_the_files_answer_and_is_decoded_only_for_a_new_versi
     assert [decodes(), decodes()] == [1, 0]
     monkeypatch.setattr(Motion, "version", 2)
     assert [decodes(), decodes()] == [1, 0]
-    monkeypatch.setattr(cache, "PREPROCESSING_VERSION", 2)
+    monkeypatch.setattr(cache, "PREPROCESSING_VERSION", 0)
     assert decodes() == 1
