@@ -182,7 +182,7 @@ def test_a_loaded_model_has_the_calls_and_can_be_passed_to_them():
 
 
 def test_a_model_is_loaded_from_the_hub_at_a_revision(hub, monkeypatch):
-    monkeypatch.setattr("cricshot.models.config.Inputs.extractor", Mock())
+    monkeypatch.setattr("cricshot.models.config.Inputs.extractor", lambda *_: Mock(missing={}))
     files = hub.files["models/club/ours"] = {
         name: (ROOT / "weights/cricshot" / name).read_bytes()
         for name in ("config.json", "model.safetensors")

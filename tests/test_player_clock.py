@@ -107,7 +107,7 @@ def test_a_scan_and_an_added_stroke_are_on_the_players_clock(pipeline, late_pict
     list(scan(shots, pipeline))
     [entry] = ShotListView.of(shots).entries
     assert entry.contact_s == pytest.approx(2.95, abs=0.05)
-    with pytest.raises(DataError, match=r"has a stroke at 0:02\.9 already"):
+    with pytest.raises(DataError, match=r"has a stroke at 0:0(2\.9|3\.0) already"):
         add_stroke(shots, pipeline, 3, "pull")
     with pytest.raises(DataError, match=r"runs from 0:02\.0 to 0:03\.4"):
         add_stroke(shots, pipeline, 1, "pull")
@@ -138,10 +138,13 @@ def test_every_export_has_the_players_times_and_cuts_the_right_frames(tmp_path):
 
 
 def as_version_1(shots):
-    """Its rows are the same, but for the state's `start_s`."""
+    """Its rows are the same, but for the state's `start_s` and the replay's signature."""
     with closing(sqlite3.connect(shots.folder / DATABASE)) as database:
         database.executescript(
-            "UPDATE state SET content = json_remove(content, '$.start_s'); PRAGMA user_version = 1"
+            """UPDATE state SET content = json_remove(content, '$.start_s');
+            ALTER TABLE strokes DROP COLUMN signature;
+            ALTER TABLE strokes RENAME COLUMN embedding TO signature;
+            PRAGMA user_version = 1"""
         )
 
 

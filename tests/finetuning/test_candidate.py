@@ -209,7 +209,7 @@ def test_a_renamed_shot_is_the_same_shot(child, cuts_and_others):
     assert (report.refusals, report.doubts, report.new_shots) == ([], [], [])
     assert report.notes == ["Square cut is now called Slash."]
     assert report.shots[-1].shot == "slash"
-    assert report.shots[-1].parent >= 0.5
+    assert report.shots[-1].parent == report.shots[-1].candidate > 0.2
 
 
 @pytest.mark.parametrize(

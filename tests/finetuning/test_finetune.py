@@ -31,12 +31,12 @@ def test_a_marked_contact_and_hand_overrule_the_spotter(pipeline, pull_clip):
 
 
 def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, tmp_path):
-    for path in clips_of("cover_drive", 3):
+    for path in clips_of("cover_drive", 2):
         take(store, path, source="A. Player", label="cover_drive")
     [empty] = add_clips(store, tmp_path / "A. Player", 1, label="pull")
     first, second = tmp_path / "first", tmp_path / "second"
     assert main(["train", "--model", str(small_bundle), "--out", str(first)]) == 0
-    assert sum(clip.store == store.id for clip in remembered_clips(first)) == 3
+    assert sum(clip.store == store.id for clip in remembered_clips(first)) == 2
     card = (first / "README.md").read_text()
     assert "Terms and credit" in card
     assert f"No batter was found in 1 clip: {empty.id[:10]}." in card

@@ -134,7 +134,7 @@ def test_every_model_learns_is_saved_and_answers_the_same(subject, tmp_path):
         ({"architecture": "bhat-cnn-gru"}, "built for other preprocessing"),
         ({"backbone": "club/vgg"}, "has no backbone"),
         ({"labels": ["a", "b"]}, "do not match"),
-        ({"format_version": 2}, "needs a newer CricShot"),
+        ({"format_version": 3}, "needs a newer CricShot"),
     ],
 )
 def test_a_wrong_config_of_a_papers_model_is_named(tmp_path, change, message):

@@ -57,7 +57,7 @@ def test_a_copy_agrees_within_the_tolerances(pipeline, clip, pull, change, hand)
 
 
 def test_a_sweep_bends_the_front_knee_more_than_a_pull(corpus, pull_clip, tmp_path, capsys):
-    sweep, strip = corpus["97d0a44c44"].path, tmp_path / "strip.png"
+    sweep, strip = corpus["190de95b3d"].path, tmp_path / "strip.png"
     arguments = [pull_clip, "--against", sweep, "--json", "--strip", strip]
     assert main(["technique", *map(str, arguments)]) == 0
     result = json.loads(capsys.readouterr().out)

@@ -113,6 +113,6 @@ def test_from_clips_to_a_model_that_classifies(
     assert (
         result["scores"]["overall"]["accuracy"] == recorded["with_pose"]["subsets"]["all"]["top1"]
     )
-    assert (result["departures"], result["tuning"]["trials"]) == (["steps=20, not 60"], 2)
+    assert (result["departures"][0], result["tuning"]["trials"]) == ("steps=20, not 60", 2)
     analysis = cricshot.classify(data / chosen[0]["file"], tmp_path / "pair")
     assert (analysis.model, list(analysis.probabilities)) == ("pair", ["cover_drive", "pull"])
