@@ -215,6 +215,11 @@ def known_labels() -> tuple[str, ...]:
     return (*load_scripts(), LOWERING)
 
 
+def drills() -> list[str]:
+    """The shots that learners film most, each as often as it should be drawn again."""
+    return list(_tables()["drills"])
+
+
 def session(shots: Sequence[str], rng: np.random.Generator) -> list[str]:
     """The labels of a net: before each shot the batter taps, and after it lowers the bat."""
     labels = []

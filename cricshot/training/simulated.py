@@ -11,7 +11,7 @@ from cricshot.dataset.examples import MarkedStroke
 from cricshot.shots import find_shot
 from cricshot.simulation.body import Player
 from cricshot.simulation.camera import Camera, Take, film_at
-from cricshot.simulation.motion import LOWERING, Motion, known_labels, perform
+from cricshot.simulation.motion import LOWERING, Motion, drills, known_labels, perform
 from cricshot.simulation.render import Scene, draw_frames
 from cricshot.training.hardship import Conditions
 from cricshot.video.clip import Clip, DrawnPicture
@@ -21,15 +21,13 @@ VERSION = 1
 """Raise it with any change to the takes or to their pictures, since their features are cached."""
 _WAITING = ("tapping", "leaving", "standing")
 _OTHERS = ("bowling", "bowling", "running", "walking", "keeping", "baseball", "golf", "tennis")
-_COMMON = ("defensive", "defensive", "defensive", "cover_drive", "straight_drive")
-"""These are most of what learners film, and so are drawn more often."""
 _SCALE = 0.7
 _BRISKER = 1.3
 """The marked phases of real strokes are so many times shorter than those of the key poses."""
 
 
 def random_shot(rng: Generator) -> str:
-    return str(rng.choice([*filter(find_shot, known_labels()), *_COMMON]))
+    return str(rng.choice([*filter(find_shot, known_labels()), *drills()]))
 
 
 def random_camera(rng: Generator) -> Camera:

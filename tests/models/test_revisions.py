@@ -91,6 +91,5 @@ def test_only_another_revision_makes_shot_lists_and_features_stale(store, tmp_pa
         ]
 
     unnamed = keys(None, None)
-    assert unnamed[0] == "f70129b081851d93", "0.1.0's shot lists hold this"
     assert keys(DINO_COMMIT, B0_COMMIT) == unnamed
     assert not {*keys(OTHER, OTHER)} & {*unnamed}

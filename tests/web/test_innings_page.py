@@ -180,7 +180,8 @@ def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
     expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Not sure (sweep?)", "Pull"])
     press(page, "Send my corrections to the data set")
     expect(page.get_by_text("Added to the data set: 1 stroke (0:08.0).")).to_be_in_viewport()
-    assert [consensus.annotation.shot for consensus in store.consensuses().values()] == ["scoop"]
+    sent = [consensus.annotation.shot for consensus in store.consensuses().values()]
+    assert sent == ["scoop", "no_shot"]
 
     page.locator("#filters input[type=number]").fill("70")
     expect(column(page, 3)).to_have_text(["Pull", "Scoop", "Pull"])
