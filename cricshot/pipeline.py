@@ -147,14 +147,8 @@ class Pipeline:
         config, head = self.bundle.config, self.bundle.head
         offsets_s, proposal = config.preprocessing.offsets_s, listen(clip, proposal)
         features = self.extractor.extract(clip, window := proposal.window(clip, offsets_s))
-        if features.has(Pose.name):
-            poses = features.maps[Pose.name]
-            view, leftness = read_viewpoint(
-                mirror_poses(poses) if window.mirrored else poses,
-                np.array(offsets_s)[window.slots],
-                proposal.leftness,
-                proposal.view,
-            )
+        if poses := features.filmed_poses(offsets_s):
+            view, leftness = read_viewpoint(*poses, proposal.leftness, proposal.view)
             proposal = replace(proposal, view=view, leftness=leftness)
             if window.mirrored != (proposal.hand == "left"):
                 features = self.extractor.extract(clip, proposal.window(clip, offsets_s))

@@ -1,6 +1,6 @@
 """Runs the frozen models on a clip. Answering and training both start from this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,12 +11,14 @@ from cricshot.arrays import Arrays, Flags, Floats, prefixed, under
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip, FeatureCache
+from cricshot.features.pose import Pose
 from cricshot.features.stream import Stream, StreamSetup, find_stream
 from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.framing import Framing
+from cricshot.vision.pose import mirror_poses
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import Window
 from cricshot.vision.tracking import Track, detect_people
@@ -69,6 +71,13 @@ class StrokeFeatures:
             values[window.slots[found]] = pooled[found]
             frames[name] = Frames(values, np.isin(np.arange(slots), window.slots[found]))
         return cls(window, frames, summarise(maps[Appearance.name]), maps)
+
+    def filmed_poses(self, offsets_s: Sequence[float]) -> tuple[Floats, Floats] | None:
+        """The poses as they were filmed, with their offsets from contact, if any was found."""
+        if not self.has(Pose.name):
+            return None
+        poses, window = self.maps[Pose.name], self.window
+        return mirror_poses(poses) if window.mirrored else poses, np.array(offsets_s)[window.slots]
 
     def has(self, stream: str) -> bool:
         """Whether a stream found anything, in any frame."""

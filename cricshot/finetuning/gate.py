@@ -23,7 +23,6 @@ from cricshot.pipeline import BATTER_FROM, CLEAR_BATTER_FROM, Pipeline
 from cricshot.reports.candidate import StageScore
 from cricshot.training import simulated
 from cricshot.vision.backbone import PATCH
-from cricshot.vision.pixels import crop
 
 SIMULATED = 40
 """How many simulated bowlers, keepers and players of other sports stand in for non-batters."""
@@ -105,10 +104,9 @@ class GateTuner(Tuner):
         """One crop each of simulated people who are not batting, on the components."""
 
         def draw() -> Arrays:
-            clips, crops = map(simulated.SimulatedClip.of, count(_FIRST_SEED)), []
-            for clip in islice((clip for clip in clips if not clip.is_batter), SIMULATED):
-                take, [image] = clip.pictures(np.median(clip.moments, keepdims=True))
-                crops.append(crop(image, take.track.square_at(0), appearance.setup.crop_size))
+            clips = map(simulated.SimulatedClip.of, count(_FIRST_SEED))
+            others = islice((clip for clip in clips if not clip.is_batter), SIMULATED)
+            crops = [clip.crop(appearance.setup.crop_size) for clip in others]
             return {"summaries": summarise(appearance.encoder(np.stack(crops)))}
 
         appearance = self._appearance

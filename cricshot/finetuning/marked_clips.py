@@ -4,14 +4,11 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from cricshot.arrays import Floats
 from cricshot.dataset.labels import Taught
 from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import striker_tracks
-from cricshot.features.pose import Pose
 from cricshot.features.sport import sport_shares
 from cricshot.files import digest
 from cricshot.finetuning.class_selection import predict_stored
@@ -21,7 +18,6 @@ from cricshot.models.memory import Memory, MemoryClip
 from cricshot.pipeline import ModelOutput, Pipeline
 from cricshot.progress import Progress, track
 from cricshot.shots import NO_SHOT
-from cricshot.vision.pose import mirror_poses
 from cricshot.vision.spotter import StrokeSpotter, TrackFeatures
 from cricshot.vision.stroke import CLEAR_STROKE, Hand, Overrides, StrokeProposal, Window
 from cricshot.vision.viewpoint import read_viewpoint
@@ -106,13 +102,7 @@ def _marked_clip(
     marks: tuple[float | None, Hand | None],
     output: ModelOutput,
 ) -> MarkedClip:
-    features, window, poses = output.features, output.features.window, None
-    if features.has(Pose.name):
-        seen, offsets_s = (
-            features.maps[Pose.name],
-            np.array(pipeline.config.preprocessing.offsets_s),
-        )
-        poses = mirror_poses(seen) if window.mirrored else seen, offsets_s[window.slots]
+    features, window = output.features, output.features.window
     clip = MarkedClip(
         striker_tracks(video, pipeline.bundle.finder),
         entry.annotation.shot == NO_SHOT,
@@ -121,7 +111,7 @@ def _marked_clip(
         prefilled=entry.prefilled,
         lesson=lesson_of(entry),
         group=entry.group,
-        poses=poses,
+        poses=features.filmed_poses(pipeline.config.preprocessing.offsets_s),
         summary=features.summaries.mean(axis=0),
     )
     if clip.no_shot:

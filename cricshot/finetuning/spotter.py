@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,17 +15,15 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader, Dataset, WeightedRandomSampler
 
 from cricshot.arrays import Arrays, Floats
-from cricshot.dataset.examples import NO_FOLD, Example
 from cricshot.dataset.labels import Taught
 from cricshot.features.extractor import striker_tracks
 from cricshot.finetuning.marked_clips import MarkedClip
 from cricshot.finetuning.stage_checks import Outcomes, Tuner, score
 from cricshot.reports.candidate import StageScore
 from cricshot.runtime.gpu import to_arrays, to_tensors
-from cricshot.simulation import SOURCE as SIMULATION
 from cricshot.training.fit_spotter import SpotterNetwork
 from cricshot.training.loop import augmentation_rng, fit
-from cricshot.training.strokes import open_example
+from cricshot.training.strokes import open_example, simulated_examples
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import CONTACT, LEFT, StrokeSpotter, TrackFeatures, track_holding
 from cricshot.vision.stroke import SHORTEST_GAP_S
@@ -133,8 +130,8 @@ class SpotterTuner(Tuner):
     @cached_property
     def _simulated(self) -> list[MarkedClip]:
         clips = []
-        for seed in range(_FIRST_SEED, _FIRST_SEED + REHEARSED + CHECKED):
-            video, strokes = open_example(Example(Path(str(seed)), SIMULATION, NO_FOLD, SIMULATION))
+        for example in simulated_examples(range(_FIRST_SEED, _FIRST_SEED + REHEARSED + CHECKED)):
+            video, strokes = open_example(example)
             tracks = striker_tracks(video, self._finder)
             clips += [
                 MarkedClip(tracks, False, s.contact_s, s.hand, s.slowdown or 1) for s in strokes[:1]

@@ -65,9 +65,7 @@ def simulated_players(count: int, extractor: FeatureExtractor) -> tuple[list[Flo
     (encoder, size), found = _encoder(extractor), (list[Floats](), list[Floats]())
     for seed in tqdm(range(count), "simulated players", mininterval=10, disable=not count):
         simulated = SimulatedClip.of(seed)
-        take, [image] = simulated.pictures(np.median(simulated.moments, keepdims=True))
-        pixels = crop(image, take.track.square_at(0), size)
-        found[not simulated.is_batter].append(summarise(encoder(pixels[None])))
+        found[not simulated.is_batter].append(summarise(encoder(simulated.crop(size)[None])))
     return found
 
 

@@ -15,6 +15,7 @@ from cricshot.simulation.motion import LOWERING, Motion, drills, known_labels, p
 from cricshot.simulation.render import Scene, draw_frames
 from cricshot.training.hardship import Conditions
 from cricshot.video.clip import Clip, DrawnPicture
+from cricshot.vision.pixels import crop
 from cricshot.vision.tracking import STEP_S
 
 VERSION = 1
@@ -88,6 +89,11 @@ class SimulatedClip:
         take = film_at(self.motion, self.camera, moments, self.slowdown)
         scene = Scene.random(np.random.default_rng([self.seed, 1]), take)
         return take, list(draw_frames(take, scene))
+
+    def crop(self, size: int) -> Image:
+        """The player's crop in the middle frame."""
+        take, [image] = self.pictures(np.median(self.moments, keepdims=True))
+        return crop(image, take.track.square_at(0), size)
 
     def clip(self) -> Clip:
         take, images = self.pictures(self.moments)

@@ -69,9 +69,9 @@ def harder_examples(examples: Sequence[Example]) -> list[Example]:
     ]
 
 
-def simulated_examples(count: int) -> list[Example]:
+def simulated_examples(seeds: range) -> list[Example]:
     """Clips of the simulator, which every fold's model may learn from."""
-    return [Example(Path(str(seed)), SIMULATION, NO_FOLD, SIMULATION) for seed in range(count)]
+    return [Example(Path(str(seed)), SIMULATION, NO_FOLD, SIMULATION) for seed in seeds]
 
 
 def open_example(example: Example) -> tuple[CachedClip, list[MarkedStroke]]:

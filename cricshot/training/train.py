@@ -189,7 +189,7 @@ def spotter_examples(clips: ExampleSet, recipe: Recipe) -> list[Example]:
     """All that a data folder's spotter learns from. The gate and the heads learn from a part."""
     real = [*clips.corpus, *load_wild(clips.folder)]
     copies = harder_examples(real) if recipe.harder_copies else []
-    return [*real, *copies, *simulated_examples(recipe.simulated_clips)]
+    return [*real, *copies, *simulated_examples(range(recipe.simulated_clips))]
 
 
 def _outside(clips: Sequence[OfExample], fold: int | None) -> list[OfExample]:
