@@ -5,8 +5,8 @@ python benchmarks/own_footage.py DATA [--model M]
 ``cricshot/dataset/marks/wild.csv`` has a row for each stroke, or one row for a clip with none:
 
 - ``clip`` is a path in DATA, and ``set`` is own, nets, broadcast or not_batting.
-- ``fold`` is given if the clip's footage is in ``clips.csv``. Any other clip lies in the fold of
-  its repository. The model without that fold answers.
+- ``twin`` is the clip of ``clips.csv`` that shows the same ball as a wild clip, and gives it its
+  fold. Any other wild clip lies in its repository's fold. The model without a clip's fold answers.
 - ``contact_s`` and ``frame`` count from the first frame. ``kind`` is hit, miss, pad, shadow or
   leave. For all but a hit, the contact is when the bat or the ball passes the other's line.
 - ``backlift_s`` and ``finish_s`` are the top of the backlift and the end of the follow-through.
@@ -88,9 +88,10 @@ class Check(NamedTuple):
 
 def load_clips(data: Path) -> list[MarkedClip]:
     """Read the marked clips, and add the data folder's own scenes without batting."""
-    clips, folds = dict[str, MarkedClip](), {e.path: e.fold for e in load_wild(data)}
+    clips, corpus = dict[str, MarkedClip](), load_corpus(data)
+    folds = {example.id: example.fold for example in (*corpus, *load_wild(data))}
     for row in csv.DictReader((MARKS / "wild.csv").read_text(encoding="utf-8").splitlines()):
-        fold = int(row["fold"] or folds[data / row["clip"]])
+        fold = folds[row["twin"] or Path(row["clip"]).stem]
         clip = clips.setdefault(row["clip"], MarkedClip(row["clip"], row["set"], fold))
         clip.sure &= row["sure"] == "yes"
         if row["kind"] not in ("", "leave"):
@@ -104,7 +105,7 @@ def load_clips(data: Path) -> list[MarkedClip]:
             )
     return [*clips.values()] + [
         MarkedClip(example.path.relative_to(data).as_posix(), OTHER_SCENES, example.fold)
-        for example in load_corpus(data)
+        for example in corpus
         if example.source == NOT_BATTING
     ]
 

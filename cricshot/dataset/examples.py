@@ -161,7 +161,10 @@ class ExampleSet:
 
 
 def load_corpus(folder: Path) -> list[Example]:
-    """The clips of a data folder: `clips.csv`, `deliveries.csv` and `not_batting/`."""
+    """The clips of a data folder: `clips.csv`, `deliveries.csv` and `not_batting/`.
+
+    A public clip that shares a ball or a net session with another group's clip joins that group.
+    """
     strokes = {row["clip"]: row for row in read_marks("strokes")}
     columns = ("file", "group", "fold")
     examples = [
@@ -180,20 +183,21 @@ def load_corpus(folder: Path) -> list[Example]:
     for name, count in Counter(example.id for example in examples).most_common(1):
         if count > 1:
             raise DataError(f"The clip {name} is listed twice, so it could be scored on itself.")
+    examples = _regrouped(examples)
     return [replace(e, marks=_marks(strokes[e.id])) if e.id in strokes else e for e in examples]
 
 
 def load_wild(folder: Path) -> list[Example]:
     """The marked clips of a data folder's ``wild.csv``, if it has one. None teaches a shot.
 
-    Each repository lies in one fold. A clip whose footage is in ``clips.csv`` too is left out.
+    Each repository lies in one fold. A clip with a ``twin`` in ``clips.csv`` is left out.
     """
     if not (folder / "wild.csv").is_file():
         return []
     repos = {row["file"]: row["repo"] for row in _rows(folder / "wild.csv", "file", "repo")}
     origins, marked, examples = sorted({*repos.values()}), read_marks("wild"), []
     for file, repo in repos.items():
-        rows = [row for row in marked if row["clip"] == file and not row["fold"]]
+        rows = [row for row in marked if row["clip"] == file and not row["twin"]]
         if rows:
             strokes = tuple(_timed(row) for row in rows if row["kind"] not in ("", "leave"))
             source = NOT_BATTING if rows[0]["set"] == NOT_BATTING else WILD
@@ -304,7 +308,7 @@ def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
 
 
 def read_marks(name: str) -> list[dict[str, str]]:
-    """The rows of one of our tables of marks: ``strokes``, ``boxes``, ``bats`` or ``wild``."""
+    """The rows of a table of marks: ``strokes``, ``boxes``, ``bats``, ``groups`` or ``wild``."""
     return _rows(MARKS / f"{name}.csv", "clip")
 
 
@@ -321,6 +325,17 @@ def _example(folder: Path, row: dict[str, str], source: str, label: str = "") ->
     name = shot.name if (shot := find_shot(label)) else _plain(label) or None
     fault = faults.get(spelling_key(text))
     return Example(path, source, int(row["fold"]), row["group"], name, fault=fault)
+
+
+def _regrouped(examples: list[Example]) -> list[Example]:
+    """The examples with ``groups.csv`` applied. A group keeps the fold that its folder gives it."""
+    moves = read_marks("groups")
+    groups = {row["clip"]: row["group"] for row in moves}
+    folds = {row["group"]: int(row["fold"]) for row in moves} | {e.group: e.fold for e in examples}
+    return [
+        replace(e, group=groups[e.id], fold=folds[groups[e.id]]) if e.id in groups else e
+        for e in examples
+    ]
 
 
 def _plain(name: str) -> str:

@@ -1,5 +1,7 @@
+import re
 from collections import Counter, defaultdict
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from cricshot.dataset.examples import (
     load_corpus,
     load_example_set,
     load_folder,
+    load_wild,
     read_marks,
     shots_to_learn,
 )
@@ -26,6 +29,26 @@ def test_no_match_lies_in_two_folds(corpus):
     for example in corpus.values():
         folds[example.group].add(example.fold)
     assert {len(found) for found in folds.values()} == {1}
+
+
+def test_a_regrouped_clip_lies_with_the_clip_that_its_reason_names(corpus):
+    moves = read_marks("groups")
+    assert len(moves) == 22
+    for row in moves:
+        [other] = re.findall(r"\b[0-9a-f]{10}\b", row["why"])
+        places = {(corpus[name].group, corpus[name].fold) for name in (row["clip"], other)}
+        assert places == {(row["group"], int(row["fold"]))}
+
+
+def test_each_net_session_is_one_group(corpus):
+    nets = {Path(row["clip"]).stem for row in read_marks("wild") if row["set"] == "nets"}
+    assert sorted(Counter(corpus[name].group for name in nets).values()) == [1, 1, 5, 6, 6, 6, 24]
+
+
+def test_a_wild_clip_with_a_twin_is_not_trained_on(corpus, data_dir):
+    twins = {Path(row["clip"]).stem: row["twin"] for row in read_marks("wild") if row["twin"]}
+    assert [corpus[twin].source for twin in twins.values()] == ["sensei"] * 7
+    assert not twins.keys() & {example.id for example in load_wild(data_dir)}
 
 
 def test_our_marks_name_real_clips_and_real_shots(corpus):
@@ -97,8 +120,15 @@ def test_a_fault_is_read_in_any_spelling_or_named(tmp_path):
         load_corpus(folder_with(tmp_path, f"{listed}elbow"))
 
 
+def test_a_regrouped_clip_follows_its_group_to_a_folders_own_fold(tmp_path):
+    (tmp_path / "9a6247c22b.mp4").touch()
+    rows = "a.mp4,cut,nets,commentary-34,3\n9a6247c22b.mp4,cut,nets,commentary-54,0"
+    examples = load_corpus(folder_with(tmp_path, HEADER + rows))
+    assert [(e.group, e.fold) for e in examples] == [("commentary-34", 3)] * 2
+
+
 def test_the_public_clips_keep_the_id_that_results_are_recorded_under(data_dir):
-    assert load_example_set(data_dir).id == "9f10b2f0090c"
+    assert load_example_set(data_dir).id == "8086a096be5b"
 
 
 def test_a_folders_list_gives_its_clips_their_marks(tmp_path):
