@@ -149,7 +149,9 @@ def _labelled(clip: ExampleTracks) -> Iterator[_LabelledTrack]:
     weight = _SOURCE_WEIGHTS.get(example.source, _USUAL_WEIGHT)
     weight *= _COPY_WEIGHT if example.variant else 1
     for found in clip.tracks:
-        strokes = [s for s in clip.strokes if found is track_holding(clip.tracks, s.contact_s)]
+        strokes = [
+            s for s in clip.strokes if found is track_holding(clip.tracks, s.contact_s, s.box)
+        ]
         for stride in found.moves:
             times = found.track.times[::stride]
             targets, counts = np.zeros((2, OUTPUTS, len(times)), np.float32)

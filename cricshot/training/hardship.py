@@ -149,4 +149,5 @@ def _moved(stroke: MarkedStroke, zero_s: float, slowdown: float) -> MarkedStroke
         slowdown=stroke.slowdown and stroke.slowdown * slowdown,
         backlift_s=backlift_s,
         finish_s=finish_s,
+        box=None,
     )

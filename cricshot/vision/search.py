@@ -17,6 +17,7 @@ from cricshot.vision.framing import Framing, find_cords
 
 CLEAR_DETECTION = 0.45
 """The finder's score from which it has plainly seen a striker."""
+_FAINT_DETECTION = 0.6 * CLEAR_DETECTION
 _PROBES = 4
 """How many frames are tried in each other way."""
 _MARGIN = 0.15
@@ -64,7 +65,7 @@ def search(frames: Sequence[Frame], finder: StrikerFinder) -> Search:
 
 
 def _cords(frames: Sequence[Frame], strikers: Detections) -> int:
-    """Look for a net round the clearest striker. The finder sees through one, and pose does not."""
+    """Look for a net round the clearest striker. Only the finder sees through one."""
     frame = int(strikers.scores.max(axis=1).argmax())
     box, size = strikers.boxes[frame, strikers.scores[frame].argmax()], frames[0].size
     return find_cords(frames[frame].rgb_of(_around(box, _NET_PATCH, size)))
@@ -96,15 +97,21 @@ def _far_region(found: Search, probes: Sequence[Frame], finder: StrikerFinder) -
         zoom = min(_ZOOM, 1 / scale)
         larger = [32 * round(side * zoom / 32) for side in working_size(*size)]
         strikers, _ = finder.detect(parallel_map(lambda f: f.rgb_at(*larger), probes), size)
-    box = _tallest_clear_box(strikers)
-    height = float(box[3] - box[1])
-    if _clarity(strikers) < 0.6 * CLEAR_DETECTION or height * scale > _SMALL:
+    box = _far_box(strikers, _SMALL / scale)
+    if _clarity(strikers) < _FAINT_DETECTION or box is None:
         return None
-    return _around(box, max(32, round(_CLOSE_HEIGHTS * height)), size)
+    return _around(box, max(32, round(_CLOSE_HEIGHTS * float(box[3] - box[1]))), size)
 
 
-def _tallest_clear_box(strikers: Detections) -> Floats:
-    """A camera that zooms in needs no help, however small the striker is at first."""
-    clear = strikers.boxes[strikers.scores >= 0.85 * strikers.scores.max()]
-    box: Floats = clear[(clear[:, 3] - clear[:, 1]).argmax()]
-    return box
+def _far_box(strikers: Detections, small_px: float) -> Floats | None:
+    """The box of a striker who stays small, or is small beyond a bowler who is near the camera.
+
+    A camera that zooms in needs no help, however small the striker is at first.
+    """
+    boxes, scores = strikers.boxes, strikers.scores
+    heights, is_clear = boxes[..., 3] - boxes[..., 1], scores >= 0.85 * scores.max()
+    if heights[is_clear].max() <= small_px:
+        return np.asarray(boxes[is_clear][heights[is_clear].argmax()])
+    has_near = ((scores >= CLEAR_DETECTION) & (heights > 2 * small_px)).any(axis=1, keepdims=True)
+    beyond = has_near & (heights <= small_px) & (scores >= _FAINT_DETECTION)
+    return boxes[beyond][scores[beyond].argmax()] if beyond.any(axis=1).sum() > 1 else None

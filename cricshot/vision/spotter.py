@@ -47,6 +47,8 @@ _PRIOR = {1: 0.999, 2: 0.95, 4: 0.85, 8: 0.85}
 _AT_AN_END = 0.75
 """What a peak counts for at a track's end, where a backlift or a finish scores highest."""
 _FAINTEST_PEAK = 0.02
+_UNSEEN = 0.2
+"""A given contact that scores less tells nothing of the stroke's length, or of who plays it."""
 _RESTING_SHARE, _LONGEST_BACKLIFT_S = 0.35, 0.56
 
 
@@ -86,9 +88,13 @@ class TrackFeatures:
         return bool(first - STEP_S * 0.51 <= time_s <= last + STEP_S * 0.51)
 
 
-def track_holding(tracks: Sequence[TrackFeatures], time_s: float) -> TrackFeatures | None:
-    """The clearest of the tracks that take in a moment, if any does."""
+def track_holding(
+    tracks: Sequence[TrackFeatures], time_s: float, box: Sequence[float] | None = None
+) -> TrackFeatures | None:
+    """Of the tracks that take in a moment, the clearest, or the nearest to a marked box."""
     holding = [found for found in tracks if found.holds(time_s)]
+    if box:
+        return min(holding, key=lambda f: abs(f.track.box_at(time_s) - box).sum(), default=None)
     return max(holding, key=lambda found: found.track.scores.sum(), default=None)
 
 
@@ -142,11 +148,15 @@ class StrokeSpotter:
         if given.contact_s is None:
             proposals = self.propose(tracks, given.slowdown)
             return proposals[0].overruled(given.hand, given.view) if proposals else None
-        if not (found := track_holding(tracks, given.contact_s)):
+        if not (holding := [found for found in tracks if found.holds(given.contact_s)]):
             return None
-        readings = [level.at(given.contact_s) for level in self._levels(found, given.slowdown)]
+        read = [
+            (found, [level.at(given.contact_s) for level in self._levels(found, given.slowdown)])
+            for found in sorted(holding, key=lambda found: -found.track.scores.sum())
+        ]
+        found, readings = max(read, key=lambda pair: max(_UNSEEN, *(r.score for r in pair[1])))
         best = max(readings, key=lambda reading: reading.score)
-        if best.score < 0.2:
+        if best.score < _UNSEEN:
             best = readings[0]._replace(logs=np.zeros(3))
         proposal = _proposal(found, best, readings, given.slowdown)
         stroke = _events(found, given.contact_s, proposal.stretch)

@@ -16,6 +16,8 @@ from cricshot.vision.search import search
 STEP_S = 0.08
 """The clip is looked at on this grid, whatever its frame rate."""
 SHORTEST_TRACK = 3
+_RIVAL_FROM, _FEWEST_RIVAL_STEPS = 0.3, 6
+"""A second person is followed if the finder gives them this score in so many steps."""
 _FAINTEST_PERSON = 0.12
 ABSENT_SCORE = 0.15
 """A detection weaker than this is kept only where it bridges stronger ones."""
@@ -85,7 +87,14 @@ class ClipDetections:
     framing: Framing = Framing()
 
     def striker_tracks(self) -> list[Track]:
-        tracks = link(self.times, self.strikers, self.cuts)
+        """The tracks of the likeliest striker, and then of anybody else who may well be one.
+
+        Filmed from behind the bowler, the bowler fills the picture and may score higher.
+        """
+        likeliest = link(self.times, self.strikers, self.cuts)
+        rest = link(self.times, _apart_from(likeliest, self.times, self.strikers), self.cuts)
+        rivals = [t for t in rest if (t.scores >= _RIVAL_FROM).sum() >= _FEWEST_RIVAL_STEPS]
+        tracks = _stitched(likeliest + rivals, self.times[self.cuts]) if rivals else likeliest
         return [replace(t, framing=self.framing) for t in tracks if len(t.times) >= SHORTEST_TRACK]
 
     def track_at(self, pointer: Pointer) -> Track | None:
@@ -144,6 +153,34 @@ def link(times: Floats, seen: Detections, cuts: Flags) -> list[Track]:
         for run in runs
         if path[run[0]] < seen.scores.shape[1]
     ]
+
+
+def _apart_from(tracks: Sequence[Track], times: Floats, seen: Detections) -> Detections:
+    """The detections, with a score of 0 for any that is a tracked person again, or a part."""
+    scores = seen.scores.copy()
+    for track in tracks:
+        steps = times.searchsorted(track.times)
+        boxes, taken = seen.boxes[steps], track.boxes[:, None]
+        starts, ends = np.maximum(boxes, taken)[..., :2], np.minimum(boxes, taken)[..., 2:]
+        areas = [(box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (boxes, taken)]
+        scores[steps] *= (ends - starts).clip(min=0).prod(axis=-1) < 0.5 * np.minimum(*areas)
+    return Detections(seen.boxes, scores)
+
+
+def _stitched(tracks: Sequence[Track], cuts_s: Floats) -> list[Track]:
+    """Join the parts of a person who was the likeliest striker for only some of the time."""
+    whole: list[Track] = []
+    for track in sorted(tracks, key=lambda track: track.times[0]):
+        for number, last in enumerate(whole if track.times[0] not in cuts_s else ()):
+            is_next = 0 < track.times[0] - last.times[-1] < 1.5 * STEP_S
+            if is_next and _jumps(last.boxes[-1:], track.boxes[:1]).item() < 2 * BREAK_COST:
+                parts = ((t.times, t.boxes, t.scores) for t in (last, track))
+                times, boxes, scores = map(np.concatenate, zip(*parts, strict=True))
+                whole[number] = Track(times, boxes, scores)
+                break
+        else:
+            whole.append(track)
+    return whole
 
 
 def follow(times: Floats, seen: Detections, cuts: Flags, start: int, choice: int) -> Track:
