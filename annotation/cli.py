@@ -149,14 +149,14 @@ def _status(options: Namespace) -> None:
         "Live model": seen.live,
         "Clips": ", ".join(f"{count} {state}" for state, count in seen.states.items()) or "none",
         "New labels": f"{seen.new_labels} since the last job",
-        "Not taught": ", ".join(untaught),
+        "Still needs": ", ".join(untaught),
         "Agreement": seen.agreement.summary(),
         "Disputed": ", ".join(map(str, seen.disputes)),
         "Project": synced and synced.project,
         "Last sync": last_sync or "never",
         "Job": job and f"{job.summary()} Log: {job.log}",
     }
-    _say("\n".join(f"{name + ':':12}{text}" for name, text in lines.items() if text))
+    _say("\n".join(f"{name + ':':13}{text}" for name, text in lines.items() if text))
 
 
 def _settle(options: Namespace) -> None:

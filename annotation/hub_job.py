@@ -24,7 +24,7 @@ from cricshot.errors import DataError, DiskFullError, ServiceError, VideoError
 from cricshot.files import new_folder
 from cricshot.finetuning.candidate import finetune
 from cricshot.finetuning.upgrade import has_released_stages
-from cricshot.hub import CONFIG, WEIGHTS, hub_errors, redact_token, upload
+from cricshot.hub import hub_errors, redact_token, upload
 from cricshot.models.bundle import SHIPPED
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import PARENT_FILES
@@ -128,7 +128,7 @@ class HubJob:
             "requirements.txt": _requirements().encode(),
         }
         if has_released_stages(parent):
-            shipped = (f"{DEFAULT_MODEL}/{name}" for name in (CONFIG, WEIGHTS))
+            shipped = (f"{DEFAULT_MODEL}/{name}" for name in PARENT_FILES)
             files |= {f"weights/{name}": SHIPPED / name for name in shipped}
         self._api.create_repo(self._repository, repo_type="dataset", private=True, exist_ok=True)
         if not self._api.dataset_info(self._repository).private:

@@ -10,10 +10,10 @@ from statistics import fmean, median
 
 from annotation.jobs import all_jobs, new_labels
 from annotation.sync import last_sync
-from cricshot.dataset.examples import FEWEST_CLIPS
 from cricshot.dataset.labels import Kind, Label, active_labels, find_consensus, latest_labels
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.models.bundle import find_bundle, read_config
+from cricshot.models.config import FEWEST_CLIPS
 from cricshot.models.history import events, live_model, previous_model
 from cricshot.models.memory import remembered_clips
 from cricshot.reports.candidate import Report
@@ -127,10 +127,11 @@ class ShotCoverage:
     """How many of its clips are in the live model's memory, and not in this store."""
     labelled: int
     known: bool
+    """Not while it has so few real clips that the model is never sure of it."""
 
     @property
     def needed(self) -> int:
-        """How many more clips it takes before the shot can be taught."""
+        """How many more clips it takes before the shot can be taught, or given as sure."""
         return 0 if self.known else max(0, FEWEST_CLIPS - self.remembered - self.labelled)
 
 
@@ -175,7 +176,8 @@ class Overview:
             if clip.store != store.id and clip.id not in labelled
         )
         # Until its next job, the live model knows a renamed shot by its old name.
-        known = [vocabulary.find(label) or label for label in read_config(folder).labels]
+        config = read_config(folder)
+        known = [vocabulary.find(s) or s for s in config.labels if config.is_proven(s)]
         shots = dict.fromkeys([*(shot.name for shot in vocabulary.shots), *known])
         counts = Counter(labelled.values())
         return [ShotCoverage(shot, remembered[shot], counts[shot], shot in known) for shot in shots]

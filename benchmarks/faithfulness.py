@@ -1,22 +1,22 @@
-"""Does hiding what Grad-CAM marks hurt the answer more than hiding something else?
+"""Does hiding what Grad-CAM or attention marks hurt the answer more than hiding something else?
 
 python benchmarks/faithfulness.py DATA
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import wilcoxon
 
-from cricshot.arrays import Flags, Floats, Image
+from cricshot.arrays import Flags, Floats, Image, Ints
 from cricshot.dataset.examples import load_corpus
 from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.explain.gradcam import stroke_heatmaps
-from cricshot.features.extractor import StrokeFeatures
+from cricshot.features.extractor import Frames, StrokeFeatures
 from cricshot.models.bundle import find_bundle
-from cricshot.models.head import probabilities
+from cricshot.models.head import fuse, probabilities
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.pipeline import Pipeline
 from cricshot.reports.scores import markdown_table
@@ -43,17 +43,37 @@ class MaskedWindow(Window):
 
 
 def hiding(hidden: Flags, clip: Clip, features: StrokeFeatures, pipeline: Pipeline) -> Floats:
-    """The probabilities when appearance and motion do not see these patches."""
-    window, streams = (
-        MaskedWindow(**vars(features.window), hidden=hidden),
-        pipeline.extractor.streams,
-    )
-    maps = {name: streams[name].extract(clip, window) for name in ("appearance", "motion")}
-    kinds = {name: type(stream) for name, stream in streams.items()}
-    masked = StrokeFeatures.of(window, {**features.maps, **maps}, kinds, pipeline.extractor.slots)
-    head = pipeline.bundle.head
-    batch = head.batch([masked.frames])
-    return probabilities(head.logits(batch), batch, pipeline.config.calibration).ravel()
+    """The probabilities when the streams do not see these patches."""
+    masked = pipeline.extractor.extract(clip, MaskedWindow(**vars(features.window), hidden=hidden))
+    return _answer(replace(masked, from_front=features.from_front), pipeline)
+
+
+def without_frames(slots: Ints, features: StrokeFeatures, pipeline: Pipeline) -> Floats:
+    """The probabilities when the heads are not given these frames."""
+    kept = ~np.isin(np.arange(pipeline.extractor.slots), slots)
+    frames = {name: Frames(f.values, f.present & kept) for name, f in features.frames.items()}
+    return _answer(replace(features, frames=frames), pipeline)
+
+
+def _answer(features: StrokeFeatures, pipeline: Pipeline) -> Floats:
+    batch = pipeline.bundle.head.viewed([features])
+    logits = pipeline.bundle.head.logits(batch)
+    return probabilities(logits, batch, pipeline.config.calibration).ravel()
+
+
+def table(trials: list[dict[str, float]], chosen: str) -> str:
+    """Each way's mean probability, and how often the `chosen` way hurts more."""
+    results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}
+    rows = []
+    for name, shares in results.items():
+        gaps = shares - results[chosen]
+        test = (
+            f"{(gaps > 0).sum()} of {len(gaps)} (p = {wilcoxon(gaps).pvalue:.0e})"
+            if gaps.any()
+            else ""
+        )
+        rows.append((name, f"{shares.mean():.3f}", test))
+    return markdown_table(("hidden", "mean probability", f"clips where {chosen} hurt more"), rows)
 
 
 def masks(heat: Floats, rng: np.random.Generator) -> dict[str, Flags]:
@@ -74,7 +94,7 @@ def main(data: Path) -> None:
     pipelines = fold_pipelines(find_bundle(DEFAULT_MODEL))
     examples = [example for example in load_corpus(data) if example.in_benchmark]
     chosen = [examples[i] for i in rng.permutation(len(examples))[:CLIPS]]
-    trials, likeness = [], []
+    trials, frame_trials, likeness = [], [], []
     for tracked in track_examples(chosen, pipelines[0].bundle.finder):
         pipeline, clip = pipelines[tracked.example.fold], read_clip(tracked.example.path)
         if not (proposal := pipeline.bundle.spotter.localise(tracked.tracks)):
@@ -88,20 +108,21 @@ def main(data: Path) -> None:
         for name, hidden in masks(maps[best], rng).items():
             trial[name] = hiding(hidden, clip, features, pipeline)[best]
         trials.append(trial)
-
-    results = {name: np.array([trial[name] for trial in trials]) for name in trials[0]}
-    rows = []
-    for name, shares in results.items():
-        gaps = shares - results["the hottest"]
-        test = (
-            f"{(gaps > 0).sum()} of {len(gaps)} (p = {wilcoxon(gaps).pvalue:.0e})"
-            if gaps.any()
-            else ""
+        head, batch, slots = pipeline.bundle.head, output.viewed, features.window.slots
+        attention = fuse(head.attention(batch), batch, pipeline.config.calibration)[0, slots]
+        order, count = slots[np.argsort(-attention)], max(1, len(slots) // 4)
+        ways = {
+            "the most attended": order,
+            "random frames": rng.permutation(order),
+            "the least attended": order[::-1],
+        }
+        frame_trials.append(
+            {
+                name: without_frames(way[:count], features, pipeline)[best]
+                for name, way in ways.items()
+            }
         )
-        rows.append((name, f"{shares.mean():.3f}", test))
-    print(
-        markdown_table(("hidden", "mean probability", "clips where the hottest hurts more"), rows)
-    )
+    print(table(trials, "the hottest"), table(frame_trials, "the most attended"), sep="\n\n")
     print(f"\nCorrelation of the first and second shots' maps: {np.mean(likeness):.2f} on average")
 
 

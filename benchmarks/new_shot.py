@@ -2,7 +2,8 @@
 
 python benchmarks/new_shot.py DATA
 
-For each shot with 50 clips or more, twice: train a base without that shot and without one fold.
+For each shot with 50 clips or more, twice: train a base without that shot, real or simulated, and
+without one fold.
 Then, in an empty home that holds only that bundle, import 15 unlabelled clips, push them to Label
 Studio, submit each pre-annotation with the shot put right, pull, fine-tune and promote. The shot is
 alone in its footage, so the job waits for approval, which is given.
@@ -39,9 +40,9 @@ from cricshot.models.memory import save_memory
 from cricshot.models.recipe import Recipe
 from cricshot.pipeline import BATTER_FROM
 from cricshot.reports.scores import markdown_table
+from cricshot.training.fit_keypoint_head import pretrain
 from cricshot.training.fit_shots import fit_shots
-from cricshot.training.strokes import ExampleStrokes
-from cricshot.training.train import corpus_strokes
+from cricshot.training.strokes import ExampleStrokes, corpus_strokes
 
 LEAST_CLIPS, TAUGHT, MOST_OF_A_GROUP = 50, 15, 3
 
@@ -51,9 +52,13 @@ def write_base(
 ) -> None:
     labels = tuple(label for label in fold_model.config.labels if label != shot)
     clips = [clip for clip in clips if clip.example.label != shot]
-    config = fold_model.config.model_copy(update={"name": "base", "labels": labels})
-    head = fit_shots(clips, labels, config.streams, Recipe())
-    save_bundle(replace(fold_model, config=config, head=head), folder)
+    support = {label: fold_model.config.support[label] for label in labels}
+    config = fold_model.config.model_copy(
+        update={"name": "base", "labels": labels, "support": support}
+    )
+    pretraining = pretrain(labels, Recipe())
+    head = fit_shots(clips, labels, config.streams, Recipe(), pretraining)
+    save_bundle(replace(fold_model, config=config, head=head, pretraining=pretraining), folder)
     save_memory(first_memory(clips, load_bundle(folder)), folder)
 
 
@@ -106,13 +111,13 @@ def answers(folder: Path, clips: Sequence[ExampleStrokes]) -> tuple[Flags, Flags
     bundle = load_bundle(folder)
     calibration = bundle.config.calibration
     seen = [c for c in clips if c.spotted and bundle.gate(c.spotted.summaries) >= BATTER_FROM]
-    batch = bundle.head.batch([clip.spotted.frames for clip in seen if clip.spotted])
+    batch = bundle.head.viewed([clip.spotted for clip in seen if clip.spotted])
     fused = probabilities(bundle.head.logits(batch), batch, calibration)
     best, guesses = fused.max(axis=1), fused.argmax(axis=1)
     right = [bundle.config.labels[i] == c.example.label for i, c in zip(guesses, seen, strict=True)]
     missed = [False] * (len(clips) - len(seen))
     return np.array(right + missed), np.array(
-        (best >= calibration.with_pose.sure_from).tolist() + missed
+        (best >= calibration.fusions[0].sure_from).tolist() + missed
     )
 
 

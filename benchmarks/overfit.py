@@ -28,7 +28,7 @@ from cricshot.models.registry import architectures
 from cricshot.training.fit_shots import fit_shots
 from cricshot.training.papers import Feed, fit_paper, outputs
 from cricshot.training.run import ALONE, Run
-from cricshot.training.train import corpus_strokes
+from cricshot.training.strokes import corpus_strokes
 
 LABELS = ("cover_drive", "pull", "square_cut", "sweep")
 EPOCHS = (30, 120, 480)

@@ -44,6 +44,7 @@ SIDE_ON, OTHER_SCENES = "side-on", "other scenes"
 COLUMNS = ("own", SIDE_ON, "nets", "broadcast", NOT_BATTING, OTHER_SCENES)
 MEASURES = (
     *("contact", "hand", "pace", "view", "shot", "family", "not turned away"),
+    *("sure of the shot or family", "of those, right"),
     *("scan: strokes found", "scan: finds that are real"),
     *("no stroke: not `shot`", "no stroke: `no_shot`"),
 )
@@ -145,6 +146,11 @@ def check_answer(clip: MarkedClip, answer: dict[str, Any], start_s: float) -> It
         if right:
             fault = refusal or f"{measure} {given} for {right}"
             yield Check(measure, not refusal and given == right, fault)
+    named = [answer["shot"]] if status == "shot" else answer["one_of"]
+    yield Check("sure of the shot or family", bool(named), "")
+    if named and marked.family:
+        is_right = marked.shot in named if marked.shot else pairs["family"][0] == marked.family
+        yield Check("of those, right", is_right, f"sure of {' or '.join(named)}")
 
 
 def check_scan(clip: MarkedClip, finds_s: Sequence[float]) -> Iterator[Check]:
@@ -182,7 +188,9 @@ def report(results: Sequence[tuple[MarkedClip, list[Check]]]) -> str:
         for check in checks:
             for column in clip.columns:
                 passes[check.measure, column].append(check.passed)
-        if faults := dict.fromkeys(check.fault for check in checks if not check.passed):
+        if faults := dict.fromkeys(
+            check.fault for check in checks if not check.passed and check.fault
+        ):
             doubt = "" if clip.sure else " (a doubtful mark)"
             failures.append(f"- {clip.file}{doubt}: {'; '.join(faults)}")
     rows = [[m, *(_share(passes[m, column]) for column in COLUMNS)] for m in MEASURES]

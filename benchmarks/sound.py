@@ -18,10 +18,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cricshot.arrays import Floats
-from cricshot.dataset.examples import MARKS
+from cricshot.dataset.examples import MARKS, load_corpus, load_wild
 from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.models.bundle import find_bundle
-from cricshot.pipeline import load_pipeline
 from cricshot.reports.scores import markdown_table
 from cricshot.video.reader import read_clip, read_start_s
 from cricshot.video.sound import SAMPLES_PER_S, Soundtrack
@@ -85,14 +84,14 @@ def marked_table(clips: dict[Path, list[Row]]) -> str:
     return markdown_table(["set", "sound", "marked", "strokes", *COLUMNS], table)
 
 
-def answers_table(clips: dict[Path, list[Row]], model: str) -> str:
+def answers_table(data: Path, clips: dict[Path, list[Row]], model: str) -> str:
     """Score each clip's clearest stroke against the nearest mark, with its fold left out."""
     folder, trials = find_bundle(model), defaultdict(list)
-    pipelines = {"": load_pipeline(folder)} | {
-        str(fold): pipeline for fold, pipeline in enumerate(fold_pipelines(folder))
-    }
+    pipelines = fold_pipelines(folder)
+    folds = {example.id: example.fold for example in (*load_corpus(data), *load_wild(data))}
     for path, rows in clips.items():
-        if seen := pipelines[rows[0]["fold"]].localise(clip := read_clip(path)):
+        pipeline = pipelines[folds[rows[0]["twin"] or path.stem]]
+        for seen in pipeline.propose(clip := read_clip(path))[:1]:
             marks = np.array([float(row["contact_s"]) for row in rows])
             marked_s = marks[np.abs(marks - seen.stroke.contact_s).argmin()]
             trials[rows[0]["set"]].append(Trial.of(marked_s, seen, listen(clip, seen)))
@@ -126,7 +125,7 @@ def main() -> None:
     clips = load_marks(arguments.data, arguments.sets)
     print(marked_table(clips), end="\n\n", flush=True)
     if answered := dict(list(clips.items())[: arguments.clips]):
-        print(answers_table(answered, arguments.model))
+        print(answers_table(arguments.data, answered, arguments.model))
 
 
 if __name__ == "__main__":

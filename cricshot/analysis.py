@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 from cricshot.arrays import Floats
 from cricshot.errors import CricShotError
-from cricshot.shots import find_shot, title
+from cricshot.shots import either, find_shot, title
 from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import data_address
 from cricshot.vision.stroke import Hand, Stroke, View
@@ -42,7 +42,7 @@ class Evidence:
     heatmaps: Mapping[str, Floats]
     """For each shot, Grad-CAM over the crops: (N, rows, columns), from 0 to 1; or no entries."""
     skeletons: Floats
-    """(N, joints, 3): x and y in pixels of the clip, and visibility; NaN where none was found."""
+    """(N, keypoints, 3): x and y in pixels of the clip, and confidence. NaN where not found."""
     attended: bool = True
     """False for a model without attention: `attention` is then how far each frame moved it."""
 
@@ -68,9 +68,11 @@ class Analysis:
     notes: tuple[str, ...] = ()
     error: str | None = None
     view: View | None = None
-    """None where no pose was made out."""
+    """None for a model that does not tell views apart."""
     slowdown: float | None = None
     """How many times slower than life the stroke is shown."""
+    one_of: tuple[str, ...] = ()
+    """In an ``uncertain`` answer, the shots of one family of which it surely is one, if any."""
     strokes: tuple["Analysis", ...] = field(default=(), repr=False)
     """Every stroke of the clip in order of time, this one among them, each without `strokes`."""
     embedding: Floats | None = field(default=None, repr=False, compare=False)
@@ -99,6 +101,23 @@ class Analysis:
     def family(self) -> str | None:
         """The family of `shot`, such as ``drive``, if it is a built-in one."""
         return shot.family if self.shot and (shot := find_shot(self.shot)) else None
+
+    @property
+    def choice(self) -> str:
+        """`one_of` in words, with the joint probability: ``A pull or a hook (94%)``. Else empty."""
+        joint = sum(self.probabilities[shot] for shot in self.one_of)
+        return f"{either(self.one_of)} ({percent(joint)})" if self.one_of else ""
+
+    @property
+    def summary(self) -> str:
+        """The shot in a few words, with how sure that is."""
+        how_sure = percent(self.confidence or 0) if self.status == "shot" else "not sure"
+        return self.choice or f"{printable(title(self.shot or ''))} ({how_sure})"
+
+    @property
+    def doubt(self) -> str:
+        """The sentences that open an ``uncertain`` answer, before its best guess."""
+        return f"{self.choice}." if self.one_of else not_sure(self.notes)
 
     @property
     def contact_s(self) -> float | None:
@@ -139,8 +158,7 @@ class Analysis:
         """A heading and a line of text for each of the clip's strokes, if there are several."""
         lines = [f"{len(self.strokes)} strokes:"]
         for one in self.strokes:
-            how_sure = percent(one.confidence or 0) if one.status == "shot" else "not sure"
-            words = ", ".join([f"{printable(title(one.shot or ''))} ({how_sure})", *one.filming()])
+            words = ", ".join([one.summary, *one.filming()])
             lines.append(f"{one.contact_s:7.2f} s  {words}")
         return lines if len(self.strokes) > 1 else []
 
@@ -157,6 +175,7 @@ class Analysis:
             "status": self.status,
             "shot": self.shot,
             "family": self.family,
+            "one_of": list(self.one_of),
             "probabilities": {name: round(p, 5) for name, p in self.probabilities.items()},
             "stroke": stroke,
             "hand": self.hand,
@@ -172,6 +191,6 @@ class Analysis:
         def at_contact(one: Analysis) -> bytes:
             return min(one.key_frames, key=lambda key: abs(key[0] - (one.contact_s or 0)))[1]
 
-        helpers = {h.__name__: h for h in (at_contact, data_address, not_sure, printable)}
+        helpers = {h.__name__: h for h in (at_contact, data_address, printable)}
         template = Template(Path(__file__).with_suffix(".html"), DOUBTS=DOUBTS, **helpers)
         return str(template.render(analysis=self))

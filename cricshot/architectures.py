@@ -40,6 +40,13 @@ class StrokeArchitecture(Architecture[Recipe]):
 
         return train_and_score(clips, recipes, out, run)
 
+    def fit_split(
+        self, clips: "ExampleSet", split: "Split", recipe: Recipe, run: "Run"
+    ) -> FoldModel:
+        from cricshot.training.train import fit_without_source
+
+        return fit_without_source(clips, split, recipe, run)
+
     def evaluate(self, folder: Path, data: Path) -> "Result":
         from cricshot.evaluation.bundles import evaluate_bundle
 
@@ -161,7 +168,7 @@ def _sen_on(
 BUILT_IN = (
     StrokeArchitecture(
         name=DEFAULT_MODEL,
-        summary="finds the striker and the stroke; frozen DINOv2, motion and pose streams",
+        summary="finds the striker and the stroke; appearance, motion and keypoint streams",
         recipe=Recipe(),
     ),
     _sen(

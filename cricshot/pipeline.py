@@ -17,21 +17,31 @@ from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import FeatureExtractor, StrokeFeatures, striker_tracks
+from cricshot.features.keypoints import Keypoints
 from cricshot.features.pose import Pose
 from cricshot.features.sport import DOUBTFUL_GATE, second_opinion
 from cricshot.models.bundle import Bundle, ModelSource, find_bundle, load_bundle
 from cricshot.models.config import Config
-from cricshot.models.head import Batch, fuse, probabilities
+from cricshot.models.head import Batch, as_viewed, fuse, probabilities
 from cricshot.models.history import live_model
 from cricshot.models.registry import Classifier
+from cricshot.shots import close_rivals
 from cricshot.video.clip import TIE_S, Clip
-from cricshot.vision.pose import JOINTS, PoseEstimator, in_frame, mirror_poses
+from cricshot.vision.keypoints import KEYPOINTS, mirror_keypoints
+from cricshot.vision.pose import in_frame
 from cricshot.vision.sound import listen
 from cricshot.vision.spotter import TrackFeatures
-from cricshot.vision.stroke import FAINT_STROKE, Hand, Overrides, Stroke, StrokeProposal
+from cricshot.vision.stroke import FAINT_STROKE, Hand, Overrides, StrokeProposal
 from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
-from cricshot.vision.viewpoint import read_viewpoint
-from cricshot.wording import NO_CLEAR_STROKE, NOT_A_BATTER, OTHER_VIEW, TOO_LITTLE, UNPROVEN
+from cricshot.wording import (
+    NO_CLEAR_STROKE,
+    NOT_A_BATTER,
+    OTHER_VIEW,
+    TOO_LITTLE,
+    UNCHECKED,
+    UNPROVEN,
+    counted,
+)
 
 BATTER_FROM, CLEAR_BATTER_FROM = 0.1, 0.7
 """Below the first probability of a batter it is ``no_shot``, and below the second ``uncertain``."""
@@ -40,6 +50,7 @@ _NO_STROKE, _PLAIN_BATTER_FROM = 0.1, 0.9
 _UNASKED_BATTER_FROM = 0.2
 """Stricter than for a clip's clearest stroke, whose sender says that there is one."""
 FEWEST_FRAMES = 3
+_FEW_CLIPS = "It learnt that shot from only {}, and from a simulated batter."
 _NO_KNOCK = "No knock was heard, so this may be a shadow stroke, a miss or a ball off the pad."
 
 
@@ -50,13 +61,18 @@ class ModelOutput:
     proposal: StrokeProposal
     features: StrokeFeatures
     batch: Batch
-    """The stroke as the heads take it, and as a memory keeps it."""
+    """The stroke as a memory keeps it."""
     batting: float
     """The probability that somebody is batting: the gate's, with any second opinion."""
     probabilities: Floats
     """One for each of the model's labels."""
     why_no_opinion: str = ""
     """Why a gate that was in doubt could be given no second opinion."""
+
+    @property
+    def viewed(self) -> Batch:
+        """The stroke as the heads take it."""
+        return as_viewed(self.batch, [self.features.from_front])
 
 
 @dataclass(frozen=True)
@@ -68,7 +84,7 @@ class Pipeline:
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Pipeline":
-        return cls(bundle, bundle.config.extractor(bundle.tuned))
+        return cls(bundle, bundle.extractor())
 
     @property
     def config(self) -> Config:
@@ -88,13 +104,8 @@ class Pipeline:
         return self.bundle.digest() + "".join(f" without {s}" for s in self.extractor.missing)
 
     @property
-    def pose_estimator(self) -> PoseEstimator | None:
-        """None where the pose model cannot be had, which `why_no_pose` then explains."""
-        stream = self.extractor.streams.get(Pose.name)
-        return stream.estimator if isinstance(stream, Pose) else None
-
-    @property
     def why_no_pose(self) -> str:
+        """Why a model that reads MediaPipe's pose, as those of 0.1.0 do, has to do without."""
         return self.extractor.missing.get(Pose.name, "")
 
     def analyse(self, clip: Clip, file: str, given: Overrides = Overrides()) -> Analysis:
@@ -124,12 +135,8 @@ class Pipeline:
         if first is None:
             return []
         contact_s, stretch = first.stroke.contact_s, max(first.stretch)
-        others = (p for p in proposals if p.is_likely and not p.overlaps(contact_s, stretch))
+        others = (p for p in proposals if p.is_possible and not p.overlaps(contact_s, stretch))
         return [first, *others]
-
-    def localise(self, clip: Clip, given: Overrides = Overrides()) -> StrokeProposal | None:
-        """The first of what `propose` gives, if there is any."""
-        return next(iter(self.propose(clip, given)), None)
 
     def _tracks(
         self, clip: Clip, pointer: Pointer | None, detections: ClipDetections | None
@@ -143,18 +150,20 @@ class Pipeline:
         return [TrackFeatures.of(clip, track, finder) for track in found if track]
 
     def predict(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput:
-        """Run the streams, the gate and the heads on a stroke. The poses may correct its hand."""
-        config, head = self.bundle.config, self.bundle.head
-        offsets_s, proposal = config.preprocessing.offsets_s, listen(clip, proposal)
-        features = self.extractor.extract(clip, window := proposal.window(clip, offsets_s))
-        if poses := features.filmed_poses(offsets_s):
-            view, leftness = read_viewpoint(*poses, proposal.leftness, proposal.view)
-            proposal = replace(proposal, view=view, leftness=leftness)
-            if window.mirrored != (proposal.hand == "left"):
-                features = self.extractor.extract(clip, proposal.window(clip, offsets_s))
+        """Verify a stroke, and run the gate and the heads on it."""
+        return self._predict(clip, *self._verified(clip, proposal))
+
+    def _verified(self, clip: Clip, found: StrokeProposal) -> tuple[StrokeProposal, StrokeFeatures]:
+        offsets_s = self.config.preprocessing.offsets_s
+        return self.extractor.extract_stroke(clip, listen(clip, found), offsets_s)
+
+    def _predict(
+        self, clip: Clip, proposal: StrokeProposal, features: StrokeFeatures
+    ) -> ModelOutput:
+        head, gate = self.bundle.head, self.bundle.gate(features.summaries)
         batch = head.batch([features.frames])
-        [fused] = probabilities(head.logits(batch), batch, config.calibration)
-        gate = self.bundle.gate(features.summaries)
+        viewed = as_viewed(batch, [features.from_front])
+        [fused] = probabilities(head.logits(viewed), viewed, self.config.calibration)
         if proposal.score < _NO_STROKE and gate < _PLAIN_BATTER_FROM:
             return ModelOutput(proposal, features, batch, 0, fused)
         batting, why_no_opinion = second_opinion(clip, features.window, gate)
@@ -173,55 +182,72 @@ class Pipeline:
         return self.predict(clip, proposal) if proposal else None
 
     def classify_all(self, clip: Clip, proposals: Sequence[StrokeProposal], file: str) -> Analysis:
-        """Name the given proposal, or the first that is a stroke, and list all that are."""
-        first = self.classify(clip, proposals[0] if proposals else None, file)
-        others = (self.confirm(clip, proposal, file) for proposal in proposals[1:])
-        strokes = [analysis for analysis in (first, *others) if analysis and analysis.stroke]
-        in_order = sorted(strokes, key=lambda analysis: cast(Stroke, analysis.stroke).contact_s)
-        main = strokes[0] if strokes and not proposals[0].is_given else first
-        return replace(main, strokes=tuple(in_order))
+        """Name the given proposal, or else the clearest stroke, and list all that are strokes."""
+        if not proposals:
+            return self.classify(clip, None, file)
+        first = self.predict(clip, proposals[0])
+        others = [*filter(None, (self._confirmed(clip, proposal) for proposal in proposals[1:]))]
+        is_kept = first.proposal.is_likely or not others
+        outputs = [first] * (is_kept and first.batting >= BATTER_FROM) + others
+        named = [self._analysis(clip, output, file) for output in outputs]
+        scores = [output.proposal.score for output in outputs]
+        is_chosen = bool(named) and not first.proposal.is_given
+        main = named[np.argmax(scores)] if is_chosen else self._analysis(clip, first, file)
+        return replace(main, strokes=tuple(sorted(named, key=lambda one: one.contact_s or 0)))
 
     def confirm(self, clip: Clip, proposal: StrokeProposal, file: str) -> Analysis | None:
         """Name a stroke that nobody has asked about. None unless it is likely to be one."""
-        if not proposal.is_likely:
-            return None
+        output = self._confirmed(clip, proposal)
+        return self._analysis(clip, output, file) if output else None
+
+    def _confirmed(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput | None:
         # The frame of contact alone turns most others away, at a tenth of the cost.
         appearance = cast(Appearance, self.extractor.streams[Appearance.name])
         crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)
         if self.bundle.gate(summarise(appearance.encoder(crop[None]))) < DOUBTFUL_GATE[0]:
             return None
-        analysis = self.classify(clip, proposal, file, _UNASKED_BATTER_FROM)
-        return analysis if analysis.stroke else None
+        proposal, features = self._verified(clip, proposal)
+        if not proposal.is_likely:
+            return None
+        output = self._predict(clip, proposal, features)
+        return output if output.batting >= _UNASKED_BATTER_FROM else None
 
-    def classify(
-        self,
-        clip: Clip,
-        proposal: StrokeProposal | None,
-        file: str,
-        batter_from: float = BATTER_FROM,
-    ) -> Analysis:
+    def classify(self, clip: Clip, proposal: StrokeProposal | None, file: str) -> Analysis:
         """Name a stroke, or say why there is none. Its evidence is computed when it is read."""
         if proposal is None:
             return Analysis(file, "no_shot", self.name, notes=("No batter was found.",))
-        output = self.predict(clip, proposal)
-        if output.batting < batter_from:
+        return self._analysis(clip, self.predict(clip, proposal), file)
+
+    def _analysis(self, clip: Clip, output: ModelOutput, file: str) -> Analysis:
+        if output.batting < BATTER_FROM:
             return Analysis(file, "no_shot", self.name, notes=("Nobody seems to be batting.",))
-        features, fused, proposal = output.features, output.probabilities, output.proposal
+        fused, proposal = output.probabilities, output.proposal
         by_shot = {self.labels[i]: float(fused[i]) for i in np.argsort(-fused)}
-        present = [name for name in features.frames if features.has(name)]
-        sure_from = self.bundle.config.calibration.fusion_for(present).sure_from
-        doubts = _doubts(output) + [UNPROVEN] * (sure_from == 1)
+        present = [name for name, frames in output.viewed.items() if frames.found[0]]
+        shot, fusion = next(iter(by_shot)), self.config.calibration.fusion_for(present)
+        doubts = _doubts(output) + [UNPROVEN] * (fusion.sure_from == 1)
+        is_taught = fusion.proven and Keypoints.name in present
+        doubts += [OTHER_VIEW] * (not (output.features.from_front or is_taught))
+        limits = []
+        if not self.config.is_proven(shot):
+            limits.append(_FEW_CLIPS.format(counted(self.config.support[shot].real, "real clip")))
+        is_sure = not (doubts or limits) and by_shot[shot] >= fusion.sure_from
+        rivals = close_rivals(by_shot)
+        is_family_sure = sum(map(by_shot.__getitem__, rivals)) >= (
+            fusion.family_from or fusion.sure_from
+        )
         return Analysis(
             file,
-            "shot" if not doubts and fused.max() >= sure_from else "uncertain",
+            "shot" if is_sure else "uncertain",
             self.name,
-            shot=next(iter(by_shot)),
+            shot=shot,
             probabilities=by_shot,
             stroke=proposal.stroke.shifted(clip.start_s),
             hand=proposal.hand,
-            notes=(*doubts, *self._remarks(output)),
+            notes=(*doubts, *limits, *self._remarks(output)),
             view=proposal.view,
             slowdown=proposal.slowdown,
+            one_of=rivals if is_family_sure and not (is_sure or doubts) else (),
             embedding=self.bundle.head.embeddings(output.batch)[0],
             explain=partial(self._evidence, output, clip.player_times),
         )
@@ -235,28 +261,29 @@ class Pipeline:
             way = "sideways" if turns % 2 else "upside down"
             remarks.append(f"The picture was {way}, so it was turned.")
         if output.why_no_opinion:
-            remarks.append(f"It could not be checked that this is cricket. {output.why_no_opinion}")
+            remarks.append(f"{UNCHECKED} {output.why_no_opinion}")
         if self.why_no_pose:
             remarks.append(f"Answered from appearance and motion, without pose. {self.why_no_pose}")
-        elif not output.features.has(Pose.name):
+        elif Pose.name in output.batch and not output.features.has(Pose.name):
             remarks.append("Answered from appearance and motion, as no pose could be made out.")
         return remarks
 
     def _evidence(self, output: ModelOutput, player_times: Floats) -> Evidence:
-        config, head, batch = self.bundle.config, self.bundle.head, output.batch
+        config, head, batch = self.bundle.config, self.bundle.head, output.viewed
         features, window, track = output.features, output.features.window, output.proposal.track
         attention = fuse(head.attention(batch), batch, config.calibration)[0, window.slots] + 1e-9
         maps = stroke_heatmaps(head.attributions(features, config))
-        poses = features.maps.get(Pose.name, np.full((len(window.frames), len(JOINTS), 6), np.nan))
+        unseen = np.full((len(window.frames), len(KEYPOINTS), 3), np.nan)
+        points = features.maps.get(Keypoints.name, unseen)
         if window.mirrored:
-            maps, poses = maps[..., ::-1], mirror_poses(poses)
+            maps, points = maps[..., ::-1], mirror_keypoints(points)
         return Evidence(
             replace(track, times=track.times + player_times[0]),
             player_times[window.frames],
             window.squares,
             attention / attention.sum(),
             dict(zip(self.labels, maps, strict=True)),
-            in_frame(poses, window.squares),
+            in_frame(points, window.squares),
         )
 
 
@@ -317,6 +344,5 @@ def _doubts(output: ModelOutput) -> list[str]:
         (output.batting < CLEAR_BATTER_FROM or bool(output.why_no_opinion), NOT_A_BATTER),
         (output.proposal.score < FAINT_STROKE, NO_CLEAR_STROKE),
         (len(set(output.features.window.frames)) < FEWEST_FRAMES, TOO_LITTLE),
-        (output.proposal.view in ("side", "behind"), OTHER_VIEW),
     )
     return [reason for holds, reason in reasons if holds]

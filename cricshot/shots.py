@@ -1,7 +1,7 @@
 """The taxonomy: all that CricShot knows of each built-in shot. To add one, add it to `SHOTS`."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 from zlib import crc32
@@ -22,6 +22,9 @@ Trait = Literal[
     "front_foot", "kneeling", "foot_across", "foot_in_line",
 ]  # fmt: skip
 """What a coach looks for in a shot. Each coaching cue applies to the shots with one trait."""
+_OWN = "own"
+"""The family of the labels that a user makes up, which need have nothing in common."""
+_AT_ALL_LIKELY = 0.05
 _SPARE_COLOURS = ("#06b6d4", "#be123c", "#78716c", "#4d7c0f", "#fdba74", "#6366f1")
 
 
@@ -183,7 +186,25 @@ def find_shot(text: str) -> Shot | None:
 
 def shot_named(label: str) -> Shot:
     """Return the built-in shot of exactly this name, or else a bare `Shot` of the user's own."""
-    return _BY_NAME.get(label) or Shot(label, "own", "")
+    return _BY_NAME.get(label) or Shot(label, _OWN, "")
+
+
+def close_rivals(probabilities: Mapping[str, float]) -> tuple[str, ...]:
+    """The likeliest shot, the next of its family, and any more of it that are at all likely.
+
+    There are none for a label of the user's own.
+    """
+    ranked = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
+    family = shot_named(ranked[0]).family
+    shots = [name for name in ranked if shot_named(name).family == family != _OWN]
+    return (*shots[:2], *(name for name in shots[2:] if probabilities[name] >= _AT_ALL_LIKELY))
+
+
+def either(labels: Sequence[str]) -> str:
+    """Built-in shots as a choice in words: ``A pull or a hook``, or ``Probably a scoop``."""
+    nouns = (shot_named(label).noun or label.replace("_", " ") for label in labels)
+    *first, last = (f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}" for noun in nouns)
+    return f"{', '.join(first)} or {last}".capitalize() if first else f"Probably {last}"
 
 
 def colour_of(label: str) -> str:

@@ -16,10 +16,12 @@ DOUBTS = (
     NO_CLEAR_STROKE := "No clear stroke was seen.",
     TOO_LITTLE := "Too little of the stroke is in the clip.",
     NOBODY := "Nobody was found in the frames that it reads.",
-    OTHER_VIEW := "It was not filmed from the bowler's end, from where the model learnt its shots.",
+    OTHER_VIEW := "It was not filmed from the bowler's end, where the model has been proven.",
     UNPROVEN := "This model was too often wrong in its own tests to be sure of anything.",
 )
 """The notes that make an answer unsure, however high its probability."""
+UNCHECKED = "It could not be checked that this is cricket."
+"""The start of a note on an answer that a later try may better, and that is therefore not kept."""
 _MOST_LISTED = 20
 
 

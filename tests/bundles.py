@@ -19,7 +19,9 @@ def write_small_bundle(folder):
     ]
     # The tests label the first clips of each shot, which should be new to this model.
     memory = memory.pick([row for of_shot in rows for row in of_shot[-25:]])
-    config = bundle.config.model_copy(update={"name": "small", "labels": LABELS})
+    config = bundle.config.model_copy(update={"name": "small", "labels": LABELS, "support": {}})
+    # With no simulated strokes, the tests' other shots are quite new to it.
+    bundle = replace(bundle, pretraining=None)
     small = replace(bundle, config=config, head=fit_memory(memory, LABELS, bundle))
     save_bundle(small, folder)
     save_memory(with_held_out_guesses(memory, small), folder)

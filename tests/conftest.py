@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.store import Store
+from cricshot.models.memory import PARENT_FILES
 from cricshot.pipeline import load_pipeline
 from cricshot.video.reader import read_clip
 from tests import videos
@@ -143,6 +145,23 @@ def store(own_settings, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small_bundle(tmp_path_factory):
     return write_small_bundle(tmp_path_factory.mktemp("bundles") / "small")
+
+
+@pytest.fixture(scope="session")
+def released_bundle(tmp_path_factory):
+    """The model of release 0.1.0, which is a bundle of format 1, from this repository's history."""
+    folder, root = tmp_path_factory.mktemp("released"), Path(__file__).parents[1]
+    for name in PARENT_FILES:
+        shown = subprocess.run(
+            ["git", "show", f"9cb51f3:weights/cricshot/{name}"],
+            cwd=root,
+            capture_output=True,
+            check=False,
+        )
+        if shown.returncode:
+            pytest.skip("This checkout lacks the released commit")
+        (folder / name).write_bytes(shown.stdout)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ CONFIG = Config(
     name="toy",
     labels=LABELS,
     backbone=Backbone(width=WIDTH),
-    calibration=Calibration(with_pose=FUSION, without_pose=BLIND),
+    calibration=Calibration(fusions=(FUSION, BLIND)),
 )
 
 

@@ -10,7 +10,7 @@ import cricshot
 from cricshot.errors import VideoError
 from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.models.bundle import SHIPPED, fold_folder, load_bundle
-from cricshot.models.config import Calibration
+from cricshot.models.config import Calibration, Support
 from cricshot.pipeline import load_pipeline
 from cricshot.video import reader
 from cricshot.video.reader import read_clip
@@ -85,7 +85,7 @@ def test_a_left_hander_gets_the_same_shot_and_mirrored_evidence(pipeline, clip, 
     assert np.corrcoef(maps[0].ravel(), maps[1][:, ::-1].ravel())[0, 1] > 0.7
 
 
-def test_the_skeleton_lies_on_the_striker_of_either_hand(pipeline, clip, frames, pose_model):
+def test_the_skeleton_lies_on_the_striker_of_either_hand(pipeline, clip, frames):
     for pixels in (frames, [frame[:, ::-1] for frame in frames]):
         evidence = pipeline.analyse(videos.clip_of(pixels, clip.times), "a").evidence
         centres = np.median(evidence.skeletons[..., :2], axis=1)
@@ -172,12 +172,13 @@ def test_a_batter_who_is_forty_pixels_tall_is_found(pipeline, clip, frames, clea
     assert analysis.stroke.contact_s == pytest.approx(clean.stroke.contact_s, abs=0.1)
 
 
-def test_a_side_on_stroke_has_its_view_and_hand_and_is_never_sure(pipeline, data_dir, pose_model):
+def test_a_side_on_stroke_is_named_for_either_hand_but_never_as_sure(pipeline, data_dir):
     clip = read_clip(data_dir / "wild/own/53b7c38d9d.mp4")
     mirrored = videos.clip_of([clip.rgb(i)[:, ::-1] for i in range(len(clip))], clip.times)
     for seen, hand in ((clip, "right"), (mirrored, "left")):
         analysis = pipeline.analyse(seen, "side")
         assert (analysis.view, analysis.hand, analysis.status) == ("side", hand, "uncertain")
+        assert analysis.shot == "defensive"
 
 
 def test_baseball_is_refused_and_without_siglip_is_never_sure(pipeline, data_dir, monkeypatch):
@@ -202,25 +203,52 @@ def test_pointing_picks_one_of_two_batters(pipeline, two_batters):
         assert pipeline.analyse(clip, "nets", Overrides(pointer=pointer)).hand == hand
 
 
-def test_without_the_pose_model_it_answers_and_says_so(clip, tmp_path, monkeypatch):
+def test_it_needs_no_pose_model(clip, clean, tmp_path, monkeypatch):
     monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
-    analysis = load_pipeline().analyse(clip, "a")
-    assert analysis.shot == "pull"
-    assert any("without pose" in note for note in analysis.notes)
+    assert load_pipeline().analyse(clip, "clean") == clean
 
 
-def test_finding_no_pose_gives_the_answer_of_having_no_pose_model(pipeline, clip, monkeypatch):
-    without = replace(pipeline, extractor=pipeline.extractor.without("pose")).analyse(clip, "a")
+def test_the_released_model_answers_with_pose_and_without(
+    released_bundle, clip, pose_model, tmp_path, monkeypatch
+):
+    released = load_pipeline(released_bundle)
+    analysis = released.analyse(clip, "a")
+    assert (analysis.status, analysis.shot, analysis.view) == ("shot", "pull", "front")
+    assert np.isfinite(analysis.evidence.skeletons).all()
+    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
+    without = load_pipeline(released_bundle).analyse(clip, "a")
+    assert without.shot == "pull" and any("without pose" in note for note in without.notes)
     monkeypatch.setattr(PoseEstimator, "__call__", lambda _, c: np.full((len(c), 17, 6), np.nan))
-    with_none = pipeline.analyse(clip, "a")
-    assert with_none.probabilities == pytest.approx(without.probabilities)
+    assert released.analyse(clip, "a").probabilities == pytest.approx(without.probabilities)
+
+
+def configured(pipeline, **changes):
+    config = pipeline.config.model_copy(update=changes)
+    return replace(pipeline, bundle=replace(pipeline.bundle, config=config))
+
+
+def test_a_shot_with_few_real_clips_is_named_only_with_its_family(pipeline, clip, clean):
+    few = configured(pipeline, support={"pull": Support(real=9, simulated=400)})
+    analysis = few.analyse(clip, "a")
+    assert (analysis.status, analysis.shot, analysis.one_of) == (
+        "uncertain",
+        "pull",
+        ("pull", "hook"),
+    )
+    assert analysis.choice.startswith("A pull or a hook (")
+    assert "only 9 real clips" in analysis.notes[0]
+    assert clean.one_of == ()
+
+
+def test_a_bowler_near_the_camera_does_not_hide_the_striker(pipeline, data_dir):
+    analysis = pipeline.analyse(read_clip(data_dir / "wild/own/405b7df1e2.mp4"), "a")
+    assert analysis.contact_s == pytest.approx(1.83, abs=0.15)
+    assert analysis.evidence.track.box_at(1.83) == pytest.approx([254, 170, 286, 264], abs=25)
 
 
 def test_a_model_that_can_never_be_sure_says_why(pipeline, clip):
-    fusion = pipeline.config.calibration.without_pose.model_copy(update={"sure_from": 1})
-    calibration = Calibration(with_pose=fusion, without_pose=fusion)
-    config = pipeline.config.model_copy(update={"calibration": calibration})
-    analysis = replace(pipeline, bundle=replace(pipeline.bundle, config=config)).analyse(clip, "a")
+    fusion = pipeline.config.calibration.fusions[0].model_copy(update={"sure_from": 1})
+    analysis = configured(pipeline, calibration=Calibration(fusions=[fusion])).analyse(clip, "a")
     assert analysis.status == "uncertain"
     assert "too often wrong" in not_sure(analysis.notes)
 

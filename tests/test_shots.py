@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cricshot.shots import SHOTS, describe, find_shot, missing_from
+from cricshot.shots import SHOTS, close_rivals, describe, either, find_shot, missing_from
 from cricshot.wording import percent
 
 
@@ -99,3 +99,23 @@ def test_no_other_source_file_lists_built_in_shots():
 def test_each_built_in_shot_has_commentary_and_a_colour_of_its_own():
     assert all(shot.commentary and re.fullmatch("#[0-9a-f]{6}", shot.colour) for shot in SHOTS)
     assert len({shot.colour for shot in SHOTS}) == len(SHOTS)
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "words"),
+    [
+        ({"pull": 0.5, "flick": 0.3, "hook": 0.2}, "A pull or a hook"),
+        ({"upper_cut": 0.9, "late_cut": 0.06, "square_cut": 0.04}, "An upper cut or a late cut"),
+        (
+            {"lofted": 0.3, "cover_drive": 0.4, "straight_drive": 0.2, "pull": 0.1},
+            "A cover drive, a lofted shot or a straight drive",
+        ),
+        ({"defensive": 0.9, "flick": 0.1}, "Probably a defensive shot"),
+    ],
+)
+def test_close_rivals_are_of_the_likeliest_shots_family(probabilities, words):
+    assert either(close_rivals(probabilities)) == words
+
+
+def test_a_users_own_shots_are_no_family():
+    assert close_rivals({"swat": 0.5, "hoick": 0.5}) == ()

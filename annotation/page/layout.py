@@ -15,11 +15,11 @@ from pydantic import BaseModel
 from annotation import jobs
 from annotation.overview import Overview, ShotCoverage
 from annotation.sync import match_of, sync
-from cricshot.dataset.examples import FEWEST_CLIPS
 from cricshot.dataset.feedback import last_ruling, revision, settle, unsettle
 from cricshot.dataset.labels import Annotation, Consensus, Seconds, active_labels
 from cricshot.dataset.store import Store, StoredClip
 from cricshot.errors import CricShotError
+from cricshot.models.config import FEWEST_CLIPS
 from cricshot.models.history import return_to, roll_back
 from cricshot.reports.candidate import Curve
 from cricshot.shots import title
@@ -284,9 +284,10 @@ def curve_figure(curves: Mapping[str, Curve]) -> go.Figure:
     """Each stream's loss through a fine-tuning job."""
     figure = new_figure(height=440)
     for (stream, curve), colour in zip(curves.items(), (GREEN, GOLD, "#6366f1"), strict=False):
-        add = partial(figure.add_scatter, x0=1, mode="lines", line_color=colour)
+        done = [(stage + 1) / len(curve.training) for stage in range(len(curve.training))]
+        add = partial(figure.add_scatter, x=done, mode="lines", line_color=colour)
         add(y=curve.held_out, name=f"{escape(stream)}, held out", line_dash="solid")
         add(y=curve.training, name=f"{escape(stream)}, training", line_dash="dot")
-    figure.update_xaxes(title="step")
+    figure.update_xaxes(title="share of the training", tickformat=".0%")
     figure.update_yaxes(title="loss, mean of the folds", rangemode="tozero")
     return figure.update_layout(showlegend=True, legend=_LEGEND)

@@ -20,6 +20,7 @@ from cricshot.video.clip import Clip
 from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Overrides, Stroke
+from cricshot.wording import UNCHECKED
 from cricshot.workspace import workspace_folder
 
 _AHEAD = 4
@@ -69,6 +70,7 @@ def _restored(fields: dict[str, Any], file: str) -> Analysis:
     parts: dict[str, Any] = {
         "stroke": fields["stroke"] and Stroke(**fields["stroke"]),
         "notes": tuple(fields["notes"]),
+        "one_of": tuple(fields["one_of"]),
         "strokes": tuple(_restored(stroke, file) for stroke in fields["strokes"]),
     }
     return Analysis(file, **fields | parts)
@@ -146,7 +148,8 @@ def _save(answer: _Answer, explain: Path | None, cache: ResultCache) -> Analysis
             folder = write_explanation(explain, analysis.file, answer.explanation)
         except OSError as error:
             return _unexplained(analysis, error)
-    if answer.cache_key and analysis.status != "error":
+    is_unchecked = any(note.startswith(UNCHECKED) for note in analysis.notes)
+    if answer.cache_key and analysis.status != "error" and not is_unchecked:
         cache.put(answer.cache_key, analysis, folder)
     return analysis
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model, add_overrides, add_workers, executor_of, overrides_of
 from cricshot.shots import title
-from cricshot.wording import DOUBTS, not_sure, percent, printable
+from cricshot.wording import DOUBTS, percent, printable
 
 if TYPE_CHECKING:
     from cricshot.analysis import Analysis
@@ -46,10 +46,10 @@ def _text(analysis: "Analysis") -> str:
     """An unsure answer leads with its reason, and hides a probability that would belie it."""
     notes = list(analysis.notes)
     if analysis.shot and not analysis.error:
-        doubt = f"{not_sure(notes)} Best guess: " if analysis.status == "uncertain" else ""
+        doubt = f"{analysis.doubt} Best guess: " if analysis.status == "uncertain" else ""
         notes = [note for note in notes if note not in DOUBTS]
         contact = f", contact at {analysis.stroke.contact_s:.2f} s" if analysis.stroke else ""
-        is_doubted = len(notes) < len(analysis.notes)
+        is_doubted = analysis.one_of or len(notes) < len(analysis.notes)
         share = "" if is_doubted else f" ({percent(analysis.probabilities[analysis.shot])})"
         verdict = f"{doubt}{printable(title(analysis.shot))}{share}{contact}"
         verdict = ", ".join([verdict, *analysis.filming()])

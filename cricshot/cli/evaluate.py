@@ -82,7 +82,8 @@ def _scorer(
     from cricshot.models.memory import PARENT_FILES
     from cricshot.models.registry import architecture_of, architectures, find_model
 
-    if (named := architectures().get(name)) and not named.evaluates_bundles:
+    named = architectures().get(name)
+    if named and (options.split == "source" or not named.evaluates_bundles):
         require("train", f"Scoring {name}")
         from cricshot.evaluation.cross_validation import cross_validate
 
@@ -98,7 +99,7 @@ def _scorer(
     if options.set or options.tuned or options.split != "grouped" or where.processes > 1:
         raise CricShotError(
             f"{name} is scored as it is, and is not trained again: --split, --set, --tuned, "
-            "--devices and --nodes are for the papers' models."
+            "--devices and --nodes are for the papers' models, and for --split source."
         )
     # Of a model on the Hub, fetch the memory too, which shows the clips that it learnt from.
     with suppress(ModelError):

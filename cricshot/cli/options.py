@@ -81,10 +81,10 @@ def executor_of(options: Namespace) -> Iterator[tuple["Executor", TextIO]]:
 def add_split(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--split",
-        choices=("grouped", "random", "baseline-study"),
+        choices=("grouped", "source", "random", "baseline-study"),
         default="grouped",
-        help="five folds that keep matches whole (the default), five random folds, or the "
-        "baseline study's stratified 70/15/15 with seed 27",
+        help="five folds that keep matches whole (the default), each source left out in turn, "
+        "five random folds, or the baseline study's stratified 70/15/15 with seed 27",
     )
 
 

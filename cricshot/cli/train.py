@@ -31,6 +31,17 @@ def add_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="train our model's striker finder too, in place of using the shipped one",
     )
+    parser.add_argument(
+        "--backbone",
+        metavar="HUB_ID",
+        help="add an image model of timm or transformers to ours, as a further stream; "
+        "HUB_ID@REVISION chooses its revision",
+    )
+    parser.add_argument(
+        "--tune-backbone",
+        action="store_true",
+        help="train that model, or a further copy of ours, from pixels; it is meant for a GPU",
+    )
     add_training(parser, needs_data=False)
 
 
@@ -38,11 +49,16 @@ def run(options: Namespace) -> int:
     require("train", "Training")
     if options.data and options.snapshot:
         raise CricShotError("--snapshot is for fine-tuning, and goes without --data.")
+    if options.backbone == "":
+        raise CricShotError("--backbone needs a Hub id, such as timm/resnet18.a1_in1k.")
+    flags = [name for name in ("new_finder", "tune_backbone") if getattr(options, name)]
+    named = [("backbone", options.backbone)] if options.backbone else []
+    options.set = [*options.set, *named, *((name, "true") for name in flags)]
     if options.data:
         return _train(options)
     where = (options.accelerator, options.precision, options.devices, options.nodes)
-    if options.new_finder or options.set or options.tuned or where != ("auto", "32-true", 1, 1):
-        raise CricShotError("--new-finder and the training options go with --data.")
+    if options.set or options.tuned or where != ("auto", "32-true", 1, 1):
+        raise CricShotError("--new-finder, --backbone and the training options go with --data.")
     if not options.out:
         raise CricShotError("Give --data to train anew, or --out to fine-tune on the store.")
     return _finetune(options)
@@ -72,7 +88,6 @@ def _train(options: Namespace) -> int:
     from cricshot.models.registry import find_architecture
 
     architecture = find_architecture(options.model or DEFAULT_MODEL)
-    options.set = options.set + [("new_finder", "true")] * options.new_finder
     recipes, where = recipes_of(options, architecture), run_of(options)
     out = options.out or new_model_folder(architecture.name)
     check_unused(out)

@@ -7,7 +7,7 @@ store's snapshot. `load_example_set` prepares either kind of folder for training
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -27,14 +27,13 @@ from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
 from cricshot.features.cache import FeatureCache
 from cricshot.files import content_id, digest, source_digest
+from cricshot.models.config import FEWEST_CLIPS
 from cricshot.shots import CANT_TELL, NO_SHOT, SOUND, TECHNIQUE_FAULTS, find_shot, spelling_key
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Hand, View
 from cricshot.wording import counted, listed, printable
 
 MARKS = Path(__file__).parent / "marks"
-FEWEST_CLIPS = 10
-"""A shot with fewer clips than this is left out of our model."""
 FEWEST_PER_LABEL = len(FOLDS)
 """A label with fewer clips than this is left out of an `ExampleSet`."""
 NO_FOLD = -1
@@ -55,6 +54,8 @@ class MarkedStroke:
     slowdown: float | None = None
     backlift_s: float | None = None
     finish_s: float | None = None
+    box: tuple[float, ...] | None = None
+    """The striker's at contact: left, top, right and bottom, in pixels."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,11 @@ class Marks:
         if self.contact is None:
             given = [] if self.contact_s is None else [MarkedStroke(self.contact_s, self.hand)]
             return list(self.timed) or given
-        events = (
+        backlift_s, finish_s = (
             None if n is None else float(frame_times[n]) for n in (self.backlift, self.finish)
         )
         main, *others = (float(frame_times[n]) for n in (self.contact, *self.other_contacts))
-        first = MarkedStroke(main, self.hand, self.view, self.slowdown, *events)
+        first = MarkedStroke(main, self.hand, self.view, self.slowdown, backlift_s, finish_s)
         return [first, *map(MarkedStroke, others)]
 
     def contacts_s(self, frame_times: Floats) -> list[float]:
@@ -301,10 +302,11 @@ def examples_id(examples: Sequence[Example]) -> str:
     return digest(*(ascii(row).encode() for row in rows))[:12]
 
 
-def shots_to_learn(examples: list[Example]) -> tuple[str, ...]:
-    """The shots that have enough clips with a marked contact."""
+def shots_to_learn(examples: list[Example], simulated: Collection[str] = ()) -> tuple[str, ...]:
+    """The shots that have enough clips with a marked contact. One is enough for the `simulated`."""
     counts = Counter(example.label for example in examples if example.has_stroke)
-    return tuple(sorted(name for name, n in counts.items() if name and n >= FEWEST_CLIPS))
+    enough = (name for name, n in counts.items() if n >= FEWEST_CLIPS or name in simulated)
+    return tuple(sorted(filter(None, enough)))
 
 
 def read_marks(name: str) -> list[dict[str, str]]:
@@ -357,9 +359,12 @@ def _marks(row: dict[str, str]) -> Marks:
 
 
 def _timed(row: dict[str, str]) -> MarkedStroke:
-    events = (float(row[name]) if row.get(name) else None for name in ("backlift_s", "finish_s"))
+    backlift_s, finish_s = (
+        float(row[n]) if row.get(n) else None for n in ("backlift_s", "finish_s")
+    )
     hand, view = cast(Hand, row["hand"]), cast(View, row["view"])
-    return MarkedStroke(float(row["contact_s"]), hand, view, float(row["slowdown"]), *events)
+    contact_s, slowdown, *box = map(float, (row["contact_s"], row["slowdown"], *row["box"].split()))
+    return MarkedStroke(contact_s, hand, view, slowdown, backlift_s, finish_s, tuple(box))
 
 
 def _rows(path: Path, *columns: str) -> list[dict[str, str]]:

@@ -72,8 +72,9 @@ def fold_pipelines(folder: Path) -> list[Pipeline]:
         raise ModelError(
             f"{folder} has no folds/, and a model cannot be scored on clips that it trained on."
         )
-    extractor = whole.config.extractor().complete()
-    return [Pipeline(load_bundle(fold_folder(folder, f), whole.finder), extractor) for f in FOLDS]
+    extractor = whole.extractor().complete()
+    bundles = (load_bundle(fold_folder(folder, fold), whole.finder) for fold in FOLDS)
+    return [Pipeline(bundle, bundle.extractor(extractor)) for bundle in bundles]
 
 
 def score_fold_models(folder: Path, clips: ExampleSet) -> Result:
@@ -83,18 +84,14 @@ def score_fold_models(folder: Path, clips: ExampleSet) -> Result:
     recipes.check_fair(clips.id, "grouped")
     examples = [e for e in clips.corpus or clips.scored if e.label or e.source == NOT_BATTING]
     check_folds(folder, examples)
-    analyses, with_pose, without_pose = {}, [], []
+    analyses, answers = {}, []
     for example in tqdm(examples, "answers", mininterval=10):
-        pipeline, clip = pipelines[example.fold], CachedClip(example.path)
-        blind = replace(pipeline, extractor=pipeline.extractor.without("pose"))
-        proposal = pipeline.localise(clip)
-        analyses[example] = replace(pipeline.classify(clip, proposal, example.id), explain=None)
-        if clips.corpus:
-            with_pose.append(_answer(example, clip, analyses[example]))
-            without_pose.append(_answer(example, clip, blind.classify(clip, proposal, example.id)))
+        clip = CachedClip(example.path)
+        analyses[example] = pipelines[example.fold].analyse(clip, example.id).bare()
+        answers.append(_answer(example, clip, analyses[example]))
     whole = load_pipeline(folder)
     learnt = [e for e in examples if e.label in whole.labels and (e.has_stroke or not clips.corpus)]
-    budget = f"{recipes.whole.steps} full-batch steps on {{}} clips" + (
+    budget = "the shot heads on {} clips" + (
         " ({} model-labelled), with marked contacts; its finder and spotter are trained apart"
         if clips.corpus
         else ", with the shipped finder, spotter and gate"
@@ -105,7 +102,7 @@ def score_fold_models(folder: Path, clips: ExampleSet) -> Result:
         taught = [example for example in learnt if example.fold != fold]
         counts = (len(taught), sum(example.model_labelled for example in taught))
         models[fold_name(fold)] = FoldModel(test, lambda: whole, budget, counts)
-    stages = scorecard(with_pose, without_pose) if clips.corpus else None
+    stages = scorecard(answers, whole.config.support) if clips.corpus else None
     own = {"model": whole.name, "weights": weights_digest(folder), "stages": stages}
     return score_folds(recipes, clips, "grouped", models).model_copy(update=own)
 
@@ -181,7 +178,8 @@ def _answer_unseen(
 
     @cache
     def without(fold: int) -> Pipeline:
-        return replace(whole, bundle=load_bundle(fold_folder(folder, fold), whole.bundle.finder))
+        bundle = load_bundle(fold_folder(folder, fold), whole.bundle.finder)
+        return Pipeline(bundle, bundle.extractor(whole.extractor))
 
     seen_in = _folds_seen_in(folder, examples) if (folder / MEMORY).is_file() else {}
     if not (folder / MEMORY).is_file():

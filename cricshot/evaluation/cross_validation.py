@@ -51,7 +51,9 @@ def cross_validate(
 
 
 def splits(clips: ExampleSet, kind: SplitName) -> list[Split]:
-    """Five splits that score each clip once, or the baseline study's one."""
+    """Splits that score each clip once, by fold or by source, or the baseline study's one."""
+    if kind == "source":
+        return _by_source(clips)
     if kind == "baseline-study":
         return [_as_in_the_study(clips.scored)]
     scored = clips.scored if kind == "grouped" else _in_random_folds(clips.scored)
@@ -65,7 +67,7 @@ def whole(clips: ExampleSet) -> Split:
 
 def inner_splits(outer: Split, kind: SplitName) -> Iterator[Split]:
     """Each of the outer split's training folds is the validation in turn. None has a test."""
-    if kind == "baseline-study":
+    if kind in ("baseline-study", "source"):
         yield replace(outer, test=[])
         return
     pool, left_out = [*outer.training, *outer.validation], outer.test[0].fold
@@ -73,6 +75,23 @@ def inner_splits(outer: Split, kind: SplitName) -> Iterator[Split]:
         fold = (left_out + step) % len(FOLDS)
         held = [example for example in pool if example.fold == fold and example.in_benchmark]
         yield Split(fold_name(fold), [e for e in pool if e.fold != fold], held, [])
+
+
+def _by_source(clips: ExampleSet) -> list[Split]:
+    """Leave-one-source-out: what a user meets whose footage is unlike all that the model knows."""
+    sources = sorted({example.source for example in clips.scored})
+    if len(sources) < 2:
+        raise DataError("The clips have only one source, so none can be left out.")
+    parts = []
+    for source in sources:
+        test = [example for example in clips.scored if example.source == source]
+        # Two sources may hold the same ball, and then it lies in one group.
+        shared = {example.group for example in test}
+        rest = [e for e in clips.scored if e.group not in shared]
+        parts.append(
+            replace(_without(None, rest, clips.extra, grouped=True), name=source, test=test)
+        )
+    return parts
 
 
 def _in_random_folds(examples: list[Example]) -> list[Example]:
@@ -95,7 +114,10 @@ def _without(fold: int | None, scored: list[Example], extra: list[Example], grou
             (pair for pair in dealer.split(pool, labels, groups) if len(pair[1])),
             key=lambda pair: abs(len(pair[1]) - len(pool) / _VALIDATION_PARTS),
         )
-    training = [pool[row] for row in kept] + [example for example in extra if example.fold != fold]
+    apart = {groups[row] for row in held}
+    training = [pool[row] for row in kept] + [
+        example for example in extra if example.fold != fold and example.group not in apart
+    ]
     name = "all clips" if fold is None else fold_name(fold)
     return Split(name, training, [pool[row] for row in held], [e for e in scored if e.fold == fold])
 

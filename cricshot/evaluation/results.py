@@ -27,6 +27,7 @@ NOT_TRAINED = "not trained"
 CLAIM = "its paper's claim, on other data"
 SPLITS: dict[ResultSplit, str] = {
     "grouped": "grouped folds",
+    "source": "unseen sources",
     "random": "random folds",
     "baseline-study": "70/15/15 split",
     "unseen": "unseen clips",
@@ -78,6 +79,9 @@ class Scores(Section):
     coverage: Figure | None = None
     sure_accuracy: Figure | None = None
     """The share of answers whose status is ``shot``, and the share of those that are right."""
+    named_coverage: Figure | None = None
+    named_accuracy: Figure | None = None
+    """The same of the answers that are sure of a shot, or that it is one of a few."""
     calibration_error: Figure | None
     reliability: list[Bin]
 
@@ -222,7 +226,8 @@ def boards(results: Iterable[Result]) -> list[Board]:
         if architecture := architectures().get(result.architecture):
             row = rows[result.data_id].setdefault(result.title, Row(result.title, architecture))
             row.results[result.split] = result
-    return [_board(sorted(found.values(), key=_rank)) for found in rows.values()]
+    fullest_first = sorted(rows.values(), key=len, reverse=True)
+    return [_board(sorted(found.values(), key=_rank)) for found in fullest_first]
 
 
 def recorded_boards(shipped_only: bool = False) -> list[Board]:

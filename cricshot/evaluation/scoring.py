@@ -23,11 +23,12 @@ from cricshot.dataset.examples import (
 )
 from cricshot.dataset.folds import FOLDS
 from cricshot.evaluation.results import Accuracy, Bin, Rates, Result, Scores, SideTask, Timing
+from cricshot.models.config import Support
 from cricshot.models.recipe import Recipes, ResultSplit
 from cricshot.models.registry import Classifier, FoldModel, find_architecture
 from cricshot.runtime.device import gpu_count, gpu_name
 from cricshot.runtime.threads import thread_count
-from cricshot.shots import NO_SHOT
+from cricshot.shots import NO_SHOT, find_shot, shot_named
 from cricshot.video.reader import read_clip
 from cricshot.wording import counted
 
@@ -45,17 +46,30 @@ class Answer:
     status: str
     guess: str | None
     confidence: float
+    one_of: tuple[str, ...] = ()
     contact_miss_s: float | None = None
     hand_is_right: bool | None = None
     """These two are against our own marks, and None where no stroke is marked."""
 
     @classmethod
     def of(cls, example: Example, analysis: Analysis) -> Self:
-        return cls(example, analysis.status, analysis.shot, analysis.confidence or 0)
+        return cls(
+            example, analysis.status, analysis.shot, analysis.confidence or 0, analysis.one_of
+        )
 
     @property
     def right(self) -> bool:
         return self.guess is not None and self.guess == self.example.label
+
+    @property
+    def named(self) -> tuple[str | None, ...]:
+        """The shots of which it is sure that this is one."""
+        return (self.guess,) if self.status == "shot" else self.one_of
+
+    @property
+    def right_family(self) -> bool:
+        families = {shot_named(name or "").family for name in (self.guess, self.example.label)}
+        return self.right or (len(families) == 1 and find_shot(self.guess or "") is not None)
 
 
 def score_folds(
@@ -126,17 +140,14 @@ def score(by_split: Mapping[str, Sequence[Answer]]) -> Scores:
         confusion=confusion(answers),
         coverage=_share([answer.status == "shot" for answer in answers]),
         sure_accuracy=_share([answer.right for answer in answers if answer.status == "shot"]),
+        named_coverage=_share([bool(answer.named) for answer in answers]),
+        named_accuracy=_share([a.example.label in a.named for a in answers if a.named]),
         calibration_error=gaps / sum(map(len, bins.values())) if bins else None,
         reliability=[
             Bin(clips=len(part), confidence=fmean(a.confidence for a in part), accuracy=top1(part))
             for part in bins.values()
         ],
     )
-
-
-def scorecard(with_pose: Sequence[Answer], without_pose: Sequence[Answer]) -> dict[str, Any]:
-    """Our model's further figures, for each source and stage, as ``evaluation.json`` holds them."""
-    return {"with_pose": _section(with_pose), "without_pose": _section(without_pose)}
 
 
 def top1(answers: Sequence[Answer]) -> float:
@@ -212,13 +223,22 @@ def _accuracy(answers: Sequence[Answer]) -> Accuracy:
     return Accuracy(clips=len(answers), accuracy=top1(answers), interval=interval(answers, top1))
 
 
-def _section(answers: Sequence[Answer]) -> dict[str, Any]:
+def scorecard(answers: Sequence[Answer], support: Mapping[str, Support]) -> dict[str, Any]:
+    """Our model's further figures, for each source and shot, as ``evaluation.json`` holds them."""
+    by_label = _by([a for a in answers if a.example.label], lambda answer: answer.example.label)
+    shots = {
+        name: (support[name].model_dump() if name in support else {"real": 0, "simulated": 0})
+        | {"scored": len(own), "right": sum(answer.right for answer in own)}
+        | {"right_family": sum(answer.right_family for answer in own)}
+        for name, own in by_label.items()
+    }
     scored = [answer for answer in answers if answer.example.in_benchmark]
     by_source = _by(answers, lambda answer: answer.example.source)
     sources = (*sorted({answer.example.source for answer in scored}), SINGLES, DELIVERIES)
     subsets = {"all": scored} | {name: by_source[name] for name in sources if name in by_source}
     return {
         "subsets": {name: _figures(subset) for name, subset in subsets.items()},
+        "shots": shots,
         "top1_by_fold": [_share([a.right for a in scored if a.example.fold == f]) for f in FOLDS],
         "confusion": confusion(scored),
         "deliveries_confusion": confusion(by_source.get(DELIVERIES, [])),
@@ -238,6 +258,9 @@ def _figures(answers: Sequence[Answer]) -> dict[str, Any]:
         "macro_f1_interval": [round(end, 4) for end in interval(answers, macro_f1)],
         "coverage": scores.coverage,
         "precision": scores.sure_accuracy,
+        "family": _share([answer.right_family for answer in answers]),
+        "named_coverage": scores.named_coverage,
+        "named_precision": scores.named_accuracy,
         "calibration_error": scores.calibration_error,
         "contact_found": _share([miss <= CONTACT_TOLERANCE_S for miss in misses]),
         "hand_found": _share([a.hand_is_right for a in answers if a.hand_is_right is not None]),

@@ -15,8 +15,8 @@ from cricshot.video.clip import Clip
 from cricshot.video.source import StrPath
 from cricshot.video.writer import write_video
 from cricshot.vision.framing import Framing
+from cricshot.vision.keypoints import GRIP, LINKS
 from cricshot.vision.pixels import crop_frame, resize
-from cricshot.vision.pose import BONES
 from cricshot.vision.stroke import THUMBNAIL_SIZE
 from cricshot.vision.tracking import STEP_S
 
@@ -210,9 +210,9 @@ def _draw_heat(image: Image, heat: Floats, square: Floats) -> None:
 def _draw_skeleton(image: Image, points: Floats, visibility: Floats) -> None:
     seen = visibility > _FAINTEST_JOINT
     places = {int(j): tuple(points[j].round().astype(int).tolist()) for j in np.flatnonzero(seen)}
-    bones = [(a, b) for a, b in BONES if a in places and b in places]
+    bones = [(a, b) for a, b in LINKS if a in places and b in places]
     for a, b in bones:
-        cv2.line(image, places[a], places[b], SKY, 2, cv2.LINE_AA)
+        cv2.line(image, places[a], places[b], GOLD if a == GRIP else SKY, 2, cv2.LINE_AA)
     for joint in {joint for bone in bones for joint in bone}:
         cv2.circle(image, places[joint], 2, WHITE, -1, cv2.LINE_AA)
 

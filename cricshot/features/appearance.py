@@ -23,15 +23,12 @@ class Appearance(Stream):
 
     def __init__(self, setup: StreamSetup) -> None:
         super().__init__(setup)
-        self.encoder = Encoder(setup.backbone, setup.crop_size, setup.tuned)
+        self.encoder = Encoder(setup.backbone, setup.crop_size, setup.tuned, setup.exact)
 
     @cached_property
     def depends_on(self) -> str:
-        # A CPU quantises the backbone, and a GPU does not.
-        setup = self.setup
-        return (
-            f"{setup.crop_size} {setup.backbone} {arrays_digest(setup.tuned)} {self.encoder.device}"
-        )
+        setup, where = self.setup, self.encoder.device + " float32" * self.setup.exact
+        return f"{setup.crop_size} {setup.backbone} {arrays_digest(setup.tuned)} {where}"
 
     def extract(self, clip: Clip, stroke: Window) -> Floats:
         """Patch tokens, (N, rows, columns, width)."""
@@ -44,7 +41,7 @@ class Appearance(Stream):
         return cell_weights(side) @ maps.reshape(count, -1, width).astype(np.float32)
 
     @staticmethod
-    def attribute(maps: Floats, gradients: Floats) -> Floats:
+    def attribute(maps: Floats, gradients: Floats, usual: Floats) -> Floats:
         # Tokens have no natural zero, so activation is measured from the crop's sides: the ground.
         tokens = maps.astype(np.float32)
         ground = tokens[:, :, [0, -1]].mean(axis=(1, 2), keepdims=True)

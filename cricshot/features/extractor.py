@@ -1,7 +1,7 @@
 """Runs the frozen models on a clip. Answering and training both start from this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,17 +11,18 @@ from cricshot.arrays import Arrays, Flags, Floats, prefixed, under
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip, FeatureCache
-from cricshot.features.pose import Pose
+from cricshot.features.keypoints import Keypoints
 from cricshot.features.stream import Stream, StreamSetup, find_stream
 from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.framing import Framing
-from cricshot.vision.pose import mirror_poses
+from cricshot.vision.keypoints import mirror_keypoints
 from cricshot.vision.spotter import TrackFeatures
-from cricshot.vision.stroke import Window
+from cricshot.vision.stroke import OFFSETS_S, StrokeProposal, Window
 from cricshot.vision.tracking import Track, detect_people
+from cricshot.vision.verifier import verify
 
 
 class Frames(NamedTuple):
@@ -53,6 +54,8 @@ class StrokeFeatures:
     """(N, size): what the gate is given."""
     maps: Mapping[str, Floats]
     """By stream, what it extracted, for Grad-CAM and the skeleton."""
+    from_front: bool = True
+    """Whether it was filmed from the bowler's end."""
 
     @classmethod
     def of(
@@ -72,12 +75,13 @@ class StrokeFeatures:
             frames[name] = Frames(values, np.isin(np.arange(slots), window.slots[found]))
         return cls(window, frames, summarise(maps[Appearance.name]), maps)
 
-    def filmed_poses(self, offsets_s: Sequence[float]) -> tuple[Floats, Floats] | None:
-        """The poses as they were filmed, with their offsets from contact, if any was found."""
-        if not self.has(Pose.name):
+    def filmed_keypoints(self) -> tuple[Floats, Flags] | None:
+        """The (slots, keypoints, 2) places as they were filmed, and which slots have a frame."""
+        if not self.has(Keypoints.name):
             return None
-        poses, window = self.maps[Pose.name], self.window
-        return mirror_poses(poses) if window.mirrored else poses, np.array(offsets_s)[window.slots]
+        values, present = self.frames[Keypoints.name]
+        points = values.reshape(len(values), -1, 2)
+        return mirror_keypoints(points) if self.window.mirrored else points, present
 
     def has(self, stream: str) -> bool:
         """Whether a stream found anything, in any frame."""
@@ -107,15 +111,13 @@ class FeatureExtractor:
                     raise
                 return str(error)
 
+        if Keypoints.suits(setup):
+            # The verifier and the skeleton need these, though a model may have no head for them.
+            versions = {Keypoints.name: Keypoints.version, **versions}
         kinds = [find_stream(name, version) for name, version in versions.items()]
         loaded = dict(zip(versions, parallel_map(load_one, kinds), strict=True))
         streams = {name: s for name, s in loaded.items() if isinstance(s, Stream)}
         return cls(streams, slots, {name: s for name, s in loaded.items() if isinstance(s, str)})
-
-    def without(self, name: str) -> "FeatureExtractor":
-        """As on a machine where an optional stream cannot be loaded."""
-        streams = {other: stream for other, stream in self.streams.items() if other != name}
-        return FeatureExtractor(streams, self.slots, {**self.missing, name: "It was left out."})
 
     def complete(self) -> "FeatureExtractor":
         """This extractor, for training. Raises ModelError if a stream could not be loaded."""
@@ -128,10 +130,25 @@ class FeatureExtractor:
         run = partial(extract_stream, clip, window)
         # These start first, and the others take the cores that are left.
         beside = {n: thread_pool().submit(run, s) for n, s in self.streams.items() if s.one_core}
-        maps = {name: run(s) for name, s in self.streams.items() if name not in beside}
+        later = (*beside, Keypoints.name)
+        maps = {name: run(s) for name, s in self.streams.items() if name not in later}
+        if isinstance(keypoints := self.streams.get(Keypoints.name), Keypoints):
+            maps[Keypoints.name] = keypoints.from_tokens(maps[Appearance.name])
         maps |= {name: future.result() for name, future in beside.items()}
         kinds = {name: type(stream) for name, stream in self.streams.items()}
         return StrokeFeatures.of(window, maps, kinds, self.slots)
+
+    def extract_stroke(
+        self, clip: Clip, proposal: StrokeProposal, offsets_s: Sequence[float]
+    ) -> tuple[StrokeProposal, StrokeFeatures]:
+        """A proposal as the verifier leaves it, with its features."""
+        features = self.extract(clip, first := proposal.window(clip, offsets_s))
+        if tuple(offsets_s) == OFFSETS_S and (keypoints := features.filmed_keypoints()):
+            proposal = verify(proposal, *keypoints)
+            window = proposal.window(clip, offsets_s)
+            if window.mirrored != first.mirrored or not np.array_equal(window.frames, first.frames):
+                features = self.extract(clip, window)
+        return proposal, replace(features, from_front=proposal.view in ("front", None))
 
 
 def extract_stream(clip: Clip, window: Window, stream: Stream) -> Floats:

@@ -26,6 +26,6 @@ class Motion(Stream):
         return maps
 
     @staticmethod
-    def attribute(maps: Floats, gradients: Floats) -> Floats:
+    def attribute(maps: Floats, gradients: Floats, usual: Floats) -> Floats:
         parts: Floats = (gradients.reshape(-1, *maps.shape) * np.nan_to_num(maps)).sum(axis=2)
         return parts

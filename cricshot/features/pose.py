@@ -14,10 +14,10 @@ _STARTS, _ENDS = (list(ends) for ends in zip(*BONES, strict=True))
 
 @register_stream
 class Pose(Stream):
-    """MediaPipe's joints, in the picture and in three dimensions."""
+    """MediaPipe's joints, in the picture and in three dimensions, as release 0.1.0 read them."""
 
     name, version, size = "pose", 1, 5 * len(JOINTS) + 5 * len(BONES)
-    optional = mixed_units = one_core = True
+    optional = mixed_units = one_core = retired = True
 
     def __init__(self, setup: StreamSetup) -> None:
         super().__init__(setup)

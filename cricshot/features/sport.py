@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cricshot.arrays import Arrays, Floats
+from cricshot.arrays import Floats
 from cricshot.features.cache import CachedClip, FeatureCache
 from cricshot.features.extractor import window_key
 from cricshot.video.clip import Clip
@@ -16,18 +16,18 @@ _REFUSED_FROM = 0.7
 
 def sport_shares(clip: Clip, window: Window) -> Floats | str:
     """What `SportJudge` makes of a frame on each side of contact, or why it cannot be asked."""
-    if isinstance(judge := sport.load_sport_judge(), str):
-        return judge
     two = [len(window.frames) // 8, len(window.frames) * 5 // 8]
     pair = replace(window, frames=window.frames[two], squares=window.squares[two])
-
-    def ask() -> Arrays:
-        return {"shares": judge(pair.crops(clip, sport.CROP_SIZE))}
-
-    if not isinstance(clip, CachedClip):
-        return ask()["shares"]
     cache = FeatureCache("sport", sport.HUB_ID, *sport.PROMPTS)
-    return cache.get(window_key(clip, pair), ask)["shares"]
+    key = window_key(clip, pair) if isinstance(clip, CachedClip) else None
+    if key and key in cache:
+        return cache[key]["shares"]
+    if isinstance(judge := sport.load_sport_judge(), str):
+        return judge
+    shares = judge(pair.crops(clip, sport.CROP_SIZE))
+    if key:
+        cache[key] = {"shares": shares}
+    return shares
 
 
 def second_opinion(clip: Clip, window: Window, gate: float) -> tuple[float, str]:

@@ -8,10 +8,10 @@ from typing import ClassVar, TypeVar
 from cricshot.arrays import Arrays, Floats
 from cricshot.errors import ModelError
 from cricshot.video.clip import Clip
-from cricshot.vision.backbone import Backbone
+from cricshot.vision.backbone import Backbone, CustomBackbone
 from cricshot.vision.stroke import Window
 
-_MODULES = ("appearance", "motion", "pose")
+_MODULES = ("appearance", "custom", "keypoints", "motion", "pose")
 """The built-in streams' modules in this package. Each registers its stream as it is imported."""
 
 
@@ -23,6 +23,11 @@ class StreamSetup:
     backbone: Backbone
     tuned: Arrays = field(default_factory=dict)
     """The backbone's weights that fine-tuning changed."""
+    exact: bool = False
+    """Whether the backbone runs in float32, and not in int8."""
+    custom_backbone: CustomBackbone | None = None
+    custom: Arrays = field(default_factory=dict)
+    """The custom backbone's exported network."""
 
 
 class Stream(ABC):
@@ -44,6 +49,10 @@ class Stream(ABC):
     """Whether each feature is standardised by its own spread, and not all by one."""
     one_core: ClassVar[bool] = False
     """Whether `extract` keeps to one core, and so runs beside the other streams."""
+    retired: ClassVar[bool] = False
+    """Whether it is only for the bundles that have it, and no new model is trained on it."""
+    on_request: ClassVar[bool] = False
+    """Whether a new model has it only if its recipe asks."""
 
     def __init__(self, setup: StreamSetup) -> None:
         self.setup = setup
@@ -63,11 +72,11 @@ class Stream(ABC):
         return maps.reshape(len(maps), -1)
 
     @staticmethod
-    def attribute(maps: Floats, gradients: Floats) -> Floats | None:
+    def attribute(maps: Floats, gradients: Floats, usual: Floats) -> Floats | None:
         """Grad-CAM's gradient times activation over the crop, as (classes, N, rows, columns).
 
-        `gradients` is (classes, N, ...), with respect to what `pool` gives. A stream that is not
-        laid out over the crop returns None.
+        `gradients` is (classes, N, ...), with respect to what `pool` gives, and `usual` is the mean
+        of the head's training inputs. A stream that is not laid out over the crop returns None.
         """
         return None
 
@@ -84,7 +93,8 @@ def register_stream(stream: AnyStream) -> AnyStream:
 
 def newest_streams() -> dict[str, int]:
     """Each registered stream's name and newest version, which a new model is trained on."""
-    return dict(sorted(_registry()))
+    streams = sorted(_registry().items())
+    return dict(key for key, stream in streams if not (stream.retired or stream.on_request))
 
 
 def find_stream(name: str, version: int) -> type[Stream]:

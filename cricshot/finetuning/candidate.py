@@ -1,15 +1,17 @@
 """Trains a parent's successor, and finds out on held-out clips whether it may go live."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
-from cricshot.arrays import Arrays
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, ModelError
+from cricshot.features.keypoints import Keypoints
 from cricshot.files import check_unused, new_folder
-from cricshot.finetuning.backbone import BackboneTuner
 from cricshot.finetuning.class_selection import (
+    FEWEST_TO_KEEP,
     TrainingData,
     collect_data,
     learnt,
@@ -19,18 +21,25 @@ from cricshot.finetuning.class_selection import (
     with_names,
 )
 from cricshot.finetuning.logit_adjustment import Adjusted, LogitAdjuster
-from cricshot.finetuning.promotion import SPLIT_SESSIONS, dropped_shot, forgetting, thin_footage
+from cricshot.finetuning.promotion import (
+    SPLIT_SESSIONS,
+    dropped_shot,
+    forgetting,
+    thin_footage,
+    without_keypoints,
+)
 from cricshot.finetuning.replay import HeldOut, fit_memory, hold_out, with_guesses
 from cricshot.finetuning.sessions import find_sessions
 from cricshot.finetuning.stages import load_origins, origin_arrays, tune_stages
-from cricshot.finetuning.upgrade import load_parent
+from cricshot.finetuning.unseen import LOST_ELSEWHERE, score_unseen
+from cricshot.finetuning.upgrade import load_base
 from cricshot.models.bundle import Bundle, read_config, save_bundle
-from cricshot.models.memory import Memory, MemoryClip, load_memory, save_memory
+from cricshot.models.config import FEWEST_CLIPS, Support
+from cricshot.models.memory import Memory, MemoryClip, save_memory
 from cricshot.pipeline import Pipeline
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import REPORT, Report, short_ids
 from cricshot.reports.model_card import write_tuned_card
-from cricshot.runtime.device import CPU, best_device
 from cricshot.shots import title
 from cricshot.wording import counted
 
@@ -69,36 +78,38 @@ def finetune(
     """Fine-tune on a snapshot, and write the report to `out`, with the bundle if it passes.
 
     `out` appears whole or not at all. `media` is the folder under which the snapshot's files lie.
-    The backbone is unfrozen where there is a GPU.
     """
     check_unused(out)
     name = read_config(parent).name
-    remembered = load_memory(parent)
+    base = load_base(parent)
+    remembered = base.memory
     if not snapshot.everything and all(clip.store != snapshot.store for clip in remembered.clips):
         raise DataError("The store has no settled labels yet, so there is nothing to learn.")
     progress("Loading the model", 0)
-    bundle, upgrade = load_parent(parent)
-    pipeline = Pipeline.of(bundle)
-    if not pipeline.pose_estimator:
+    pipeline = Pipeline.of(base.bundle)
+    if pipeline.why_no_pose:
         raise ModelError(
-            "Fine-tuning needs the pose model: clips learnt without it pass the checks, and are "
-            f"then often missed in use. {pipeline.why_no_pose}"
+            "Fine-tuning this model needs the pose model: clips learnt without it pass the checks, "
+            f"and are then often missed in use. {pipeline.why_no_pose}"
         )
     pipeline.extractor.complete()
-    data = collect_data(pipeline, remembered, snapshot, media, progress)
+    if base.replaced:
+        old = Pipeline.of(base.replaced)
+        data = collect_data(old, remembered, snapshot, media, progress, pipeline)
+    else:
+        data = collect_data(pipeline, remembered, snapshot, media, progress)
     report = Report(
         name=out.resolve().name,
         parent=name,
         snapshot=snapshot.id,
         store_clips=len(data.windows) + len(snapshot.no_shots),
-        upgraded=bool(upgrade),
-        notes=[upgrade] if upgrade else [],
+        upgraded=bool(base.note),
+        notes=[base.note] if base.note else [],
     )
     bundle, origins = tune_stages(
         pipeline, load_origins(parent), remembered, snapshot, media, report, progress
     )
-    unfreeze = best_device() != CPU
-    candidate = fit_candidate(bundle, remembered, data, report, progress, unfreeze)
+    candidate = fit_candidate(bundle, remembered, data, report, progress, base.replaced)
     with new_folder(out) as folder:
         text = candidate.report.model_dump_json()
         (folder / REPORT).write_text(text + "\n", encoding="utf-8")
@@ -115,19 +126,23 @@ def fit_candidate(
     data: TrainingData,
     report: Report,
     progress: Progress = silent,
-    unfreeze: bool = False,
+    replaced: Bundle | None = None,
 ) -> Candidate:
-    """Train and check a candidate, and fill in the `report`. It has the `parent`'s stages."""
-    knowledge, memory = _knowledge(parent, remembered, data, report)
+    """Train and check a candidate, and fill in the `report`. It has the `parent`'s stages.
+
+    `replaced` is the user's own model, where the shipped one has taken its place as the `parent`.
+    """
+    known = sorted({*parent.config.labels, *(replaced or parent).config.labels})
+    knowledge, memory = _knowledge(parent, known, remembered, data, report)
     ours = {clip.label for clip in memory.clips if clip.id in data.windows}
-    short = shortfalls(memory.clips, knowledge.labels)
+    short = shortfalls(memory.clips, knowledge.labels, parent.simulated_shots)
     report.notes += [sentence for shot, sentence in short.items() if shot in ours]
     if skipped := data.left_out:
         report.notes.append(
             f"No batter was found in {counted(len(skipped), 'clip')}: {short_ids(skipped)}. "
             "`cricshot dataset history ID` shows each."
         )
-    labels = teachable(memory.clips, knowledge.labels)
+    labels = teachable(memory.clips, knowledge.labels, parent.simulated_shots)
     sessions = find_sessions(memory, labels, knowledge.clips)
     tried = _try_shots(knowledge, sessions.memory, labels, report, progress)
     if tried is None and report.changed_stages:
@@ -150,19 +165,6 @@ def fit_candidate(
             report.doubts.append(SPLIT_SESSIONS)
     taught = adjuster.taught
 
-    tuner = None
-    if unfreeze and any(clip.id in data.windows for clip in taught.clips):
-        tuner = BackboneTuner(parent, taught, labels, data.windows, best_device())
-        tuned = adjuster.adjust(tuner.hold_out(held, progress))
-        if (
-            tuned.comparison.beats(adjusted.comparison, tuner.rows)
-            and not tuned.comparison.refusals()
-            and not tuned.comparison.unlearnt()
-        ):
-            adjusted, report.tuned_backbone = tuned, True
-        else:
-            report.notes.append("The backbone stays frozen: tuning it gained nothing beyond noise.")
-
     comparison = adjusted.comparison
     report.shots, report.old_shots = comparison.shot_scores(), comparison.old_shots()
     report.refusals, report.curves = comparison.refusals(), held.curves
@@ -171,37 +173,42 @@ def fit_candidate(
     if report.refusals:
         report.doubts = []
         return Candidate(report)
+    real = Counter(clip.label for clip in taught.clips)
+    matured = [shot for shot in comparison.unproven if real[shot] >= FEWEST_CLIPS]
     report.doubts += [
         *map(dropped_shot, lost),
+        *map(without_keypoints, _short_of_keypoints(taught, parent)),
         *forgetting(knowledge.clips, taught.clips, data.store),
-        *thin_footage(sessions, labels, report.new_shots, fresh),
+        *thin_footage(sessions, labels, [*report.new_shots, *matured], fresh),
     ]
-    posed = {clip.label for clip in taught.with_pose()}
-    report.notes += [
-        f"No clip of {title(shot)} has a pose, so expect less than its recall here where a pose is "
-        "seen. Label clips of it in which the batter is clear."
-        for shot in labels
-        if shot not in posed
-    ]
-
     progress("Training on every clip", 0)
-    head = fit_memory(taught, labels, parent)
-    weights: Arrays = {}
-    if tuner and report.tuned_backbone:
-        head, weights = tuner.fit(head)
-    head = head.shifted(adjusted.offsets)
+    head = fit_memory(taught, labels, parent).shifted(adjusted.offsets)
+    drawn = parent.pretraining.support if parent.pretraining else {}
+    support = {shot: Support(real=real[shot], simulated=drawn.get(shot, 0)) for shot in labels}
     changes = {"name": report.name, "labels": labels, "calibration": adjusted.calibration}
-    config = parent.config.model_copy(update=changes)
+    config = parent.config.model_copy(update=changes | {"support": support})
     answered = with_guesses(taught, labels, comparison.probabilities)
     memory = answered + memory.split(lambda clip: clip.label in labels)[1]
-    return Candidate(report, replace(parent, config=config, head=head, tuned=weights), memory)
+    bundle = replace(parent, config=config, head=head, tuned={})
+    report.unseen = score_unseen(replaced or parent, bundle, {clip.id for clip in memory.clips})
+    report.doubts += [LOST_ELSEWHERE] * bool(report.unseen and report.unseen.has_fallen)
+    return Candidate(report, bundle, memory)
+
+
+def _short_of_keypoints(taught: Memory, parent: Bundle) -> list[str]:
+    """The shots that the keypoint head has had no chance to learn."""
+    if Keypoints.name not in taught.batch:
+        return []
+    shots = [clip.label for clip in taught.clips]
+    counts = Counter(compress(shots, taught.batch[Keypoints.name].found))
+    return sorted(s for s in {*shots} - {*parent.simulated_shots} if counts[s] < FEWEST_TO_KEEP)
 
 
 def _knowledge(
-    parent: Bundle, remembered: Memory, data: TrainingData, report: Report
+    parent: Bundle, known: Sequence[str], remembered: Memory, data: TrainingData, report: Report
 ) -> tuple[_Parent, Memory]:
     """What the parent knows, and the data clips with only those of its guesses that hold."""
-    known, memory = parent.config.labels, data.memory
+    memory = data.memory
     renames = renamed_shots(remembered.clips, memory.clips, known)
     report.notes += [f"{title(old)} is now called {title(new)}." for old, new in renames.items()]
     clips = [clip for clip in remembered.clips if clip.label in known]
@@ -245,7 +252,11 @@ def _try_shots(
 def _try(parent: _Parent, memory: Memory, labels: tuple[str, ...], progress: Progress) -> _Tried:
     pairs = {(clip.id, clip.label) for clip in parent.clips}
     adjuster = LogitAdjuster(
-        memory.split(lambda c: c.label in labels)[0], labels, parent.labels, pairs
+        memory.split(lambda c: c.label in labels)[0],
+        labels,
+        parent.labels,
+        pairs,
+        parent.bundle.config,
     )
     held = hold_out(adjuster.taught, labels, parent.bundle, progress)
     return adjuster, held, adjuster.adjust(held.logits)

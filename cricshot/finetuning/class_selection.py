@@ -1,14 +1,15 @@
 """Which clips and shots a candidate is taught: a snapshot's, and those its parent remembers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cricshot.dataset.examples import FEWEST_CLIPS, Example, Marks, from_snapshot
+from cricshot.dataset.examples import Example, Marks, from_snapshot
 from cricshot.dataset.snapshot import Snapshot
 from cricshot.errors import DataError, VideoError
 from cricshot.models.bundle import read_config
+from cricshot.models.config import FEWEST_CLIPS
 from cricshot.models.head import join
 from cricshot.models.memory import Memory, MemoryClip, remembered_clips
 from cricshot.pipeline import ModelOutput, Pipeline
@@ -75,18 +76,26 @@ def with_names(clips: Clips, field: str, renames: Mapping[str, str]) -> tuple[Me
     )
 
 
-def teachable(clips: Clips, known: Sequence[str]) -> tuple[str, ...]:
+def teachable(
+    clips: Clips, known: Sequence[str], simulated: Collection[str] = ()
+) -> tuple[str, ...]:
     """The shots with enough clips to learn from, in enough folds to be scored."""
-    return tuple(sorted({clip.label for clip in clips} - shortfalls(clips, known).keys()))
+    return tuple(
+        sorted({clip.label for clip in clips} - shortfalls(clips, known, simulated).keys())
+    )
 
 
-def shortfalls(clips: Clips, known: Sequence[str]) -> dict[str, str]:
-    """A sentence for each shot that cannot be taught."""
+def shortfalls(
+    clips: Clips, known: Sequence[str], simulated: Collection[str] = ()
+) -> dict[str, str]:
+    """A sentence for each shot that cannot be taught. A known, `simulated` one always can."""
     counts, folds = Counter(clip.label for clip in clips), defaultdict(set)
     for clip in clips:
         folds[clip.label].add(clip.fold)
     sentences = {}
     for shot, count in sorted(counts.items()):
+        if shot in known and shot in simulated:
+            continue
         if (more := (FEWEST_TO_KEEP if shot in known else FEWEST_CLIPS) - count) > 0:
             sentences[shot] = f"{shot} needs {counted(more, 'more clip')}."
         elif len(folds[shot]) < FEWEST_FOLDS:
@@ -101,11 +110,12 @@ def learnt(clips: Clips, labels: Sequence[str]) -> set[tuple[object, ...]]:
 
 def has_news(parent: Path, snapshot: Snapshot) -> bool:
     """Whether a candidate would be told anything that its parent was not."""
-    remembered, known = remembered_clips(parent), read_config(parent).labels
+    remembered, config = remembered_clips(parent), read_config(parent)
+    known, simulated = config.labels, [s for s, had in config.support.items() if had.simulated]
     ours = store_rows(from_snapshot(snapshot), snapshot.store, remembered)
     clips = [*(remembered[i] for i in inherited(remembered, snapshot.store, ours)), *ours]
     renames = renamed_shots(remembered, clips, known)
-    labels = teachable(clips, [renames.get(shot, shot) for shot in known])
+    labels = teachable(clips, [renames.get(shot, shot) for shot in known], simulated)
     return learnt(clips, labels) != learnt(remembered, known)
 
 
@@ -147,9 +157,13 @@ def collect_data(
     snapshot: Snapshot,
     media: Path,
     progress: Progress = silent,
+    reader: Pipeline | None = None,
 ) -> TrainingData:
-    """Read the snapshot's clips. One with no batter is left out; an unreadable one is an error."""
-    pretrained = with_pretrained_backbone(parent)
+    """Read the snapshot's clips. One with no batter is left out; an unreadable one is an error.
+
+    Their features are the `reader`'s, if the candidate is built on another model than its parent.
+    """
+    pretrained = reader or with_pretrained_backbone(parent)
     matches = {
         clip.group for clip in remembered.clips if clip.group and clip.label in parent.labels
     }
@@ -162,8 +176,8 @@ def collect_data(
             if not row.guess and row.group not in matches:
                 live = seen if pretrained is parent else parent.predict_file(path, *marks) or seen
                 row = row.model_copy(update={"guess": parent.labels[live.probabilities.argmax()]})
-            rows.append(row)
-            batches.append(seen.batch)
+            rows.append(row.model_copy(update={"from_front": seen.features.from_front}))
+            batches.append(remembered.as_unseen(example.id, seen.batch))
             windows[example.id] = path, seen.features.window
     kept = remembered.pick(inherited(remembered.clips, snapshot.store, rows))
     memory = Memory((*kept.clips, *rows), join([kept.batch, *batches]))

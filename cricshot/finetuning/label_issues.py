@@ -97,12 +97,14 @@ def _check(snapshot: Snapshot, media: Path, progress: Progress) -> _Findings:
     inputs, pipeline, memory = _inputs(snapshot, folder), load_pipeline(folder), load_memory(folder)
     data, bundle = collect_data(pipeline, memory, snapshot, media, progress), pipeline.bundle
     renames = renamed_shots(memory.clips, data.memory.clips, pipeline.labels)
-    labels = teachable(data.memory.clips, [renames.get(s, s) for s in pipeline.labels])
+    labels = teachable(
+        data.memory.clips, [renames.get(s, s) for s in pipeline.labels], bundle.simulated_shots
+    )
     taught, _ = data.memory.split(lambda clip: clip.label in labels)
     ours = {row: clip for row, clip in enumerate(taught.clips) if clip.id in data.windows}
     folds = {clip.fold for clip in ours.values()}
     logits = hold_out(taught, labels, bundle, progress, folds).logits
-    fused, suspects = probabilities(logits, taught.batch, bundle.config.calibration), {}
+    fused, suspects = probabilities(logits, taught.viewed, bundle.config.calibration), {}
     for row, clip in ours.items():
         own, best = float(fused[row, labels.index(clip.label)]), float(fused[row].max())
         if own <= AT_MOST and best >= RIVAL_FROM:

@@ -7,10 +7,10 @@ import numpy as np
 from cricshot.arrays import Floats
 from cricshot.finetuning.promotion import Comparison
 from cricshot.finetuning.replay import label_indices, rare_shots
-from cricshot.models.config import Calibration
+from cricshot.models.config import Calibration, Config
 from cricshot.models.head import Logits, probabilities
 from cricshot.models.memory import Memory
-from cricshot.training.calibrate import calibrate
+from cricshot.training.calibrate import HeldOutLogits, calibrate, no_bolder_than
 
 OFFSETS = np.arange(0.125, 4, 0.125)
 MOST_TAKEN = 0.015
@@ -37,6 +37,7 @@ class LogitAdjuster:
     parent_labels: tuple[str, ...]
     parent_learnt: set[tuple[str, str]]
     """Each clip's id with its label."""
+    parent: Config
 
     def adjust(self, logits: Logits) -> Adjusted:
         """Give a user's rare shots the least offset that levels their recall with the rest's.
@@ -64,18 +65,21 @@ class LogitAdjuster:
 
     def _with(self, logits: Logits, offsets: Floats) -> Adjusted:
         clips, truths = self.taught.clips, label_indices(self.taught, self.labels)
-        found = {name: frames.found for name, frames in self.taught.batch.items()}
+        found = {name: frames.found for name, frames in self.taught.viewed.items()}
         logits = {name: values + offsets * found[name][:, None] for name, values in logits.items()}
         # As in the first training, a model's labels have no say in calibration.
-        rows = [row for row, clip in enumerate(clips) if not clip.model_labelled]
-        calibration = calibrate({name: v[rows] for name, v in logits.items()}, truths[rows])
+        test = HeldOutLogits(logits, truths, np.array([clip.from_front for clip in clips]))
+        test = test.pick(np.array([not clip.model_labelled for clip in clips]))
+        calibration = calibrate([test], self.labels, self.parent.streams)
+        calibration = no_bolder_than(calibration, self.parent.calibration)
         comparison = Comparison(
             self.labels,
             truths,
-            probabilities(logits, self.taught.batch, calibration),
+            probabilities(logits, self.taught.viewed, calibration),
             self.parent_labels,
             np.array([clip.guess is not None for clip in clips]),
             np.array([clip.guess == clip.label for clip in clips]),
             np.array([(clip.id, clip.label) not in self.parent_learnt for clip in clips]),
+            [shot for shot in self.parent_labels if not self.parent.is_proven(shot)],
         )
         return Adjusted(comparison, calibration, offsets)

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cricshot.arrays import Floats
+from cricshot.arrays import Flags, Floats
 from cricshot.dataset.labels import Taught
 from cricshot.dataset.snapshot import Snapshot, SnapshotEntry
 from cricshot.features.cache import CachedClip
@@ -20,7 +20,7 @@ from cricshot.progress import Progress, track
 from cricshot.shots import NO_SHOT
 from cricshot.vision.spotter import StrokeSpotter, TrackFeatures
 from cricshot.vision.stroke import CLEAR_STROKE, Hand, Overrides, StrokeProposal, Window
-from cricshot.vision.viewpoint import read_viewpoint
+from cricshot.vision.verifier import verify
 
 CONTACT_S = 0.15
 """How near to a marked contact a find must be, at any pace: a wrong mark often reads as slow."""
@@ -44,8 +44,8 @@ class MarkedClip:
     """A digest of the clip and its marks, which changes when somebody corrects them."""
     group: str = ""
     session: int = 0
-    poses: tuple[Floats, Floats] | None = None
-    """The stroke's poses as filmed, and their offsets from contact."""
+    keypoints: tuple[Floats, Flags] | None = None
+    """As `StrokeFeatures.filmed_keypoints`."""
     summary: Floats | None = None
     """The mean of what the gate is given."""
     is_batter: bool | None = None
@@ -61,10 +61,10 @@ class MarkedClip:
         )
 
     def hand_by(self, spotter: StrokeSpotter) -> Hand | None:
-        """The hand that a pipeline with this spotter answers, once the poses have had their say."""
+        """The hand that a pipeline with this spotter answers, once it has been verified."""
         proposal = spotter.localise(self.tracks, Overrides(self.contact_s))
-        if proposal and self.poses:
-            proposal = replace(proposal, leftness=read_viewpoint(*self.poses, proposal.leftness)[1])
+        if proposal and self.keypoints:
+            proposal = verify(proposal, *self.keypoints)
         return proposal.hand if proposal else None
 
 
@@ -111,7 +111,7 @@ def _marked_clip(
         prefilled=entry.prefilled,
         lesson=lesson_of(entry),
         group=entry.group,
-        poses=features.filmed_poses(pipeline.config.preprocessing.offsets_s),
+        keypoints=features.filmed_keypoints(),
         summary=features.summaries.mean(axis=0),
     )
     if clip.no_shot:

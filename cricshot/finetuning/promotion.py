@@ -48,6 +48,8 @@ class Comparison:
     parent_right: Flags
     fresh: Flags
     """The labels that the parent did not learn from."""
+    unproven: Collection[str] = ()
+    """The parent's shots that it has too few real clips of to be any judge of their labels."""
 
     @property
     def right(self) -> Flags:
@@ -64,7 +66,7 @@ class Comparison:
         rows = self._of_old_shots & self.parent_answered
         if not rows.any():
             return None
-        allowed = max(MOST_OVERALL_FALL, _chance(self.right[rows], self.parent_right[rows]))
+        allowed = max(MOST_OVERALL_FALL, chance_lead(self.right[rows], self.parent_right[rows]))
         return self._score("the old shots", rows, True).model_copy(update={"noise": allowed})
 
     def unlearnt(self) -> list[str]:
@@ -76,17 +78,12 @@ class Comparison:
             and roc_auc_score(self.truths == i, self.probabilities[:, i]) < LEAST_SEPARATION
         ]
 
-    def beats(self, other: "Comparison", rows: Sequence[int]) -> bool:
-        """Whether it is better on these clips, beyond noise."""
-        ours, theirs = self.right[rows], other.right[rows]
-        return bool(ours.mean() - theirs.mean() > _chance(ours, theirs))
-
     def refusals(self) -> list[str]:
         """The reasons, if any, why the candidate must not go live."""
         falls = [
             f"recall of {s.shot} fell from {s.parent:.1%} to {s.candidate:.1%}, beyond noise."
             for s in (*self.shot_scores(), self.old_shots())
-            if s and s.parent is not None and s.parent - s.candidate > s.noise + 1e-9
+            if s and s.has_fallen
         ]
         if not self._fresh_labels_fit():
             falls.append(
@@ -106,7 +103,8 @@ class Comparison:
         orders = math.lgamma(len(truths) + 1) - sum(math.lgamma(count + 1) for count in counts)
         if orders < math.log(_FEWEST_ARRANGEMENTS):
             # A new shot has a check of its own.
-            agree = self.right[self.fresh & self._of_old_shots]
+            is_judged = ~np.isin(np.array(self.labels)[self.truths], [*self.unproven])
+            agree = self.right[self.fresh & self._of_old_shots & is_judged]
             return bool(binom.cdf(agree.sum(), len(agree), _HONEST_AGREEMENT) > 0.05)
         rng, rows = np.random.default_rng(0), np.arange(len(truths))
         fits = np.log(self.probabilities[self.fresh] + 1e-3)
@@ -158,6 +156,15 @@ def dropped_shot(shot: str) -> str:
     )
 
 
+def without_keypoints(shot: str) -> str:
+    """The doubt about a shot that is remembered only as release 0.1.0 saw it."""
+    return (
+        f"{title(shot)} is known only from clips that are not in this store, whose joints and bat "
+        "cannot be read, so it will be missed far more often than its score says. Import those "
+        "clips or label others, or approve it."
+    )
+
+
 def thin_footage(
     sessions: Sessions, labels: Sequence[str], new_shots: Collection[str], fresh: Collection[str]
 ) -> list[str]:
@@ -185,7 +192,7 @@ def thin_footage(
     return doubts
 
 
-def _chance(one: Flags, other: Flags) -> float:
+def chance_lead(one: Flags, other: Flags) -> float:
     """The largest lead in accuracy that McNemar's one-sided test puts down to chance, at 5%."""
     return 1.64 * math.sqrt((one != other).sum()) / len(one)
 

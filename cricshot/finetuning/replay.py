@@ -1,25 +1,28 @@
 """Replay: train the heads anew on a memory, and answer each clip with its fold left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from cricshot.arrays import Floats, Ints
 from cricshot.features.extractor import Frames
 from cricshot.files import content_id
+from cricshot.finetuning.class_selection import FEWEST_TO_KEEP
 from cricshot.models.bundle import Bundle
-from cricshot.models.head import Logits, ShotHead, pick, probabilities
+from cricshot.models.head import Logits, ShotHead, probabilities
 from cricshot.models.memory import Memory, MemoryClip
 from cricshot.models.recipe import Recipe
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import Curve
-from cricshot.training.fit_shots import StepHook, StreamNetwork, Targets, fit_heads
+from cricshot.training.fit_shots import fit_heads
 from cricshot.training.strokes import ExampleStrokes
+from cricshot.training.targets import Answerer, StepHook, Targets
 
 RECIPE = Recipe()
 _TOPPED_UP_TO = 1.25
@@ -32,18 +35,21 @@ class HeldOut:
 
     logits: Logits
     curves: dict[str, Curve]
-    heads: dict[int, ShotHead]
-    """By the fold that each left out."""
 
 
 def fit_memory(
-    memory: Memory, labels: Sequence[str], parent: Bundle, hook: StepHook | None = None
+    memory: Memory,
+    labels: Sequence[str],
+    parent: Bundle,
+    hooks: Callable[[str], StepHook] | None = None,
 ) -> ShotHead:
     """Train heads for the parent's streams from nothing, as its own have seen every fold."""
     memory = oversample_rare(memory)
     targets = Targets.of(memory.clips, labels, RECIPE)
-    heads = fit_heads(memory.batch, targets, parent.config.streams, RECIPE, hook)
-    return ShotHead(heads, parent.head.components)
+    heads = fit_heads(
+        memory.viewed, targets, parent.config.streams, RECIPE, parent.pretraining, hooks
+    )
+    return replace(parent.head, streams=heads)
 
 
 def hold_out(
@@ -56,14 +62,15 @@ def hold_out(
     """Train without each fold in turn. The clips outside `only_folds` get logits of zero."""
     logits: Logits = {name: np.zeros((len(memory), len(labels))) for name in memory.batch}
     folds = sorted({clip.fold for clip in memory.clips} if only_folds is None else only_folds)
-    heads, recorder = {}, _LossRecorder(len(folds), progress)
+    recorder = _LossRecorder(len(folds), progress)
     for fold in folds:
         training, scored = fold_rows(memory, fold)
-        hook = recorder.hook(memory.pick(scored), labels)
-        heads[fold] = fit_memory(memory.pick(training), labels, parent, hook)
-        for name, values in heads[fold].logits(pick(memory.batch, scored)).items():
+        unseen = memory.pick(scored)
+        hooks = partial(recorder.hook, unseen, labels)
+        head = fit_memory(memory.pick(training), labels, parent, hooks)
+        for name, values in head.logits(unseen.viewed).items():
             logits[name][scored] = values
-    return HeldOut(logits, recorder.curves(), heads)
+    return HeldOut(logits, recorder.curves())
 
 
 def fold_rows(memory: Memory, fold: int) -> tuple[list[int], list[int]]:
@@ -87,13 +94,13 @@ def with_held_out_guesses(memory: Memory, bundle: Bundle) -> Memory:
     labels = bundle.config.labels
     known, waiting = memory.split(lambda clip: clip.label in labels)
     logits = hold_out(known, labels, bundle).logits
-    fused = probabilities(logits, known.batch, bundle.config.calibration)
+    fused = probabilities(logits, known.viewed, bundle.config.calibration)
     return with_guesses(known, labels, fused) + waiting
 
 
 def first_memory(clips: Sequence[ExampleStrokes], bundle: Bundle) -> Memory:
     """The memory of a bundle that was trained on these clips."""
-    marked = [(clip.example, clip.marked.frames) for clip in clips if clip.marked]
+    marked = [(clip.example, clip.marked) for clip in clips if clip.marked]
     rows = tuple(
         MemoryClip(
             id=content_id(example.path),
@@ -101,19 +108,21 @@ def first_memory(clips: Sequence[ExampleStrokes], bundle: Bundle) -> Memory:
             source=example.source,
             fold=example.fold,
             model_labelled=example.model_labelled,
+            from_front=stroke.from_front,
         )
-        for example, _ in marked
+        for example, stroke in marked
     )
-    batch = bundle.head.batch([frames for _, frames in marked])
+    batch = bundle.head.batch([stroke.frames for _, stroke in marked])
     return with_held_out_guesses(Memory(rows, batch), bundle)
 
 
 def rare_shots(clips: Sequence[MemoryClip]) -> list[str]:
-    """The shots with fewer clips than the average, a third or more of them from a store."""
+    """The shots with fewer clips than the average, of which a store gave a third, and five."""
     counts = Counter(clip.label for clip in clips)
     stored = Counter(clip.label for clip in clips if clip.store)
     usual = len(clips) / len(counts)
-    return sorted(s for s, count in counts.items() if count < usual and 3 * stored[s] >= count)
+    ours = (s for s, count in counts.items() if stored[s] >= max(count / 3, FEWEST_TO_KEEP))
+    return sorted(shot for shot in ours if counts[shot] < usual)
 
 
 def oversample_rare(memory: Memory) -> Memory:
@@ -141,7 +150,11 @@ def oversample_rare(memory: Memory) -> Memory:
             )
             for name, (values, present) in borrowed.batch.items()
         }
-        result += Memory(tuple(c.model_copy(update={"label": shot}) for c in borrowed.clips), batch)
+        changes = {
+            "label": shot,
+            "from_front": any(c.from_front for c in compress(memory.clips, own == place)),
+        }
+        result += Memory(tuple(c.model_copy(update=changes) for c in borrowed.clips), batch)
     return result
 
 
@@ -158,25 +171,23 @@ class _LossRecorder:
 
     def __init__(self, folds: int, progress: Progress) -> None:
         self._folds, self._progress, self._begun = folds, progress, 0
-        self._losses: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._losses: dict[str, list[list[tuple[float, float]]]] = defaultdict(list)
 
-    def hook(self, unseen: Memory, labels: Sequence[str]) -> StepHook:
-        truths, standard = torch.from_numpy(label_indices(unseen, labels)), dict[str, Tensor]()
+    def hook(self, unseen: Memory, labels: Sequence[str], name: str) -> StepHook:
+        self._progress("Scoring the folds", self._begun / (self._folds * len(unseen.batch)))
+        self._begun += 1
+        self._losses[name].append(losses := [])
+        truths = torch.from_numpy(label_indices(unseen, labels))
+        values, present = map(torch.from_numpy, unseen.viewed[name])
 
         @torch.no_grad()
-        def record(name: str, network: StreamNetwork, loss: float) -> None:
-            values, present = map(torch.from_numpy, unseen.batch[name])
-            if name not in standard:
-                self._progress("Scoring the folds", self._begun / (self._folds * len(unseen.batch)))
-                standard[name], self._begun = network.standardise(values), self._begun + 1
-            held_out = F.cross_entropy(network(standard[name], present), truths)
-            self._losses[name].append((loss, held_out.item()))
+        def record(answer: Answerer, loss: float) -> None:
+            losses.append((loss, F.cross_entropy(answer(values, present), truths).item()))
 
         return record
 
     def curves(self) -> dict[str, Curve]:
         means = {
-            name: np.reshape(losses, (self._folds, -1, 2)).mean(axis=0).round(3).T.tolist()
-            for name, losses in self._losses.items()
+            n: np.mean(losses, axis=0).round(3).T.tolist() for n, losses in self._losses.items()
         }
         return {name: Curve(training=pair[0], held_out=pair[1]) for name, pair in means.items()}

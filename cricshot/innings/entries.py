@@ -35,6 +35,8 @@ class Prediction(StoredModel):
     probabilities: dict[str, float] = {}
     """Each shot's, the likeliest first. It is empty for an added stroke with no batter in sight."""
     sure: bool = False
+    one_of: tuple[str, ...] = ()
+    """As in an `Analysis`."""
     hand: Hand | None = None
     view: View | None = None
     slowdown: float = 1

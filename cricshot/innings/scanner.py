@@ -83,9 +83,12 @@ class _Scanner:
             if any(proposal.overlaps(k.contact_s - passage.start_s, k.slowdown) for k in known):
                 continue
             analysis = self._pipeline.confirm(passage.clip, proposal, "")
-            if record := analysis and _record(self._pipeline, passage, proposal, analysis):
+            if not (analysis and analysis.stroke):
+                continue
+            verified = replace(proposal, stroke=analysis.stroke).overruled(analysis.hand)
+            if record := _record(self._pipeline, passage, verified, analysis):
                 cut_s = self._camera_at(record.prediction.contact_s, segment)
-                yield self._in_context(record, Signature.of(passage.clip, proposal), cut_s)
+                yield self._in_context(record, Signature.of(passage.clip, verified), cut_s)
 
     def _in_context(self, record: StrokeRecord, signature: Signature, cut_s: float) -> StrokeRecord:
         """The record with what only the strokes and the last cut before it can tell."""
@@ -143,6 +146,7 @@ def _record(
         model_id=pipeline.id,
         probabilities={shot: round(p, 5) for shot, p in analysis.probabilities.items()},
         sure=analysis.status == "shot",
+        one_of=analysis.one_of,
         hand=analysis.hand,
         view=analysis.view,
         slowdown=proposal.slowdown,

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,10 +16,14 @@ from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, prefixed, serialise, under
 from cricshot.errors import ModelError
+from cricshot.features.custom import Tuned
+from cricshot.features.extractor import FeatureExtractor
 from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_id
 from cricshot.models.config import FIRST_STREAMS, FORMAT_VERSION, Config
 from cricshot.models.head import Gate, ShotHead
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
+from cricshot.models.pretraining import Pretraining
+from cricshot.runtime.exported import checked_graph
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.spotter import StrokeSpotter
 from cricshot.wording import describe_invalid
@@ -45,9 +49,27 @@ class Bundle:
     gate: Gate
     tuned: Arrays = field(default_factory=dict)
     """The backbone's weights that fine-tuning changed, if it changed any."""
+    pretraining: Pretraining | None = None
+    """It has no part in an answer, and a fold model is stored without it."""
+    custom: Arrays = field(default_factory=dict)
+    """Any custom backbone, as an ONNX graph and its weights. A fold model has only a tuned one."""
+
+    def extractor(self, parent: FeatureExtractor | None = None) -> FeatureExtractor:
+        """Load its streams. A fold model shares its `parent`'s, all but a tuned backbone."""
+        if parent is None:
+            return self.config.extractor(self.tuned, self.custom)
+        if not (tuned := parent.streams.get(Tuned.name)):
+            return parent
+        own = Tuned(replace(tuned.setup, custom=self.custom))
+        return replace(parent, streams={**parent.streams, Tuned.name: own})
+
+    @property
+    def simulated_shots(self) -> tuple[str, ...]:
+        """The shots that can be learnt with few real clips."""
+        return self.pretraining.shots if self.pretraining else ()
 
     def weights(self, with_finder: bool = True) -> Arrays:
-        """All but the tuned weights, by their names in the file."""
+        """All but the backbones' weights, by their names in the file."""
         parts = {"spotter": self.spotter.weights, "shots": self.head.weights}
         finder = self.finder.weights if with_finder else {}
         return prefixed(parts | {"gate.linear": vars(self.gate), "finder": finder})
@@ -56,12 +78,16 @@ class Bundle:
         """How many weights training would learn for so many classes."""
         fixed = ("mean", "scale", "components", "running_var", "num_batches_tracked")
         count = sum(a.size for name, a in self.weights().items() if not name.endswith(fixed))
-        per_class = sum(head.votes[..., 0].size + 1 for head in self.head.streams.values())
+        if Tuned.name in self.config.streams:
+            count += sum(a.size for a in under("weights", self.custom).values())
+        votes = (a for name, a in self.head.weights.items() if name.endswith(".votes"))
+        per_class = sum(a[..., 0].size + 1 for a in votes)
         return count + per_class * (classes - len(self.config.labels))
 
     def digest(self) -> str:
         """A name for its weights and settings. Shot lists and results record it."""
-        content = serialise({**self.weights(), **_as_stored(self.tuned)})
+        backbones = _as_stored({**self.tuned, **prefixed({"custom": self.custom})})
+        content = serialise({**self.weights(), **backbones})
         # Spelling out a revision or versions that would be assumed makes no other model of it.
         backbone = self.config.backbone
         assumed: dict[str, Any] = {"streams": True} if self.config.streams == FIRST_STREAMS else {}
@@ -122,7 +148,9 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
         gate = Gate(**under("gate.linear", weights))
         if (gate.weight.shape, gate.bias.shape) != ((1, 2 * config.backbone.width), (1,)):
             raise ValueError("The gate is for another backbone.")
-        spotter = under("spotter", weights)
+        spotter, custom = under("spotter", weights), under("custom", weights)
+        if custom or (config.custom_backbone and not finder):
+            checked_graph(custom)
         return Bundle(
             config.model_copy(update={"format_version": FORMAT_VERSION}),
             finder or StrikerFinder(under("finder", weights)),
@@ -130,6 +158,8 @@ def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:
             ShotHead.load(under("shots", weights), config),
             gate,
             under("backbone", weights),
+            Pretraining.load(simulated) if (simulated := under("simulated", weights)) else None,
+            custom,
         )
 
 
@@ -163,8 +193,10 @@ def reading_weights(folder: Path) -> Iterator[Arrays]:
 
 
 def save_bundle(bundle: Bundle, folder: Path, with_finder: bool = True) -> None:
-    tuned = prefixed({"backbone": bundle.tuned})
-    write_files(folder, bundle.config, {**bundle.weights(with_finder), **tuned})
+    simulated = bundle.pretraining.weights if bundle.pretraining and with_finder else {}
+    custom = bundle.custom if with_finder or Tuned.name in bundle.config.streams else {}
+    more = prefixed({"backbone": bundle.tuned, "simulated": simulated, "custom": custom})
+    write_files(folder, bundle.config, {**bundle.weights(with_finder), **more})
 
 
 def write_files(folder: Path, config: BaseModel, weights: Arrays) -> None:

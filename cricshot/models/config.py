@@ -1,18 +1,22 @@
 """A bundle's ``config.json``: everything about a model that is not a weight."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from cricshot.arrays import Arrays
+from cricshot.features.custom import Custom, Tuned
 from cricshot.features.extractor import FeatureExtractor
-from cricshot.features.stream import StreamSetup
-from cricshot.vision.backbone import Backbone
+from cricshot.features.stream import StreamSetup, find_stream
+from cricshot.vision.backbone import Backbone, CustomBackbone
+from cricshot.vision.stroke import OFFSETS_S
 
 FORMAT_VERSION = 2
 FIRST_STREAMS = {"appearance": 1, "motion": 1, "pose": 1}
 """The streams, and their versions, of a bundle or a memory that names none."""
+FEWEST_CLIPS = 10
+"""A shot with fewer real clips is never given as sure, and is left out unless it is simulated."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -28,6 +32,11 @@ Labels = Annotated[
 ]
 
 
+def unstated(default: Any, **limits: Any) -> Any:
+    """A field that is stored only where it is not its default, so that older files stay alike."""
+    return Field(default=default, exclude_if=lambda value: value == default, **limits)
+
+
 class Section(BaseModel):
     """Base class of stored settings, which are frozen and refuse a field that they do not know."""
 
@@ -38,9 +47,7 @@ class Preprocessing(Section):
     """Which frames of a stroke the model sees, and at what size."""
 
     crop_size: int = Field(default=168, ge=28, le=518, multiple_of=14)
-    offsets_s: tuple[float, ...] = Field(
-        default=(-0.24, -0.16, -0.08, 0.0, 0.08, 0.16, 0.24, 0.32), min_length=1, max_length=64
-    )
+    offsets_s: tuple[float, ...] = Field(default=OFFSETS_S, min_length=1, max_length=64)
     """In seconds from contact."""
 
 
@@ -50,17 +57,34 @@ class Fusion(Section):
     weights: dict[str, float] = Field(min_length=1)
     sure_from: Share
     """Below this probability the answer is ``uncertain``."""
+    family_from: Share | None = None
+    """From this joint probability, it names shots of one family. None means `sure_from`."""
+    proven: bool = True
+    """False if too few real clips could test it. Its answers are then never sure."""
 
 
 class Calibration(Section):
-    """One fusion for strokes with a pose and one for those without, as some machines lack it."""
+    """A fusion for each set of streams that a stroke is likely to have, the fullest first."""
 
-    with_pose: Fusion
-    without_pose: Fusion
+    fusions: tuple[Fusion, ...] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: object) -> object:
+        if isinstance(stored, dict) and stored.keys() == {"with_pose", "without_pose"}:
+            return {"fusions": (stored["with_pose"], stored["without_pose"])}
+        return stored
 
     def fusion_for(self, present: Collection[str]) -> Fusion:
-        """The fusion for a stroke in which these streams found anything."""
-        return self.with_pose if "pose" in present else self.without_pose
+        """The fusion that best suits a stroke in which these streams found anything."""
+        return max(self.fusions, key=lambda f: sum(1 if s in present else -1 for s in f.weights))
+
+
+class Support(Section):
+    """How many strokes a shot was learnt from."""
+
+    real: int = Field(ge=0)
+    simulated: int = Field(default=0, ge=0)
 
 
 class Inputs(Section):
@@ -70,11 +94,35 @@ class Inputs(Section):
     backbone: Backbone = Backbone()
     streams: dict[str, int] = FIRST_STREAMS
     """Each stream's name and version."""
+    precision: Literal["int8", "float32"] = unstated("int8")
+    """Of the backbone in training. It is the same in use and in fine-tuning, on any machine."""
+    custom_backbone: CustomBackbone | None = unstated(None)
 
-    def extractor(self, tuned: Arrays | None = None) -> FeatureExtractor:
-        """Load the streams, with any tuned weights in the backbone."""
-        setup = StreamSetup(self.preprocessing.crop_size, self.backbone, tuned or {})
+    def extractor(
+        self, tuned: Arrays | None = None, custom: Arrays | None = None
+    ) -> FeatureExtractor:
+        """Load the streams, with any tuned weights in the backbone, and any custom network."""
+        setup = StreamSetup(
+            self.preprocessing.crop_size,
+            self.backbone,
+            tuned or {},
+            self.precision == "float32",
+            self.custom_backbone,
+            custom or {},
+        )
         return FeatureExtractor.load(self.streams, setup, len(self.preprocessing.offsets_s))
+
+    def stream_size(self, name: str) -> int:
+        """How many features a frame of a stream has, as its head gets them."""
+        if name == Tuned.name and self.custom_backbone:
+            return self.custom_backbone.width
+        return find_stream(name, self.streams[name]).size
+
+    @model_validator(mode="after")
+    def _names_its_custom_backbone(self) -> Self:
+        if len({Custom.name, Tuned.name} & self.streams.keys()) != bool(self.custom_backbone):
+            raise ValueError("a custom_backbone goes with one custom or tuned stream")
+        return self
 
 
 class _Identity(Section):
@@ -88,10 +136,17 @@ class Config(Inputs, _Identity):
     """The ``config.json`` of a bundle of our architecture."""
 
     calibration: Calibration
+    support: dict[str, Support] = Field(default_factory=dict)
+    """For each label, where that is known."""
+
+    def is_proven(self, label: str) -> bool:
+        """Whether a shot was learnt from enough real clips to be given as sure."""
+        support = self.support.get(label)
+        return not (support and support.simulated and support.real < FEWEST_CLIPS)
 
     @model_validator(mode="after")
     def _fuses_its_streams(self) -> Self:
-        fusions = (self.calibration.with_pose, self.calibration.without_pose)
+        fusions = self.calibration.fusions
         needed = {"appearance", *(name for fusion in fusions for name in fusion.weights)}
         if missing := sorted(needed - self.streams.keys()):
             raise ValueError(f"it has no {missing[0]} stream")

@@ -16,11 +16,12 @@ from safetensors.numpy import load_file
 
 from cricshot.arrays import Arrays, prefixed, serialise
 from cricshot.errors import ModelError
+from cricshot.features.custom import Tuned
 from cricshot.features.extractor import Frames
 from cricshot.hub import CONFIG, WEIGHTS
 from cricshot.models.bundle import read_config
 from cricshot.models.config import FIRST_STREAMS
-from cricshot.models.head import Batch, join, pick
+from cricshot.models.head import Batch, as_viewed, join, pick
 from cricshot.vision.stroke import Hand
 
 MEMORY = "memory.safetensors"
@@ -43,6 +44,8 @@ class MemoryClip(BaseModel):
     model_labelled: bool = False
     marks: tuple[float | None, Hand | None] = (None, None)
     """The contact and the hand that its store gave."""
+    from_front: bool = True
+    """Whether it was filmed from the bowler's end."""
     store: str | None = None
     """The id of the store that it came from, which may correct or withdraw it."""
     guess: str | None = None
@@ -54,11 +57,11 @@ _CLIPS = TypeAdapter(tuple[MemoryClip, ...])
 
 @dataclass(frozen=True)
 class Memory:
-    """MemoryClip clips, each with its row of features."""
+    """Remembered clips, each with its row of features."""
 
     clips: tuple[MemoryClip, ...]
     batch: Batch
-    """Always from the pretrained backbone, also in a bundle that has tuned it."""
+    """Never from a backbone that was tuned on that clip, and in its bundle's precision."""
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -67,8 +70,24 @@ class Memory:
         return Memory(self.clips + other.clips, join([self.batch, other.batch]))
 
     def with_pose(self) -> list[MemoryClip]:
-        """The clips with a pose in any frame."""
-        return list(compress(self.clips, self.batch["pose"].found.tolist()))
+        """The clips with MediaPipe's pose in any frame. Only memories of format 1 have that."""
+        poses = self.batch.get("pose")
+        return list(compress(self.clips, poses.found.tolist())) if poses else []
+
+    @property
+    def viewed(self) -> Batch:
+        """The features as the heads take them."""
+        return as_viewed(self.batch, [clip.from_front for clip in self.clips])
+
+    def as_unseen(self, clip_id: str, batch: Batch) -> Batch:
+        """A clip's batch as it is read again, with any tuned votes on it as they are remembered.
+
+        The bundle's backbone has learnt the clips that came with it, and would flatter them.
+        """
+        if Tuned.name not in batch:
+            return batch
+        rows = [i for i, clip in enumerate(self.clips) if clip.id == clip_id and not clip.group]
+        return batch | {Tuned.name: pick(self.batch, rows[:1])[Tuned.name]} if rows else batch
 
     def pick(self, rows: Sequence[int]) -> "Memory":
         return Memory(tuple(self.clips[row] for row in rows), pick(self.batch, rows))
@@ -93,6 +112,7 @@ def save_memory(memory: Memory, folder: Path, untuned: Arrays | None = None) -> 
         parts[name] = {"present": present, "mean": mean, "steps": steps, "values": quantised}
     clips = _CLIPS.dump_json(memory.clips, exclude_defaults=True).decode()
     metadata = {"clips": clips, "streams": json.dumps(read_config(folder).streams)}
+    metadata |= {"made_with": made_with} if (made_with := _made_with(folder)) else {}
     (folder / MEMORY).write_bytes(serialise(prefixed(parts), metadata))
 
 
@@ -105,9 +125,18 @@ def remembered_clips(folder: Path) -> tuple[MemoryClip, ...]:
         streams = json.loads(metadata["streams"]) if "streams" in metadata else FIRST_STREAMS
     except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise ModelError(_unusable(folder)) from error
-    if streams != read_config(folder).streams:
+    if (streams, metadata.get("made_with", "")) != (
+        read_config(folder).streams,
+        _made_with(folder),
+    ):
         raise ModelError(f"{folder / MEMORY} holds features of other streams than its model reads.")
     return clips
+
+
+def _made_with(folder: Path) -> str:
+    """What else decides a bundle's features. It is empty for int8 and no custom backbone."""
+    stated = read_config(folder).model_dump(include={"precision", "custom_backbone"})
+    return json.dumps(stated) if stated else ""
 
 
 def load_memory(folder: Path) -> Memory:

@@ -8,11 +8,11 @@ from typing import Annotated, Generic, Literal, Self, TypeVar
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cricshot.errors import DataError
-from cricshot.models.config import Section, Share
+from cricshot.models.config import Section, Share, unstated
 from cricshot.wording import describe_invalid
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Section)
-SplitName = Literal["grouped", "random", "baseline-study"]
+SplitName = Literal["grouped", "source", "random", "baseline-study"]
 ResultSplit = SplitName | Literal["unseen"]
 """A kind of cross-validation, or ``unseen``: a trained model on clips that are new to it."""
 Figure = Annotated[float, Field(ge=0), AfterValidator(lambda value: round(value, 4))]
@@ -22,12 +22,19 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Recipe(Section):
-    """Our model's settings. They were chosen on the deliveries, which the headline leaves out."""
+    """Our model's settings. They were chosen on folds 1 to 3."""
 
-    appearance_decay: Decay = 1e-4
-    motion_decay: Decay = 5e-5
+    appearance_decay: Decay = 1.5e-4
+    motion_decay: Decay = 7e-5
     pose_decay: Decay = 2e-4
+    """For fine-tuning a bundle of format 1 that has a pose stream."""
     steps: int = Field(default=60, ge=2, le=10_000)
+    """Of each linear head, on every clip at once."""
+    keypoint_steps: int = Field(default=600, ge=2, le=100_000)
+    simulated_strokes: int = Field(default=800, ge=0, le=100_000)
+    """How many of each shot the keypoint head is pretrained on."""
+    shared_families: bool = True
+    """Whether a family's shots share a part of their linear votes, which lends rare shots some."""
     delivery_weight: Share = 0.7
     """What one of our own labels counts for, beside one from a source."""
     source_offset: Share = 0.5
@@ -41,6 +48,14 @@ class Recipe(Section):
     """How many of the simulator's clips the spotter, the gate and any new finder learn from."""
     new_finder: bool = False
     """Whether to train a striker finder too, in place of using the shipped one."""
+    backbone: str = unstated("")
+    """The Hub id of an image model, which becomes a further stream."""
+    tune_backbone: bool = unstated(False)
+    """Whether that model, or else a further copy of ours, is trained from pixels."""
+    backbone_epochs: int = unstated(6, ge=1, le=1000)
+    backbone_batch: int = unstated(16, ge=1, le=4096)
+    """In strokes."""
+    backbone_rate: float = unstated(5e-5, gt=0, le=1)
     seed: Seed = 0
 
     @model_validator(mode="before")

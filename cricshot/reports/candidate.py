@@ -12,7 +12,7 @@ REPORT = "candidate.json"
 
 
 class Curve(BaseModel):
-    """One stream's loss after each step, as the mean over the folds."""
+    """One stream's loss as training goes on, as the mean over the folds."""
 
     training: list[float]
     held_out: list[float]
@@ -27,6 +27,10 @@ class ShotScore(BaseModel):
     """None for a shot that the parent does not know."""
     noise: float = 0
     """The largest fall that is put down to chance."""
+
+    @property
+    def has_fallen(self) -> bool:
+        return self.parent is not None and self.parent - self.candidate > self.noise + 1e-9
 
 
 class StageScore(BaseModel):
@@ -62,12 +66,15 @@ class Report(BaseModel):
     snapshot: str
     store_clips: int
     tuned_backbone: bool = False
+    """Whether it keeps a backbone that release 0.1.0 tuned."""
     upgraded: bool = False
-    """Whether the shipped stroke finding took the place of release 0.1.0's."""
+    """Whether what ships now took the place of release 0.1.0's model, or of its stages."""
     stages: list[StageReport] = []
     shots: list[ShotScore] = []
     old_shots: ShotScore | None = None
     """Every clip of the shots that the parent knows, together."""
+    unseen: ShotScore | None = None
+    """Strokes from grounds that neither model has learnt from, scored by their family."""
     refusals: list[str] = []
     doubts: list[str] = []
     """Why the evidence cannot support promotion. Such a bundle goes live only if approved."""
@@ -101,7 +108,7 @@ class Report(BaseModel):
                 f"{score.candidate:.1%}",
                 "" if score.parent is None else f"{100 * score.noise:.1f}",
             )
-            for score in (*self.shots, *filter(None, [self.old_shots]))
+            for score in (*self.shots, *filter(None, [self.old_shots, self.unseen]))
         ]
         return ("shot", "clips", self.parent, self.name, "may fall by"), rows
 

@@ -23,10 +23,11 @@ def write_model_card(folder: Path, config: Config, result: Result) -> None:
     scores = {"weights": result.weights} | (result.stages or result.scores.model_dump())
     card = Template(_read("model_card.md" if result.stages else "folder_card.md")).substitute(
         name=config.name,
-        backbone=config.backbone.hub_id,
+        backbone=_base_models(config),
         known=", ".join(f"`{label}`" for label in config.labels),
         missing=", ".join(f"`{label}`" for label in missing_from(config.labels)) or "none",
-        terms=_read("public_terms.md"),
+        unproven=", ".join(f"`{s}`" for s in config.labels if not config.is_proven(s)) or "none",
+        terms=_read("public_terms.md") + _custom_terms(config),
         own_terms=NO_TERMS,
         scores=score_tables(scores) if result.stages else result_tables(result),
     )
@@ -40,7 +41,7 @@ def write_tuned_card(folder: Path, config: Config, report: Report, parent: Path)
     earlier = (parent / CARD).read_text(encoding="utf-8") if (parent / CARD).is_file() else ""
     card = Template(_read("tuned_card.md")).substitute(
         name=config.name,
-        backbone=config.backbone.hub_id,
+        backbone=_base_models(config),
         parent=report.parent,
         clips=report.store_clips,
         snapshot=report.snapshot,
@@ -67,6 +68,18 @@ def write_paper_card(folder: Path, config: PaperConfig, training: str, public: b
         terms=_read("public_terms.md") if public else NO_TERMS,
     )
     (folder / CARD).write_text(card, encoding="utf-8")
+
+
+def _base_models(config: Config) -> str:
+    custom = [config.custom_backbone.hub_id] if config.custom_backbone else []
+    return "\n  - ".join(dict.fromkeys([config.backbone.hub_id, *custom]))
+
+
+def _custom_terms(config: Config) -> str:
+    if not (custom := config.custom_backbone):
+        return ""
+    source = f"`{custom.hub_id}` at commit `{custom.revision[:7]}`"
+    return f"\nThis bundle holds weights from {source}, to which that model's licence applies.\n"
 
 
 def _read(name: str) -> str:

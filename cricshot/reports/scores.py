@@ -8,10 +8,8 @@ from cricshot.models.registry import find_architecture
 from cricshot.wording import counted, printable
 
 Table = tuple[Sequence[str], Sequence[Sequence[object]]]
-_NAMES = {
-    "deliveries": "deliveries (model-labelled, untaught shots too)",
-    "singles": "singles (untaught shots too)",
-}
+_RECALLS = ("right", "right_family")
+_NAMES = {"deliveries": "deliveries (model-labelled)"}
 
 
 def result_tables(result: Result) -> str:
@@ -35,7 +33,7 @@ def result_tables(result: Result) -> str:
         ),
         *side_task_lines(result),
     ]
-    if result.stages:
+    if result.stages and "shots" in result.stages:
         return "\n\n".join([*parts, score_tables(result.stages)])
     parts += ["### Confusion: labels (rows) and answers (columns)", _confusion(scores.confusion)]
     if unknown := result.unknown_labels:
@@ -46,7 +44,12 @@ def result_tables(result: Result) -> str:
 def _verdicts(scores: Scores) -> str:
     if not (sure := scores.coverage):
         return "" if sure is None else "It was sure of none. "
-    return f"It was sure of {sure:.1%}, and right in {scores.sure_accuracy:.1%} of those. "
+    text = f"It was sure of {sure:.1%}, and right in {scores.sure_accuracy:.1%} of those. "
+    if (named := scores.named_coverage or 0) > sure:
+        text += (
+            f"It named the shot or family in {named:.1%}, rightly in {scores.named_accuracy:.1%}. "
+        )
+    return text
 
 
 def label_rows(scores: Scores) -> Table:
@@ -90,25 +93,28 @@ def board_tables(board: Board) -> str:
 
 def score_tables(card: Mapping[str, Any]) -> str:
     """Our model's `scorecard`, as its model card shows it."""
-    posed, blind = card["with_pose"], card["without_pose"]
-    by_fold = ", ".join(map(_percent, posed["top1_by_fold"]))
-    statuses = ", ".join(f"{n} `{status}`" for status, n in sorted(posed["not_batting"].items()))
+    shots = [
+        (name, row["real"], row["simulated"], *(f"{row[k]} of {row['scored']}" for k in _RECALLS))
+        for name, row in card["shots"].items()
+    ]
+    by_fold = ", ".join(map(_percent, card["top1_by_fold"]))
+    statuses = ", ".join(f"{n} `{status}`" for status, n in sorted(card["not_batting"].items()))
     marks = [
         (_NAMES.get(name, name), _percent(row["contact_found"]), _percent(row["hand_found"]))
-        for name, row in posed["subsets"].items()
+        for name, row in card["subsets"].items()
     ]
     parts = (
-        "### With pose",
-        _accuracy(posed["subsets"]),
+        "### By source",
+        _accuracy(card["subsets"]),
         f"Top-1 in folds 0 to 4: {by_fold}. Clips without batting, held out: {statuses}.",
-        "### Without pose",
-        _accuracy(blind["subsets"]),
+        "### By shot, in all the sources and the model-labelled deliveries",
+        markdown_table(("shot", "real clips", "simulated", "right", "right family"), shots),
         "### The stroke, against model-labelled marks",
         markdown_table(("clips", "contact within 0.12 s", "batter's hand"), marks),
         "### Confusion: the sources' labels (rows) and the answers (columns)",
-        _confusion(posed["confusion"]),
+        _confusion(card["confusion"]),
         "### Confusion: model-labelled deliveries",
-        _confusion(posed["deliveries_confusion"]),
+        _confusion(card["deliveries_confusion"]),
     )
     return "\n\n".join(parts) + "\n"
 
@@ -130,8 +136,11 @@ def _subset_cells(name: str, row: Mapping[str, Any]) -> dict[str, object]:
         "n": row["clips"],
         "top-1": Accuracy(clips=row["clips"], accuracy=row["top1"], interval=row["top1_interval"]),
         "macro F1": "{:.2f} ({:.2f} to {:.2f})".format(row["macro_f1"], *row["macro_f1_interval"]),
-        "answered `shot`": _percent(row["coverage"]),
+        "right family": _percent(row["family"]),
+        "sure of the shot": _percent(row["coverage"]),
         "of those, right": _percent(row["precision"]),
+        "sure of the shot or family": _percent(row["named_coverage"]),
+        "of these, right": _percent(row["named_precision"]),
         "ECE": "" if row["calibration_error"] is None else f"{row['calibration_error']:.3f}",
         "`no_shot`": row["no_shot"],
     }

@@ -6,7 +6,7 @@ from itertools import groupby
 from cricshot.shots import title
 from cricshot.technique.measures import METRICS, Measure, Metric
 from cricshot.technique.result import Comparison, Difference, Technique
-from cricshot.wording import DOUBTS, not_sure, printable
+from cricshot.wording import DOUBTS, printable
 
 LEGEND = "% is of the batter's height. Where a measure says (hands), they stand in for the bat."
 CUES_CAVEAT = "The training strokes are of mixed quality, so unusual is not always wrong."
@@ -33,7 +33,7 @@ def _heading(technique: Technique, prefix: str = "") -> Iterator[str]:
     analysis = technique.analysis
     if analysis.shot and analysis.stroke:
         unsure = analysis.status == "uncertain"
-        doubt = f"{not_sure(analysis.notes)} Best guess: " if unsure else ""
+        doubt = f"{analysis.doubt} Best guess: " if unsure else ""
         verdict = f"{doubt}{title(analysis.shot)}, contact at {analysis.stroke.contact_s:.2f} s"
     else:
         verdict = f"error: {analysis.error}" if analysis.error else "no shot"

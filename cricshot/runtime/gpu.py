@@ -30,13 +30,15 @@ def working_gpu() -> str:
     """The current GPU's name in torch, once it has run kernels of torch, cuDNN and cuBLAS.
 
     An old card fails only at that point. The name has its number, since distributed training later
-    makes another GPU the current one.
+    makes another GPU the current one. From here on, cuDNN keeps all 32 bits: by default it would
+    round to TensorFloat-32's 10, and a card's features would not be the CPU's.
     """
     with warnings.catch_warnings(action="ignore"):
         device = f"cuda:{torch.cuda.current_device()}"
         ones = torch.ones(4, 3, 8, 8, device=device)
         maps = F.conv2d(ones, ones[..., :3, :3])
         (maps @ maps).sum().item()
+        torch.backends.cudnn.allow_tf32 = False
     return device
 
 

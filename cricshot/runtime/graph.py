@@ -28,13 +28,14 @@ Engine = Callable[[Sequence[Image] | Image], Floats]
 """A frozen network, wherever it runs: from N pictures of one size to one result for each."""
 
 INPUT: Value = "input"
+OPSET = 20
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 _ONLY_FATAL = 4
 _LEVELS = 64
 """Quantised weights take 7 bits. With 8, sums overflow on an x86 CPU that lacks VNNI."""
 _BLANK = np.zeros((1, 32, 32, 3), np.uint8)
-_LARGE = 4096
+LARGE = 4096
 """Constants of this size are handed over apart. Inside the model they would be copied thrice."""
 
 
@@ -117,7 +118,7 @@ class Graph:
         output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
         model = helper.make_model(
             helper.make_graph(self._nodes, "cricshot", [self._input], [output], self._constants),
-            opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_FUSED, 1)],
+            opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(_FUSED, 1)],
             ir_version=10,
         )
         options = onnxruntime.SessionOptions()
@@ -142,7 +143,7 @@ class Graph:
 
     def _constant(self, values: NDArray[Any]) -> Value:
         name, array = f"constant_{len(self._constants)}", np.ascontiguousarray(values)
-        if array.size < _LARGE:
+        if array.size < LARGE:
             self._constants.append(numpy_helper.from_array(array, name))
         else:
             kind = helper.np_dtype_to_tensor_dtype(array.dtype)

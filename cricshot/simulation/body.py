@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from cricshot.arrays import Floats
+from cricshot.vision.keypoints import KEYPOINTS
 from cricshot.vision.pose import JOINTS
 from cricshot.vision.stroke import Hand
 
-POINTS = (*JOINTS, "head", "bat_grip", "bat_toe", "bat_face", "ball")
+POINTS = (*KEYPOINTS, "bat_face", "ball")
 """`head` is its centre. `bat_face` is where the ball's centre is when the middle of the bat meets
 it, so it tells which way the face looks."""
 HEAD, GRIP, TOE, FACE, BALL = range(len(JOINTS), len(POINTS))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cricshot.analysis import Analysis
+from cricshot.errors import ModelError
 from cricshot.pipeline import Pipeline
 from cricshot.shots import title
 from cricshot.technique import geometry
@@ -16,6 +17,7 @@ from cricshot.technique.reference import Reference, load_reference
 from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.bat import load_bat_finder
+from cricshot.vision.pose import load_pose_estimator
 from cricshot.vision.stroke import Overrides, Stroke, StrokeProposal, View
 from cricshot.wording import NO_CLEAR_STROKE
 
@@ -38,18 +40,17 @@ def measure_technique(
     shot: str | None = None,
 ) -> Technique:
     """Measure the stroke that `Pipeline.analyse` names, among training strokes of any `shot`."""
-    return measure_stroke(pipeline, clip, pipeline.analyse(clip, file, given), given, shot)
+    return measure_stroke(clip, pipeline.analyse(clip, file, given), given, shot)
 
 
-def measure_stroke(
-    pipeline: Pipeline, clip: Clip, analysis: Analysis, given: Overrides, shot: str | None
-) -> Technique:
+def measure_stroke(clip: Clip, analysis: Analysis, given: Overrides, shot: str | None) -> Technique:
     """Measure a stroke that has been found and named, with what was `given` then."""
     if not (analysis.stroke and analysis.evidence and (track := analysis.evidence.track)):
         return Technique.unmeasured(analysis)
-    if (poses := pipeline.pose_estimator) is None:
-        why = f"Measuring needs pose. {pipeline.why_no_pose}"
-        return Technique.unmeasured(analysis, why.strip())
+    try:
+        poses = load_pose_estimator()
+    except ModelError as error:
+        return Technique.unmeasured(analysis, f"Measuring needs pose. {error}")
     if NO_CLEAR_STROKE in analysis.notes:
         return Technique.unmeasured(analysis, "Contact is too unclear to measure from: give it.")
     proposal = StrokeProposal(

@@ -4,6 +4,7 @@ python -m cricshot.training.fit_bat DATA
 """
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
-from cricshot.arrays import Arrays, Floats, Ints, serialise
-from cricshot.dataset.examples import load_corpus, read_marks
+from cricshot.arrays import Arrays, Floats, Image, Ints, serialise
+from cricshot.dataset.examples import Example, load_corpus, read_marks
 from cricshot.dataset.folds import FOLDS
 from cricshot.features.cache import FeatureCache
 from cricshot.runtime.gpu import to_arrays
@@ -68,17 +69,24 @@ def cached_encoder() -> CropModel:
     return FeatureCache("bat-tokens", bat.BACKBONE, encoder.device).per_crop(encoder)
 
 
-def load_marked(data: Path) -> MarkedBats:
-    """Crop and encode each marked frame. Its `square`, `head` and any `bat` are in pixels."""
+def marked_frames(data: Path) -> Iterator[tuple[Example, Image, Floats, Floats]]:
+    """Each marked frame with its crop's square, and its grip, toe and helmet as shares of that."""
     examples = {example.id: example for example in load_corpus(data)}
-    encoder = cached_encoder()
-    tokens, places, folds = [], [], []
     for row in (row for row in read_marks("bats") if row["clip"] in examples):
         example, square = examples[row["clip"]], np.array(row["square"].split(), float)
-        pixels = crop(read_clip(example.path).rgb(int(row["frame"])), square, bat.CROP_SIZE)
-        tokens.append(encoder(np.stack([pixels, pixels[:, ::-1]])))
         marked = np.array(f"{row['bat'] or 'nan ' * 4} {row['head']}".split(), float).reshape(3, 2)
-        places.append((marked - square[:2]) / (square[2] - square[0]))
+        places = (marked - square[:2]) / (square[2] - square[0])
+        yield example, read_clip(example.path).rgb(int(row["frame"])), square, places
+
+
+def load_marked(data: Path) -> MarkedBats:
+    """Crop and encode each marked frame."""
+    encoder = cached_encoder()
+    tokens, places, folds = [], [], []
+    for example, image, square, marks in marked_frames(data):
+        pixels = crop(image, square, bat.CROP_SIZE)
+        tokens.append(encoder(np.stack([pixels, pixels[:, ::-1]])))
+        places.append(marks)
         folds.append(example.fold)
     return MarkedBats(torch.from_numpy(np.stack(tokens, axis=1)), np.stack(places), np.array(folds))
 

@@ -1,9 +1,7 @@
 """Train the shot model's heads, each stream's alone, on cached features."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import fields, replace
 
 import numpy as np
 import torch
@@ -11,17 +9,34 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cricshot.arrays import Floats
-from cricshot.dataset.examples import Example
 from cricshot.features.appearance import COMPONENTS, Appearance
+from cricshot.features.custom import Custom
 from cricshot.features.extractor import Frames
+from cricshot.features.keypoints import Keypoints
 from cricshot.features.stream import find_stream
-from cricshot.models.head import Batch, ShotHead, StreamHead, attend, blend_matrix, stack
-from cricshot.models.memory import MemoryClip
+from cricshot.models.head import (
+    Batch,
+    Head,
+    ShotHead,
+    StreamHead,
+    as_viewed,
+    attend,
+    blend_matrix,
+    stack,
+)
+from cricshot.models.pretraining import Pretraining
 from cricshot.models.recipe import Recipe
-from cricshot.runtime.gpu import to_arrays, to_tensors
+from cricshot.runtime.gpu import to_tensors
+from cricshot.shots import find_shot
+from cricshot.training.fit_keypoint_head import fit_keypoint_head
 from cricshot.training.loop import epochs_for, fit, full_batch_loader
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleStrokes
+from cricshot.training.targets import StepHook, Targets
+from cricshot.training.temporal import drop_frames
+
+_ENOUGH_STROKES = 200
+"""To find a custom backbone's components from. Its tokens may be thousands wide."""
 
 
 class StreamNetwork(nn.Module):
@@ -29,16 +44,28 @@ class StreamNetwork(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    families: Tensor
 
-    def __init__(self, head: StreamHead) -> None:
+    def __init__(self, head: StreamHead, families: Floats) -> None:
+        """`families` is (families, classes), with 1 for each shot that shares a family's votes."""
         super().__init__()
         weights = to_tensors(vars(head))
+        self.register_buffer("families", torch.tensor(families))
+        self.shared = nn.Parameter(torch.zeros(*head.mean.shape, len(families)))
         self.register_buffer("mean", weights["mean"])
         self.register_buffer("scale", weights["scale"])
         self.register_buffer("blend", torch.tensor(blend_matrix(len(head.mean))), persistent=False)
-        self.votes, self.bias, self.interest, self.timing = (
+        self.own, self.bias, self.interest, self.timing = (
             nn.Parameter(weights[name]) for name in ("votes", "bias", "interest", "timing")
         )
+
+    @property
+    def votes(self) -> Tensor:
+        return self.own + self.shared @ self.families
+
+    def head(self) -> StreamHead:
+        parts = (getattr(self, field.name) for field in fields(StreamHead))
+        return StreamHead(*(part.detach().numpy() for part in parts))
 
     def standardise(self, values: Tensor) -> Tensor:
         return (values - self.mean) / self.scale
@@ -50,54 +77,34 @@ class StreamNetwork(nn.Module):
         return logits
 
 
-StepHook = Callable[[str, StreamNetwork, float], None]
-"""Called after each step, with the stream's name, its network and its loss in training."""
-
-
-@dataclass(frozen=True)
-class Targets:
-    """What B clips should be answered with, and how much each counts."""
-
-    labels: Tensor
-    weights: Tensor
-    """(B,), with a mean of 1."""
-    offsets: Tensor
-    """(B, classes): the logit adjustment, which is added in training only."""
-
-    @classmethod
-    def of(
-        cls, clips: Sequence[Example | MemoryClip], labels: Sequence[str], recipe: Recipe
-    ) -> Self:
-        counts = Counter((clip.source, clip.label) for clip in clips)
-        sources = sorted({clip.source for clip in clips})
-        table = torch.tensor([[counts[s, label] + 1.0 for label in labels] for s in sources])
-        mixes, overall = table.log().log_softmax(dim=1), table.sum(dim=0).log().log_softmax(dim=0)
-        offsets = recipe.source_offset * (mixes - overall) + recipe.balance * overall
-        weights = [recipe.delivery_weight if clip.model_labelled else 1.0 for clip in clips]
-        return cls(
-            torch.tensor([labels.index(clip.label) for clip in clips]),
-            torch.tensor(weights) * len(weights) / sum(weights),
-            offsets[[sources.index(clip.source) for clip in clips]],
-        )
-
-
 def fit_shots(
     clips: Sequence[ExampleStrokes],
     labels: Sequence[str],
     streams: Mapping[str, int],
     recipe: Recipe,
+    pretraining: Pretraining | None = None,
     run: Run = ALONE,
 ) -> ShotHead:
-    """Train heads, and the projection of appearance, on the marked strokes of these labels."""
+    """Train heads, and the projections of tokens, on the marked strokes of these labels."""
+    clips = taught_clips(clips, labels, recipe)
+    strokes = [clip.marked for clip in clips if clip.marked]
+    components = _components([stroke.frames[Appearance.name] for stroke in strokes])
+    some = strokes[:: -(-len(strokes) // _ENOUGH_STROKES)]
+    custom = _components([s.frames[Custom.name] for s in some]) if Custom.name in streams else None
+    batch = stack([stroke.frames for stroke in strokes], components, custom)
+    batch = as_viewed(batch, [stroke.from_front for stroke in strokes])
+    targets = Targets.of([clip.example for clip in clips], labels, recipe)
+    heads = fit_heads(batch, targets, streams, recipe, pretraining, run=run)
+    return ShotHead(heads, components, custom)
+
+
+def taught_clips(
+    clips: Sequence[ExampleStrokes], labels: Sequence[str], recipe: Recipe
+) -> list[ExampleStrokes]:
+    """Those of the clips that a recipe learns these shots from."""
     clips = [c for c in clips if c.marked and c.example.label in labels]
     clips = [c for c in clips if recipe.delivery_weight or not c.example.model_labelled]
-    clips = [c for c in clips if recipe.harder_copies or not c.example.variant]
-    strokes = [clip.marked.frames for clip in clips if clip.marked]
-    components = _components([stroke[Appearance.name] for stroke in strokes])
-    targets = Targets.of([clip.example for clip in clips], labels, recipe)
-    return ShotHead(
-        fit_heads(stack(strokes, components), targets, streams, recipe, run=run), components
-    )
+    return [c for c in clips if recipe.harder_copies or not c.example.variant]
 
 
 def fit_heads(
@@ -105,18 +112,32 @@ def fit_heads(
     targets: Targets,
     streams: Mapping[str, int],
     recipe: Recipe,
-    hook: StepHook | None = None,
+    pretraining: Pretraining | None = None,
+    hooks: Callable[[str], StepHook] | None = None,
     run: Run = ALONE,
-) -> dict[str, StreamHead]:
-    """Train a head for each of the streams, which are given by name and version."""
+) -> dict[str, Head]:
+    """Train a head for each of the streams, which are given by name and version.
+
+    `hooks` is called with each stream as its turn comes.
+    """
     torch.manual_seed(recipe.seed)
-    heads = {}
+    heads, families = dict[str, Head](), _families(targets.names if recipe.shared_families else ())
     for name, version in streams.items():
-        mixed_units = find_stream(name, version).mixed_units
-        network = StreamNetwork(_untrained(batch[name], targets.offsets.shape[1], mixed_units))
-        _fit_head(network, name, batch[name], targets, recipe, hook, run.part(name))
-        heads[name] = StreamHead(**to_arrays(network))
+        frames, told, part = batch[name], hooks(name) if hooks else None, run.part(name)
+        if name == Keypoints.name:
+            heads[name] = fit_keypoint_head(frames, targets, recipe, pretraining, told, part)
+            continue
+        untrained = _untrained(frames, len(targets.names), find_stream(name, version).mixed_units)
+        network = StreamNetwork(untrained, families.reshape(-1, len(targets.names)))
+        _fit_head(network, frames, targets, recipe, recipe.decay(name), told, part)
+        heads[name] = network.head()
     return heads
+
+
+def _families(labels: Sequence[str]) -> Floats:
+    """(families, labels). A label that is not a built-in shot is a family of its own."""
+    own = [shot.family if (shot := find_shot(label)) else f" {label}" for label in labels]
+    return np.array([[family == name for name in own] for family in sorted({*own})], np.float32)
 
 
 def _components(strokes: Sequence[Frames]) -> Floats:
@@ -127,7 +148,7 @@ def _components(strokes: Sequence[Frames]) -> Floats:
     variances, directions = variances[-COMPONENTS:].clamp(min=1e-6), directions[:, -COMPONENTS:]
     # Half whitened: the weaker components get a say, but not an equal one.
     components: Floats = (directions * variances**-0.25).half().float().numpy()
-    return components
+    return np.pad(components, ((0, 0), (0, COMPONENTS - components.shape[1])))
 
 
 def _untrained(frames: Frames, classes: int, mixed_units: bool) -> StreamHead:
@@ -142,10 +163,10 @@ def _untrained(frames: Frames, classes: int, mixed_units: bool) -> StreamHead:
 
 def _fit_head(
     network: StreamNetwork,
-    name: str,
     frames: Frames,
     targets: Targets,
     recipe: Recipe,
+    decay: float,
     hook: StepHook | None,
     run: Run,
 ) -> None:
@@ -153,14 +174,17 @@ def _fit_head(
     values, present = map(torch.from_numpy, frames)
     attending = [network.interest, network.timing] if recipe.attention else []
     optimiser = torch.optim.Adam(
-        [{"params": [network.votes]}, {"params": [network.bias, *attending]}], betas=(0.8, 0.95)
+        [{"params": [network.own, network.shared]}, {"params": [network.bias, *attending]}],
+        betas=(0.8, 0.95),
     )
     # A warm-up of exactly one step would divide by zero.
     scheduler = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, [0.15, 0.05], recipe.steps, pct_start=0.05 + 1e-9, cycle_momentum=False
     )
     epochs, errors = epochs_for(recipe.steps), []
-    rows = (network.standardise(values), present, targets.labels, targets.weights, targets.offsets)
+    # A stroke that this stream does not see would teach only the bias.
+    counts = targets.weights * present.any(dim=1)
+    rows = (network.standardise(values), present, targets.labels, counts, targets.offsets)
     loader = full_batch_loader(*rows, steps=recipe.steps // epochs)
 
     def loss(batch: tuple[Tensor, ...]) -> Tensor:
@@ -168,9 +192,12 @@ def _fit_head(
         logits = network(standard, drop_frames(seen.cpu()).to(seen.device)) + offsets
         error = (F.cross_entropy(logits, labels, reduction="none") * weights).mean()
         errors.append(error.item())
-        return error + _penalty(network, recipe.decay(name))
+        return error + _penalty(network, decay)
 
-    after_step = (lambda: hook(name, network, errors[-1])) if hook else None
+    def after_step() -> None:
+        if hook:
+            hook(lambda seen, mask: network(network.standardise(seen), mask), errors[-1])
+
     fit(
         network,
         loader,
@@ -185,15 +212,6 @@ def _fit_head(
 
 def _penalty(network: StreamNetwork, decay: float) -> Tensor:
     """Attention is held back hardest: left free, it learns to pick out the training clips."""
-    votes, interest, timing, bias = (
-        p.square().sum() for p in (network.votes, network.interest, network.timing, network.bias)
-    )
-    return decay * (votes / 8 + 30 * interest) + 0.01 * (timing + bias / 8)
-
-
-def drop_frames(present: Tensor) -> Tensor:
-    """Drop frames at random, and cut half of the strokes short, as cameras and editors do."""
-    count, slots = present.shape
-    ends = torch.randint(slots * 5 // 8, slots * 11 // 8 + 1, (count, 1))
-    kept = present & (torch.arange(slots) < ends) & (torch.rand(count, slots) > 0.15)
-    return torch.where(kept.any(dim=1, keepdim=True), kept, present)
+    parts = (network.own, network.shared, network.interest, network.timing, network.bias)
+    own, shared, interest, timing, bias = (part.square().sum() for part in parts)
+    return decay * ((own + shared) / 8 + 30 * interest) + 0.01 * (timing + bias / 8)

@@ -2,7 +2,7 @@
 
 python -m cricshot.training.fit_simulator
 
-The real joints are those in the shipped model's memory, so no footage is needed.
+The real joints are the keypoints in the shipped model's memory, so no footage is needed.
 """
 
 from dataclasses import dataclass, replace
@@ -14,22 +14,24 @@ from scipy.stats import median_abs_deviation
 from tqdm import tqdm
 
 from cricshot.arrays import Floats, Ints
-from cricshot.features.pose import Pose
+from cricshot.features.keypoints import Keypoints
 from cricshot.files import write_atomic
 from cricshot.models.bundle import find_bundle, read_config
+from cricshot.models.head import as_points
 from cricshot.models.history import DEFAULT_MODEL
 from cricshot.models.memory import load_memory
 from cricshot.simulation.body import CHANNELS, Player
 from cricshot.simulation.camera import Camera, window_poses
 from cricshot.simulation.motion import FITTED, Script, Scripts, load_scripts, perform
 from cricshot.vision.pose import JOINTS
+from cricshot.vision.temporal import from_hips
 
 FIT_FOLDS = (0, 1, 2)
 """The other folds are left to judge the fit."""
 FEWEST_STROKES = 3
 ROUNDS, STROKES_A_ROUND = 4, 400
-_BIAS = 0.02
-"""How far, as a share of the crop, MediaPipe may be wrong on average however many clips it sees."""
+_JITTER, _BIAS = 0.015, 0.02
+"""How far, as a share of the crop, a keypoint may be wrong in one frame, and on average."""
 _SPREAD_DOUBT, _SPREAD_PRIOR = 0.5, 0.3
 """Standard deviations, in logs: of a real joint's measured spread, and of a factor on a set one."""
 _CONTACT_DOUBT_S = 0.025
@@ -46,10 +48,10 @@ _HEADER = """\
 
 @dataclass(frozen=True)
 class RealStrokes:
-    """The N remembered strokes that have a pose, all as a right-hander's."""
+    """The N remembered strokes from the bowler's end, all as a right-hander's."""
 
     joints: Floats
-    """(N, offsets, joints, 2) from the hips, as shares of the crop. NaN where there is no pose."""
+    """(N, offsets, joints, 2) from the hips, as shares of the crop. NaN for an absent frame."""
     labels: np.ndarray
     sources: np.ndarray
     folds: Ints
@@ -59,10 +61,11 @@ class RealStrokes:
     def load(cls) -> Self:
         folder = find_bundle(DEFAULT_MODEL)
         memory = load_memory(folder)
-        poses, clips = memory.batch[Pose.name], memory.with_pose()
-        joints = _flat_joints(np.where(poses.present[..., None], poses.values, np.nan))
+        memory, _ = memory.split(lambda clip: clip.from_front)
+        (values, present), clips = memory.batch[Keypoints.name], memory.clips
+        joints = _flat_joints(as_points(np.where(present[..., None], values, np.nan)))
         return cls(
-            joints[poses.found],
+            joints,
             np.array([clip.label for clip in clips]),
             np.array([clip.source for clip in clips]),
             np.array([clip.fold for clip in clips]),
@@ -78,8 +81,9 @@ def simulated_joints(
     for _ in range(count):
         motion = perform(label, rng, Player.random(rng, rng.uniform(0.7, 1)), scripts=scripts)
         marked_s = offsets_s + rng.normal(0, _CONTACT_DOUBT_S)
-        strokes.append(Pose.pool(window_poses(motion, Camera.broadcast(rng), marked_s, rng)))
-    return _flat_joints(np.array(strokes))
+        strokes.append(window_poses(motion, Camera.broadcast(rng), marked_s))
+    joints = _flat_joints(np.array(strokes))
+    return joints + rng.normal(0, _JITTER, joints.shape)
 
 
 def fit_shot(
@@ -131,7 +135,7 @@ def _slopes(label: str, script: Script, normal: Floats, offsets_s: Floats) -> Fl
     def joints(trial: Floats) -> Floats:
         scripts = {label: [_moved(script, trial)]}
         motion = perform(label, np.random.default_rng(0), Player(), variety=0, scripts=scripts)
-        return _flat_joints(Pose.pool(window_poses(motion, Camera(), offsets_s))).ravel()
+        return _flat_joints(window_poses(motion, Camera(), offsets_s)).ravel()
 
     stepped = np.array([joints(normal + step) for step in _STEP * np.eye(len(normal))])
     return (stepped - joints(normal)).T / _STEP
@@ -146,9 +150,9 @@ def _median_and_deviation(rows: Floats) -> tuple[Floats, Floats]:
     return np.nanmedian(rows, axis=0), np.maximum(deviation, 0.003)
 
 
-def _flat_joints(pooled: Floats) -> Floats:
-    """The (..., joints, 2) with which each row of `Pose.pool` starts."""
-    return pooled[..., : 2 * len(JOINTS)].reshape(*pooled.shape[:-1], -1, 2)
+def _flat_joints(points: Floats) -> Floats:
+    """The (..., joints, 2) places from the hips, of keypoints or of poses."""
+    return np.asarray(from_hips(points[..., : len(JOINTS), :2]))
 
 
 def main() -> None:

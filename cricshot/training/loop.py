@@ -23,7 +23,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
-from torch.utils.data import DataLoader, Sampler, TensorDataset
+from torch.utils.data import BatchSampler, DataLoader, Sampler, TensorDataset, WeightedRandomSampler
 from tqdm import tqdm
 
 from cricshot.errors import CricShotError
@@ -80,6 +80,12 @@ def full_batch_loader(*tensors: Tensor, steps: int) -> DataLoader[Any]:
     return DataLoader(dataset, batch_sampler=[list(range(len(dataset)))] * steps, collate_fn=tuple)
 
 
+def sampled_loader(*tensors: Tensor, weights: Tensor, size: int, steps: int) -> DataLoader[Any]:
+    """A loader that draws `size` rows of the tensors at each step, each by its weight."""
+    batches = BatchSampler(WeightedRandomSampler(weights.tolist(), size * steps), size, False)
+    return DataLoader(_UncopiedRows(*tensors), batch_sampler=batches, collate_fn=tuple)
+
+
 def fit(
     model: nn.Module,
     loader: DataLoader[Any],
@@ -98,7 +104,7 @@ def fit(
     `loss` gives the mean over a batch, whose tensors are already on the device. The scheduler
     steps after every batch. Samplers and augmentation draw from torch's global generator, which the
     caller seeds. With a `run.folder`, an interrupted fit goes on from its last whole epoch, to the
-    same result.
+    same result on a CPU.
     """
     task = _Task(model, loader, loss, optimiser, scheduler, validation, after_step, run)
     gpus = hiding_gpus() if run.accelerator == "cpu" else nullcontext()
@@ -176,7 +182,8 @@ class _UncopiedRows(TensorDataset):
     """Serves a batch in one piece, and a batch of every row as the tensors themselves."""
 
     def __getitems__(self, rows: list[int]) -> tuple[Tensor, ...]:
-        return self.tensors if len(rows) == len(self) else tuple(t[rows] for t in self.tensors)
+        is_whole = len(rows) == len(self) and rows == sorted({*rows})
+        return self.tensors if is_whole else tuple(t[rows] for t in self.tensors)
 
 
 class _ShardedBatchSampler(Sampler[list[int]]):
@@ -211,6 +218,9 @@ def _with_batches(loader: DataLoader[Any], batches: Any) -> DataLoader[Any]:
         loader.dataset,
         batch_sampler=batches,
         collate_fn=loader.collate_fn,
+        num_workers=loader.num_workers,
+        persistent_workers=loader.num_workers > 0,
+        pin_memory=loader.pin_memory,
         generator=torch.Generator(),
     )
 

@@ -13,11 +13,13 @@ from filelock import FileLock, Timeout
 from cricshot.errors import CricShotError
 from cricshot.files import digest
 from cricshot.runtime.device import CPU, best_device, gpu_count, gpu_name, request_device
+from cricshot.runtime.threads import thread_count
 from cricshot.wording import counted
 from cricshot.workspace import workspace_folder
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 _RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+_MOST_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,32 @@ class Run:
         """Under DDP every process runs the whole command, and only this one writes or prints."""
         return self.processes == 1 or all(os.environ.get(name, "0") == "0" for name in _RANKS)
 
+    @property
+    def workers(self) -> int:
+        """How many processes load pictures for each one that trains. A CPU needs its cores."""
+        spare = max(thread_count() // self.devices - 1, 1)
+        return 0 if self.accelerator == CPU else min(spare, _MOST_WORKERS)
+
+    def mixed(self) -> Self:
+        """The run in mixed precision if it is on a GPU: in bf16, where the card has that."""
+        if self.accelerator == CPU or self.precision != "32-true":
+            return self
+        from cricshot.runtime.gpu import gpu_has_bf16
+
+        return replace(self, precision="bf16-mixed" if gpu_has_bf16() else "16-mixed")
+
     def part(self, name: str) -> Self:
         title = self.title and f"{self.title}, {name}"
         return replace(self, folder=self.folder and self.folder / name, title=title)
 
     @contextmanager
     def resumable(self, title: str, *identity: str) -> Iterator[Self]:
-        """Give the run a folder for checkpoints, which the same work finds again."""
-        key = digest(*identity, self.precision)[:16]
+        """Give the run a folder for checkpoints, which the same work finds again.
+
+        Work that began on a CPU does not go on on a GPU, whose features are others.
+        """
+        where = [self.accelerator] * (self.accelerator != CPU)
+        key = digest(*identity, self.precision, *where)[:16]
         run = replace(self, folder=workspace_folder("runs") / key, title=title)
         assert run.folder
         if not run.leads:

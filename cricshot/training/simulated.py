@@ -18,12 +18,12 @@ from cricshot.video.clip import Clip, DrawnPicture
 from cricshot.vision.pixels import crop
 from cricshot.vision.tracking import STEP_S
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to the takes or to their pictures, since their features are cached."""
-_WAITING = ("tapping", "leaving", "standing")
+WAITING = ("tapping", "leaving", "standing")
 _OTHERS = ("bowling", "bowling", "running", "walking", "keeping", "baseball", "golf", "tennis")
 _SCALE = 0.7
-_BRISKER = 1.3
+BRISKER = 1.3
 """The marked phases of real strokes are so many times shorter than those of the key poses."""
 
 
@@ -56,11 +56,11 @@ class SimulatedClip:
         elif kind == 1:
             slowdown = rng.uniform(2, 4)
         elif kind == 2:
-            labels = [LOWERING, *map(str, rng.choice(_WAITING, 2))]
+            labels = [LOWERING, *map(str, rng.choice(WAITING, 2))]
         else:
             labels = [str(rng.choice(_OTHERS))]
         player = Player.random(rng, None if slowdown > 1 else rng.random())
-        player = replace(player, tempo=_BRISKER * player.tempo)
+        player = replace(player, tempo=BRISKER * player.tempo)
         return cls(perform(labels, rng, player), random_camera(rng), slowdown, seed)
 
     @property

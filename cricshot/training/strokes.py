@@ -16,6 +16,7 @@ from cricshot.dataset.examples import (
     MarkedStroke,
     Marks,
 )
+from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.features.cache import CachedClip
 from cricshot.features.extractor import FeatureExtractor, Frames, StrokeFeatures, striker_tracks
 from cricshot.files import digest
@@ -129,11 +130,23 @@ def extract_strokes(
             spotter.localise(tracked.tracks) if is_scored or example.source == NOT_BATTING else None
         )
         features = [
-            found and _compact(extractor.extract(clip, found.window(clip, offsets_s)))
+            found and _compact(extractor.extract_stroke(clip, found, offsets_s)[1])
             for found in (marked, spotted)
         ]
         strokes.append(ExampleStrokes(example, *features))
     return strokes
+
+
+def corpus_strokes(corpus: Sequence[Example], folder: Path) -> list[ExampleStrokes]:
+    """The data folder's strokes, as marked and as the bundle's fold models spot them."""
+    pipelines = fold_pipelines(folder)
+    first = pipelines[0].bundle
+    return extract_strokes(
+        track_examples(corpus, first.finder),
+        [pipeline.bundle.spotter for pipeline in pipelines],
+        pipelines[0].extractor,
+        first.config.preprocessing.offsets_s,
+    )
 
 
 def _compact(features: StrokeFeatures) -> StrokeFeatures:

@@ -33,7 +33,7 @@ def _one_of(choices: set[float], value: float) -> BaseDistribution:
 
 
 RANGES: dict[str, Callable[[Any], BaseDistribution]] = {
-    **dict.fromkeys(("appearance_decay", "motion_decay", "pose_decay"), partial(_near, 10)),
+    **dict.fromkeys(("appearance_decay", "motion_decay"), partial(_near, 10)),
     "delivery_weight": lambda _: FloatDistribution(0, 1),
     "source_offset": lambda _: FloatDistribution(0, 1),
     "balance": lambda _: FloatDistribution(0, 1),

@@ -46,18 +46,30 @@ class Backbone(BaseModel):
         return fetch_pretrained(self.hub_id, f"The backbone {self.hub_id}", self.revision)
 
 
+class CustomBackbone(BaseModel):
+    """Names the further backbone that a bundle holds, and says what its graph takes and gives."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    hub_id: str
+    revision: Commit
+    crop_size: int = Field(ge=16, le=1024)
+    width: int = Field(ge=1, le=16384)
+    """Of a token, or for a tuned backbone the number of shots that it votes on."""
+
+
 class Encoder:
     """A backbone that is ready to run on crops of one size.
 
-    `tuned` weights take the place of the pretrained ones. On a CPU it is quantised to int8 unless
-    `exact`, which blurs single tokens more than their means.
+    `tuned` weights take the place of the pretrained ones. Unless `exact`, it is quantised to int8,
+    which blurs single tokens more than their means. Only the CPU does that, whatever the machine.
     """
 
     def __init__(
         self, backbone: Backbone, size: int, tuned: Arrays | None = None, exact: bool = False
     ) -> None:
         folder, subject, tuned = backbone.folder(), f"The backbone {backbone.hub_id}", tuned or {}
-        self.device = best_device()
+        self.device = best_device() if exact else CPU
         try:
             settings = json.loads((folder / CONFIG).read_bytes())
             if settings["hidden_size"] != backbone.width:

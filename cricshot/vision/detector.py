@@ -113,10 +113,8 @@ class StrokeDetector:
             clip, start_s = passage
             tracks = detect_people(clip, self._finder).striker_tracks()
             features = [TrackFeatures.of(clip, track, self._finder) for track in tracks]
-            likely = (
-                proposal for proposal in self._spotter.propose(features) if proposal.is_likely
-            )
-            for proposal in sorted(likely, key=lambda proposal: proposal.stroke.contact_s):
+            possible = (p for p in self._spotter.propose(features) if p.is_possible)
+            for proposal in sorted(possible, key=lambda proposal: proposal.stroke.contact_s):
                 if span.start_s - _OVERLAP_S <= start_s + proposal.stroke.contact_s <= span.end_s:
                     yield passage, proposal
 

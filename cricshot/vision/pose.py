@@ -46,7 +46,7 @@ BONES = tuple(
         *((f"{side}_{a}", f"{side}_{b}") for a, b in _LIMBS for side in ("left", "right")),
     )
 )
-_OTHER_SIDE = (0, *(i + 1 if i % 2 else i - 1 for i in range(1, len(JOINTS))))
+OTHER_SIDE = (0, *(i + 1 if i % 2 else i - 1 for i in range(1, len(JOINTS))))
 _LOG_LINE = re.compile(
     rb"(INFO: Created TensorFlow Lite|WARNING: All log messages|[IWE]\d{4} \d\d:\d\d:\d).*\n"
 )
@@ -161,7 +161,7 @@ def _without_log_lines() -> Iterator[None]:
 
 def mirror_poses(poses: Floats) -> Floats:
     """The (..., joints, 6) poses that a mirrored crop would show."""
-    mirrored = poses[..., _OTHER_SIDE, :]
+    mirrored = poses[..., OTHER_SIDE, :]
     mirrored[..., 0] = 1 - mirrored[..., 0]
     mirrored[..., 3] *= -1
     return mirrored

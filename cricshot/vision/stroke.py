@@ -24,10 +24,13 @@ CLEAR_STROKE = 0.5
 """The score from which a movement is taken for a stroke."""
 FAINT_STROKE = 0.3
 """Below this, none is said to have been seen."""
+POSSIBLE_STROKE = 0.15
 SHORTEST_GAP_S, _DOUBTFUL_GAP_S = 0.5, 0.9
 """Between two strokes; and between a stroke and a doubtful one, which may be its follow-through."""
 DOWNSWING_S, FOLLOW_THROUGH_S = 0.18, 0.32
 """A professional's usual seconds from the top of the backlift to contact, and on to the finish."""
+OFFSETS_S = (-0.24, -0.16, -0.08, 0.0, 0.08, 0.16, 0.24, 0.32)
+"""The moments of a stroke that our networks are trained on, in seconds from contact."""
 MOST_SLOWDOWN = 40
 THUMBNAIL_SIZE = 160
 
@@ -126,6 +129,17 @@ class StrokeProposal:
     def is_likely(self) -> bool:
         """Whether it is listed as a stroke, if the gate agrees."""
         return self.score >= FAINT_STROKE
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the spotter's proposal is worth verifying, though nobody has asked about it."""
+        return self.score >= POSSIBLE_STROKE
+
+    def moved(self, by_s: float) -> Self:
+        """The proposal with its events so much later, as far as its track goes."""
+        first, last = self.track.times[[0, -1]]
+        events = np.clip([*vars(self.stroke.shifted(by_s)).values()], first, last)
+        return replace(self, stroke=Stroke(*events.tolist()))
 
     def overruled(self, hand: Hand | None = None, view: View | None = None) -> Self:
         """The proposal with the hand and the view that somebody has given, where they have."""

@@ -22,7 +22,7 @@ from cricshot.vision.pixels import data_address, jpeg
 from cricshot.vision.stroke import Stroke
 from cricshot.web.serving.page import TEMPLATES, Updates, Values
 from cricshot.web.serving.storage import temp_storage
-from cricshot.wording import DOUBTS, not_sure, percent
+from cricshot.wording import DOUBTS, percent
 
 GREEN, GOLD, GREY = "#10b981", "#f59e0b", "#94a3b8"
 ROWS: dict[str, Any] = {"type": "category", "autorange": "reversed", "showgrid": False}
@@ -36,7 +36,6 @@ CARDS = Template(
     file_name=lambda file: Path(file).name,
     # A model of another sport does not lack cricket's shots.
     missing_shots=lambda labels: missing_from(labels) if Vocabulary().knows_most(labels) else (),
-    not_sure=not_sure,
 )
 _EVENTS = {"start_s": "stance", "backlift_s": "backlift", "contact_s": "contact", "end_s": "finish"}
 _RESULT_SCRIPT = """

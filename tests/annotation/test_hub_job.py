@@ -78,7 +78,7 @@ def test_a_job_gets_no_names_and_its_memory_is_a_local_jobs(job, hub, tmp_path, 
     assert [name for name in (b"Chepauk", b"Asha ", b"Bilal") if name in seen["sent"]] == []
     assert len(seen["videos"]) == 3
     assert (work / "cricshot/simulation/motions.toml").is_file()
-    assert (work / "cricshot/vision/viewpoint.safetensors").is_file()
+    assert (work / "cricshot/vision/verifier.safetensors").is_file()
     for video in seen["videos"]:
         with av.open(video) as container:
             assert [stream.type for stream in container.streams] == ["video"]

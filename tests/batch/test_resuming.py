@@ -94,7 +94,7 @@ def test_another_model_under_the_same_name_starts_again(run, tmp_path):
     run()
     assert run("--model", "model")[2] == []
     config = json.loads((tmp_path / "model/config.json").read_text())
-    config["calibration"]["with_pose"]["sure_from"] = 0.99
+    config["calibration"]["fusions"][0]["sure_from"] = 0.99
     (tmp_path / "model/config.json").write_text(json.dumps(config))
     assert len(run("--model", "model")[2]) == 3
 

@@ -57,7 +57,7 @@ def test_a_copy_in_another_group_is_a_leak(store, deliveries, tmp_path):
 
 def test_a_wrong_label_is_found(store, small_bundle, clips_of, pose_model, tmp_path, capsys):
     use_model(str(small_bundle))
-    wrong, *drives = clips_of("cover_drive", 3)
+    wrong, _, _, *drives = clips_of("cover_drive", 5)
     for shot, paths in {"cover": drives, "pull": [wrong, *clips_of("pull", 2)]}.items():
         (tmp_path / "in" / shot).mkdir(parents=True)
         for path in paths:
@@ -83,12 +83,7 @@ def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
     [empty] = add_clips(store, tmp_path / "in", 1, label="pull")
     fit, steps = Mock(wraps=replay.fit_memory), []
     monkeypatch.setattr(replay, "fit_memory", fit)
-    with monkeypatch.context() as patch:
-        patch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
-        for _ in range(2):
-            find_label_issues(store, lambda *step: steps.append(step))
-    assert fit.call_count == 1
+    for _ in range(2):
+        find_label_issues(store, lambda *step: steps.append(step))
+    assert (fit.call_count, caplog.text.count(str(empty))) == (1, 2)
     assert steps[-3:] == [("Scoring the folds", done / 3) for done in range(3)]
-    assert caplog.text.count("checked without pose") == caplog.text.count(str(empty)) == 2
-    find_label_issues(store, silent)
-    assert (fit.call_count, caplog.text.count("checked without pose")) == (2, 2)

@@ -59,9 +59,10 @@ def test_our_marks_name_real_clips_and_real_shots(corpus):
     assert all(mark.first <= mark.contact <= mark.last for mark in marks)
 
 
-def test_the_shipped_model_knows_every_shot_with_ten_clips(corpus, pipeline):
-    assert pipeline.labels == shots_to_learn(list(corpus.values()))
-    assert "defensive" in pipeline.labels
+def test_the_shipped_model_knows_every_shot_and_is_sure_of_those_with_ten_clips(corpus, pipeline):
+    proven = tuple(filter(pipeline.config.is_proven, pipeline.labels))
+    assert proven == shots_to_learn(list(corpus.values()))
+    assert (len(pipeline.labels), len(proven)) == (16, 11)
 
 
 HEADER = "file,label,source,group,fold\n"

@@ -21,7 +21,7 @@ from cricshot.evaluation.results import (
 from cricshot.evaluation.scoring import Answer, score
 from cricshot.models.bundle import SHIPPED, new_model_folder
 from cricshot.models.registry import architectures
-from cricshot.reports.scores import board_tables, result_tables
+from cricshot.reports.scores import board_tables, markdown_table, result_tables
 from cricshot.web import models
 
 MARKUP = "<img src=x> | y"
@@ -86,7 +86,7 @@ def test_a_lead_is_resampled_in_pairs():
 def test_a_run_here_stands_beside_the_shipped_one_and_a_damaged_file_costs_one_row(store, caplog):
     shipped = next(r for r in read_results(SHIPPED_RESULTS) if r.model == "kumar-lrcn")
     record(shipped, own_results()).with_name("cut off.json").write_text('{"model":')
-    [board] = recorded_boards()
+    board = recorded_boards()[0]
     assert {"kumar-lrcn", "kumar-lrcn, run here"} <= {row.title for row in board.rows}
     assert "cut off.json is damaged" in caplog.text
 
@@ -109,13 +109,15 @@ def test_users_names_stay_text(tmp_path):
 
 
 def test_the_manual_shows_the_shipped_results():
-    [board] = boards(read_results(SHIPPED_RESULTS))
-    assert board_tables(board) in (Path(__file__).parents[2] / "docs/leaderboard.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text()
+    earlier, current = recorded_boards(shipped_only=True)
+    assert board_tables(earlier) in manual
+    assert markdown_table(current.figures()[0], current.figures()[1][:1]) in manual
 
 
 def test_the_shipped_figures_are_those_of_the_shipped_weights():
     """New weights need `cricshot evaluate --record cricshot/evaluation/recorded`."""
-    [recorded] = [r for r in read_results(SHIPPED_RESULTS) if r.model == "cricshot"]
+    [recorded] = recorded_boards(shipped_only=True)[1].results()[:1]
     card = json.loads((SHIPPED / "cricshot/evaluation.json").read_bytes())
     assert recorded.weights == card.pop("weights") == weights_digest(SHIPPED / "cricshot")
     assert recorded.stages == card
@@ -127,6 +129,6 @@ def test_the_board_says_when_a_model_has_changed_since_its_result(store, file):
     pairs = [("a", "a"), ("b", "a")]
     scored = result(pairs, "club", architecture="cricshot", weights=weights_digest(folder))
     record(scored, own_results())
-    assert recorded_boards()[1].rows[0].title == "club, run here"
+    assert recorded_boards()[-1].rows[0].title == "club, run here"
     (folder / file).write_bytes(b"other weights")
-    assert recorded_boards()[1].rows[0].title == "club, run here (the model has changed since)"
+    assert recorded_boards()[-1].rows[0].title == "club, run here (the model has changed since)"

@@ -63,7 +63,7 @@ def test_each_clip_is_scored_by_a_model_that_never_saw_it_or_else_named(
     }
     assert result["unknown_labels"] == {"paddle": {"pull": 1}}
     assert "Could not read Pull/broken.mp4" in result["notes"][0]
-    assert recorded_boards()[1].rows[0].title == "cricshot, run here"
+    assert recorded_boards()[-1].rows[0].title == "cricshot, run here"
 
     tuned = shutil.copytree(SHIPPED / "cricshot", tmp_path / "tuned", ignore=lambda *_: ["folds"])
     printed = command("evaluate", "--data", nets, "--model", tuned).out
@@ -102,7 +102,7 @@ def test_a_folder_trains_a_model_that_answers_is_scored_and_is_fine_tuned(
     assert (result["split"], result["scores"]["overall"]["clips"]) == ("grouped", 11)
     assert result["scores"]["overall"]["accuracy"] > 0.7
 
-    new = clips_of("pull", 6)[-1]
+    new = clips_of("pull", 7)[-1]
     assert cricshot.classify(new, club).shot == "pull"
     take(store, new, label="pull")
     command("train", "--model", club, "--out", tmp_path / "next")
@@ -119,7 +119,7 @@ class Brightness(stream.Stream):
 def test_a_new_stream_needs_only_its_class_and_its_registration(
     command, nets, clips_of, tmp_path, monkeypatch
 ):
-    club, clip = tmp_path / "club", clips_of("pull", 6)[-1]
+    club, clip = tmp_path / "club", clips_of("pull", 7)[-1]
     with monkeypatch.context() as patch:
         patch.setattr(stream, "_REGISTRY", dict(stream._registry()))
         stream.register_stream(Brightness)

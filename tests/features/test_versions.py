@@ -16,10 +16,11 @@ from cricshot.vision.stroke import Window
 
 STREAMS = {
     ("appearance", 1): [0.446, -0.201, 1.166, 0.471],
+    ("keypoints", 1): [0.649, -1.35, -0.617, -0.52],
     ("motion", 1): [-2.029, 0.903, 1.786, 0.424],
     ("pose", 1): [0.401, -0.136, -1.651, 0.592],
 }
-PREPROCESSING = {2: [1.363, -0.23, -1.551, 2.44]}
+PREPROCESSING = {3: [1.363, -0.23, -1.551, 2.44]}
 WINDOW = Window(np.arange(3), np.array([10, 12, 14]), np.tile([440.0, 130, 840, 530], (3, 1)), True)
 
 

@@ -2,18 +2,19 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cricshot.errors import ModelError
-from cricshot.features.extractor import Frames
 from cricshot.files import content_id
 from cricshot.finetuning.candidate import fit_candidate
 from cricshot.finetuning.class_selection import TrainingData, inherited, renamed_shots
 from cricshot.finetuning.promotion import Comparison, forgetting
 from cricshot.finetuning.replay import with_guesses
 from cricshot.finetuning.sessions import find_sessions
+from cricshot.finetuning.unseen import score_unseen
 from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.head import probabilities
 from cricshot.models.memory import MEMORY, Memory, MemoryClip, load_memory, save_memory
@@ -106,8 +107,12 @@ def nets(shipped, corpus):
 @pytest.fixture(scope="module")
 def cuts_and_others(unseen):
     """Fifteen cuts from several matches, and then six other strokes in like footage."""
-    others = unseen(["cover_drive", "pull"], np.s_[:3], "battingedge")
-    return unseen(["square_cut"], np.s_[:15], "battingedge") + others
+    first, *rest = (
+        unseen(shots, np.s_[:count], source)
+        for shots, count in ((["square_cut"], 5), (["cover_drive", "pull"], 1))
+        for source in ("battingedge", "commentary", "deliveries")
+    )
+    return sum(rest, first)
 
 
 @pytest.fixture(scope="module")
@@ -205,11 +210,12 @@ def test_only_a_few_clips_may_be_forgotten_unasked(had, lost, doubted):
 
 def test_a_renamed_shot_is_the_same_shot(child, cuts_and_others):
     labels = [clip.label.replace("square_cut", "slash") for clip in cuts_and_others.clips]
-    report = teach((child.bundle, child.memory), cuts_and_others, labels).report
+    parent = (child.bundle, child.memory)
+    report = teach(parent, cuts_and_others, labels, spread(cuts_and_others)).report
     assert (report.refusals, report.doubts, report.new_shots) == ([], [], [])
     assert report.notes == ["Square cut is now called Slash."]
     assert report.shots[-1].shot == "slash"
-    assert report.shots[-1].parent == report.shots[-1].candidate > 0.2
+    assert report.shots[-1].parent == report.shots[-1].candidate > 0.5
 
 
 @pytest.mark.parametrize(
@@ -230,18 +236,6 @@ def test_a_rename_is_told_from_a_split_a_merger_and_a_loss(now, renames):
         for shots in ("aaabbb", now)
     )
     assert renamed_shots(before, after, "ab") == renames
-
-
-def test_clips_that_were_learnt_without_pose_are_learnt_again(child, cuts_and_others):
-    features, present = child.memory.batch["pose"]
-    public = np.array([[not clip.store] for clip in child.memory.clips])
-    blind = Memory(
-        child.memory.clips, child.memory.batch | {"pose": Frames(features, present & public)}
-    )
-    candidate = teach((child.bundle, blind), cuts_and_others)
-    assert candidate.report.refusals == []
-    assert "learnt 21 clips without the pose" in candidate.report.notes[0]
-    assert len(candidate.memory.with_pose()) == len(blind)
 
 
 def test_one_wrong_shot_for_a_whole_batch_is_refused(parent, unseen):
@@ -348,3 +342,14 @@ def test_the_shipped_memory_belongs_to_the_shipped_weights(shipped):
     )
     assert all(clip.guess for clip in taught.clips)
     assert recall(bundle, taught) > 0.95
+
+
+def test_a_fall_in_footage_that_no_memory_holds_is_seen():
+    parent = load_bundle(find_bundle("cricshot"))
+    greedy = 4 * np.equal(parent.config.labels, "square_cut").astype("f4")
+    scores = [
+        score_unseen(parent, replace(parent, head=parent.head.shifted(offsets)), ())
+        for offsets in (0 * greedy, greedy)
+    ]
+    assert [score.has_fallen for score in scores] == [False, True]
+    assert scores[0].parent > 0.7

@@ -1,25 +1,22 @@
 """Fine-tuning on real clips."""
 
-from dataclasses import replace
+import json
+import shutil
 
 import numpy as np
 import pytest
 
 from cricshot.cli.main import main
 from cricshot.dataset.snapshot import record_snapshot
-from cricshot.errors import DataError, ModelError
-from cricshot.finetuning import backbone
+from cricshot.errors import DataError
 from cricshot.finetuning.candidate import finetune
 from cricshot.finetuning.class_selection import collect_data
-from cricshot.finetuning.replay import HeldOut, fit_memory
-from cricshot.models.bundle import save_bundle
-from cricshot.models.memory import load_memory, remembered_clips
+from cricshot.finetuning.upgrade import load_base
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.memory import Memory, load_memory, remembered_clips, save_memory
 from cricshot.pipeline import load_pipeline
 from cricshot.progress import silent
-from tests import bundles
 from tests.stores import add_clips, take, vote
-
-pytestmark = pytest.mark.usefixtures("pose_model")
 
 
 def test_a_marked_contact_and_hand_overrule_the_spotter(pipeline, pull_clip):
@@ -54,17 +51,6 @@ def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, t
     assert after == before - {disputed.id}
 
 
-def test_nothing_is_learnt_without_the_pose_model(
-    store, small_bundle, clips_of, tmp_path, monkeypatch
-):
-    take(store, *clips_of("pull", 1), label="pull")
-    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
-    steps, snapshot, out = [], record_snapshot(store), tmp_path / "out"
-    with pytest.raises(ModelError, match=r"needs the pose model.*could not be"):
-        finetune(small_bundle, snapshot, store.folder, out, lambda step, _: steps.append(step))
-    assert (steps, out.exists()) == (["Loading the model"], False)
-
-
 def test_a_parent_is_not_scored_on_a_match_that_it_trained_on(store, small_bundle, clips_of):
     first, same_match, other = clips_of("cover_drive", 3)
     parent = load_pipeline(small_bundle)
@@ -78,41 +64,25 @@ def test_a_parent_is_not_scored_on_a_match_that_it_trained_on(store, small_bundl
     assert [clip.id for clip in clips if not clip.guess] == [store.find(same_match.name).id]
 
 
-def test_a_tuned_backbone_is_saved_and_used(store, small_bundle, clips_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(backbone, "MOST_STEPS", 2)
-    paths = [*clips_of("cover_drive", 1), *clips_of("pull", 1)]
-    for path, shot in zip(paths, ("cover_drive", "pull"), strict=True):
-        take(store, path, label=shot)
-    parent, snapshot = load_pipeline(small_bundle), record_snapshot(store)
-    data = collect_data(parent, load_memory(small_bundle), snapshot, store.folder)
-    memory, bundle = data.memory, parent.bundle
-    tuner = backbone.BackboneTuner(bundle, memory, bundles.LABELS, data.windows, "cpu")
-    head = fit_memory(memory, bundles.LABELS, bundle)
+def test_what_a_user_taught_the_released_model_is_carried_over(released_bundle, tmp_path):
+    memory, parent = load_memory(released_bundle), load_bundle(released_bundle)
+    changes = {"label": "bouncer_swat", "store": "theirs", "group": "final"}
+    clips = [c.model_copy(update=changes) if c.label == "hook" else c for c in memory.clips]
+    labels = tuple(label.replace("hook", "bouncer_swat") for label in parent.config.labels)
+    folder = shutil.copytree(released_bundle, tmp_path / "theirs")
+    config = json.loads((folder / "config.json").read_text()) | {"labels": labels}
+    (folder / "config.json").write_text(json.dumps(config))
+    save_memory(Memory(tuple(clips), memory.batch), folder)
 
-    frozen = HeldOut(head.logits(memory.batch), {}, {0: head})
-    changed = tuner.hold_out(frozen, silent)["appearance"] != frozen.logits["appearance"]
-    assert changed.any(axis=1).tolist() == [clip.fold == 0 for clip in memory.clips]
-
-    head, weights = tuner.fit(head)
-    assert {name.split(".")[2] for name in weights} == {"10", "11"}
-    save_bundle(replace(bundle, head=head, tuned=weights), tmp_path / "tuned")
-    tuned = load_pipeline(tmp_path / "tuned")
-    outputs = [tuned.predict_file(path) for path in paths]
-    assert [tuned.labels[o.probabilities.argmax()] for o in outputs] == ["cover_drive", "pull"]
-    tokens = (o.features.maps["appearance"] for o in (outputs[0], parent.predict_file(paths[0])))
-    assert not np.array_equal(*tokens)
-    # The next round starts from the pretrained backbone again, as the memory does.
-    again = collect_data(tuned, load_memory(small_bundle), snapshot, store.folder).memory
-    assert np.array_equal(again.batch["appearance"][0], memory.batch["appearance"][0])
-
-
-def test_drift_carries_over_to_clips_without_pixels():
-    rng = np.random.default_rng(0)
-    seen, unseen = rng.normal(size=(2, 50, 1024))
-    turn, shift = np.eye(64) + rng.normal(size=(64, 64)) / 40, rng.normal(size=64) / 5
-
-    def tuned(features):
-        return (features.reshape(-1, 64) @ turn + shift).reshape(features.shape)
-
-    error = (backbone.drifted(unseen, seen, tuned(seen)) - tuned(unseen)).std()
-    assert error < 0.2 * (unseen - tuned(unseen)).std()
+    base, shipped = load_base(folder), load_memory(find_bundle("cricshot"))
+    assert "bouncer_swat" in base.replaced.config.labels
+    assert "reverse_sweep" in base.bundle.config.labels
+    assert len(base.memory) >= len(shipped)
+    theirs = base.memory.split(lambda clip: clip.store == "theirs")[0]
+    assert len(theirs) == sum(clip.label == "hook" for clip in memory.clips)
+    # Their files are not here, so the new heads must know them by the old features alone.
+    logits = base.bundle.head.logits(theirs.batch)
+    assert not logits["keypoints"].any()
+    for name in ("appearance", "motion"):
+        guesses = np.array(base.bundle.config.labels)[logits[name].argmax(axis=1)]
+        assert np.mean(guesses == "hook") > 0.7

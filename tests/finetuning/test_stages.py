@@ -18,7 +18,7 @@ from cricshot.finetuning.candidate import finetune
 from cricshot.finetuning.marked_clips import MarkedClip, read_marked_clips
 from cricshot.finetuning.stage_checks import Tuner, try_tuning
 from cricshot.models.bundle import find_bundle, load_bundle, save_bundle, write_files
-from cricshot.models.memory import load_memory, remembered_clips
+from cricshot.models.memory import load_memory, remembered_clips, save_memory
 from cricshot.progress import silent
 from cricshot.reports.candidate import StageScore
 from cricshot.vision import sport
@@ -226,7 +226,9 @@ def test_a_model_built_on_the_first_release_takes_the_shipped_stages(
     monkeypatch.setattr(upgrade, "_RELEASED", released | ({own: "other"} if own in stages else {}))
     weights |= {"backbone.tuned": np.ones(1)} if own == "backbone" else {}
     write_files(tmp_path, shipped.config.model_copy(update={"format_version": 1}), weights)
-    parent, note = upgrade.load_parent(tmp_path)
+    save_memory(load_memory(find_bundle("cricshot")).pick(range(9)), tmp_path)
+    base = upgrade.load_base(tmp_path)
+    parent, note = base.bundle, base.note
     ours, theirs = (
         {n: arrays_digest(under(n, b.weights())) for n in (*stages, "shots")}
         for b in (parent, shipped)

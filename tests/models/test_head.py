@@ -41,7 +41,7 @@ def test_a_stream_that_found_nothing_has_no_say(head, rng):
     unloaded = replace(unposed, frames={n: f for n, f in unposed.frames.items() if n != "pose"})
     pose = replace(head.streams["pose"], bias=np.array([50.0, 0, 0]))
     biased = replace(head, streams={**head.streams, "pose": pose})
-    always = Calibration(with_pose=fakes.FUSION, without_pose=fakes.FUSION)
+    always = Calibration(fusions=[fakes.FUSION])
     for stroke in (unposed, unloaded):
         assert fakes.answer(biased, stroke, always)[0] == pytest.approx(
             fakes.answer(head, unposed)[0]
@@ -50,7 +50,7 @@ def test_a_stream_that_found_nothing_has_no_say(head, rng):
 
 @pytest.mark.parametrize("label", fakes.LABELS)
 def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(head, rng, label):
-    calibration = Calibration(with_pose=LOOKS, without_pose=LOOKS)
+    calibration = Calibration(fusions=[LOOKS])
     config = fakes.CONFIG.model_copy(update={"calibration": calibration})
     maps = zip(
         fakes.LABELS,
@@ -65,7 +65,7 @@ def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(head, rng, 
 def test_the_logits_and_gradients_are_those_that_torch_gives(rng):
     head, stroke = fakes.bundle().head, fakes.features("pull", rng, slots=[1, 2, 3, 5])
     batch, (cells, present) = head.batch([stroke.frames]), stroke.frames[Appearance.name]
-    network = StreamNetwork(head.streams[Appearance.name])
+    network = StreamNetwork(head.streams[Appearance.name], np.eye(3, dtype="f4"))
 
     def logits(pooled):
         values = (pooled @ torch.tensor(head.components)).flatten(1)

@@ -37,7 +37,7 @@ def in_torch(monkeypatch, *arguments):
     """An encoder that takes the GPU's path, on the CPU."""
     with monkeypatch.context() as patch:
         patch.setattr("cricshot.vision.backbone.best_device", lambda: "cpu:0")
-        return Encoder(*arguments)
+        return Encoder(*arguments, exact=True)
 
 
 @pytest.mark.parametrize("size", [(320, 192), (192, 320), (96, 96)])

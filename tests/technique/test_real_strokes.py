@@ -1,7 +1,6 @@
 """A few real clips. benchmarks/technique.py does the same on many."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -31,7 +30,7 @@ def clip(pull_clip):
 
 @pytest.fixture(scope="module")
 def spot(pipeline, clip):
-    return pipeline.localise(clip)
+    return pipeline.propose(clip)[0]
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +71,10 @@ def test_a_sweep_bends_the_front_knee_more_than_a_pull(corpus, pull_clip, tmp_pa
     assert np.shape(Image.open(strip))[1] == 4 * SIZE
 
 
-def test_without_the_pose_model_it_says_so(pipeline, clip):
-    blind = replace(pipeline, extractor=pipeline.extractor.without("pose"))
-    reasons = {measure.reason for measure in measure_technique(blind, clip, "pull").measures}
-    assert reasons == {"Measuring needs pose. It was left out."}
+def test_without_the_pose_model_it_says_so(pipeline, clip, tmp_path, monkeypatch):
+    monkeypatch.setenv("CRICSHOT_POSE_MODEL", str(tmp_path / "absent.task"))
+    [reason] = {measure.reason for measure in measure_technique(pipeline, clip, "pull").measures}
+    assert reason.startswith("Measuring needs pose. The pose model's file could not be read")
 
 
 @pytest.mark.parametrize(

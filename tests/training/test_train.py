@@ -14,6 +14,7 @@ from cricshot.evaluation.bundles import check_folds, record_folds
 from cricshot.models.recipe import Recipe, Recipes
 from cricshot.runtime.gpu import to_arrays
 from cricshot.training import train
+from cricshot.training.cross_fit import CrossFitter
 from cricshot.training.fit_finder import BoxedFrame, augment, fit_finder
 from cricshot.vision.finder import StrikerFinder
 from tests import fakes
@@ -25,13 +26,36 @@ def test_a_fold_has_no_say_in_the_model_that_scores_it():
         replace(c, example=replace(c.example, label="pull")) if c.example.fold == 0 else c
         for c in clips
     ]
-    recipes = Recipes.choose("cricshot", Recipe(), None, {"steps": "4"})
     before, after = (
-        train.cross_fit(c, fakes.LABELS, fakes.CONFIG.streams, recipes) for c in (clips, relabelled)
+        [fitter.fit(Recipe(steps=4), fold) for fold in (0, 1)]
+        for fitter in (
+            CrossFitter(c, fakes.LABELS, fakes.CONFIG.streams) for c in (clips, relabelled)
+        )
     )
     assert before[0].calibration == after[0].calibration
     np.testing.assert_equal(before[0].head.weights, after[0].head.weights)
     assert before[1].calibration != after[1].calibration
+
+
+def test_a_source_that_is_left_out_takes_its_near_duplicates_with_it():
+    clips = [
+        replace(
+            c, example=replace(c.example, source="ab"[n < 9], group=f"{n}" if n % 9 else "twins")
+        )
+        for n, c in enumerate(fakes.strokes(30))
+    ]
+    fit = CrossFitter(clips, fakes.LABELS, fakes.CONFIG.streams).fit(Recipe(steps=2), "b")
+    assert sum(support.real for support in fit.support.values()) == 30 - 9 - 3
+
+
+def test_sources_that_share_no_shot_are_calibrated_on_the_folds_alone(monkeypatch):
+    monkeypatch.setattr("cricshot.training.cross_fit._FEWEST_OF_A_SOURCE", 5)
+    clips = [
+        replace(c, example=replace(c.example, source=c.example.label, group=c.example.id))
+        for c in fakes.strokes(30)
+    ]
+    fit = CrossFitter(clips, fakes.LABELS, {"appearance": 1}).fit(Recipe(steps=2))
+    assert [*fit.calibration.fusions[0].weights] == ["appearance"]
 
 
 def test_a_clip_that_changed_fold_is_not_scored(tmp_path):
@@ -73,7 +97,7 @@ def test_training_never_overwrites_a_model(tmp_path, capsys):
 
 
 def test_from_clips_to_a_model_that_classifies(
-    data_dir, corpus, pose_model, store, tmp_path, monkeypatch, capsys
+    data_dir, corpus, store, tmp_path, monkeypatch, capsys
 ):
     with (data_dir / "clips.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["source"] == "sensei"]
@@ -100,19 +124,18 @@ def test_from_clips_to_a_model_that_classifies(
     given, tuned, pair = ["--data", str(data)], str(tmp_path / "tuned.json"), str(tmp_path / "pair")
 
     given += ["--set", "simulated_clips=4", "--set", "harder_copies=false"]
+    given += ["--set", "simulated_strokes=20", "--set", "keypoint_steps=12"]
     search = ["--trials", "2", "--inner-folds", "1", "--set", "steps=4"]
     assert main(["tune", "--model", "cricshot", *given, *search, "--out", tuned]) == 0
     assert main(["train", *given, "--tuned", tuned, "--set", "steps=20", "--out", pair]) == 0
     recorded = json.loads((tmp_path / "pair/evaluation.json").read_text())
-    assert recorded["with_pose"]["subsets"]["all"]["clips"] == 20
-    assert recorded["with_pose"]["subsets"]["all"]["top1"] >= 0.8
+    assert recorded["subsets"]["all"]["clips"] == 20
+    assert recorded["subsets"]["all"]["top1"] >= 0.8
     capsys.readouterr()
     assert main(["evaluate", *given[:2], "--model", pair, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["stages"] | {"weights": result["weights"]} == recorded
-    assert (
-        result["scores"]["overall"]["accuracy"] == recorded["with_pose"]["subsets"]["all"]["top1"]
-    )
+    assert result["scores"]["overall"]["accuracy"] == recorded["subsets"]["all"]["top1"]
     assert (result["departures"][0], result["tuning"]["trials"]) == ("steps=20, not 60", 2)
     analysis = cricshot.classify(data / chosen[0]["file"], tmp_path / "pair")
     assert (analysis.model, list(analysis.probabilities)) == ("pair", ["cover_drive", "pull"])

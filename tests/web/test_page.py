@@ -179,7 +179,7 @@ def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):
     page.locator("#examples").get_by_text("ball.mp4").click()
     expect(page.locator(".verdict.no_shot")).to_contain_text("No shot here")
     expect(page.locator(".known-shots .known")).to_contain_text("Defensive")
-    expect(page.locator(".known-shots .wanted")).to_contain_text("Helicopter")
+    expect(page.locator(".known-shots .known")).to_contain_text("Helicopter")
 
 
 @pytest.mark.parametrize("tab", ["Classify", "Technique"])
