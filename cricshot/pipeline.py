@@ -201,6 +201,8 @@ class Pipeline:
         return self._analysis(clip, output, file) if output else None
 
     def _confirmed(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput | None:
+        if proposal.is_cut_off(clip):
+            return None
         # The frame of contact alone turns most others away, at a tenth of the cost.
         appearance = cast(Appearance, self.extractor.streams[Appearance.name])
         crop = proposal.at_contact(clip, self.bundle.config.preprocessing.crop_size)

@@ -135,6 +135,12 @@ class StrokeProposal:
         """Whether the spotter's proposal is worth verifying, though nobody has asked about it."""
         return self.score >= POSSIBLE_STROKE
 
+    def is_cut_off(self, clip: Clip) -> bool:
+        """Whether the camera changes at about its contact. A backlift then looks like a stroke."""
+        end_s = self.track.times[-1]
+        is_short = end_s - self.stroke.contact_s < 1.5 * STEP_S * self.stretch[1]
+        return bool(is_short and end_s < clip.times[-1] - 2 * STEP_S)
+
     def moved(self, by_s: float) -> Self:
         """The proposal with its events so much later, as far as its track goes."""
         first, last = self.track.times[[0, -1]]

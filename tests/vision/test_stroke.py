@@ -6,7 +6,7 @@ from cricshot.vision.framing import Framing, find_cords
 from cricshot.vision.pixels import crop
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import Stroke, StrokeProposal
-from tests import videos
+from tests import fakes, videos
 from tests.fakes import finder, grey_clip, still_track
 
 OFFSETS = (-0.16, -0.08, 0, 0.08, 0.16)
@@ -82,3 +82,11 @@ def test_motion_is_the_batters_and_not_the_cameras():
     grids = flow.motion_grids(stepped)
     assert grids[1, 0, 3:5, 3:5].min() > 1
     assert flow.mirror_grids(grids)[1, 0, 3:5, 3:5].max() < -1
+
+
+@pytest.mark.parametrize(
+    ("contact_s", "frames", "cut_off"), [(0.9, 50, True), (0.8, 50, False), (0.9, 25, False)]
+)
+def test_a_stroke_is_cut_off_by_another_camera_but_not_by_the_clips_end(contact_s, frames, cut_off):
+    proposal = StrokeProposal(fakes.still_track(), Stroke(0, 0.5, contact_s, 0.96), 0.5, 0)
+    assert proposal.is_cut_off(fakes.grey_clip(frames)) == cut_off
