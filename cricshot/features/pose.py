@@ -7,8 +7,8 @@ from cricshot.features.stream import Stream, StreamSetup, register_stream
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import BONES, CROP_SIZE, JOINTS, load_pose_estimator
 from cricshot.vision.stroke import Window
+from cricshot.vision.temporal import from_hips
 
-_HIPS = [JOINTS.index("left_hip"), JOINTS.index("right_hip")]
 _STARTS, _ENDS = (list(ends) for ends in zip(*BONES, strict=True))
 
 
@@ -17,7 +17,7 @@ class Pose(Stream):
     """MediaPipe's joints, in the picture and in three dimensions, as release 0.1.0 read them."""
 
     name, version, size = "pose", 1, 5 * len(JOINTS) + 5 * len(BONES)
-    optional = mixed_units = one_core = retired = True
+    optional = mixed_units = one_core = on_request = True
 
     def __init__(self, setup: StreamSetup) -> None:
         super().__init__(setup)
@@ -34,7 +34,7 @@ class Pose(Stream):
     @staticmethod
     def pool(maps: Floats) -> Floats:
         """The joints from the hips, and each bone's direction."""
-        flat = maps[..., :2] - maps[:, _HIPS, :2].mean(axis=1, keepdims=True)
+        flat = from_hips(maps[..., :2])
         parts = []
         for joints in (flat, maps[..., 3:]):
             bones = joints[:, _ENDS] - joints[:, _STARTS]

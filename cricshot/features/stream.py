@@ -49,10 +49,8 @@ class Stream(ABC):
     """Whether each feature is standardised by its own spread, and not all by one."""
     one_core: ClassVar[bool] = False
     """Whether `extract` keeps to one core, and so runs beside the other streams."""
-    retired: ClassVar[bool] = False
-    """Whether it is only for the bundles that have it, and no new model is trained on it."""
     on_request: ClassVar[bool] = False
-    """Whether a new model has it only if its recipe asks."""
+    """Whether a new model has it only if its recipe asks, which none does for a retired one."""
 
     def __init__(self, setup: StreamSetup) -> None:
         self.setup = setup
@@ -94,7 +92,7 @@ def register_stream(stream: AnyStream) -> AnyStream:
 def newest_streams() -> dict[str, int]:
     """Each registered stream's name and newest version, which a new model is trained on."""
     streams = sorted(_registry().items())
-    return dict(key for key, stream in streams if not (stream.retired or stream.on_request))
+    return dict(key for key, stream in streams if not stream.on_request)
 
 
 def find_stream(name: str, version: int) -> type[Stream]:

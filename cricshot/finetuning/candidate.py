@@ -102,7 +102,7 @@ def finetune(
         name=out.resolve().name,
         parent=name,
         snapshot=snapshot.id,
-        store_clips=len(data.windows) + len(snapshot.no_shots),
+        store_clips=len(data.ours) + len(snapshot.no_shots),
         upgraded=bool(base.note),
         notes=[base.note] if base.note else [],
     )
@@ -134,7 +134,7 @@ def fit_candidate(
     """
     known = sorted({*parent.config.labels, *(replaced or parent).config.labels})
     knowledge, memory = _knowledge(parent, known, remembered, data, report)
-    ours = {clip.label for clip in memory.clips if clip.id in data.windows}
+    ours = {clip.label for clip in memory.clips if clip.id in data.ours}
     short = shortfalls(memory.clips, knowledge.labels, parent.simulated_shots)
     report.notes += [sentence for shot, sentence in short.items() if shot in ours]
     if skipped := data.left_out:

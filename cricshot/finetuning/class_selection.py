@@ -15,7 +15,7 @@ from cricshot.models.memory import Memory, MemoryClip, remembered_clips
 from cricshot.pipeline import ModelOutput, Pipeline
 from cricshot.progress import Progress, silent
 from cricshot.reports.candidate import short_ids
-from cricshot.vision.stroke import Hand, Window
+from cricshot.vision.stroke import Hand
 from cricshot.wording import counted
 
 FEWEST_TO_KEEP, FEWEST_FOLDS = 5, 2
@@ -125,8 +125,8 @@ class TrainingData:
 
     memory: Memory
     """Each clip's `guess` is the parent's, or None if the parent has trained on its match."""
-    windows: dict[str, tuple[Path, Window]]
-    """Of the snapshot's clips, by id."""
+    ours: Collection[str]
+    """The ids of the snapshot's clips that are in the memory."""
     store: str
     """The id of the snapshot's store."""
     left_out: tuple[str, ...] = ()
@@ -167,7 +167,7 @@ def collect_data(
     matches = {
         clip.group for clip in remembered.clips if clip.group and clip.label in parent.labels
     }
-    examples, rows, batches, windows = from_snapshot(snapshot, media), [], [], {}
+    examples, rows, batches = from_snapshot(snapshot, media), [], []
     pairs = zip(examples, store_rows(examples, snapshot.store, remembered.clips), strict=True)
     for done, (example, row) in enumerate(pairs):
         progress("Reading the clips", done / len(examples))
@@ -178,8 +178,8 @@ def collect_data(
                 row = row.model_copy(update={"guess": parent.labels[live.probabilities.argmax()]})
             rows.append(row.model_copy(update={"from_front": seen.features.from_front}))
             batches.append(remembered.as_unseen(example.id, seen.batch))
-            windows[example.id] = path, seen.features.window
     kept = remembered.pick(inherited(remembered.clips, snapshot.store, rows))
     memory = Memory((*kept.clips, *rows), join([kept.batch, *batches]))
-    left_out = tuple(example.id for example in examples if example.id not in windows)
-    return TrainingData(memory, windows, snapshot.store, left_out)
+    ours = {row.id for row in rows}
+    left_out = tuple(example.id for example in examples if example.id not in ours)
+    return TrainingData(memory, ours, snapshot.store, left_out)

@@ -101,7 +101,7 @@ def _check(snapshot: Snapshot, media: Path, progress: Progress) -> _Findings:
         data.memory.clips, [renames.get(s, s) for s in pipeline.labels], bundle.simulated_shots
     )
     taught, _ = data.memory.split(lambda clip: clip.label in labels)
-    ours = {row: clip for row, clip in enumerate(taught.clips) if clip.id in data.windows}
+    ours = {row: clip for row, clip in enumerate(taught.clips) if clip.id in data.ours}
     folds = {clip.fold for clip in ours.values()}
     logits = hold_out(taught, labels, bundle, progress, folds).logits
     fused, suspects = probabilities(logits, taught.viewed, bundle.config.calibration), {}
