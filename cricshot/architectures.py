@@ -168,7 +168,7 @@ def _sen_on(
 BUILT_IN = (
     StrokeArchitecture(
         name=DEFAULT_MODEL,
-        summary="finds the striker and the stroke; appearance, motion and keypoint streams",
+        summary="finds the striker and the stroke; appearance, motion, keypoint and part streams",
         recipe=Recipe(),
     ),
     _sen(

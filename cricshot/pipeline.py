@@ -233,7 +233,8 @@ class Pipeline:
         limits = []
         if not self.config.is_proven(shot):
             limits.append(_FEW_CLIPS.format(counted(self.config.support[shot].real, "real clip")))
-        is_sure = not (doubts or limits) and by_shot[shot] >= fusion.sure_from
+        is_clear = self.config.cautious_probability(shot, by_shot) >= fusion.sure_from
+        is_sure = is_clear and not (doubts or limits)
         rivals = close_rivals(by_shot)
         is_family_sure = sum(map(by_shot.__getitem__, rivals)) >= (
             fusion.family_from or fusion.sure_from

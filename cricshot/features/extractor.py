@@ -12,7 +12,7 @@ from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip, FeatureCache
 from cricshot.features.keypoints import Keypoints
-from cricshot.features.stream import Stream, StreamSetup, find_stream
+from cricshot.features.stream import DerivedStream, Stream, StreamSetup, find_stream
 from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
@@ -93,6 +93,7 @@ class FeatureExtractor:
     """A model's streams, ready to run."""
 
     streams: Mapping[str, Stream]
+    """A derived one comes after any other that it derives from."""
     slots: int
     missing: Mapping[str, str]
     """The optional streams that could not be loaded, each with the reason."""
@@ -130,13 +131,19 @@ class FeatureExtractor:
         run = partial(extract_stream, clip, window)
         # These start first, and the others take the cores that are left.
         beside = {n: thread_pool().submit(run, s) for n, s in self.streams.items() if s.one_core}
-        later = (*beside, Keypoints.name)
-        maps = {name: run(s) for name, s in self.streams.items() if name not in later}
-        if isinstance(keypoints := self.streams.get(Keypoints.name), Keypoints):
-            maps[Keypoints.name] = keypoints.from_tokens(maps[Appearance.name])
+        derived = {n: s for n, s in self.streams.items() if isinstance(s, DerivedStream)}
+        maps = {n: run(s) for n, s in self.streams.items() if n not in beside and n not in derived}
         maps |= {name: future.result() for name, future in beside.items()}
+        for name, stream in derived.items():
+            maps[name] = stream.derive(maps)
         kinds = {name: type(stream) for name, stream in self.streams.items()}
         return StrokeFeatures.of(window, maps, kinds, self.slots)
+
+    def keypoints(self, clip: Clip, window: Window) -> Floats | None:
+        """Only a window's (N, keypoints, 3) places, if the backbone is one that gives them."""
+        if not isinstance(stream := self.streams.get(Keypoints.name), Keypoints):
+            return None
+        return stream.finder(self.streams[Appearance.name].extract(clip, window))
 
     def extract_stroke(
         self, clip: Clip, proposal: StrokeProposal, offsets_s: Sequence[float]

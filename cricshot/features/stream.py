@@ -1,6 +1,7 @@
 """The interface of a stream, which is one kind of evidence about a stroke, and their registry."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import ClassVar, TypeVar
@@ -11,7 +12,7 @@ from cricshot.video.clip import Clip
 from cricshot.vision.backbone import Backbone, CustomBackbone
 from cricshot.vision.stroke import Window
 
-_MODULES = ("appearance", "custom", "keypoints", "motion", "pose")
+_MODULES = ("appearance", "custom", "keypoints", "motion", "parts", "pose")
 """The built-in streams' modules in this package. Each registers its stream as it is imported."""
 
 
@@ -77,6 +78,20 @@ class Stream(ABC):
         of the head's training inputs. A stream that is not laid out over the crop returns None.
         """
         return None
+
+
+class DerivedStream(Stream):
+    """Base class for a stream that is computed from other streams' maps, and not from pixels."""
+
+    sources: ClassVar[tuple[type[Stream], ...]]
+
+    @abstractmethod
+    def derive(self, maps: Mapping[str, Floats]) -> Floats:
+        """What `extract` gives, from the maps of the `sources` by name."""
+
+    def extract(self, clip: Clip, stroke: Window) -> Floats:
+        """This loads its sources anew. A `FeatureExtractor` has their maps, and calls `derive`."""
+        return self.derive({s.name: s(self.setup).extract(clip, stroke) for s in self.sources})
 
 
 AnyStream = TypeVar("AnyStream", bound=type[Stream])

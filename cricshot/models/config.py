@@ -1,6 +1,6 @@
 """A bundle's ``config.json``: everything about a model that is not a weight."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -9,6 +9,7 @@ from cricshot.arrays import Arrays
 from cricshot.features.custom import Custom, Tuned
 from cricshot.features.extractor import FeatureExtractor
 from cricshot.features.stream import StreamSetup, find_stream
+from cricshot.shots import shot_named
 from cricshot.vision.backbone import Backbone, CustomBackbone
 from cricshot.vision.stroke import OFFSETS_S
 
@@ -143,6 +144,20 @@ class Config(Inputs, _Identity):
         """Whether a shot was learnt from enough real clips to be given as sure."""
         support = self.support.get(label)
         return not (support and support.simulated and support.real < FEWEST_CLIPS)
+
+    def cautious_probability(self, shot: str, probabilities: Mapping[str, float]) -> float:
+        """A shot's probability, with the odds of its family's unproven shots raised.
+
+        A model that has seen few late cuts gives them little, and would be sure that one is a
+        square cut. Training evens out half of the log prior, and this evens out the rest.
+        """
+        family, total = shot_named(shot).family, 0.0
+        for label, probability in probabilities.items():
+            if shot in self.support and not self.is_proven(label):
+                ratio = (self.support[shot].real + 1) / (self.support[label].real + 1)
+                probability *= max(1, ratio**0.5) if shot_named(label).family == family else 1
+            total += probability
+        return probabilities[shot] / total
 
     @model_validator(mode="after")
     def _fuses_its_streams(self) -> Self:

@@ -32,6 +32,8 @@ class KeypointFinder:
 
     def __init__(self, weights: Arrays) -> None:
         floats = {name: value.astype(np.float32) for name, value in weights.items()}
+        self.embedding = floats["embed.weight"]
+        """Its first layer, (width, the backbone's width)."""
         graph = Graph(floats, ["N", CELLS // 2, CELLS // 2, BACKBONE.width])
         state = graph.add("Add", graph.linear(INPUT, *graph.parameters("embed")), floats["places"])
         state = graph.add("Transpose", graph.add("Gelu", state), perm=(0, 3, 1, 2))

@@ -66,7 +66,7 @@ def test_a_new_watcher_takes_up_a_killed_job_though_label_studio_is_down(labelle
     job = ended()
     assert (job.number, job.attempts, job.state) == (1, 2, "promoted")
     assert [event.model for event in events()] == ["small", "tuned-1"]
-    assert job.report().curves.keys() == {"appearance", "motion", "keypoints"}
+    assert job.report().curves.keys() == {"appearance", "motion", "keypoints", "parts"}
 
 
 @pytest.fixture

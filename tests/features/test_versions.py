@@ -18,6 +18,7 @@ STREAMS = {
     ("appearance", 1): [0.446, -0.201, 1.166, 0.471],
     ("keypoints", 1): [0.649, -1.35, -0.617, -0.52],
     ("motion", 1): [-2.029, 0.903, 1.786, 0.424],
+    ("parts", 1): [0.624, -1.12, -0.823, -0.228],
     ("pose", 1): [0.401, -0.136, -1.651, 0.592],
 }
 PREPROCESSING = {3: [1.363, -0.23, -1.551, 2.44]}
@@ -42,7 +43,7 @@ def test_a_streams_values_are_those_of_its_version(name, version, pull_clip, pos
     values = stream.pool(stream.extract(read_clip(pull_clip), WINDOW))
     # Processors differ a little in int8 arithmetic.
     assert sketch(values) == pytest.approx(
-        STREAMS[name, version], abs=0.15 if name == "appearance" else 0.03
+        STREAMS[name, version], abs=0.15 if name in ("appearance", "parts") else 0.03
     )
 
 

@@ -6,7 +6,7 @@ import torch
 
 from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.features.appearance import Appearance
-from cricshot.models.config import Calibration, Fusion
+from cricshot.models.config import Calibration, Fusion, Support
 from cricshot.models.recipe import Recipe
 from cricshot.training.fit_shots import StreamNetwork, fit_shots
 from tests import fakes
@@ -60,6 +60,17 @@ def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(head, rng, 
     planted = np.zeros((fakes.SLOTS, 12, 12), bool)
     planted[3][fakes.CORNERS[label]] = True
     assert [name for name, heat in maps if planted.flat[heat.argmax()]] == [label]
+
+
+@pytest.mark.parametrize(
+    ("rival", "real", "expected"),
+    [("late_cut", 3, 0.9 / 1.4), ("late_cut", 10, 0.9), ("helicopter", 3, 0.9)],
+)
+def test_a_barely_learnt_shot_of_the_same_family_keeps_its_chance(rival, real, expected):
+    support = {"square_cut": Support(real=99), rival: Support(real=real, simulated=400)}
+    config = fakes.CONFIG.model_copy(update={"support": support})
+    cautious = config.cautious_probability("square_cut", {"square_cut": 0.9, rival: 0.1})
+    assert cautious == pytest.approx(expected)
 
 
 def test_the_logits_and_gradients_are_those_that_torch_gives(rng):

@@ -33,6 +33,21 @@ def test_the_joints_and_the_bat_are_found_in_a_picture(pipeline):
     assert np.median(misses[:, :GRIP]) < 0.025 and np.median(misses[:, GRIP:]) < 0.04
 
 
+def test_a_parts_look_goes_with_it_and_its_evidence_lies_where_it_does(pipeline):
+    stream, rng = pipeline.extractor.streams["parts"], np.random.default_rng(0)
+    tokens, points = rng.normal(size=(1, 12, 12, 384)), np.full((1, len(KEYPOINTS), 3), 3.5 / 12)
+    points[0, GRIP, :2] = 7.5 / 12, 5.5 / 12
+    here = stream.derive({"appearance": tokens, "keypoints": points})
+    moved = {
+        "appearance": np.roll(tokens, 2, axis=1),
+        "keypoints": points + np.array([0, 2 / 12, 0]),
+    }
+    assert stream.pool(stream.derive(moved)) == pytest.approx(stream.pool(here), abs=1e-3)
+    gradients = here[None, ..., 2:] * (np.arange(len(KEYPOINTS)) == GRIP)[:, None]
+    [[heat]] = stream.attribute(here, gradients.reshape(1, 1, -1), 0)
+    assert np.argwhere(heat > 0).tolist() == [[5, 7]]
+
+
 def test_mirroring_swaps_the_sides_and_keeps_the_bats_ends():
     points = np.random.default_rng(0).random((len(KEYPOINTS), 3))
     named, mirrored = (
