@@ -30,6 +30,7 @@ from cricshot.video.clip import TIE_S, Clip
 from cricshot.vision.keypoints import KEYPOINTS, mirror_keypoints
 from cricshot.vision.pose import in_frame
 from cricshot.vision.sound import listen
+from cricshot.vision.sport import load_sport_judge
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import FAINT_STROKE, Hand, Overrides, StrokeProposal
 from cricshot.vision.tracking import ClipDetections, Pointer, detect_people
@@ -107,6 +108,10 @@ class Pipeline:
     def why_no_pose(self) -> str:
         """Why a model that reads MediaPipe's pose, as those of 0.1.0 do, has to do without."""
         return self.extractor.missing.get(Pose.name, "")
+
+    def warm_up(self) -> None:
+        """Load now what a first stroke would otherwise have to wait for."""
+        load_sport_judge()
 
     def analyse(self, clip: Clip, file: str, given: Overrides = Overrides()) -> Analysis:
         """Name the clearest stroke, or the one that the user gives, and list the others."""

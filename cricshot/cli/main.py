@@ -13,6 +13,7 @@ from cricshot.cli import (
     classify,
     dataset,
     evaluate,
+    live,
     models,
     publish,
     scan,
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (
         classify,
         scan,
+        live,
         technique,
         serve,
         dataset,

@@ -86,7 +86,7 @@ class _Scanner:
             if not (analysis and analysis.stroke):
                 continue
             verified = replace(proposal, stroke=analysis.stroke).overruled(analysis.hand)
-            if record := _record(self._pipeline, passage, verified, analysis):
+            if record := stroke_record(self._pipeline, passage, verified, analysis):
                 cut_s = self._camera_at(record.prediction.contact_s, segment)
                 yield self._in_context(record, Signature.of(passage.clip, verified), cut_s)
 
@@ -127,7 +127,7 @@ def classify_moment(shots: ShotList, pipeline: Pipeline, player_s: float) -> Str
     tracks = striker_tracks(clip, pipeline.bundle.finder)
     proposal = pipeline.bundle.spotter.localise_near(tracks, moment_s, _SNAP_S)
     analysis = pipeline.classify(clip, proposal, "")
-    if record := proposal and _record(pipeline, passage, proposal, analysis):
+    if record := proposal and stroke_record(pipeline, passage, proposal, analysis):
         return record
     start_s, end_s = max(0, time_s - SHORTEST_GAP_S), min(state.duration_s, time_s + SHORTEST_GAP_S)
     prediction = Prediction(model_id=pipeline.id, start_s=start_s, contact_s=time_s, end_s=end_s)
@@ -136,9 +136,10 @@ def classify_moment(shots: ShotList, pipeline: Pipeline, player_s: float) -> Str
     return StrokeRecord(prediction, jpeg(picture), np.zeros(0))
 
 
-def _record(
+def stroke_record(
     pipeline: Pipeline, passage: Excerpt, proposal: StrokeProposal, analysis: Analysis
 ) -> StrokeRecord | None:
+    """What a shot list keeps of a passage's stroke. None if the analysis found none."""
     if analysis.embedding is None or analysis.stroke is None:
         return None
     stroke = analysis.stroke.shifted(passage.start_s)

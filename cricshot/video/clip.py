@@ -77,6 +77,10 @@ class Clip:
     def __repr__(self) -> str:
         return f"<Clip of {len(self)} frames, {self.width}x{self.height}, {self.duration_s:.2f} s>"
 
+    def starting_at(self, start_s: float) -> "Clip":
+        """The same frames, where a player shows the first at this time."""
+        return Clip(self._frames, self.times + self._first_s, start_s, self._sound)
+
     def index_at(self, t: float) -> int:
         """The frame nearest to `t` seconds, within the clip; the earlier one in a tie."""
         return int(np.searchsorted(self._handovers, t))

@@ -61,6 +61,11 @@ class StrokeDetector:
     `from_s`, with frames from `first_needed_s`, finds the same as one that never stopped.
     """
 
+    segment_s, before_s, after_s = SEGMENT_S, MARGIN_S + SAMPLE_S, MARGIN_S
+    """A segment's length, and how much is read before and after it."""
+    slowdown: float | None = None
+    """The pace of the video, if it is known."""
+
     def __init__(
         self,
         finder: StrikerFinder,
@@ -69,19 +74,19 @@ class StrokeDetector:
         sound: Sound | None = None,
     ) -> None:
         self._finder, self._spotter, self._sound = finder, spotter, sound
-        self._number, self._last_s = round(from_s / SEGMENT_S), -np.inf
+        self._number, self._last_s = round(from_s / self.segment_s), -np.inf
         self._held: deque[tuple[float, Picture]] = deque()
         self._samples: list[_Sample] = []
 
     @property
     def first_needed_s(self) -> float:
-        return max(0, self._number * SEGMENT_S - MARGIN_S - SAMPLE_S)
+        return max(0, self._number * self.segment_s - self.before_s)
 
     def push(self, time_s: float, frame: Picture) -> list[Segment]:
         """Take the next frame, and return the segments that it completes: usually none."""
         segments = []
-        while time_s >= (self._number + 1) * SEGMENT_S + MARGIN_S:
-            segments.append(self._next((self._number + 1) * SEGMENT_S))
+        while time_s >= (self._number + 1) * self.segment_s + self.after_s:
+            segments.append(self._next((self._number + 1) * self.segment_s))
         self._held.append((time_s, frame))
         self._last_s = time_s
         return segments
@@ -89,34 +94,38 @@ class StrokeDetector:
     def flush(self) -> list[Segment]:
         """The segments that are left when the video has ended."""
         segments = []
-        while self._last_s >= self._number * SEGMENT_S:
-            segments.append(self._next(min((self._number + 1) * SEGMENT_S, self._last_s)))
+        while self._last_s >= self._number * self.segment_s:
+            segments.append(self._next(min((self._number + 1) * self.segment_s, self._last_s)))
         return segments
 
     def _next(self, end_s: float) -> Segment:
-        span = Span(self._number * SEGMENT_S, end_s)
-        self._sample_new_frames()
+        span = Span(self._number * self.segment_s, end_s)
+        strokes = list(self._strokes(span))
         cuts_s = [sample.number * SAMPLE_S for sample in self._samples if sample.cut]
-        segment = Segment(span, list(self._strokes(span)), cuts_s)
         self._number += 1
         while self._held and self._held[0][0] < self.first_needed_s:
             self._held.popleft()
         self._samples = [s for s in self._samples if s.number >= _sample_at(self.first_needed_s)]
-        return segment
+        return Segment(span, strokes, cuts_s)
 
     def _strokes(self, span: Span) -> Iterator[tuple[Excerpt, StrokeProposal]]:
+        for passage, tracks in self._tracked(span):
+            possible = (p for p in self._spotter.propose(tracks, self.slowdown) if p.is_possible)
+            for proposal in sorted(possible, key=lambda proposal: proposal.stroke.contact_s):
+                contact_s = passage.start_s + proposal.stroke.contact_s
+                if span.start_s - _OVERLAP_S <= contact_s <= span.end_s:
+                    yield passage, proposal
+
+    def _tracked(self, span: Span) -> Iterator[tuple[Excerpt, list[TrackFeatures]]]:
+        """The passages that may hold a segment's strokes, each with its strikers' tracks."""
+        self._sample_new_frames()
         # A short video is read whole, so that it gets the very strokes that it gets as a clip.
         is_short = span.start_s == 0 and span.end_s == self._last_s
         for passage in (
             [Excerpt.of(list(self._held), self._sound)] if is_short else self._passages(span)
         ):
-            clip, start_s = passage
-            tracks = detect_people(clip, self._finder).striker_tracks()
-            features = [TrackFeatures.of(clip, track, self._finder) for track in tracks]
-            possible = (p for p in self._spotter.propose(features) if p.is_possible)
-            for proposal in sorted(possible, key=lambda proposal: proposal.stroke.contact_s):
-                if span.start_s - _OVERLAP_S <= start_s + proposal.stroke.contact_s <= span.end_s:
-                    yield passage, proposal
+            tracks = detect_people(passage.clip, self._finder).striker_tracks()
+            yield passage, [TrackFeatures.of(passage.clip, t, self._finder) for t in tracks]
 
     def _sample_new_frames(self) -> None:
         last = self._samples[-1] if self._samples else None

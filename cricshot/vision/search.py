@@ -39,6 +39,8 @@ class Search:
     """The frames as the finder saw them."""
     strikers: Detections
     people: Detections
+    region: Box | None = None
+    """The part of the picture that was given a close look too."""
 
 
 def search(frames: Sequence[Frame], finder: StrikerFinder) -> Search:
@@ -54,14 +56,31 @@ def search(frames: Sequence[Frame], finder: StrikerFinder) -> Search:
         if _clarity(best.strikers) >= max(CLEAR_DETECTION, _clarity(found.strikers) + _MARGIN):
             found = _detect(finder, best.framing, frames[0], small)
     framed = [found.framing.frame(frame) for frame in frames]
-    if region := _far_region(found, [framed[i] for i in probes], finder):
-        close = parallel_map(lambda frame: shrink(frame.rgb_of(region)), framed)
-        strikers, people = (
-            Detections(seen.boxes + np.tile(region[:2], 2).astype(np.float32), seen.scores)
-            for seen in finder.detect(close, region[2:])
-        )
-        found = replace(found, strikers=found.strikers + strikers, people=found.people + people)
+    found = _closer(found, framed, _far_region(found, [framed[i] for i in probes], finder), finder)
     return replace(found, framing=found.framing._replace(cords=_cords(framed, found.strikers)))
+
+
+def search_alike(frames: Sequence[Frame], finder: StrikerFinder, earlier: Search) -> Search:
+    """Find the people in later frames from one camera, in the way that an earlier search chose."""
+    framing = earlier.framing._replace(cords=0)
+    found = _detect(finder, framing, frames[0], parallel_map(shrink_frame, frames))
+    found = _closer(found, [*map(framing.frame, frames)], earlier.region, finder)
+    return replace(found, framing=earlier.framing)
+
+
+def _closer(
+    found: Search, framed: Sequence[Frame], region: Box | None, finder: StrikerFinder
+) -> Search:
+    """Add what a close look at any region finds."""
+    if region is None:
+        return found
+    close = parallel_map(lambda frame: shrink(frame.rgb_of(region)), framed)
+    strikers, people = (
+        Detections(seen.boxes + np.tile(region[:2], 2).astype(np.float32), seen.scores)
+        for seen in finder.detect(close, region[2:])
+    )
+    both = found.strikers + strikers, found.people + people
+    return Search(found.framing, found.small, *both, region)
 
 
 def _cords(frames: Sequence[Frame], strikers: Detections) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cricshot.arrays import Arrays, Floats, sigmoid
+from cricshot.arrays import Arrays, Floats, Image, sigmoid
 from cricshot.runtime.graph import INPUT, Graph
 from cricshot.video.clip import Clip
 from cricshot.vision import flow
@@ -66,15 +66,8 @@ class TrackFeatures:
     def of(cls, clip: Clip, track: Track, finder: StrikerFinder) -> Self:
         """Describe a track's crops with flow, and with the finder's layers, which know batters."""
         crops = Window.round(clip, track, track.times, mirrored=False).crops(clip, CROP_SIZE)
-        looks = [
-            finder.describe(pixels).reshape(len(crops), -1, 2, 3, 2).mean(axis=(2, 4))
-            for pixels in (crops, crops[:, :, ::-1])
-        ]
-        strides = [s for s in STRIDES if s == 1 or len(crops[::s]) >= _FEWEST_STEPS]
-        moves = {
-            stride: flow.motion_grids(crops[::stride]).astype(np.float16) for stride in strides
-        }
-        return cls(track, np.reshape(looks, (2, len(crops), -1)).astype(np.float16), moves)
+        moves = {s: flow.motion_grids(crops[::s]).astype(np.float16) for s in strides_of(track)}
+        return cls(track, describe(crops, finder), moves)
 
     def features(self, stride: int, steps: slice = slice(None)) -> Floats:
         """The network's (2, steps, FEATURES) input at a stride: as filmed, and mirrored."""
@@ -86,6 +79,20 @@ class TrackFeatures:
         """Whether the track takes in this moment."""
         first, last = self.track.times[[0, -1]]
         return bool(first - STEP_S * 0.51 <= time_s <= last + STEP_S * 0.51)
+
+
+def describe(crops: Image, finder: StrikerFinder) -> Floats:
+    """The `TrackFeatures.looks` of N crops."""
+    looks = [
+        finder.describe(pixels).reshape(len(crops), -1, 2, 3, 2).mean(axis=(2, 4))
+        for pixels in (crops, crops[:, :, ::-1])
+    ]
+    return np.reshape(looks, (2, len(crops), -1)).astype(np.float16)
+
+
+def strides_of(track: Track) -> list[int]:
+    """The strides that a track is long enough to be read at."""
+    return [s for s in STRIDES if s == 1 or len(track.times[::s]) >= _FEWEST_STEPS]
 
 
 def track_holding(

@@ -1,0 +1,1 @@
+"""Names strokes as they are played before a camera."""
