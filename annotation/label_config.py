@@ -1,6 +1,8 @@
 """The labelling screen, as a Label Studio labelling configuration in XML."""
 
+from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
@@ -8,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostr
 from cricshot.dataset.label_studio import SHOT
 from cricshot.dataset.labels import Vocabulary
 from cricshot.errors import ServiceError
-from cricshot.shots import CANT_TELL, NO_SHOT, TECHNIQUE_FAULTS, Shot, title
+from cricshot.shots import CANT_TELL, NO_SHOT, SHOTS, TECHNIQUE_FAULTS, Shot, title
 from cricshot.templating import Template
 
 # Label Studio keeps h, r and u for itself. Shots take these in order, so no key ever moves.
@@ -18,7 +20,6 @@ _NON_ANSWERS = (
     (CANT_TELL, "x", "A stroke is played, but the clip does not show which."),
 )
 _LAYOUT = Template(Path(__file__).with_suffix(".xml"))
-_STYLE = Path(__file__).with_name("label_config.css").read_text(encoding="utf-8")
 _STYLE_MARK = "Kept up to date by CricShot"
 _REMOVED = '<span class="removed"></span>'
 
@@ -29,6 +30,7 @@ first press the right shot's key. The key of the shot that is chosen already cle
 <p>Check <b>contact</b>, the frame in which bat meets ball: the model learns from the frames round
 it. To move a mark, drag it, or press its key and click on the timeline. If a clip holds several
 strokes, put contact on the one that you name.</p>
+<p>Point at a shot to see a simulated batter play it, and how to tell it from those like it.</p>
 <p>Choose <b>Can't tell</b> if the clip does not show which shot it is. Skip leaves the clip to
 somebody else.</p>
 """
@@ -37,7 +39,7 @@ somebody else.</p>
 def labelling_screen(shots: Sequence[Shot]) -> str:
     """Build the configuration of a new project that offers these shots."""
     root = fromstring(_LAYOUT.render(faults=TECHNIQUE_FAULTS))
-    next(root.iter("Style")).text = _STYLE
+    next(root.iter("Style")).text = _style()
     choices = _shot_choices(root)
     choices.extend(_choice(name, {"hotkey": key}, text) for name, key, text in _NON_ANSWERS)
     _insert(shots, choices, root)
@@ -64,7 +66,7 @@ def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
     before, choices = tostring(root), _shot_choices(root)
     ours = [style for style in root.iter("Style") if _STYLE_MARK in (style.text or "")]
     # A new one is added last, where it overrides any other.
-    (ours[0] if ours else SubElement(root, "Style")).text = _STYLE
+    (ours[0] if ours else SubElement(root, "Style")).text = _style()
     offered = {vocabulary.find(c.get("value", "")): c for c in choices.iter("Choice")}
     for shot in vocabulary.removed:
         if (choice := offered.get(shot.name)) is not None:
@@ -83,6 +85,24 @@ def updated_screen(screen: str, vocabulary: Vocabulary) -> str:
         return screen
     indent(root)
     return tostring(root, encoding="unicode")
+
+
+@cache
+def _style() -> str:
+    """Our style sheet, with the guide to the built-in shots.
+
+    Label Studio strips a ``data:`` address from HTML but not from CSS, so no server is needed.
+    """
+    # The simulator is slow to import, and most commands never show the screen.
+    from cricshot.simulation.guide import animation_of
+    from cricshot.simulation.motion import known_labels
+
+    style = Path(__file__).with_name("label_config.css").read_text(encoding="utf-8")
+    for shot in (shot for shot in SHOTS if shot.name in known_labels()):
+        picture = f"url(data:image/webp;base64,{b64encode(animation_of(shot.name)).decode()})"
+        look = f'content: "{shot.contrast}"; background-image: {picture};'
+        style += f'.shots label:has([name="{shot.name}"]):hover::after {{ {look} }}\n'
+    return style
 
 
 def _insert(shots: Sequence[Shot], choices: Element, root: Element) -> None:

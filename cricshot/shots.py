@@ -46,6 +46,8 @@ class Shot:
     noun: str = ""
     """What commentary calls it, where its name is not a noun."""
     traits: tuple[Trait, ...] = ()
+    contrast: str = ""
+    """How to tell it from the shots that look most like it."""
 
 
 # The order is that of the labelling screen's keys, so a new shot goes last.
@@ -57,6 +59,7 @@ SHOTS = (
         aliases=("cover",), colour="#10b981", zones=("cover",),
         commentary=("leans into a cover drive", "gets forward and drives towards the covers"),
         traits=("straight_bat", "full_swing", "hands_close", "front_foot", "foot_across"),
+        contrast="The bat goes through to the off side, not at the bowler as in a straight drive.",
     ),
     Shot(
         "defensive", "defence",
@@ -64,6 +67,7 @@ SHOTS = (
         aliases=("defense", "defence", "forward"), colour="#94a3b8",
         commentary=("defends", "blocks with a straight bat"), noun="defensive shot",
         traits=("straight_bat", "hands_close", "front_foot"),
+        contrast="The bat stops beside the pad, where a drive swings through.",
     ),
     Shot(
         "flick", "glance",
@@ -71,18 +75,21 @@ SHOTS = (
         aliases=("leg", "leg_glance", "glance"), colour="#eab308",
         zones=("square leg", "midwicket"), traits=("hands_close", "foot_in_line"),
         commentary=("flicks it off the pads", "turns the wrists on a flick"),
+        contrast="The bat comes down straight and then turns, where a pull is level throughout.",
     ),
     Shot(
         "hook", "pull",
         "A cross-bat swing at a bouncer round head height, sent behind square on the leg side.",
         colour="#dc2626", zones=("fine leg", "square leg"), traits=("cross_bat", "full_swing"),
         commentary=("takes on the short ball with a hook", "swivels and hooks"),
+        contrast="The hands meet the ball above the shoulders, and in a pull below them.",
     ),
     Shot(
         "late_cut", "cut",
         "A delicate cut, played as the ball passes the batter, that runs it down to third.",
         aliases=("late",), colour="#7dd3fc", zones=("third",),
         commentary=("waits, and cuts late", "opens the face for a late cut"),
+        contrast="The bat dabs down beside the stumps, without a square cut's full swing.",
     ),
     Shot(
         "lofted", "drive",
@@ -90,12 +97,14 @@ SHOTS = (
         aliases=("lofted_drive", "lofted_legside", "lofted_offside"), colour="#84cc16",
         zones=("long on", "long off"), traits=("full_swing", "high_finish"), noun="lofted shot",
         commentary=("goes for the lofted drive", "swings through the line to loft it"),
+        contrast="The bat swings up under the ball, which a cover or straight drive keeps down.",
     ),
     Shot(
         "pull", "pull",
         "A cross-bat swing at a short ball round waist height, sent into the leg side.",
         colour="#f97316", zones=("square leg", "midwicket"), traits=("cross_bat", "full_swing"),
         commentary=("swivels into a pull", "picks the length and pulls"),
+        contrast="The ball is met lower than in a hook, and the batter stands, unlike in a sweep.",
     ),
     Shot(
         "square_cut", "cut",
@@ -103,6 +112,7 @@ SHOTS = (
         aliases=("cut", "square"), colour="#3b82f6", zones=("point",),
         commentary=("makes room and cuts", "throws the hands at a square cut"),
         traits=("cross_bat", "full_swing", "arms_free"),
+        contrast="The arms swing fully, unlike a late cut, and the bat is level, unlike a drive.",
     ),
     Shot(
         "straight_drive", "drive",
@@ -110,12 +120,14 @@ SHOTS = (
         aliases=("straight",), colour="#0f766e", zones=("long on", "long off"),
         commentary=("shows the full face in a straight drive", "drives straight"),
         traits=("straight_bat", "full_swing", "hands_close", "front_foot", "foot_in_line"),
+        contrast="The bat follows through at the bowler, not to the off side as in a cover drive.",
     ),
     Shot(
         "sweep", "sweep",
         "Down on one knee, a cross-bat swing that sweeps a low ball round to the leg side.",
         colour="#a855f7", zones=("fine leg", "square leg"), traits=("front_foot", "kneeling"),
         commentary=("gets down to sweep", "stretches out for the sweep"),
+        contrast="The bat stays low and flat, where a slog sweep swings upwards.",
     ),
     Shot(
         "reverse_sweep", "sweep",
@@ -123,6 +135,7 @@ SHOTS = (
         orthodox=False, colour="#d8b4fe", zones=("point", "third"),
         commentary=("brings out the reverse sweep", "gets low and reverse sweeps"),
         traits=("front_foot", "kneeling"),
+        contrast="The feet keep their places, where in a switch hit they swap.",
     ),
     Shot(
         "slog_sweep", "sweep",
@@ -130,30 +143,35 @@ SHOTS = (
         orthodox=False, colour="#7c3aed", zones=("midwicket",),
         commentary=("gets under a slog sweep", "goes down on one knee to slog sweep"),
         traits=("full_swing", "front_foot", "kneeling"),
+        contrast="The front leg is cleared and the bat finishes high, where a sweep stays low.",
     ),
     Shot(
         "scoop", "scoop",
         "The bat's face is held under the ball to lift it over the keeper or fine leg.",
         orthodox=False, aliases=("ramp",), colour="#f472b6", zones=("fine leg",),
         commentary=("gets the bat under it for the scoop", "tries the scoop"),
+        contrast="The bat lifts with its face to the sky, where a sweep swings across.",
     ),
     Shot(
         "upper_cut", "cut",
         "A cut from under a rising ball that lifts it over the slips.",
         orthodox=False, colour="#4453d6", zones=("third",),
         commentary=("leans back for the upper cut", "reaches up with an upper cut"),
+        contrast="The batter leans back and the bat rises, where a square cut hits down.",
     ),
     Shot(
         "switch_hit", "sweep",
         "The batter swaps stance and grip as the ball is bowled, and hits as the other hand would.",
         orthodox=False, colour="#c026d3", zones=("cover", "point"),
         commentary=("swaps stance for the switch hit", "turns round for a switch hit"),
+        contrast="The feet swap before the ball arrives, where in a reverse sweep they stay.",
     ),
     Shot(
         "helicopter", "glance",
         "A wristy whip at a very full ball, with the bat finishing in a circle overhead.",
         orthodox=False, colour="#a16207", zones=("midwicket", "long on"),
         commentary=("whips out the helicopter", "snaps the wrists in a helicopter"),
+        contrast="It starts like a flick, but the bat goes on round above the head.",
     ),
 )
 # fmt: on

@@ -16,6 +16,8 @@ from annotation.sync import sync
 from annotation.watcher import Watcher
 from cricshot.dataset.label_studio import CLIP
 from cricshot.pipeline import LivePipeline
+from cricshot.shots import shot_named
+from cricshot.simulation.guide import animation_of
 from cricshot.web.server import build_page, launch
 from tests import videos
 from tests.stores import take
@@ -145,3 +147,8 @@ def test_a_laptop_shows_every_shot_and_the_clips_names(annotators, store, logged
     expect(queue_score).to_be_hidden()
     logged_in.get_by_text("Sweep", exact=True).hover()
     expect(logged_in.get_by_text("sweeps a low ball")).to_be_in_viewport()
+    words, picture = logged_in.locator(".shots label:hover").evaluate(
+        "label => (s => [s.content, s.backgroundImage])(getComputedStyle(label, '::after'))"
+    )
+    assert shot_named("sweep").contrast in words
+    assert base64.b64decode(picture.split(",")[1].rstrip('")')) == animation_of("sweep")

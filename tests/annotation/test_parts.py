@@ -28,6 +28,9 @@ def test_every_shot_has_its_own_key_and_its_definition():
     assert {*shots_on(screen), "left", "right", "start", "contact", "end"} < keys(screen).keys()
     assert len(set(keys(screen).values())) == len(keys(screen))
     assert "sweeps a low ball" in fromstring(screen).find(".//*[@value='sweep']").get("html")
+    style = fromstring(screen).find("Style").text
+    assert re.findall(r'name="(\w+)".*image/webp', style) == [shot.name for shot in SHOTS]
+    assert not {*"<>&"} & {*style}, "Label Studio escapes these, which spoils a whole rule."
 
 
 def test_adding_shots_moves_no_key_and_their_text_stays_text():
