@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import Any, cast
 
 import gradio as gr
@@ -20,23 +21,25 @@ from cricshot.vision.framing import Framing
 from cricshot.vision.stroke import Overrides
 from cricshot.vision.tracking import ClipDetections, Pointer
 from cricshot.web.corrections import CorrectionBox, read_choice, remarks
-from cricshot.web.inputs import NOT_HELD, ClipAndModel, ClipInput, Demo, ModelProvider, upload_box
-from cricshot.web.rendering import (
-    CARDS,
-    EvidencePanel,
-    menu,
-    player,
-    plot,
-    result_area,
-    stroke_list,
+from cricshot.web.guide import add_guide
+from cricshot.web.inputs import (
+    LIVE,
+    NOT_HELD,
+    ClipAndModel,
+    ClipInput,
+    Demo,
+    ModelProvider,
+    upload_box,
 )
+from cricshot.web.media import media_address
+from cricshot.web.rendering import CARDS, menu, result_area, stroke_list
+from cricshot.web.replay import Replay, download_starter, replay_area
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.gradio_internals import forget_session, without_ffmpeg
 from cricshot.web.serving.job_queue import UNLIMITED, BusyError
 from cricshot.web.serving.page import LATEST, Updates, Values, error_message
 from cricshot.web.serving.settings import KEPT_S
 from cricshot.web.serving.storage import CLIP_CACHE, temp_storage
-from cricshot.wording import percent
 
 _CONSENT = (
     "I may share this clip. Whoever runs this page may keep it, show it to annotators, and train "
@@ -49,6 +52,8 @@ _CANNOT_CORRECT = "This model finds no striker or stroke, so it ignores your cor
 _POINT_INSTEAD = 'If a batter is in view, open "Wrong? Correct it" below and click on them.'
 _NOBODY_THERE = "Nobody was found there. Click on the middle of the batter."
 _NOBODY_THEN = "No striker was found at that moment. Click on them first."
+_PATIENCE_S = 0.5
+"""A quicker answer is not told step by step, since each word to the page delays it."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class ClipState:
     """The visitor's corrections."""
     detections: ClipDetections | None = None
     """Only our own models make one."""
+    plays_itself: bool = False
+    """Whether the browser is given the file. An example's tags are not for visitors."""
 
 
 def _require_clip(state: ClipState | None) -> ClipState:
@@ -131,48 +138,33 @@ class ResultPanel:
         self.state = gr.State(time_to_live=KEPT_S)
         self.corrections = gr.State({})
         """Each clip's `Overrides`, by its path. They outlast a change of model."""
-        self.drawn = gr.State()
         welcome = CARDS.classify_welcome()
         self.card = result_area(welcome, elem_id="verdict")
         self._correction = CorrectionBox()
-        with gr.Column(elem_classes="evidence"):
-            with gr.Row():
-                with gr.Column(scale=3, min_width=320):
-                    replay = player(label="Replay", elem_id="replay", buttons=["download"])
-                    with gr.Row():
-                        self.why = menu(label="Grad-CAM for", elem_id="why", min_width=240)
-                        layers = [layer.value for layer in overlay.Layer]
-                        self.layers = gr.CheckboxGroup(
-                            layers, value=list(layers), label="Overlays", scale=2, min_width=300
-                        )
-                with gr.Column(scale=2, min_width=300):
-                    bars = plot(elem_id="probabilities")
-            caption, strip = gr.HTML(), gr.HTML(elem_id="key-frames")
-            self.evidence = EvidencePanel(replay, strip, caption, plot(elem_id="attention"), bars)
+        self.evidence, self.download = replay_area(elem_id="replay"), download_starter()
         self._suggestions = SuggestionBox(self.state) if suggestions else None
-        self.known_shots = gr.HTML(CARDS.known_shots(demo.catalog.live().labels), render=False)
-        parts = [*vars(self).values(), *vars(self.evidence).values()]
-        outputs = [p for p in parts if isinstance(p, gr.components.Component)]
+        self.known_shots = gr.HTML(CARDS.known_shots(demo.catalog.shots(LIVE)), render=False)
+        outputs = [p for p in vars(self).values() if isinstance(p, gr.components.Component)]
         outputs += self._correction.outputs
         outputs += self._suggestions.outputs if self._suggestions else []
         self._tracker = RequestTracker[ClipAndModel](demo.scheduler, outputs, self._only, welcome)
         self._wire(model)
 
     def _wire(self, model: gr.Dropdown) -> None:
-        tracker, state, layers = self._tracker, self.state, self.layers
+        tracker, state = self._tracker, self.state
         controls, read = [*self._clip_input.controls, model], self._clip_input.with_model(model)
-        tracker.follow(controls, read, self._show, [self.corrections, layers])
-        asked = [state, self.drawn, self.why, layers]
-        tracker.on([self.why.input, layers.input], self._explain_if_changed, asked)
+        tracker.follow(controls, read, self._show, [self.corrections])
+        tracker.on([self.evidence.retry], self._encode_replay, [state], repeatable=False)
+        tracker.on([self.evidence.download], self._download, [state], "once", repeatable=False)
         # No button could repeat a click on a stroke, a choice or the picture.
         each_click = partial(tracker.on, trigger_mode="multiple", repeatable=False)
-        each_click([self.card.click], self._choose_stroke, [state, layers])
+        each_click([self.card.click], self._choose_stroke, [state])
         box = self._correction
         # A closed accordion drops the picture that it is sent, so opening it asks again.
         tracker.on([box.moment.input, box.box.expand], self._seek, [state, box.moment])
         for button, frames in ((box.previous, -1), (box.next, 1)):
             tracker.on([button.click], partial(self._step, frames), [state, box.frame_time])
-        known = [state, self.corrections, layers]
+        known = [state, self.corrections]
         each_click([box.frame.select], self._point, [*known, box.frame_time])
         tracker.on([box.contact.click], self._mark_contact, [*known, box.frame_time], "once")
         for name, control in box.choices.items():
@@ -182,7 +174,12 @@ class ResultPanel:
             tracker.on([form.button.click], form.send, form.inputs, "once")
 
     def _show(self, asked: ClipAndModel, values: Values) -> Updates:
-        source, model = asked
+        (source, model), tell_from = asked, monotonic() + _PATIENCE_S
+
+        def progress(step: int) -> Updates:
+            if monotonic() > tell_from:
+                yield {self.card: CARDS.working(step)}
+
         card = CARDS.busy("Fetching the example") if source.example else CARDS.working(0)
         yield {self.card: card}
         try:
@@ -193,17 +190,17 @@ class ResultPanel:
             return
         given, detections = values[self.corrections].get(path, Overrides()), None
         if pipeline := as_stroke_finder(classifier):
-            yield {self.card: CARDS.working(1)}
+            yield from progress(1)
             detections = pipeline.detect(clip)
-            yield {self.card: CARDS.working(2)}
+            yield from progress(2)
             proposals = pipeline.propose(clip, given, detections)
-            yield {self.card: CARDS.working(3)}
+            yield from progress(3)
             analysis = pipeline.classify_all(clip, proposals, source.name)
         else:
             yield {self.card: CARDS.busy("Watching the clip")}
             analysis = classifier.analyse(clip, source.name)
-        state = ClipState(path, model, analysis.detached(), given, detections)
-        yield from self._answer(state, values)
+        state = ClipState(path, model, analysis.detached(), given, detections, not source.example)
+        yield from self._answer(state)
 
     def _choose_stroke(self, values: Values, click: gr.EventData) -> Updates:
         """Show the stroke that was clicked on, unless a correction has done away with it since."""
@@ -212,7 +209,7 @@ class ResultPanel:
         listed = [stroke.contact_s for stroke in state.analysis.strokes]
         if contact_s in listed and contact_s != state.analysis.contact_s:
             analysis = state.analysis.nearest(cast(float, contact_s))
-            yield from self._answer(replace(state, analysis=analysis), values)
+            yield from self._answer(replace(state, analysis=analysis))
 
     def _point(self, values: Values, click: gr.EventData) -> Updates:
         zoom = overlay.zoom_for(CLIP_CACHE.open(_require_clip(values[self.state]).path))
@@ -247,23 +244,29 @@ class ResultPanel:
         if nobody and not proposals:
             gr.Warning(nobody)
             return
-        yield {self.card: CARDS.working(3), self.evidence.replay: None}
+        yield {self.card: CARDS.working(3), self.evidence: ""}
         analysis = pipeline.classify_all(clip, proposals, state.analysis.file).detached()
         if (time_s := state.analysis.contact_s if time_s is None else time_s) is not None:
             analysis = analysis.nearest(time_s)
         yield {self.corrections: values[self.corrections] | {state.path: given}}
-        yield from self._answer(replace(state, analysis=analysis, given=given), values)
+        yield from self._answer(replace(state, analysis=analysis, given=given))
 
-    def _explain_if_changed(self, values: Values, _: gr.EventData) -> Updates:
-        """Redraw on a change. A dropdown reports each pick twice, and each loss of the focus."""
-        shot, layers = values[self.why], values[self.layers]
-        if values[self.drawn] not in (None, (shot, layers)):
-            yield from self._explain(_require_clip(values[self.state]), shot, layers)
+    def _encode_replay(self, values: Values, _: gr.EventData) -> Updates:
+        """Show the evidence on a video that any browser plays, as this one cannot play the file."""
+        if (state := _require_clip(values[self.state])).plays_itself:
+            state = replace(state, plays_itself=False)
+            yield {self.state: state, self.evidence: _evidence(state)}
 
-    def _explain(self, state: ClipState, shot: str, layers: list[str]) -> Updates:
-        drawn = [*map(overlay.Layer, layers)] if state.detections else overlay.ALL_LAYERS
-        yield {self.drawn: (shot, layers)}
-        yield from self.evidence.overlays(CLIP_CACHE.open(state.path), state.analysis, shot, drawn)
+    def _download(self, values: Values, shown: gr.EventData) -> Updates:
+        """Write the replay with the evidence that is on screen."""
+        state = _require_clip(values[self.state])
+        if shown.shot in state.analysis.probabilities:
+            clip = CLIP_CACHE.open(state.path)
+            layers = [layer for layer in overlay.Layer if layer in shown.layers]
+            with temp_storage().result() as folder:
+                path = folder / "overlay.mp4"
+                overlay.write_replay(path, clip, state.analysis, shown.shot, layers)
+            yield {self.download: media_address(path)}
 
     def _seek(self, values: Values, _: gr.EventData) -> Updates:
         yield self._picture(_require_clip(values[self.state]), values[self._correction.moment])
@@ -284,47 +287,42 @@ class ResultPanel:
     def _only(self, card: str) -> Values:
         parts = [self._correction.box, *([self._suggestions.box] if self._suggestions else [])]
         hidden = {part: gr.update(visible=False) for part in parts}
-        forgotten = {self.state: None, self.drawn: None}
-        return hidden | forgotten | self.evidence.cleared() | {self.card: card}
+        return hidden | {self.state: None, self.card: card, self.evidence: ""}
 
-    def _answer(self, state: ClipState, values: Values) -> Updates:
-        """Show the verdict and the charts at once, and then the overlays."""
+    def _answer(self, state: ClipState) -> Updates:
+        """Show the verdict and its evidence, and then the means to correct it."""
         analysis, clip = state.analysis, CLIP_CACHE.open(state.path)
-        middle_s = clip.start_s + clip.times[-1] / 2
-        time_s = float(analysis.stroke.contact_s if analysis.stroke else middle_s)
         if state.detections:
             notes = remarks(state.given, analysis) + [_POINT_INSTEAD] * (analysis.shot is None)
         else:
             notes = [_CANNOT_CORRECT] * (state.given != Overrides())
         verdict = CARDS.verdict(replace(analysis, notes=(*analysis.notes, *notes)))
-        update = self._picture(state, time_s) | self._correction.showing(state.given, clip, time_s)
-        update |= {
+        middle_s = clip.start_s + clip.times[-1] / 2
+        time_s = float(analysis.stroke.contact_s if analysis.stroke else middle_s)
+        form = self._suggestions
+        update = form.reset(self._catalog.live().labels, analysis) if form else {}
+        yield update | {
             self.state: state,
-            self.drawn: None,
             self.card: stroke_list(clip, analysis) + verdict,
-            self.evidence.replay: None,
+            self.evidence: _evidence(state),
             self._correction.box: gr.update(visible=bool(state.detections)),
-            self.known_shots: CARDS.known_shots(self._catalog[state.model].labels),
+            self.known_shots: CARDS.known_shots(self._catalog.shots(state.model)),
         }
-        if form := self._suggestions:
-            update |= form.reset(self._catalog.live().labels, analysis)
-        if analysis.shot is None:
-            yield update | self.evidence.cleared()
-            return
-        questions = [
-            (f"Why {'not ' * (name != analysis.shot)}{title(name).lower()}? {percent(p)}", name)
-            for name, p in analysis.probabilities.items()
-        ]
-        has_maps = bool(analysis.evidence and analysis.evidence.heatmaps)
-        why = gr.update(choices=questions, value=analysis.shot, visible=has_maps)
-        update |= {self.why: why, self.layers: gr.update(visible=bool(state.detections))}
-        yield update | self.evidence.charts(analysis)
-        yield from self._explain(state, analysis.shot, values[self.layers])
+        if state.detections:
+            yield self._picture(state, time_s) | self._correction.showing(state.given, clip, time_s)
 
 
-def add_classify_tab(demo: Demo, suggestions: bool) -> None:
+def _evidence(state: ClipState) -> str:
+    if state.analysis.shot is None:
+        return ""
+    source = Path(state.path) if state.plays_itself else None
+    return Replay(CLIP_CACHE.open(state.path), state.analysis, source).evidence(download=True)
+
+
+def add_classify_tab(demo: Demo, suggestions: bool, opening: str | None = None) -> None:
+    """Add the tab. It opens on the guide's example of the `opening` shot, if one is named."""
     with gr.Row():
-        with gr.Column(scale=1, min_width=280):
+        with gr.Column(scale=1, min_width=280, elem_id="clip-controls"):
             with gr.Tab("Upload"):
                 upload = upload_box(height=170, elem_id="upload")
             with gr.Tab("Webcam"):
@@ -339,13 +337,14 @@ def add_classify_tab(demo: Demo, suggestions: bool) -> None:
             example = gr.Radio([*demo.examples], label="Or try an example", elem_id="examples")
             model = demo.model_menu(label="Model", elem_id="model")
             clip_input = ClipInput(demo, upload, example, without_ffmpeg(webcam))
-        with gr.Column(scale=4, min_width=320):
+        with gr.Column(scale=4, min_width=320, elem_id="results"):
             results = ResultPanel(demo, clip_input, model, suggestions)
-    results.known_shots.render()
+            add_guide(demo, opening)
+            results.known_shots.render()
 
     def known_shots(name: str) -> str:
         with suppress(ModelError):
-            return CARDS.known_shots(demo.catalog.labels(name))
+            return CARDS.known_shots(demo.catalog.shots(name))
         return ""
 
     gr.on([demo.page.load, model.change], known_shots, model, results.known_shots, **LATEST)

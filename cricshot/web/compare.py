@@ -3,10 +3,10 @@
 import gradio as gr
 
 from cricshot.errors import CricShotError
-from cricshot.explain.overlay import ALL_LAYERS
 from cricshot.extras import is_installed
 from cricshot.web.inputs import LIVE, ClipAndModel, ClipInput, Demo, upload_box
-from cricshot.web.rendering import CARDS, EvidencePanel, player, plot, result_area
+from cricshot.web.rendering import CARDS, result_area
+from cricshot.web.replay import Replay, replay_area
 from cricshot.web.request_tracker import RequestTracker
 from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import CLIP_CACHE
@@ -25,17 +25,14 @@ class _Side:
             model = demo.model_menu(start, label=f"Model {name}")
             # On a phone the sides are stacked, and only one can be scrolled to.
             self.card = result_area(welcome) if name == "A" else gr.HTML()
-            with gr.Column(elem_classes="evidence"):
-                replay, strip, caption = player(height=340), gr.HTML(), gr.HTML()
-                timeline, bars = plot(elem_classes="timeline"), plot(elem_classes="probabilities")
-            self.evidence = EvidencePanel(replay, strip, caption, timeline, bars)
-            parts = [self.card, replay, strip, caption, timeline, bars]
+            self.evidence = replay_area()
+            parts = [self.card, self.evidence]
             self._tracker = RequestTracker[ClipAndModel](demo.scheduler, parts, self._only, welcome)
         controls = [*clip_input.controls, model]
         self._tracker.follow(controls, clip_input.with_model(model), self._show)
 
     def _only(self, card: str) -> Values:
-        return self.evidence.cleared() | {self.card: card}
+        return {self.card: card, self.evidence: ""}
 
     def _show(self, asked: ClipAndModel, _: Values) -> Updates:
         source, model = asked
@@ -46,12 +43,10 @@ class _Side:
         except CricShotError as error:
             yield self._only(self._clip_input.refusal(source, error, self._tracker.retry))
             return
-        if analysis.shot is None:
-            yield self._only(CARDS.verdict(analysis))
-            return
-        span_s = (video.start_s, video.start_s + video.duration_s)
-        yield {self.card: CARDS.verdict(analysis)} | self.evidence.charts(analysis, span_s)
-        yield from self.evidence.overlays(video, analysis, analysis.shot, ALL_LAYERS)
+        yield self._only(CARDS.verdict(analysis))
+        if analysis.shot:
+            span_s = (video.start_s, video.start_s + video.duration_s)
+            yield {self.evidence: Replay(video, analysis).evidence(span_s)}
 
 
 def add_compare_tab(demo: Demo) -> None:

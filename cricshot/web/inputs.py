@@ -17,8 +17,9 @@ from cricshot.downloads import fetch
 from cricshot.errors import CricShotError, DownloadError, ModelError, VideoError
 from cricshot.extras import is_installed
 from cricshot.models.bundle import ModelSource, find_bundle, named_models, shipped_models
-from cricshot.models.config import Section
+from cricshot.models.config import Config, Section
 from cricshot.models.registry import Classifier, load_model, read_model_config
+from cricshot.pipeline import as_stroke_finder
 from cricshot.video.files import videos_under
 from cricshot.video.limits import MAX_DURATION_S, TooLongError
 from cricshot.web.rendering import CARDS, menu
@@ -118,9 +119,15 @@ class ModelCatalog:
         first = live.name + " (served)" * (live.name in folders)
         return [(first, LIVE), *((name, name) for name in folders)]
 
-    def labels(self, name: str | None) -> tuple[str, ...]:
-        """A model's shots, without loading it."""
-        return read_model_config(self._folder(name)).labels if name else self.live().labels
+    def shots(self, name: str | None) -> dict[str, bool]:
+        """A model's shots, and whether it can be sure of each, without loading it."""
+        if name:
+            config = read_model_config(self._folder(name))
+        elif pipeline := as_stroke_finder(live := self.live()):
+            config = pipeline.config
+        else:
+            return dict.fromkeys(live.labels, True)
+        return {s: not isinstance(config, Config) or config.is_proven(s) for s in config.labels}
 
     def __getitem__(self, name: str | None) -> Classifier:
         if not name:

@@ -1,5 +1,6 @@
 import csv
 import hashlib
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -59,26 +60,12 @@ def test_no_shot_says_what_to_try():
     assert "Try another clip" in rendering.CARDS.verdict(Analysis("a.mp4", "no_shot", "toy"))
 
 
-def test_the_chart_holds_every_shot():
-    bars = rendering.probability_figure(fakes.analysis(), "sweep").data[0]
-    assert dict(zip(bars.y, bars.x, strict=True)) == {
-        "Pull": 0.8,
-        "Sweep": 0.15,
-        "Cover drive": 0.05,
-    }
-
-
-@pytest.mark.parametrize(
-    ("later_s", "events"),
-    [
-        (0, {"stance": 0.16, "backlift": 0.24, "contact": 0.4, "finish": 0.72}),
-        (0.24, {"stance": 0.4, "backlift": 0.48, "contact": 0.64}),
-    ],
-)
-def test_the_timeline_marks_the_events_that_the_clip_shows(later_s, events):
-    analysis = replace(fakes.analysis(), stroke=fakes.analysis().stroke.shifted(later_s))
-    marks = rendering.attention_figure(analysis).layout.annotations
-    assert {mark.text: mark.x for mark in marks} == pytest.approx(events)
+def test_the_shots_that_are_never_sure_are_marked(pipeline):
+    shots = ModelCatalog(lambda: pipeline, (), private=False).shots(LIVE)
+    assert shots == {shot: pipeline.config.is_proven(shot) for shot in pipeline.labels}
+    card = rendering.CARDS.known_shots({"pull": True, "helicopter": False, MARKUP: True})
+    assert re.findall(r">([\w ]+)\*<", card) == ["Helicopter"]
+    assert "<img" not in card
 
 
 def test_the_public_examples_are_those_of_the_data_set(data_dir):

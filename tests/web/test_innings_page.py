@@ -118,7 +118,7 @@ def test_an_analyst_scans_a_reel_corrects_a_row_and_downloads_it(open_tab, reel)
     expect(column(page, 3)).to_have_count(3)
 
     column(page, 3).first.click()
-    page.wait_for_function("document.querySelector('#player video')?.currentTime > 0.2")
+    page.wait_for_function("document.querySelector('#player video').played.length")
     page.locator("#right-shot").select_option("Hook")
     press(page, "Save")
     expect(column(page, 4).first).to_have_text("checked")
@@ -194,6 +194,28 @@ def test_naming_deleting_adding_filtering_and_sending(open_earlier, store):
     page.wait_for_function("document.documentElement.scrollWidth <= 375")
 
 
+def test_a_stroke_plays_from_the_video_itself_and_asks_the_server_nothing(open_earlier, earlier):
+    page, view = open_earlier(), ShotListView.of(earlier)
+    video, span = page.locator("#player video"), view.spans[view.entries[1].id]
+    address = video.get_attribute("src")
+    assert re.fullmatch(r"http://[\d.:]+/media/[0-9a-f]{32}", address)
+    part = page.request.get(address, headers={"Range": "bytes=4-99"})
+    assert (part.status, part.body()) == (206, earlier.video().read_bytes()[4:100])
+
+    at_once = "mark => (mark.click(), document.querySelector('#player video').currentTime)"
+    assert page.locator(".mark").nth(1).evaluate(at_once) == pytest.approx(span.start_s)
+    expect(page.locator("#chosen:not([inert]) b")).to_have_text("0:10.0")
+    video.evaluate("(video, time) => (video.currentTime = time)", span.end_s - 0.1)
+    page.wait_for_function("document.querySelector('#player video').currentTime < 10")
+    video.evaluate("video => (video.pause(), (video.currentTime = 12.3))")
+    expect(page.get_by_label("A missed stroke at")).to_have_value("0:12.3")
+    with page.expect_download() as download:
+        press(page, "Download this clip")
+    assert download.value.suggested_filename == "from-8.1s.mp4"
+    earlier.video().unlink()
+    assert page.request.get(address).status == 404
+
+
 def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, monkeypatch):
     cutting, go_on = threading.Event(), threading.Event()
 
@@ -203,6 +225,8 @@ def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, mon
         return write_excerpts(*arguments)
 
     monkeypatch.setattr("cricshot.web.innings.review.write_excerpts", slow)
+    # The browser is given a file that it cannot play, so each stroke has to be cut.
+    monkeypatch.setattr("cricshot.web.innings.session.media_address", lambda _: "media/broken")
     page = open_earlier()
     pick(page, "0:02.0")
     assert cutting.wait(60)
@@ -211,7 +235,9 @@ def test_delete_hits_the_stroke_that_was_clicked_last(open_earlier, earlier, mon
     expect(column(page, 2)).to_have_count(3)
     go_on.set()
     assert stored(earlier, "standing") == [None, None, "deleted", None, None]
-    expect(page.locator("#player video")).to_have_attribute("src", re.compile(r"from-8\.1s"))
+    page.wait_for_function("document.querySelector('#player video').currentTime > 0")
+    cut = page.request.get(page.locator("#player video").get_attribute("src"))
+    assert "from-8.1s" in cut.headers["content-disposition"]
 
     # While a click is on its way, the card of the stroke before takes no press.
     pick(page, "0:02.0")

@@ -1,14 +1,22 @@
 """The page in Chromium, and the endpoint through Gradio's client."""
 
 import re
+from base64 import b64decode
 
 import av
+import cv2
+import numpy as np
 import pytest
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
 from cricshot.dataset.snapshot import current_snapshot
 from cricshot.evaluation.results import recorded_boards
+from cricshot.explain.overlay import Layer, contact_index, key_frames
+from cricshot.shots import title
+from cricshot.simulation.guide import video_of
+from cricshot.video.reader import read_clip
+from cricshot.web.guide import OPENING
 from cricshot.web.inputs import folder_examples
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.storage import temp_storage
@@ -44,25 +52,56 @@ def wait_for_replay(page):
     page.wait_for_function("document.querySelector('#replay video')?.currentTime > 0.2")
 
 
+def painted(canvas):
+    """A canvas's pixels, as (H, W, 4) BGRA."""
+    content = b64decode(canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
+    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
 def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
     upload(page, pull_clip)
     expect(page.locator(".verdict.shot .headline .shot")).to_have_text("Pull")
-    expect(page.locator("#probabilities .bars .point")).to_have_count(len(pipeline.labels))
-    expect(page.locator("#attention").get_by_text("contact")).to_be_visible()
-    wait_for_replay(page)
-    frames = page.locator(".strip button")
-    expect(page.locator("#attention .bars .point")).to_have_count(frames.count())
+    expect(page.locator(".probabilities > div")).to_have_count(len(pipeline.labels))
+    expect(page.locator(".attention").get_by_text("contact")).to_be_visible()
+    replay, contact = page.locator("#replay video"), page.locator(".strip .contact")
+    page.wait_for_function("document.querySelector('#replay video').playbackRate == 0.25")
+    assert page.request.get(replay.get_attribute("src")).body() == pull_clip.read_bytes()
+    expect(page.locator(".attention .share")).to_have_count(page.locator(".strip button").count())
 
-    contact, replay = page.locator(".strip .contact"), page.locator("#replay video")
     contact.click()
+    expect(contact).to_have_class("contact playing")
     moment = float(contact.get_attribute("data-moment"))
-    assert replay.evaluate("video => video.currentTime") == pytest.approx(moment, abs=0.05)
+    assert replay.evaluate("video => video.currentTime") == pytest.approx(moment, abs=0.01)
 
-    picture, film = contact.locator("img").get_attribute("src"), replay.get_attribute("src")
-    page.locator("#why input").click()
-    page.get_by_role("option", name="Why not hook?").click()
-    expect(contact.locator("img")).not_to_have_attribute("src", picture)
-    expect(replay).not_to_have_attribute("src", film)
+    # The browser draws another shot's evidence by itself, and as a file would have it.
+    clip = read_clip(pull_clip)
+    analysis, canvas = pipeline.analyse(clip, "pull"), page.locator(".replay canvas")
+    page.context.set_offline(True)
+    before = painted(canvas)
+    page.get_by_label("Grad-CAM for").select_option("hook")
+    assert (painted(canvas) != before).any()
+    page.get_by_label("Skeleton").uncheck()
+    page.context.set_offline(False)
+    plain, hook, pull = (
+        key_frames(clip, analysis, shot, layers)[contact_index(analysis)].astype(float)
+        for shot, layers in (("hook", []), ("hook", [Layer.HEATMAP]), ("pull", [Layer.HEATMAP]))
+    )
+    heat = painted(contact.locator("canvas"))
+    shown = plain + (heat[..., 2::-1] - plain) * heat[..., 3:] / 255
+    assert np.abs(shown - hook).mean() < 0.2 * np.abs(shown - pull).mean()
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download", exact=True).click()
+    assert download.value.suggested_filename == "overlay.mp4"
+    assert len(read_clip(download.value.path())) == len(clip)
+
+
+def test_a_clip_that_the_browser_cannot_play_is_encoded_for_it(page, pull_clip, tmp_path):
+    clip = read_clip(pull_clip)
+    frames = [clip[i].rgb_at(640, 360) for i in range(len(clip))]
+    upload(page, videos.encode(tmp_path / "old.mp4", frames, fps=30, codec="mpeg4"))
+    wait_for_replay(page)
+    assert page.locator("#replay video").evaluate("v => v.duration") > 2 * clip.duration_s
 
 
 def test_another_model_answers_the_same_clip(page, pull_clip):
@@ -71,7 +110,7 @@ def test_another_model_answers_the_same_clip(page, pull_clip):
     choose(page, page.locator("#model input"), "kumar-lrcn")
     expect(page.locator(".verdict")).to_contain_text("reads the whole clip")
     expect(page.get_by_text("How far each frame moved its answer")).to_be_visible()
-    expect(page.locator("#attention .bars .point")).to_have_count(25)
+    expect(page.locator(".attention .share")).to_have_count(25)
     expect(page.locator(".strip button")).to_have_count(8)
     expect(page.get_by_text("Wrong? Correct it")).to_be_hidden()
     wait_for_replay(page)
@@ -83,12 +122,12 @@ def test_two_models_are_shown_side_by_side(page, pull_clip):
     ours, theirs = page.locator("#side-a"), page.locator("#side-b")
     expect(ours.locator(".verdict")).to_contain_text("Contact at")
     expect(theirs.get_by_label("Model B")).to_have_value("efficientnet-gru")
-    expect(theirs.locator(".timeline .bars .point")).to_have_count(30)
+    expect(theirs.locator(".attention .share")).to_have_count(30)
     page.wait_for_function("document.querySelector('#side-b video')?.currentTime > 0.2")
     theirs.locator(".strip button").last.click()
     assert [s.locator("video").evaluate("v => v.paused") for s in (ours, theirs)] == [False, True]
     choose(page, theirs.get_by_label("Model B"), "kumar-lrcn")
-    expect(theirs.locator(".timeline .bars .point")).to_have_count(25)
+    expect(theirs.locator(".attention .share")).to_have_count(25)
 
 
 def test_the_models_tab_shows_the_recorded_results(page):
@@ -107,7 +146,6 @@ def test_the_models_tab_shows_the_recorded_results(page):
 
 def point_at(page, two_batters, hand):
     (x, y), frame = two_batters.places[hand], page.locator("#frame img")
-    film = page.locator("#replay video").get_attribute("src")
     frame.scroll_into_view_if_needed()
     size = frame.bounding_box()
     shown = min(size["width"], size["height"] * two_batters.aspect)
@@ -117,7 +155,6 @@ def point_at(page, two_batters, hand):
             "y": size["height"] / 2 + (y - 0.5) * shown / two_batters.aspect,
         }
     )
-    expect(page.locator("#replay video")).not_to_have_attribute("src", film)
     expect(page.locator(".verdict")).to_contain_text(f"Bats {hand}-handed")
 
 
@@ -165,11 +202,29 @@ def test_a_late_picture_keeps_the_players_clock(page, data_dir):
     expect(page.locator(".verdict")).to_contain_text(f"Contact at {earlier_s:.2f} s")
 
 
-def test_on_a_phone_nothing_spills_sideways(page, pull_clip):
+def test_a_phone_opens_on_an_example_that_gives_way(open_page, pipeline, pull_clip, monkeypatch):
+    monkeypatch.setattr("cricshot.vision.sport.load_sport_judge", lambda: "It was downloaded.")
+    blocks = build_page(lambda: pipeline, {}, opening=OPENING)
+    page = open_page(launch(blocks, host=None, port=None, wait=False))
     page.set_viewport_size({"width": 375, "height": 740})
-    upload(page, pull_clip)
+    page.wait_for_function("document.querySelector('#guide video')?.currentTime > 0.2")
+    analysis = pipeline.analyse(read_clip(video_of(OPENING)), "")
+    assert "It was downloaded." not in " ".join(analysis.notes)
+    expect(page.locator("#guide .headline .shot")).to_have_text(title(analysis.shot))
+    for part in ("video", ".headline"):
+        expect(page.locator(f"#guide {part}")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Wrong? Suggest the shot")).to_be_hidden()
+
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Try your own clip").click()
+    chooser.value.set_files(pull_clip)
+    assert page.locator("#guide video").count() == 0
     wait_for_replay(page)
+    page.locator(f".known-shots [data-shot={OPENING}]").click()
+    expect(page.locator("#guide video")).to_be_in_viewport()
+    expect(page.locator(".verdict .headline .shot")).to_have_text("Pull")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    blocks.close()
 
 
 def test_a_broken_file_is_named_and_the_page_goes_on(page, tmp_path):

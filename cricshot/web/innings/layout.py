@@ -7,7 +7,8 @@ import gradio as gr
 from cricshot.innings.entries import EntryKind, Filter
 from cricshot.reports.innings import CHARTS, HELPERS, LISTS, REEL
 from cricshot.templating import Template
-from cricshot.web.rendering import menu, player
+from cricshot.web.rendering import menu
+from cricshot.web.replay import download_starter
 from cricshot.web.serving.page import PAGE, TEMPLATES, Values, read_scripts
 from cricshot.web.serving.settings import limits_for
 
@@ -22,6 +23,7 @@ _EXPORT_TITLES = {
 }
 PANELS = Template(TEMPLATES / "innings.html", charts=CHARTS, **HELPERS)
 _SCRIPT = read_scripts("innings_panel.js")
+_PLAYER_SCRIPT = read_scripts("player.js", "innings_player.js")
 _SHOWN: dict[str, tuple[EntryKind, ...]] = {
     "Strokes": ("stroke",),
     "Unsure strokes": ("stroke",),
@@ -79,7 +81,11 @@ class InningsLayout:
         self.filters: list[Any] = [self.shots, self.batters, self.confidence, self.show]
 
     def _add_player(self) -> None:
-        self.player = player(height=330, buttons=["download"], elem_id="player")
+        self.player = gr.HTML(
+            html_template=PANELS.player(), js_on_load=_PLAYER_SCRIPT, elem_id="player"
+        )
+        """Its value is a `Cue`."""
+        self.download = download_starter()
         self.chosen = _panel("chosen")
         self.done = _panel("innings-done")
         with gr.Row():

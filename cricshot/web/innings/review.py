@@ -1,6 +1,7 @@
 """Showing the shot list, playing its strokes, and correcting them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Literal
 
 import gradio as gr
@@ -17,8 +18,9 @@ from cricshot.similarity import similar_in_innings, similar_in_store
 from cricshot.video.excerpts import Span, write_excerpts
 from cricshot.vision.stroke import Hand
 from cricshot.web.innings.layout import PANELS, InningsLayout
-from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent, export_version
+from cricshot.web.innings.session import Cue, InningsSession, ListEvent, UndoEvent, export_version
 from cricshot.web.inputs import ModelProvider
+from cricshot.web.media import media_address
 from cricshot.web.serving.page import Updates, Values
 from cricshot.web.serving.storage import temp_storage
 from cricshot.wording import clock, counted, read_clock
@@ -105,7 +107,7 @@ class ReviewHandlers:
         return updates
 
     def click(self, session: InningsSession, values: Values, on: ClickEvent) -> Values:
-        """Show the card at once. `play` follows, since cutting takes a while."""
+        """Show the card at once. `play` follows, since it may have to cut a clip."""
         session.ticket = on.ticket
         view = ShotListView.of(session.opened(on.list_id), self._ui.filter(values))
         if on.entry is not None:
@@ -118,28 +120,37 @@ class ReviewHandlers:
             session.choose(clip)
         else:
             return self._watch(session, view, on.time)
-        return {self._ui.chosen: self._card(session, view), self._ui.player: None}
+        return {self._ui.chosen: self._card(session, view)}
 
     def watch(self, session: InningsSession, values: Values) -> Values:
         """Select the part of the video round the time that was typed."""
         return self._watch(session, session.view(), read_clock(values[self._ui.time]))
 
     def play(self, session: InningsSession, values: Values) -> Values:
-        """Cut and play whatever is chosen, unless something else is by the time that it is cut."""
+        """Play whatever is chosen, unless it has to be cut and something else is by then."""
         chosen, view = session.chosen, session.view()
         if chosen is None:
             return {}
-        if isinstance(chosen, StoredClip):
-            video, span, name = Store().path(chosen), Span(0, chosen.duration_s), "stored"
+        part = None if isinstance(chosen, StoredClip) else _part(view, chosen)
+        shown = part and Span(*map(view.state.player_time, part))
+        if shown and session.whole:
+            cue = Cue(src=session.whole, span=shown, zero_s=0)
         else:
-            video = view.shots.video()
-            span = view.cuts[view.entry(chosen).id] if isinstance(chosen, int) else chosen
-            name = f"from-{view.state.player_time(span.start_s):.1f}s"
-        with temp_storage().result() as folder:
-            sound = not isinstance(chosen, StoredClip)
-            write_excerpts(video, [span], path := f"{folder}/{name}.mp4", sound, PLAYED_SIDE)
-        is_current = session.shots is view.shots and session.chosen == chosen
-        return {self._ui.player: path} if is_current else {}
+            cue = Cue(src=media_address(_cut(view, chosen)), zero_s=shown and shown.start_s)
+        if session.shots is not view.shots or session.chosen != chosen:
+            return {}
+        return {self._ui.player: cue | Cue(whole=session.whole, ticket=session.ticket)}
+
+    def play_cuts(self, session: InningsSession, values: Values) -> Values:
+        """Cut clips from now on, as the browser has failed to play the video itself."""
+        session.whole = None
+        return self.play(session, values) if session.shots else {}
+
+    def download(self, session: InningsSession, values: Values) -> Values:
+        """Cut whatever is chosen, and have the browser save it."""
+        if session.chosen is None:
+            return {}
+        return {self._ui.download: media_address(_cut(session.view(), session.chosen))}
 
     def add(self, session: InningsSession, values: Values) -> Values:
         """Add a stroke that the scan missed."""
@@ -160,7 +171,7 @@ class ReviewHandlers:
         ]
         text = f"Added {title(shot).lower()} at {clock(session.view().entry(added).contact_s)}."
         session.record(text, changes)
-        return {self._ui.player: None, self._ui.done: PANELS.done(text, session.history[-1])}
+        return {self._ui.done: PANELS.done(text, session.history[-1])}
 
     def find_similar(self, session: InningsSession, values: Values, on: StrokeEvent) -> Updates:
         view, similar = ShotListView.of(session.opened(on.list_id)), self._ui.similar
@@ -255,12 +266,29 @@ class ReviewHandlers:
     def _watch(self, session: InningsSession, view: ShotListView, time_s: float) -> Values:
         ui, start_s = self._ui, max(0, view.state.stored_time(time_s) - WATCHED_S / 3)
         session.choose(Span(start_s, start_s + WATCHED_S))
-        return {ui.chosen: self._card(session, view), ui.time: clock(time_s), ui.player: None}
+        return {ui.chosen: self._card(session, view), ui.time: clock(time_s)}
 
     def _known_shots(self, view: ShotListView) -> list[str]:
         """The shots that a stroke may be given: the taxonomy's, the live model's and the list's."""
         used = (shot for e in view.everything for shot in (e.shot, e.prediction.shot) if shot)
         return [*dict.fromkeys([*(shot.name for shot in SHOTS), *self._live().labels, *used])]
+
+
+def _part(view: ShotListView, chosen: int | Span) -> Span:
+    return view.cuts[view.entry(chosen).id] if isinstance(chosen, int) else chosen
+
+
+def _cut(view: ShotListView, chosen: int | Span | StoredClip) -> Path:
+    """Write a selection as a clip that any browser plays."""
+    if isinstance(chosen, StoredClip):
+        video, span, name = Store().path(chosen), Span(0, chosen.duration_s), "stored"
+    else:
+        video, span = view.shots.video(), _part(view, chosen)
+        name = f"from-{view.state.player_time(span.start_s):.1f}s"
+    with temp_storage().result() as folder:
+        sound = not isinstance(chosen, StoredClip)
+        write_excerpts(video, [span], path := folder / f"{name}.mp4", sound, PLAYED_SIDE)
+    return path
 
 
 def _titled(shots: Iterable[str]) -> list[tuple[str, str]]:

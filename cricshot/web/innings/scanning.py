@@ -12,7 +12,7 @@ from cricshot.innings.scanner import HEADER_SLACK_S, scan
 from cricshot.innings.shot_list import ShotList
 from cricshot.pipeline import as_stroke_finder, stroke_finder
 from cricshot.web.innings.layout import PANELS, InningsLayout, duration_words
-from cricshot.web.innings.session import InningsSession, ListEvent, UndoEvent
+from cricshot.web.innings.session import Cue, InningsSession, ListEvent, UndoEvent
 from cricshot.web.inputs import ModelProvider
 from cricshot.web.serving.page import Updates, Values, error_message
 from cricshot.web.serving.storage import temp_storage
@@ -119,7 +119,7 @@ class ScanHandlers:
             stroke_finder(self._live())
             shots = session.library.open(upload, keep=True)
         finally:
-            # The list has its own copy, which is never served.
+            # The list has its own copy.
             temp_storage().discard(upload)
         if not session.private and shots.state().duration_s > session.longest_s:
             shots.delete()
@@ -130,7 +130,7 @@ class ScanHandlers:
         session.stop.set()
         session.switch_to(session.library.get(list_id))
         ui = self._ui
-        cleared: Values = dict.fromkeys([ui.player, ui.file, ui.missed])
+        cleared: Values = {ui.player: Cue(whole=session.whole), ui.file: None, ui.missed: None}
         cleared |= dict.fromkeys([ui.similar, ui.chosen, ui.done, ui.outcome, ui.time], "")
         unfiltered = {ui.shots: [], ui.batters: [], ui.confidence: 0, ui.show: "Strokes"}
         cards = {ui.status: self._status(session), ui.notice: PANELS.trashed(session.trashed)}

@@ -1,24 +1,39 @@
 """One visitor's work on an innings, and the events by which the page refers to it."""
 
 import threading
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from cricshot.dataset.store import StoredClip
-from cricshot.errors import DataError
+from cricshot.errors import DataError, VideoError
 from cricshot.innings.entries import Change, Edits, Filter
 from cricshot.innings.shot_list import Library, ShotList
 from cricshot.innings.view import ShotListView
 from cricshot.video.excerpts import Span
+from cricshot.web.media import media_address, media_type
 from cricshot.web.serving.settings import limits_for
 from cricshot.web.serving.storage import temp_storage
 
 Selection = int | Span | StoredClip | None
 """What the player and the card show: a stroke by its id, a part of the video, or a stored clip."""
+
+
+class Cue(TypedDict, total=False):
+    """What the page's player is told."""
+
+    whole: str | None
+    """The address of the whole video, from which a click plays its stroke without the server."""
+    src: str
+    span: Span
+    """What to play now."""
+    zero_s: float | None
+    """The innings' time at 0 s of `src`. A clip of the store has none."""
+    ticket: int
 
 
 class UndoStep(NamedTuple):
@@ -44,6 +59,7 @@ class InningsSession:
 
     Attributes:
         chosen: what is drawn and played. No correction reads it, as the page may be behind.
+        whole: where the browser may fetch the open list's video, unless it cannot play that.
         ticket: the number of the page's latest click or save that has been dealt with.
         card: changes when the card is to be shown afresh, without what was typed into it.
         offered: the `export_version` from which the download on offer was made.
@@ -62,6 +78,11 @@ class InningsSession:
         self.chosen: Selection = None
         self.history: list[UndoStep] = []
         self.offered: object = None
+        self.whole: str | None = None
+        # A video that has been moved is reported when a stroke is cut from it.
+        with suppress(VideoError, OSError):
+            if shots and media_type(video := shots.video()):
+                self.whole = media_address(video)
 
     def choose(self, chosen: Selection) -> None:
         """Select something, and have its card drawn afresh."""

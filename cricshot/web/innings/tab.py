@@ -44,6 +44,7 @@ def add_innings_tab(demo: Demo, tab: gr.Tab) -> gr.File:
         handler: Callable[..., Any],
         *inputs: Any,
         also: Sequence[Any] = (),
+        only: Sequence[Any] = (),
         queue: JobQueue | None = None,
         wanted: Callable[[Values], bool] = lambda _: True,
         **options: Any,
@@ -51,6 +52,7 @@ def add_innings_tab(demo: Demo, tab: gr.Tab) -> gr.File:
         """The arguments of an event whose handler takes the session and the inputs' values.
 
         A handler's parameter `on` gets what a panel's script sent, as the model that annotates it.
+        The browser redraws every output, so a step that must be quick names the `only` ones it has.
         """
         message = signature(handler).parameters.get("on")
 
@@ -64,13 +66,13 @@ def add_innings_tab(demo: Demo, tab: gr.Tab) -> gr.File:
                     yield updates | {state: session if session.shots else gr.skip()}
             yield {state: gr.skip()}
 
-        taken, made = {state, *inputs}, {*outputs, *also}
+        taken, made = {state, *inputs}, {state, *(only or outputs), *also}
         if queue:
             return scheduler.event(queue, run, taken, made, wanted, about=open_list_id) | options
         return {"fn": run, "inputs": taken, "outputs": made} | QUIET | options
 
     draw = step(review.draw, *ui.filters, **_IN_ORDER | LATEST)
-    play = step(review.play, **LATEST)
+    play = step(review.play, only=[ui.player], **LATEST)
 
     def then_draw(triggers: Sequence[Any], *how: Any, **options: Any) -> Any:
         return gr.on(triggers, **step(*how, **options)).then(**draw)
@@ -95,10 +97,12 @@ def add_innings_tab(demo: Demo, tab: gr.Tab) -> gr.File:
     gr.on([*changes, ui.timeline.focus], **draw)
 
     clicks = [part.click for part in (ui.timeline, ui.table, ui.similar)]
-    click = step(review.click, *ui.filters, **_IN_ORDER | LATEST)
+    click = step(review.click, *ui.filters, only=[ui.chosen, ui.time], **_IN_ORDER | LATEST)
     watch = step(review.watch, ui.time, **_IN_ORDER | LATEST)
     gr.on(clicks, **click).success(**play)
     gr.on([ui.watch.click, ui.time.submit], **watch).success(**play)
+    ui.player.retry(**step(review.play_cuts, **LATEST))
+    ui.player.download(**step(review.download, trigger_mode="once"))
     ui.chosen.submit(**step(review.save, *ui.filters, **_IN_ORDER)).failure(**draw)
     set_kind = step(review.set_kind, *ui.filters, **_IN_ORDER)
     gr.on([ui.chosen.edit, ui.table.edit], **set_kind).failure(**draw)

@@ -11,6 +11,13 @@ const sendLocked = (name, what) => {
   trigger(name, { message: { ...what, ticket } });
 };
 
+// The player is told first. A stroke in the table carries its span, and so needs no reply to play.
+const choose = (what) => {
+  const span = document.querySelector(`#strokes [data-entry="${what.entry}"]`)?.dataset.span;
+  document.dispatchEvent(new CustomEvent("innings-choice", { detail: span && JSON.parse(span) }));
+  sendLocked("click", what);
+};
+
 element.addEventListener("click", (event) => {
   const target = event.target.closest("[data-event], [data-entry], [data-clip], .innings-line");
   if (!target || target.closest("[inert]")) return;
@@ -20,9 +27,9 @@ element.addEventListener("click", (event) => {
     const { left, width } = target.getBoundingClientRect();
     const share = Math.min(1, Math.max(0, (event.clientX - left) / width));
     const time = Number(target.dataset.first) + share * target.dataset.length;
-    sendLocked("click", { ...idsOf(target), time });
+    choose({ ...idsOf(target), time });
   } else {
-    sendLocked("click", idsOf(target));
+    choose(idsOf(target));
   }
 });
 
