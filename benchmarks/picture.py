@@ -31,6 +31,7 @@ def main(path: Path, target: Path) -> None:
     # The page is given the real answer, and never sees the footage.
     with (
         patch("cricshot.web.serving.storage.read_clip", return_value=plain),
+        patch("cricshot.web.replay._plays_as", return_value=False),
         patch.object(Pipeline, "detect", return_value=detections),
         patch.object(Pipeline, "classify_all", return_value=analysis),
         sync_playwright() as playwright,
@@ -44,7 +45,7 @@ def main(path: Path, target: Path) -> None:
         page.goto(url)
         page.locator("#upload input").set_input_files(shutil.copy(path, f"{folder}/clip.mp4"))
         page.wait_for_function("document.querySelector('#replay video')?.readyState > 2")
-        page.locator("#key-frames img").nth(3).click()
+        page.locator(".strip button").nth(3).click()
         page.evaluate("scrollTo(0, 0)")
         page.wait_for_timeout(1500)
         page.screenshot(path=target)

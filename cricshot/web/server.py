@@ -18,7 +18,9 @@ from cricshot.reports.innings import CHARTS_STYLE
 from cricshot.web import inputs
 from cricshot.web.classify import add_classify_tab, add_endpoint
 from cricshot.web.compare import add_compare_tab
+from cricshot.web.guide import OPENING
 from cricshot.web.innings.tab import add_innings_tab
+from cricshot.web.media import MEDIA_ROUTE
 from cricshot.web.models import add_models_tab
 from cricshot.web.serving import settings
 from cricshot.web.serving.job_queue import Scheduler
@@ -29,7 +31,7 @@ from cricshot.web.technique import add_technique_tab
 
 _EVENTS_AT_ONCE = 100
 """More than the queues hold, so that there are always some left for loading a page."""
-_SCRIPTS = ("controls.js", "strip.js", "technique.js", "innings.js")
+_SCRIPTS = ("controls.js", "technique.js", "innings.js")
 _STYLES = (STATIC / "style.css", CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
 
 
@@ -39,6 +41,7 @@ def build_page(
     suggestions: bool = True,
     also: Sequence[ModelSource] = (),
     private: bool = True,
+    opening: str | None = None,
 ) -> Page:
     """Build the demo. Unless `private`, it shows none of this machine's other models or results."""
     with Page("CricShot", private) as page:
@@ -47,7 +50,7 @@ def build_page(
         demo = inputs.Demo(page, catalog, examples, Scheduler(private))
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
-                add_classify_tab(demo, suggestions)
+                add_classify_tab(demo, suggestions, opening)
             # Its upload box must be on the page to notice a video that another tab puts there.
             with gr.Tab("Innings", id="innings", render_children=True) as innings:
                 innings_upload = add_innings_tab(demo, innings)
@@ -76,7 +79,11 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
             css_paths=_STYLES,
             head=PAGE.head(read_scripts(*_SCRIPTS)),
             share=settings.is_shared(),
-            app_kwargs={"middleware": [request_filter], "lifespan": page.lifespan},
+            app_kwargs={
+                "middleware": [request_filter],
+                "lifespan": page.lifespan,
+                "routes": [MEDIA_ROUTE],
+            },
             max_file_size=limits.upload_bytes,
             max_threads=_EVENTS_AT_ONCE,
             state_session_capacity=settings.MOST_SESSIONS,
@@ -120,5 +127,6 @@ def serve(
     live = (lambda: fixed) if fixed else LivePipeline()
     # A Space has no lasting disk, so a suggestion would be thanked for and lost.
     suggestions = suggestions and not settings.is_a_space()
-    page = build_page(live, offered, suggestions, also, settings.is_local(host) and not public)
+    private = settings.is_local(host) and not public
+    page = build_page(live, offered, suggestions, also, private, OPENING)
     launch(page, host, port)
