@@ -7,7 +7,16 @@ from cricshot.cli import serve
 from cricshot.cli.main import run_command
 from cricshot.errors import MissingExtraError
 from cricshot.extras import require
+from cricshot.runtime import device
 from cricshot.web.serving.settings import is_local
+
+if device.is_zero_gpu():
+    import spaces
+
+    @spaces.GPU(duration=5)  # type: ignore[untyped-decorator]
+    def lent_gpu() -> str:
+        """ZeroGPU starts no Space without such a function. Answers need none, and use no quota."""
+        return device.gpu_name()
 
 
 def run(options: Namespace) -> int:

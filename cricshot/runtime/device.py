@@ -62,8 +62,17 @@ def has_gpu_driver() -> bool:
     return True
 
 
+def is_zero_gpu() -> bool:
+    """Whether this is a ZeroGPU Space, where torch lists a card that is lent only call by call."""
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
 @cache
 def _chosen(name: str) -> str:
+    if is_zero_gpu():
+        if name == "cuda":
+            raise CricShotError("On ZeroGPU, CricShot uses the CPU. Choose cpu or auto.")
+        return CPU
     if name == CPU or (name == "auto" and not (has_gpu_driver() and find_spec("torch"))):
         return CPU
     require("train", "A GPU")

@@ -4,18 +4,57 @@ A frame's work never spans threads. That keeps small networks' cores busier than
 layer would, and an answer does not depend on how many cores there are.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
-from typing import TypeVar
+from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 import psutil
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 _NAME = "cricshot-frames"
+_LONGEST_PAUSE_S = 1.0
+"""Paused work creeps on, since it may hold a lock that the work which went ahead needs."""
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_THIS_THREAD = threading.local()
+
+
+class PausablePool(ThreadPoolExecutor):
+    """A pool for one job, whose work stops at each `pause_point` while `may_run` is clear.
+
+    Submitting a task is such a point, and so is starting one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(thread_count(), _NAME, self.adopt_thread)
+        self.may_run = threading.Event()
+
+    def adopt_thread(self) -> None:
+        """Make this the `thread_pool` of the calling thread."""
+        _THIS_THREAD.pool = self
+
+    def submit(
+        self, work: Callable[Arguments, Result], /, *args: Arguments.args, **named: Arguments.kwargs
+    ) -> Future[Result]:
+        def task() -> Result:
+            pause_point()
+            return work(*args, **named)
+
+        pause_point()
+        return super().submit(task)
+
+
+def pause_point() -> None:
+    """Wait here if this thread's job is paused. For long loops that do not use the pool."""
+    if pool := getattr(_THIS_THREAD, "pool", None):
+        pool.may_run.wait(_LONGEST_PAUSE_S)
 
 
 def thread_count() -> int:
@@ -25,7 +64,8 @@ def thread_count() -> int:
 
 
 def thread_pool() -> ThreadPoolExecutor:
-    return _pool(thread_count(), os.getpid())
+    """The pool of this thread's job, or else the process's."""
+    return getattr(_THIS_THREAD, "pool", None) or _pool(thread_count(), os.getpid())
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -42,6 +82,10 @@ def has_other_threads() -> bool:
 @cache
 def _cores() -> int:
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    # A container, such as a Space, sees all of its host's cores. "max" means that it has no quota.
+    with suppress(OSError, ValueError):
+        quota, period = map(int, _CPU_QUOTA.read_text(encoding="ascii").split())
+        cores = min(cores, math.ceil(quota / period))
     return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
 

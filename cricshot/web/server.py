@@ -1,5 +1,6 @@
 """Puts the page together and serves it."""
 
+import os
 import signal
 import sys
 import time
@@ -20,6 +21,7 @@ from cricshot.web.classify import add_classify_tab, add_endpoint
 from cricshot.web.compare import add_compare_tab
 from cricshot.web.innings.tab import add_innings_tab
 from cricshot.web.models import add_models_tab
+from cricshot.web.room.tab import add_room, speaker_notice
 from cricshot.web.serving import settings
 from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import LAUNCH_OPTIONS, PAGE, STATIC, Page, read_scripts
@@ -27,8 +29,9 @@ from cricshot.web.serving.request_filter import RequestFilter
 from cricshot.web.serving.storage import temp_storage
 from cricshot.web.technique import add_technique_tab
 
-_EVENTS_AT_ONCE = 100
+_EVENTS_AT_ONCE = settings.CLIP_PLACES + 100
 """More than the queues hold, so that there are always some left for loading a page."""
+_PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 _SCRIPTS = ("controls.js", "strip.js", "technique.js", "innings.js")
 _STYLES = (STATIC / "style.css", CHARTS_STYLE, STATIC / "technique.css", STATIC / "innings.css")
 
@@ -44,7 +47,7 @@ def build_page(
     with Page("CricShot", private) as page:
         gr.HTML(PAGE.masthead("Which cricket shot is it, and why?"))
         catalog = inputs.ModelCatalog(live, also, private)
-        demo = inputs.Demo(page, catalog, examples, Scheduler(private))
+        demo = inputs.Demo(page, catalog, examples, Scheduler(page))
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
                 add_classify_tab(demo, suggestions)
@@ -55,6 +58,7 @@ def build_page(
                 add_technique_tab(demo)
             with gr.Tab("Compare"):
                 add_compare_tab(demo)
+            add_room(demo)
             with gr.Tab("Models") as tab:
                 add_models_tab(tab, private)
         for clip_input in demo.clip_inputs:
@@ -69,14 +73,18 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
     """Serve a page, on loopback unless `host` or the environment says otherwise."""
     limits, address = settings.limits_for(page.private), settings.listen_address(host)
     request_filter = Middleware(RequestFilter, private=page.private, uploads=limits)
+    app_options = {"middleware": [request_filter], "lifespan": page.lifespan, "routes": page.routes}
+    if settings.is_a_space():
+        # Or all visitors would have the address of the Hub's proxy, and one share of the queue.
+        os.environ.setdefault("FORWARDED_ALLOW_IPS", _PRIVATE_NETWORKS)
     try:
-        _, url, _ = page.launch(
+        _, url, shared_url = page.launch(
             server_name=address,
             server_port=port,
             css_paths=_STYLES,
             head=PAGE.head(read_scripts(*_SCRIPTS)),
             share=settings.is_shared(),
-            app_kwargs={"middleware": [request_filter], "lifespan": page.lifespan},
+            app_kwargs=app_options,
             max_file_size=limits.upload_bytes,
             max_threads=_EVENTS_AT_ONCE,
             state_session_capacity=settings.MOST_SESSIONS,
@@ -87,6 +95,8 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
     except (OSError, OverflowError) as error:
         place = f"{address}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
+    if not page.private:
+        print(f"* {speaker_notice(page, shared_url or url)}", flush=True)
     if wait:
         _run_until_stopped(page)
     return url

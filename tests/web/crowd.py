@@ -4,6 +4,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -43,9 +44,11 @@ class Counter:
 
 
 @contextmanager
-def public_page(examples=None):
+def public_page(examples=None, private=False):
+    """It has one clip under way at a time, so that holding the model up makes a line."""
     model = Counter()
-    page = build_page(lambda: model, examples or {}, private=False)
+    with patch("cricshot.web.serving.job_queue.CLIPS_AT_ONCE", 1):
+        page = build_page(lambda: model, examples or {}, private=private)
     url = launch(page, None, None, wait=False)
     with httpx.Client(base_url=f"{url}gradio_api/", timeout=PATIENCE_S) as api:
         yield SimpleNamespace(url=url, page=page, model=model, api=api)

@@ -7,9 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import pytest
+from starlette.routing import WebSocketRoute
+from starlette.testclient import TestClient
+from starlette.websockets import WebSocketDisconnect
+
 from cricshot.innings.shot_list import Library
 from cricshot.web.inputs import folder_examples
 from cricshot.web.serving import settings
+from cricshot.web.serving.request_filter import RequestFilter
 from cricshot.web.serving.settings import listen_address
 from cricshot.web.serving.storage import TempStorage, temp_storage
 from tests.stores import add_clips
@@ -68,6 +74,23 @@ def test_gradios_other_routes_are_refused(site):
     assert site.api.get(f"{site.url}monitoring/summary").status_code == 403
     config = site.api.get(f"{site.url}config").json()
     assert (config["analytics_enabled"], config["run_history"]) == (False, False)
+
+
+def test_a_private_pages_websockets_are_for_this_machine_too():
+    async def greet(socket):
+        await socket.accept()
+        await socket.send_text("hello")
+
+    def greeting(private, **headers):
+        client = TestClient(RequestFilter(WebSocketRoute("/", greet), private))
+        with client.websocket_connect("ws://127.0.0.1:1/", headers=headers) as socket:
+            return socket.receive_text()
+
+    assert greeting(True, origin="http://127.0.0.1:1") == "hello"
+    for headers in ({"origin": "http://a.example"}, {"host": "a.example"}, {"forwarded": "for=a"}):
+        assert greeting(False, **headers) == "hello"
+        with pytest.raises(WebSocketDisconnect):
+            greeting(True, **headers)
 
 
 def test_the_store_is_not_offered_as_examples(store, tmp_path):

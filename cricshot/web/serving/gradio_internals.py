@@ -87,6 +87,13 @@ def session_id() -> str:
     return request.session_hash
 
 
+def current_request() -> tuple[gr.Blocks, Request]:
+    """The page of that event, and the HTTP request that asked for it."""
+    page, request = LocalContext.blocks.get(), LocalContext.request.get()
+    assert page and request and request.request
+    return page, request.request
+
+
 def current_states(components: Iterable[Any]) -> dict[gr.State, Any]:
     """That visitor's values of the states among `components`, as they are by now."""
     page = LocalContext.blocks.get()

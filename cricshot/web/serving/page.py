@@ -4,19 +4,22 @@ import asyncio
 import errno
 import json
 import logging
+import secrets
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from html import escape
 from pathlib import Path
 from typing import Any, Self
 
 import gradio as gr
 from anyio import to_thread
+from starlette.requests import HTTPConnection
+from starlette.routing import BaseRoute
 
 from cricshot.errors import CricShotError, DiskFullError
 from cricshot.templating import Template
 from cricshot.web.serving import gradio_internals
-from cricshot.web.serving.settings import KEPT_S, limits_for
+from cricshot.web.serving.settings import KEPT_S, limits_for, speaker_key
 from cricshot.web.serving.storage import CLIP_CACHE, release_memory, temp_storage
 
 Values = dict[Any, Any]
@@ -48,9 +51,10 @@ LAUNCH_OPTIONS: dict[str, Any] = {
 """Our theme, and Gradio's features that are off. Several are on by default, or on a Space."""
 STATIC, TEMPLATES = (Path(__file__).parents[1] / name for name in ("static", "templates"))
 PAGE = Template(TEMPLATES / "page.html")
+SPEAKER_COOKIE = "cricshot-speaker"
 _CLEANUP_INTERVAL_S = 15
 _DISK_FULL = "The server's disk is full, so this could not be finished. Try again later."
-_UNEXPECTED = (
+UNEXPECTED = (
     "Something went wrong on the server, and its log says what. Try again, or reload the page."
 )
 
@@ -67,8 +71,23 @@ class Page(gr.Blocks):
     def __init__(self, title: str, private: bool) -> None:
         temp_storage()
         super().__init__(title=title, analytics_enabled=False, fill_width=True)
-        self.private = private
+        self.private, self.speaker_key = private, speaker_key()
+        self.routes: list[BaseRoute] = []
+        """What is served beside Gradio's own routes, and behind the same filter."""
+        self.resources = ExitStack()
+        """What is closed with the page."""
         gradio_internals.configure(self)
+
+    def is_speaker(self, request: HTTPConnection) -> bool:
+        """Whether a request is from whoever runs the page. A private one is reached by no other."""
+        return self.private or self.has_key(request.cookies.get(SPEAKER_COOKIE, ""))
+
+    def has_key(self, key: str) -> bool:
+        return key.isascii() and secrets.compare_digest(key, self.speaker_key)
+
+    def close(self, verbose: bool = True) -> None:
+        self.resources.close()
+        super().close(verbose)
 
     def __enter__(self) -> Self:
         """Every page starts with the notice that speaks up when its server cannot be reached."""
@@ -123,4 +142,4 @@ def showing_errors() -> Iterator[None]:
     except gr.Error:
         raise
     except Exception as error:
-        raise gr.Error(_UNEXPECTED) from error
+        raise gr.Error(UNEXPECTED) from error

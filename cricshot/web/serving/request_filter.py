@@ -16,7 +16,9 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
 from cricshot.web.serving import gradio_internals as internals
 from cricshot.web.serving.settings import PUBLIC_LIMITS, Limits
@@ -40,14 +42,19 @@ class RequestFilter:
         self._app, self._private, self._uploads = app, private, uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
-        answer = await self._route(Request(scope, receive))
+        answer = self._app
+        if scope["type"] == "http":
+            answer = await self._route(Request(scope, receive))
+        # A browser lets any site open a websocket, and leaves it to the server to read the Origin.
+        elif scope["type"] == "websocket" and self._is_stranger(Headers(scope=scope)):
+            answer = WebSocketClose(WS_1008_POLICY_VIOLATION)
         await answer(scope, receive, _deny_framing(send) if self._private else send)
 
+    def _is_stranger(self, headers: Headers) -> bool:
+        return self._private and not from_this_machine(headers)
+
     async def _route(self, request: Request) -> ASGIApp:
-        if self._private and not _from_this_machine(request.headers):
+        if self._is_stranger(request.headers):
             return PlainTextResponse(_ONLY_HERE, 403)
         _, is_api, route = request.scope["path"].partition(internals.API_PREFIX)
         if not is_api:
@@ -83,7 +90,7 @@ class RequestFilter:
         return lambda scope, _, send: self._app(scope, again, send)
 
 
-def _from_this_machine(headers: Headers) -> bool:
+def from_this_machine(headers: Headers) -> bool:
     """Whether a request is the user's own. A proxy reaches loopback too, as does another site."""
     host = headers.get("host", "")
     return (
@@ -96,7 +103,7 @@ def _from_this_machine(headers: Headers) -> bool:
 def _deny_framing(send: Send) -> Send:
     async def sending(message: Message) -> None:
         if message["type"] == "http.response.start":
-            MutableHeaders(scope=message)["X-Frame-Options"] = "DENY"
+            MutableHeaders(scope=message).setdefault("X-Frame-Options", "DENY")
         await send(message)
 
     return sending
@@ -112,8 +119,8 @@ def _paths_in(value: object) -> Iterator[str]:
             yield from _paths_in(part)
 
 
-_NO_ROOM = "The server is busy, and has no room on its disk for this file. Try again later."
-_BROKEN = "The file did not arrive whole. Send it again."
+NO_ROOM = "The server is busy, and has no room on its disk for this file. Try again later."
+BROKEN = "The file did not arrive whole. Send it again."
 _ENVELOPE_BYTES = 2**16
 """For the form that a file comes in."""
 
@@ -132,12 +139,12 @@ async def receive_upload(request: Request, limits: Limits) -> Response:
     files = None
     try:
         files = await internals.save_upload(request, folder, limits.upload_bytes)
-        return JSONResponse(files) if files else PlainTextResponse(_BROKEN, 400)
+        return JSONResponse(files) if files else PlainTextResponse(BROKEN, 400)
     except OSError as error:
         logging.getLogger(__name__).warning("An upload could not be saved: %s", error)
         return await _no_room(request)
     except (MultiPartException, HTTPException, ClientDisconnect, TypeError):
-        return PlainTextResponse(_BROKEN, 400)
+        return PlainTextResponse(BROKEN, 400)
     finally:
         if not files:
             temp_storage().discard(folder)
@@ -165,4 +172,4 @@ async def _no_room(request: Request) -> Response:
     with suppress(ClientDisconnect):
         while (await request.receive()).get("more_body"):
             pass
-    return PlainTextResponse(_NO_ROOM, 507)
+    return PlainTextResponse(NO_ROOM, 507)

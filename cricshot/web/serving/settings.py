@@ -1,8 +1,11 @@
 """Where the page listens, how much it takes, and for how long. docs/hosting.md states these."""
 
 import os
+import re
+import secrets
 from dataclasses import dataclass
 
+from cricshot.errors import CricShotError
 from cricshot.video.limits import MAX_DURATION_H
 
 KEPT_S = 3600
@@ -13,8 +16,19 @@ SPARE_BYTES = 250 * 10**6
 """Uploads leave this much of the disk, for overlays and for everything else on the machine."""
 MOST_SESSIONS = 500
 
-CLIP_PLACES, SCAN_PLACES, EXPORT_PLACES = 32, 4, 4
-"""The length of each queue, counting the job that is running."""
+CLIP_PLACES, SCAN_PLACES, EXPORT_PLACES = 256, 4, 4
+"""The length of each queue, counting the jobs that are under way."""
+CLIPS_AT_ONCE = 3
+"""How many jobs for clips may be under way. One runs, and the others are paused."""
+SHORT_CLIP_S, MEDIUM_CLIP_S = 3, 15
+"""The longest clip of each `Size`. At 720p a short one takes 125 MB, and any other up to 300."""
+
+ROOM_PORT = 7960
+ROOM_CLIP_S, ROOM_UPLOAD_BYTES = MEDIUM_CLIP_S, 100 * 2**20
+ROOM_HELD_BYTES = 4 * 2**30
+"""For all of the room's clips that are arriving or waiting."""
+SPEAKER_KEY = "CRICSHOT_SPEAKER_KEY"
+_SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,14 @@ PUBLIC_LIMITS = Limits(500 * 2**20, 5 * 2**30, 10 * 60)
 
 def limits_for(private: bool) -> Limits:
     return PRIVATE_LIMITS if private else PUBLIC_LIMITS
+
+
+def speaker_key() -> str:
+    """The secret that makes a browser the speaker's on a public page: the user's, or a new one."""
+    key = os.environ.get(SPEAKER_KEY) or secrets.token_urlsafe(_SHORTEST_KEY)
+    if not re.fullmatch(rf"[\w-]{{{_SHORTEST_KEY},}}", key, re.ASCII):
+        raise CricShotError(f"{SPEAKER_KEY} must be {_SHORTEST_KEY} or more letters and digits.")
+    return key
 
 
 def listen_address(host: str | None) -> str:

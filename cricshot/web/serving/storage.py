@@ -1,4 +1,4 @@
-"""What the server holds of visitors' files: a temporary folder, and one clip decoded in memory.
+"""What the server holds of visitors' files: a temporary folder, and decoded clips in memory.
 
 Gradio's own cache is shared by every app on the machine, names a file by its content, and forgets
 uploads that broke off. Here each upload or result has a folder whose name cannot be guessed.
@@ -17,11 +17,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
 from cricshot.video.clip import Clip
+from cricshot.video.limits import CLIP_LIMITS
 from cricshot.video.reader import read_clip
+from cricshot.video.source import open_source
+from cricshot.web.serving.job import CURRENT_JOB, Job, Size
 from cricshot.web.serving.settings import KEPT_S, PROTECTED_S, SPARE_BYTES
 
 _PREFIX, _LOCK = "cricshot-page-", "running.lock"
@@ -59,13 +63,13 @@ class TempStorage:
             _remove(folder)
             raise
 
-    def reserve(self, size: int, most_bytes: float) -> Path | None:
+    def reserve(self, size: int, most_bytes: float, served: bool = True) -> Path | None:
         """A folder for an upload, if there is room. Its bytes count from now; see `arrived`."""
         with self._lock:
             # A sweep looks at every file, which is too slow to do for each of a crowd.
             if self._shortfall(most_bytes, size) > 0 and not self.sweep(most_bytes, size):
                 return None
-            folder = self.new_path()
+            folder = self.new_path(served)
             self._arriving[folder] = size
             return folder
 
@@ -165,43 +169,69 @@ def _remove_abandoned(parent: Path) -> None:
                 _remove(lock.parent)
 
 
-_LONG_FRAMES = 100
-"""A shorter clip's memory is kept for the next one, which is quicker."""
+def clip_seconds(path: Path) -> float:
+    """How long a clip lasts, by its packets, since a header may lie. Nothing is decoded."""
+    with open_source(path, CLIP_LIMITS) as source:
+        return max((time_s for time_s, _ in source.packets()), default=0)
+
+
+class _Held(NamedTuple):
+    file: Path
+    changed: int | None
+    size: Size
+    clip: Clip
 
 
 class ClipCache:
-    """Keeps the newest clip decoded, for the questions that follow an answer.
+    """Keeps each job's clip decoded, and the newest for the questions that follow an answer.
 
     One can take 300 MB, so only work in the queue for clips may open another.
     """
 
     def __init__(self) -> None:
-        self._held: tuple[Path, int | None, Clip] | None = None
+        self._held: dict[Job | None, _Held] = {}
+        """The newest is under None."""
 
     def open(self, path: str) -> Clip:
-        """Decode a clip, unless it is the one that is held."""
-        file = Path(path)
+        """Decode a clip, unless it is held. A job waits here until there is memory for it."""
+        file, job = Path(path), CURRENT_JOB.get()
         temp_storage().touch(file)
-        changed = file.stat().st_mtime_ns if file.is_file() else None
-        if (held := self._held) and held[:2] == (file, changed):
-            return held[2]
-        # Or two would be in memory while the new one is read.
+        key = (file, file.stat().st_mtime_ns if file.is_file() else None)
+        if job and job not in self._held:
+            job.resources.callback(self._release, job)
+        if not (held := self._find(key)):
+            self._release(job)
+        size = held.size if held else Size.of(clip_seconds(file))
+        # A job that waits must hold no clip.
         del held
-        self.drop()
-        clip = read_clip(path)
-        self._held = (file, changed, clip)
-        return clip
+        if job:
+            job.claim(size)
+        if not (held := self._find(key)):
+            # Or two would be in memory while the new one is read.
+            self.drop()
+            held = _Held(*key, size, read_clip(path))
+        self._held[job] = self._held[None] = held
+        return held.clip
 
     def drop(self) -> None:
-        held, self._held = self._held, None
-        if held and len(held[2]) > _LONG_FRAMES:
-            del held
-            release_memory()
+        """Forget the newest clip, and that of the job that asks."""
+        self._release(CURRENT_JOB.get())
+        self._release(None)
 
     def drop_if_deleted(self) -> None:
-        if (held := self._held) and not held[0].is_file():
+        if (held := self._held.get(None)) and not held.file.is_file():
             del held
-            self.drop()
+            self._release(None)
+
+    def _find(self, key: tuple[Path, int | None]) -> _Held | None:
+        return next((held for held in list(self._held.values()) if held[:2] == key), None)
+
+    def _release(self, holder: Job | None) -> None:
+        held = self._held.pop(holder, None)
+        # A short clip's memory is kept for the next one, which is quicker.
+        if held and held.size > Size.SHORT and not self._find(held[:2]):
+            del held
+            release_memory()
 
 
 CLIP_CACHE = ClipCache()
