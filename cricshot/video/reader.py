@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cricshot.arrays import Image
 from cricshot.errors import ArgumentError
+from cricshot.runtime.threads import pause_point
 from cricshot.video.clip import Clip, Frame, Sound
 from cricshot.video.limits import CLIP_LIMITS, check_size
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, JpegPicture, Picture, Plane
@@ -82,6 +83,7 @@ def _assemble(
     frames: list[Frame] = []
     bars: BarFinder | None = None
     for time, picture in read():
+        pause_point()
         bars = bars or BarFinder(*picture.size)
         bars.add(picture)
         times.append(time)

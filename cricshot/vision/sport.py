@@ -3,6 +3,7 @@
 Only its image tower is run. What its text tower makes of `PROMPTS` is kept in the package.
 """
 
+import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -39,6 +40,7 @@ OTHERS = (
 )
 PROMPTS = (*BATTING, *FIELDING, *BOWLING, *OTHERS)
 _GROUP_STARTS = np.cumsum([0, len(BATTING), len(FIELDING), len(BOWLING)])
+_LOADING = threading.Lock()
 _PATCH, _HEADS, _BLOCKS, _EPSILON = 16, 12, 12, 1e-6
 
 
@@ -61,9 +63,14 @@ class SportJudge:
         return np.add.reduceat(shares, _GROUP_STARTS)
 
 
-@cache
 def load_sport_judge() -> SportJudge | str:
     """The judge, or else why it cannot be had, so that a process tries to fetch it only once."""
+    with _LOADING:
+        return _judge()
+
+
+@cache
+def _judge() -> SportJudge | str:
     try:
         return SportJudge()
     except ModelError as error:
