@@ -28,11 +28,7 @@ from cricshot.training.strokes import ExampleStrokes, corpus_strokes, harder_exa
 CHANGES: dict[str, dict[str, Any]] = {
     "no attention: frames count alike": {"attention": False},
     "no simulated strokes": {"simulated_strokes": 0},
-    "no votes shared in a family": {"shared_families": False},
     "no harder copies": {"harder_copies": False},
-    "no class balancing": {"balance": 0},
-    "no source offsets": {"source_offset": 0},
-    "no model-labelled deliveries": {"delivery_weight": 0},
 }
 
 

@@ -2,8 +2,8 @@
 
 python benchmarks/new_shot.py DATA
 
-For each shot with 50 clips or more, twice: train a base without that shot, real or simulated, and
-without one fold.
+For each shot with 50 clips or more: train a base without that shot, real or simulated, and without
+one fold.
 Then, in an empty home that holds only that bundle, import 15 unlabelled clips, push them to Label
 Studio, submit each pre-annotation with the shot put right, pull, fine-tune and promote. The shot is
 alone in its footage, so the job waits for approval, which is given.
@@ -173,10 +173,10 @@ def main(data: Path) -> None:
     results, rows = [], []
     try:
         for number, shot in enumerate(shots):
-            for fold in (number % len(FOLDS), (number + 2) % len(FOLDS)):
-                results.append(one_run(fold_models[fold], clips, shot, fold, server))
-                rows.append(row(shot, fold, *results[-1]))
-                print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
+            fold = number % len(FOLDS)
+            results.append(one_run(fold_models[fold], clips, shot, fold, server))
+            rows.append(row(shot, fold, *results[-1]))
+            print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
     finally:
         if not was_running:
             local_server.stop()
