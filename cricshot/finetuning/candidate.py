@@ -59,6 +59,8 @@ class _Parent:
     """The shots and the clips that the parent learnt, under the shots' present names."""
 
     labels: tuple[str, ...]
+    live_labels: tuple[str, ...]
+    """Those that the user has to lose: not the ones that only come with the shipped model."""
     clips: tuple[MemoryClip, ...]
     bundle: Bundle
     outdated: bool
@@ -132,8 +134,8 @@ def fit_candidate(
 
     `replaced` is the user's own model, where the shipped one has taken its place as the `parent`.
     """
-    known = sorted({*parent.config.labels, *(replaced or parent).config.labels})
-    knowledge, memory = _knowledge(parent, known, remembered, data, report)
+    live = replaced or parent
+    knowledge, memory = _knowledge(parent, live.config.labels, remembered, data, report)
     ours = {clip.label for clip in memory.clips if clip.id in data.ours}
     short = shortfalls(memory.clips, knowledge.labels, parent.simulated_shots)
     report.notes += [sentence for shot, sentence in short.items() if shot in ours]
@@ -168,18 +170,19 @@ def fit_candidate(
     comparison = adjusted.comparison
     report.shots, report.old_shots = comparison.shot_scores(), comparison.old_shots()
     report.refusals, report.curves = comparison.refusals(), held.curves
-    lost = [shot for shot in knowledge.labels if shot not in labels]
+    lost = [shot for shot in knowledge.live_labels if shot not in labels]
     report.refusals += [f"it would forget {shot}." for shot in lost if shot in short]
     if report.refusals:
         report.doubts = []
         return Candidate(report)
     real = Counter(clip.label for clip in taught.clips)
+    new = [shot for shot in labels if shot not in knowledge.labels]
     matured = [shot for shot in comparison.unproven if real[shot] >= FEWEST_CLIPS]
     report.doubts += [
         *map(dropped_shot, lost),
         *map(without_keypoints, _short_of_keypoints(taught, parent)),
         *forgetting(knowledge.clips, taught.clips, data.store),
-        *thin_footage(sessions, labels, [*report.new_shots, *matured], fresh),
+        *thin_footage(sessions, labels, [*new, *matured], fresh),
     ]
     progress("Training on every clip", 0)
     head = fit_memory(taught, labels, parent).shifted(adjusted.offsets)
@@ -190,7 +193,7 @@ def fit_candidate(
     answered = with_guesses(taught, labels, comparison.probabilities)
     memory = answered + memory.split(lambda clip: clip.label in labels)[1]
     bundle = replace(parent, config=config, head=head, tuned={})
-    report.unseen = score_unseen(replaced or parent, bundle, {clip.id for clip in memory.clips})
+    report.unseen = score_unseen(live, bundle, {clip.id for clip in memory.clips})
     report.doubts += [LOST_ELSEWHERE] * bool(report.unseen and report.unseen.has_fallen)
     return Candidate(report, bundle, memory)
 
@@ -205,10 +208,10 @@ def _short_of_keypoints(taught: Memory, parent: Bundle) -> list[str]:
 
 
 def _knowledge(
-    parent: Bundle, known: Sequence[str], remembered: Memory, data: TrainingData, report: Report
+    parent: Bundle, live: Sequence[str], remembered: Memory, data: TrainingData, report: Report
 ) -> tuple[_Parent, Memory]:
     """What the parent knows, and the data clips with only those of its guesses that hold."""
-    memory = data.memory
+    memory, known = data.memory, sorted({*parent.config.labels, *live})
     renames = renamed_shots(remembered.clips, memory.clips, known)
     report.notes += [f"{title(old)} is now called {title(new)}." for old, new in renames.items()]
     clips = [clip for clip in remembered.clips if clip.label in known]
@@ -224,6 +227,7 @@ def _knowledge(
     )
     knowledge = _Parent(
         tuple(renames.get(shot, shot) for shot in known),
+        tuple(renames.get(shot, shot) for shot in live),
         with_names(clips, "label", renames),
         parent,
         outdated=bool(renames or blind or report.upgraded),
@@ -254,7 +258,7 @@ def _try(parent: _Parent, memory: Memory, labels: tuple[str, ...], progress: Pro
     adjuster = LogitAdjuster(
         memory.split(lambda c: c.label in labels)[0],
         labels,
-        parent.labels,
+        parent.live_labels,
         pairs,
         parent.bundle.config,
     )

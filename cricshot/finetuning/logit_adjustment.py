@@ -80,6 +80,6 @@ class LogitAdjuster:
             np.array([clip.guess is not None for clip in clips]),
             np.array([clip.guess == clip.label for clip in clips]),
             np.array([(clip.id, clip.label) not in self.parent_learnt for clip in clips]),
-            [shot for shot in self.parent_labels if not self.parent.is_proven(shot)],
+            [shot for shot in self.labels if not self.parent.is_proven(shot)],
         )
         return Adjusted(comparison, calibration, offsets)

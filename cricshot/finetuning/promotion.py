@@ -20,6 +20,8 @@ MOST_OVERALL_FALL = 0.02
 LEAST_SEPARATION = 0.8
 SIGNIFICANCE, SHUFFLES = 0.01, 2000
 _FEWEST_ARRANGEMENTS = 200
+_CLIPS_BY_CHANCE = 2
+"""McNemar's test puts the loss of so many clips down to chance, however few a shot has."""
 _HONEST_AGREEMENT = 0.6
 """Below the model's accuracy, since the hardest clips are labelled first."""
 TOLERATED_SHARE, TOLERATED_CLIPS, TOLERATED_OF_A_SHOT = 0.1, 10, 1 / 3
@@ -49,7 +51,7 @@ class Comparison:
     fresh: Flags
     """The labels that the parent did not learn from."""
     unproven: Collection[str] = ()
-    """The parent's shots that it has too few real clips of to be any judge of their labels."""
+    """The simulated shots, of which the parent had too few real clips to judge or be judged by."""
 
     @property
     def right(self) -> Flags:
@@ -74,7 +76,7 @@ class Comparison:
         return [
             shot
             for i, shot in enumerate(self.labels)
-            if shot not in self.parent_labels
+            if shot not in (*self.parent_labels, *self.unproven)
             and roc_auc_score(self.truths == i, self.probabilities[:, i]) < LEAST_SEPARATION
         ]
 
@@ -198,6 +200,7 @@ def chance_lead(one: Flags, other: Flags) -> float:
 
 
 def _margin(hits: int, count: int) -> float:
-    """Half the width of Agresti and Coull's 95% interval."""
+    """Half the width of Agresti and Coull's 95% interval, which for a few clips is too narrow."""
     share = (hits + 2) / (count + 4)
-    return 1.96 * math.sqrt(share * (1 - share) / (count + 4))
+    half = 1.96 * math.sqrt(share * (1 - share) / (count + 4))
+    return max(half, min(_CLIPS_BY_CHANCE / count, 1))

@@ -16,6 +16,7 @@ from cricshot.finetuning.replay import with_guesses
 from cricshot.finetuning.sessions import find_sessions
 from cricshot.finetuning.unseen import score_unseen
 from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.config import Support
 from cricshot.models.head import probabilities
 from cricshot.models.memory import MEMORY, Memory, MemoryClip, load_memory, save_memory
 from cricshot.reports.candidate import Report
@@ -309,6 +310,32 @@ def test_each_shot_is_held_to_its_own_noise(lost, refused):
     assert [
         text.removeprefix("recall of ").split(" fell")[0] for text in comparison.refusals()
     ] == refused
+
+
+@pytest.mark.parametrize(("count", "lost", "falls"), [(1, 1, False), (4, 2, False), (4, 3, True)])
+def test_a_clip_or_two_of_a_scarce_shot_are_noise(count, lost, falls):
+    truths, labels = np.repeat([0, 1], [count, 500]), ("scarce", "common")
+    shares = np.eye(2)[np.repeat([1, 0, 1], [lost, count - lost, 500])]
+    every = np.ones(len(truths), bool)
+    assert (
+        bool(Comparison(labels, truths, shares, labels, every, every, ~every).refusals()) == falls
+    )
+
+
+def test_a_shot_that_only_comes_with_the_shipped_model_is_no_loss_to_the_user(parent, unseen):
+    bundle, remembered = parent
+    # The model that takes the place of theirs claims a shot that no training will keep.
+    odd = unseen(bundles.LABELS, np.s_[:2])
+    claims = {"label": "helicopter", "guess": "helicopter"}
+    remembered += Memory(tuple(c.model_copy(update=claims) for c in odd.clips), odd.batch)
+    support = {"helicopter": Support(real=len(odd), simulated=400)}
+    changes = {"labels": (*bundles.LABELS, "helicopter"), "support": support}
+    shipped = replace(bundle, config=bundle.config.model_copy(update=changes))
+    report = Report(name="child", parent="small", snapshot="0", store_clips=0, upgraded=True)
+    data = TrainingData(remembered, {}, "s")
+    candidate = fit_candidate(shipped, remembered, data, report, replaced=bundle)
+    assert (report.refusals, report.doubts, report.new_shots) == ([], [], ["helicopter"])
+    assert "helicopter" in candidate.bundle.config.labels
 
 
 def test_a_memory_survives_saving_again_and_again(parent, small_bundle, tmp_path):
