@@ -200,12 +200,16 @@ class Pipeline:
         main = named[np.argmax(scores)] if is_chosen else self._analysis(clip, first, file)
         return replace(main, strokes=tuple(sorted(named, key=lambda one: one.contact_s or 0)))
 
-    def confirm(self, clip: Clip, proposal: StrokeProposal, file: str) -> Analysis | None:
+    def confirm(
+        self, clip: Clip, proposal: StrokeProposal, file: str, least_score: float = FAINT_STROKE
+    ) -> Analysis | None:
         """Name a stroke that nobody has asked about. None unless it is likely to be one."""
-        output = self._confirmed(clip, proposal)
+        output = self._confirmed(clip, proposal, least_score)
         return self._analysis(clip, output, file) if output else None
 
-    def _confirmed(self, clip: Clip, proposal: StrokeProposal) -> ModelOutput | None:
+    def _confirmed(
+        self, clip: Clip, proposal: StrokeProposal, least_score: float = FAINT_STROKE
+    ) -> ModelOutput | None:
         if proposal.is_cut_off(clip):
             return None
         # The frame of contact alone turns most others away, at a tenth of the cost.
@@ -214,7 +218,7 @@ class Pipeline:
         if self.bundle.gate(summarise(appearance.encoder(crop[None]))) < DOUBTFUL_GATE[0]:
             return None
         proposal, features = self._verified(clip, proposal)
-        if not proposal.is_likely:
+        if proposal.score < least_score:
             return None
         output = self._predict(clip, proposal, features)
         return output if output.batting >= _UNASKED_BATTER_FROM else None
@@ -238,9 +242,9 @@ class Pipeline:
         limits = []
         if not self.config.is_proven(shot):
             limits.append(_FEW_CLIPS.format(counted(self.config.support[shot].real, "real clip")))
-        is_clear = self.config.cautious_probability(shot, by_shot) >= fusion.sure_from
-        is_sure = is_clear and not (doubts or limits)
-        rivals = close_rivals(by_shot)
+        cautious = self.config.cautious(shot, by_shot)
+        is_sure = cautious[shot] >= fusion.sure_from and not (doubts or limits)
+        rivals = close_rivals(cautious | {shot: 1})
         is_family_sure = sum(map(by_shot.__getitem__, rivals)) >= (
             fusion.family_from or fusion.sure_from
         )

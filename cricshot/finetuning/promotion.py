@@ -195,8 +195,9 @@ def thin_footage(
 
 
 def chance_lead(one: Flags, other: Flags) -> float:
-    """The largest lead in accuracy that McNemar's one-sided test puts down to chance, at 5%."""
-    return 1.64 * math.sqrt((one != other).sum()) / len(one)
+    """The largest lead in accuracy that McNemar's exact test puts down to chance, at 5%."""
+    differing = int((one != other).sum())
+    return float(2 * binom.isf(0.05, differing, 0.5) - differing) / len(one)
 
 
 def _margin(hits: int, count: int) -> float:

@@ -18,7 +18,7 @@ from cricshot.video.clip import Clip
 from cricshot.video.excerpts import Excerpt
 from cricshot.vision.detector import Segment
 from cricshot.vision.pose import in_frame
-from cricshot.vision.stroke import StrokeProposal, Window
+from cricshot.vision.stroke import CLEAR_STROKE, StrokeProposal, Window
 from cricshot.vision.tracking import STEP_S
 
 _REMEMBERED = 8
@@ -68,9 +68,10 @@ class LiveSession:
         drawn_s = -np.inf
         while frame := self._feed.take():
             self._arrivals.append((frame.time_s, frame.arrived))
+            yield from self._calls(self._detector.push(frame.time_s, frame.picture))
+            # After the calls, or a frame that follows a gap would push a stroke's frames out.
             if self._recording:
                 self._recording.push(frame.time_s, frame.picture)
-            yield from self._calls(self._detector.push(frame.time_s, frame.picture))
             if skeletons and self._feed.is_empty and frame.time_s >= drawn_s + STEP_S:
                 drawn_s = frame.time_s
                 yield Skeleton(frame.time_s, self._keypoints(frame))
@@ -79,7 +80,7 @@ class LiveSession:
     def _calls(self, segments: list[Segment]) -> Iterator[Call]:
         for passage, proposal in (stroke for segment in segments for stroke in segment.strokes):
             contact_s = passage.start_s + proposal.stroke.contact_s
-            if self._is_new(passage, proposal):
+            if proposal.is_likely and self._is_new(passage, proposal):
                 if call := self._name(passage, proposal):
                     self._called.append(contact_s)
                     yield call
@@ -95,7 +96,8 @@ class LiveSession:
 
     def _name(self, passage: Excerpt, proposal: StrokeProposal) -> Call | None:
         clip = passage.clip.starting_at(self._feed.start_s + passage.start_s)
-        analysis = self._pipeline.confirm(clip, proposal, self._feed.name)
+        # A scan drops a faint movement for the stroke that follows it, which is yet to come here.
+        analysis = self._pipeline.confirm(clip, proposal, self._feed.name, CLEAR_STROKE)
         if not (analysis and analysis.stroke):
             return None
         self.tally[analysis.shot if analysis.status == "shot" else None] += 1

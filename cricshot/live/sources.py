@@ -1,11 +1,12 @@
 """Feeds a session from a local camera, a stream's address, or a file at its own pace."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from urllib.parse import urlsplit
+from typing import TypeVar
 
 import av
 import cv2
@@ -24,6 +25,7 @@ _PROTOCOLS = ",".join((*SCHEMES, "rtp", "tls", "crypto"))
 """All that a stream may lead to. A playlist from elsewhere cannot name a file of this machine."""
 _PATIENCE_S, _LONGEST_GAP_S = 10, 2
 _CAMERA_SIZE = 1280, 720
+T = TypeVar("T")
 _Pictures = Generator[TimedPicture]
 
 
@@ -33,7 +35,7 @@ def open_feed(source: str) -> Iterator[Feed]:
     if source.isascii() and source.isdecimal():
         feed, pictures = Feed(f"camera {source}"), _camera(int(source))
     elif "://" in source and not os.path.lexists(source):
-        feed, pictures = Feed(_stream_name(source)), paced(_stream(source))
+        feed, pictures = Feed(_stream_name(source)), _stream(source)
     else:
         feed, pictures = Feed(source, read_start_s(source)), paced(read_pictures(source))
     reader = threading.Thread(target=read_into, args=(feed, pictures), daemon=True)
@@ -55,12 +57,15 @@ def read_into(feed: Feed, pictures: _Pictures) -> None:
                 feed.put(*timed)
     except CricShotError as error:
         feed.close(error)
+    except Exception:
+        feed.close(VideoError("The source could not be read any further."))
+        raise
     finally:
         feed.close()
 
 
-def paced(pictures: Iterable[TimedPicture]) -> _Pictures:
-    """Hold each picture back until it is due. A stream may come in bursts, or be a whole file."""
+def paced(pictures: Iterable[tuple[float, T]]) -> Generator[tuple[float, T]]:
+    """Hold each picture back until it is due."""
     began = None
     for time_s, picture in pictures:
         began = began or time.monotonic() - time_s
@@ -90,13 +95,13 @@ def _camera(number: int) -> _Pictures:
 
 def _stream_name(address: str) -> str:
     """The address without any password or key, which a camera's path may hold too."""
-    try:
-        parts = urlsplit(address)
-    except ValueError as error:
-        raise VideoError("That is not a stream's address.") from error
-    if parts.scheme not in SCHEMES:
+    scheme, _, rest = address.partition("://")
+    if scheme not in SCHEMES:
         raise VideoError(f"A stream's address starts with one of: {', '.join(SCHEMES)}.")
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    login, _, rest = rest.rpartition("@")
+    # With one of these before it, an @ may end a password or lie in a key.
+    host = "camera" if re.search("[/?#]", login) else re.split("[/?#]", rest)[0]
+    return f"{scheme}://{host}"
 
 
 def _stream(address: str) -> _Pictures:
@@ -105,7 +110,11 @@ def _stream(address: str) -> _Pictures:
         with av.open(address, container_options=options, timeout=_PATIENCE_S) as container:
             stream = main_stream(container)
             stamped = ((frame.time, frame) for frame in _decoded(container.demux(stream)))
-            for time_s, frame in monotonic_times(stamped, DEFAULT_STEP_S, _LONGEST_GAP_S):
+            timed = monotonic_times(stamped, DEFAULT_STEP_S, _LONGEST_GAP_S)
+            # These come all at once, or a segment at a time. Pacing any other would keep it late
+            # by as long as it took to open.
+            is_stored = container.duration or container.format.name in ("hls", "dash")
+            for time_s, frame in paced(timed) if is_stored else timed:
                 check_size(frame.width, frame.height)
                 yield time_s, Picture.of(frame)
     except (av.FFmpegError, OSError) as error:

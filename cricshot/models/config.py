@@ -145,19 +145,19 @@ class Config(Inputs, _Identity):
         support = self.support.get(label)
         return not (support and support.simulated and support.real < FEWEST_CLIPS)
 
-    def cautious_probability(self, shot: str, probabilities: Mapping[str, float]) -> float:
-        """A shot's probability, with the odds of its family's unproven shots raised.
+    def cautious(self, shot: str, probabilities: Mapping[str, float]) -> dict[str, float]:
+        """The probabilities, with the odds raised of the unproven shots in a shot's family.
 
         A model that has seen few late cuts gives them little, and would be sure that one is a
         square cut. Training evens out half of the log prior, and this evens out the rest.
         """
-        family, total = shot_named(shot).family, 0.0
-        for label, probability in probabilities.items():
-            if shot in self.support and not self.is_proven(label):
+        odds, family = dict(probabilities), shot_named(shot).family
+        for label in odds if shot in self.support else ():
+            if shot_named(label).family == family and not self.is_proven(label):
                 ratio = (self.support[shot].real + 1) / (self.support[label].real + 1)
-                probability *= max(1, ratio**0.5) if shot_named(label).family == family else 1
-            total += probability
-        return probabilities[shot] / total
+                odds[label] *= max(1, ratio**0.5)
+        total = sum(odds.values())
+        return {label: value / total for label, value in odds.items()}
 
     @model_validator(mode="after")
     def _fuses_its_streams(self) -> Self:

@@ -35,14 +35,15 @@ class Lockstep(Feed):
 
 
 def test_strokes_are_called_once_and_soon_across_a_gap_and_are_saved(pipeline, reel, tmp_path):
-    feed = Lockstep(timed for timed in read_pictures(reel.path) if not 4 < timed[0] < 8)
+    gap_s = reel.contacts_s[0] + 0.3
+    feed = Lockstep(timed for timed in read_pictures(reel.path) if not gap_s < timed[0] < 8)
     with closing(Recording(tmp_path / "live.mp4", pipeline)) as recording:
         session = LiveSession(pipeline, feed, recording)
         calls = [(call.analysis, feed.now_s) for call in session.follow()]
         shots = recording.save(Library(tmp_path / "scans"))
     assert [one.contact_s for one, _ in calls] == pytest.approx(reel.contacts_s, abs=0.15)
     assert [one.shot for one, _ in calls] == reel.shots
-    assert max(now_s - one.contact_s for one, now_s in calls) < 0.6
+    assert max(now_s - one.contact_s for one, now_s in calls[1:]) < 0.6
     assert session.tally["pull"] == 2 and session.tally.total() == 4
 
     state, saved = shots.state(), read_clip(shots.video())

@@ -8,7 +8,7 @@ from av import VideoFrame
 
 from cricshot.errors import VideoError
 from cricshot.live.feed import BACKLOG_S, Feed
-from cricshot.live.sources import open_feed
+from cricshot.live.sources import _stream_name, open_feed
 from cricshot.video.picture import Picture
 from tests import videos
 
@@ -41,11 +41,16 @@ def test_a_feeds_frames_have_one_size_and_rising_times():
 
 def test_a_stream_is_read_at_its_own_pace_and_named_without_its_password(file_server, tmp_path):
     folder, address = file_server
-    shutil.copy(videos.encode(tmp_path / "a.ts", videos.scene(10)), folder)
-    with open_feed(address.replace("//", "//me:secret@") + "/a.ts?key=secret") as feed:
+    shutil.copy(videos.encode(tmp_path / "a.mkv", videos.scene(10)), folder)
+    with open_feed(address.replace("//", "//me:secret@") + "/a.mkv?key=secret") as feed:
         frames = taken(feed)
     assert (feed.name, len(frames)) == (address, 10)
     assert frames[-1].arrived - frames[0].arrived > 0.9 * frames[-1].time_s > 0.2
+
+
+@pytest.mark.parametrize("rest", ["me:se#cret@host/a", "me:se/cret@host", "host/a?key=se@cret"])
+def test_no_part_of_an_odd_secret_is_in_a_streams_name(rest):
+    assert _stream_name(f"rtsp://{rest}") == "rtsp://camera"
 
 
 def test_a_streams_error_names_no_secret(file_server):

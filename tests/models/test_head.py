@@ -69,8 +69,8 @@ def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(head, rng, 
 def test_a_barely_learnt_shot_of_the_same_family_keeps_its_chance(rival, real, expected):
     support = {"square_cut": Support(real=99), rival: Support(real=real, simulated=400)}
     config = fakes.CONFIG.model_copy(update={"support": support})
-    cautious = config.cautious_probability("square_cut", {"square_cut": 0.9, rival: 0.1})
-    assert cautious == pytest.approx(expected)
+    cautious = config.cautious("square_cut", {"square_cut": 0.9, rival: 0.1})
+    assert cautious["square_cut"] == pytest.approx(expected)
 
 
 def test_the_logits_and_gradients_are_those_that_torch_gives(rng):
