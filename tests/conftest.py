@@ -194,13 +194,21 @@ def hub(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def launch_chromium():
+    """Starts a browser whose camera is a test card, unless further flags say otherwise."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not on the PATH")
     flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+        yield lambda *more: playwright.chromium.launch(
+            executable_path=program, args=[*flags, *more]
+        )
+
+
+@pytest.fixture(scope="session")
+def browser(launch_chromium):
+    return launch_chromium()
 
 
 @pytest.fixture

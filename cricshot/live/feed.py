@@ -40,7 +40,8 @@ class Feed:
 
     def put(self, time_s: float, picture: Picture) -> None:
         """Add a frame. About 30 a second are kept, at up to 720p and in the size of the first."""
-        if not time_s >= self._last_s + _LEAST_GAP_S:
+        # A slow session would never reach the end of a closed feed that was still being filled.
+        if self.is_closed or not time_s >= self._last_s + _LEAST_GAP_S:
             return
         arrived, picture = time.monotonic(), picture.within(MAX_CLIP_SHORT_SIDE)
         self._last_s = time_s

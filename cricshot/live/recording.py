@@ -36,6 +36,7 @@ class Recording:
         self._files, self._encoder = ExitStack(), ThreadPoolExecutor(1, "cricshot-recording")
         self._queued: deque[Future[None]] = deque()
         self._writer: VideoWriter | None = None
+        self._size: tuple[int, int] | None = None
         self._cut_s, self._written_s, self._is_joined = 0.0, -DEFAULT_STEP_S, False
 
     def push(self, time_s: float, picture: Picture) -> None:
@@ -50,14 +51,23 @@ class Recording:
         if record := stroke_record(self._pipeline, passage, proposal, on_passage):
             self._waiting.append(record)
 
-    def save(self, library: Library) -> ShotList:
-        """End the recording, and put it in a library as a finished scan, with its video."""
+    def pause(self) -> None:
+        """End a feed. Another may follow, with a clock and a size of its own."""
         while self._held:
             self._release()
         self._place_strokes(float("inf"))
+        self._is_joined = False
+
+    def finish(self) -> None:
+        """End the recording, whose video is then whole. Raises `DataError` if it has none."""
+        self.pause()
         self.close()
         if not self._writer:
             raise DataError("No stroke was played, so there is nothing to save.")
+
+    def save(self, library: Library) -> ShotList:
+        """`finish`, and put the recording in a library as a finished scan, with its video."""
+        self.finish()
         shots, model = library.open(self._path, keep=True), self._pipeline
         done = {"scanned_s": shots.state().duration_s, "finished": True}
         shots.record(self._records, model=model.name, model_id=model.id, **done)
@@ -79,9 +89,11 @@ class Recording:
             return
         if not self._is_joined:
             self._cut_s, self._is_joined = time_s - self._written_s - DEFAULT_STEP_S, True
+        size = self._size = self._size or picture.size
         writer = self._writer = self._writer or self._files.enter_context(
-            open_writer(self._path, picture.size, DEFAULT_STEP_S)
+            open_writer(self._path, size, DEFAULT_STEP_S)
         )
+        picture = picture if picture.size == size else picture.fitted(*size)
         at_s = self._written_s = time_s - self._cut_s
         self._queued.append(self._encoder.submit(lambda: writer.write_frame(picture.rgb(), at_s)))
         if len(self._queued) > _MOST_QUEUED:

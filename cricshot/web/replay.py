@@ -40,15 +40,17 @@ _DOWNLOAD_SCRIPT = """watch("value", () => {
 });"""
 
 
-def replay_area(*scripts: str, **options: Any) -> gr.HTML:
+def replay_area(*scripts: str | Path, **options: Any) -> gr.HTML:
     """A place for HTML that may hold one `Replay`. Further `scripts` are files of static/.
 
     Its `retry` event says that the browser cannot play a replay's `source`. Its `download`
-    event has the `shot` and the `layers` that are on screen.
+    event has the `shot` and the `layers` that are on screen. An `html_template` may put other
+    things round it, and marks its place with the class ``replay-area``.
     """
     script = read_scripts("player.js", "replay.js", *scripts)
     # The script draws each value afresh, where Gradio would patch a playing video.
-    return gr.HTML(html_template="<div></div>", js_on_load=script, **options)
+    options.setdefault("html_template", '<div class="replay-area"></div>')
+    return gr.HTML(js_on_load=script, **options)
 
 
 def download_starter() -> gr.HTML:

@@ -21,10 +21,11 @@ from cricshot.web.classify import add_classify_tab, add_endpoint
 from cricshot.web.compare import add_compare_tab
 from cricshot.web.guide import OPENING
 from cricshot.web.innings.tab import add_innings_tab
+from cricshot.web.live.tab import LIVE_STYLE, LiveTab
 from cricshot.web.media import MEDIA_ROUTE
 from cricshot.web.models import add_models_tab
 from cricshot.web.room.tab import add_room, speaker_notice
-from cricshot.web.serving import settings
+from cricshot.web.serving import gradio_internals, settings
 from cricshot.web.serving.job_queue import Scheduler
 from cricshot.web.serving.page import LAUNCH_OPTIONS, PAGE, STATIC, Page, read_scripts
 from cricshot.web.serving.request_filter import RequestFilter
@@ -54,6 +55,8 @@ def build_page(
         with gr.Tabs() as tabs:
             with gr.Tab("Classify"):
                 add_classify_tab(demo, suggestions, opening)
+            with gr.Tab("Live"):
+                live_tab = LiveTab(demo)
             # Its upload box must be on the page to notice a video that another tab puts there.
             with gr.Tab("Innings", id="innings", render_children=True) as innings:
                 innings_upload = add_innings_tab(demo, innings)
@@ -66,6 +69,7 @@ def build_page(
                 add_models_tab(tab, private)
         for clip_input in demo.clip_inputs:
             clip_input.offer_innings(tabs, innings, innings_upload)
+        live_tab.offer_innings(tabs, innings, innings_upload)
         if not private:
             gr.HTML(PAGE.privacy(settings.KEPT_S))
         add_endpoint(demo)
@@ -85,7 +89,7 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
         _, url, shared_url = page.launch(
             server_name=address,
             server_port=port,
-            css_paths=_STYLES,
+            css_paths=(*_STYLES, LIVE_STYLE),
             head=PAGE.head(read_scripts(*_SCRIPTS)),
             share=settings.is_shared(),
             app_kwargs=app_options,
@@ -99,6 +103,7 @@ def launch(page: Page, host: str | None, port: int | None, wait: bool = True) ->
     except (OSError, OverflowError) as error:
         place = f"{address}:{port or 7860}"
         raise CricShotError(f"Cannot listen on {place}; choose another with --port.") from error
+    gradio_internals.configure_websockets(page, settings.LIVE_FRAME_BYTES)
     if not page.private:
         print(f"* {speaker_notice(page, shared_url or url)}", flush=True)
     if wait:

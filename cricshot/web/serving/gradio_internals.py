@@ -65,6 +65,11 @@ def configure(page: gr.Blocks) -> None:
     utils.diff = _replacement
 
 
+def configure_websockets(page: gr.Blocks, most_bytes: int) -> None:
+    """Bound the messages of a page that has been launched. They are JPEG, so none is deflated."""
+    page.server.config.ws_max_size, page.server.config.ws_per_message_deflate = most_bytes, False
+
+
 def _replacement(old: Any, new: Any) -> list[Any]:
     """The edit between two of a generator's updates, as a whole new value.
 

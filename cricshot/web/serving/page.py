@@ -5,7 +5,7 @@ import errno
 import json
 import logging
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from html import escape
 from pathlib import Path
@@ -59,7 +59,7 @@ UNEXPECTED = (
 )
 
 
-def read_scripts(*names: str) -> str:
+def read_scripts(*names: str | Path) -> str:
     """Join files of static/ into one script, in which ``GRADIO`` names Gradio's own parts."""
     scripts = "".join((STATIC / name).read_text(encoding="utf-8") for name in names)
     return f"const GRADIO = {json.dumps(gradio_internals.BROWSER)};\n{scripts}"
@@ -76,6 +76,8 @@ class Page(gr.Blocks):
         """What is served beside Gradio's own routes, and behind the same filter."""
         self.resources = ExitStack()
         """What is closed with the page."""
+        self.chores: list[Callable[[], None]] = []
+        """What is called on the event loop after each sweep of old files."""
         gradio_internals.configure(self)
 
     def is_speaker(self, request: HTTPConnection) -> bool:
@@ -119,6 +121,8 @@ class Page(gr.Blocks):
         gradio_internals.prune_sessions(self, KEPT_S)
         await to_thread.run_sync(temp_storage().sweep, limits_for(self.private).held_bytes)
         CLIP_CACHE.drop_if_deleted()
+        for chore in self.chores:
+            chore()
         await to_thread.run_sync(release_memory)
 
 

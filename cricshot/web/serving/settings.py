@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass
 
 from cricshot.errors import CricShotError
+from cricshot.runtime.threads import thread_count
 from cricshot.video.limits import MAX_DURATION_H
 
 KEPT_S = 3600
@@ -22,6 +23,14 @@ CLIPS_AT_ONCE = 3
 """How many jobs for clips may be under way. One runs, and the others are paused."""
 SHORT_CLIP_S, MEDIUM_CLIP_S = 3, 15
 """The longest clip of each `Size`. At 720p a short one takes 125 MB, and any other up to 300."""
+
+LIVE_SIDE, LIVE_FRAME_BYTES = 960, 2**20
+"""The longer side and the size of the largest frame that a browser's camera may send."""
+LIVE_VISITOR_S, LIVE_SILENCE_S = 5 * 60, 30
+"""How long a visitor's camera may run in one session, and any camera may send nothing."""
+LIVE_STOPPED = 4
+"""How many visitors' stopped sessions are held. Each keeps a video encoder open."""
+_MOST_LIVE = 4
 
 ROOM_PORT = 7960
 ROOM_CLIP_S, ROOM_UPLOAD_BYTES = MEDIUM_CLIP_S, 100 * 2**20
@@ -47,6 +56,11 @@ PUBLIC_LIMITS = Limits(500 * 2**20, 5 * 2**30, 10 * 60)
 
 def limits_for(private: bool) -> Limits:
     return PRIVATE_LIMITS if private else PUBLIC_LIMITS
+
+
+def live_places() -> int:
+    """How many cameras may run at once. Each takes most of a core, and half are left for clips."""
+    return min(max(thread_count() // 2, 1), _MOST_LIVE)
 
 
 def speaker_key() -> str:

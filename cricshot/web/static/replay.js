@@ -116,7 +116,7 @@ const startReplay = (replay) => {
 let playing;
 const show = (html) => {
   playing?.load();
-  element.firstElementChild.innerHTML = html ?? "";
+  element.querySelector(".replay-area").innerHTML = html ?? "";
   const replay = element.querySelector("[data-replay]");
   playing = replay && startReplay(replay);
 };
