@@ -21,7 +21,7 @@ from cricshot.vision.detector import StrokeDetector
 from cricshot.vision.finder import Detections, StrikerFinder
 from cricshot.vision.search import CLEAR_DETECTION, Search, search, search_alike
 from cricshot.vision.spotter import CROP_SIZE, StrokeSpotter, TrackFeatures, describe, strides_of
-from cricshot.vision.stroke import Window
+from cricshot.vision.stroke import StrokeProposal, Window
 from cricshot.vision.tracking import STEP_S, ClipDetections, Track, find_cuts, find_jumps
 
 _SEARCH_S, _FOLLOWING_SEARCH_S = 1.5, 5
@@ -29,6 +29,7 @@ _SEARCH_S, _FOLLOWING_SEARCH_S = 1.5, 5
 _NEAR, _NEAR_WHEN_OLD, _OLD_STEPS = 0.03, 0.15, 12
 """As a track grows, its crops move. One that moves by less than this share of its side is kept."""
 _RECENT_STEPS = 6
+_MOST_UNREAD_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,14 @@ class LiveDetector(StrokeDetector):
         self._search_due_s = 0.0
         self.striker: Track | None = None
         """The track of the likeliest striker who is in view now."""
+        self.is_behind = False
+        """While the caller sets this, several segments are read together, which is cheaper."""
+        self._read_s = 0.0
+
+    def _strokes(self, span: Span) -> Iterator[tuple[Excerpt, StrokeProposal]]:
+        if not self.is_behind or span.end_s - self._read_s > _MOST_UNREAD_S:
+            span, self._read_s = Span(self._read_s, span.end_s), span.end_s
+            yield from super()._strokes(span)
 
     def _tracked(self, span: Span) -> Iterator[tuple[Excerpt, list[TrackFeatures]]]:
         self.striker = None
@@ -83,13 +92,17 @@ class LiveDetector(StrokeDetector):
         times = (np.array(numbers) * STEP_S - start_s).clip(0, clip.times[-1])
         steps = {number: step for number, step in self._steps.items() if number in numbers}
         if new := [number for number in numbers if number not in steps]:
-            frames = [clip[clip.index_at(times[number - numbers[0]])] for number in new]
+            # To catch up, each step that is looked at stands for the one before it too.
+            every = 2 if len(new) > 3 else 1
+            looked = new[::-every]
+            frames = [clip[clip.index_at(times[number - numbers[0]])] for number in looked]
             found = search_alike(frames, self._finder, way)
             seen = found.strikers
             # Steps with a close look have twice as many candidates.
             seen = seen if way.region else seen + replace(seen, scores=0 * seen.scores)
-            for number, *parts in zip(new, found.small, seen.boxes, seen.scores, strict=True):
-                steps[number] = _Step(*parts, [])
+            for age, number in enumerate(reversed(new)):
+                row = age // every
+                steps[number] = _Step(found.small[row], seen.boxes[row], seen.scores[row], [])
         self._steps = steps
         small, boxes, scores, _ = zip(*(steps[number] for number in numbers), strict=True)
         strikers = Detections(np.stack(boxes), np.stack(scores))

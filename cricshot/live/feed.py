@@ -61,8 +61,11 @@ class Feed:
             self._changed.notify()
 
     @property
-    def is_empty(self) -> bool:
-        return not self._waiting
+    def backlog_s(self) -> float:
+        """About how much video is waiting to be taken."""
+        with self._changed:
+            waiting = self._waiting
+            return waiting[-1].time_s - waiting[0].time_s + 1 / MAX_FPS if waiting else 0
 
     def take(self) -> Arrival | None:
         """Wait for the oldest frame that has not been dropped. None once the feed has ended."""

@@ -25,6 +25,8 @@ _REMEMBERED = 8
 _SAME_S, _CLEARER = 0.12, 0.2
 """A proposal that was turned down is tried again only if it moves or its score rises so much."""
 _HELD_FRAMES = 120
+_RARELY_S = 0.6
+"""While frames are waiting, a skeleton is made only so often."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,17 @@ class LiveSession:
         drawn_s = -np.inf
         while frame := self._feed.take():
             self._arrivals.append((frame.time_s, frame.arrived))
+            self._detector.is_behind = self._feed.backlog_s > self._detector.segment_s
             yield from self._calls(self._detector.push(frame.time_s, frame.picture))
             # After the calls, or a frame that follows a gap would push a stroke's frames out.
             if self._recording:
                 self._recording.push(frame.time_s, frame.picture)
-            if skeletons and self._feed.is_empty and frame.time_s >= drawn_s + STEP_S:
+            if skeletons and frame.time_s >= drawn_s + (
+                _RARELY_S if self._feed.backlog_s else STEP_S
+            ):
                 drawn_s = frame.time_s
                 yield Skeleton(frame.time_s, self._keypoints(frame))
+        self._detector.is_behind = False
         yield from self._calls(self._detector.flush())
 
     def _calls(self, segments: list[Segment]) -> Iterator[Call]:

@@ -28,10 +28,10 @@ class Lockstep(Feed):
         self.pictures, self.now_s = iter(pictures), 0
 
     def take(self):
-        while self.is_empty and (timed := next(self.pictures, None)):
+        while not self.backlog_s and (timed := next(self.pictures, None)):
             self.put(*timed)
             self.now_s = timed[0]
-        return None if self.is_empty else super().take()
+        return super().take() if self.backlog_s else None
 
 
 def test_strokes_are_called_once_and_soon_across_a_gap_and_are_saved(pipeline, reel, tmp_path):
