@@ -18,6 +18,8 @@ WANTED_PRECISION = 0.93
 LOWEST_THRESHOLD, LOWEST_FAMILY_THRESHOLD = 0.5, 0.7
 FEWEST_OTHER_VIEWS = 30
 """With so many real clips from other views, those get a calibration of their own."""
+_SHRINKAGE = 0.3
+"""Pulls the streams' weights together. The streams mostly agree, so a few clips would swing them."""
 
 
 class HeldOutLogits(NamedTuple):
@@ -61,7 +63,8 @@ def fit_fusion(
     stacked, truths = np.concatenate(stacks), np.concatenate([test.truths for test in tests])
 
     def loss(weights: Floats) -> float:
-        return float(-log_softmax(stacked @ weights, axis=1)[np.arange(len(truths)), truths].mean())
+        errors = -log_softmax(stacked @ weights, axis=1)[np.arange(len(truths)), truths]
+        return float(errors.mean() + _SHRINKAGE * np.square(weights - weights.mean()).sum())
 
     weights = minimize(loss, np.full(len(streams), 0.5), bounds=[(0.01, 10)] * len(streams)).x
     answers = [
