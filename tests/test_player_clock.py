@@ -44,7 +44,11 @@ NUMBER_AT = """async ([name, time]) => {
   await new Promise((go) => (video.onloadeddata = go));
   video.currentTime = time;
   await new Promise((go) => (video.onseeked = go));
-  eye.drawImage(await createImageBitmap(video), 0, 0, 8, 1);
+  // On a busy machine the frame may reach the player a moment after the event.
+  let frame;
+  for (let tries = 0; !frame && tries < 200; tries++)
+    frame = await createImageBitmap(video).catch(() => new Promise((go) => setTimeout(go, 50)));
+  eye.drawImage(frame, 0, 0, 8, 1);
   const bars = eye.getImageData(0, 0, 8, 1).data.filter((_, i) => i % 4 === 0);
   return bars.reduce((number, level) => 2 * number + (level > 127), 0);
 }"""

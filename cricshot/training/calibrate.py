@@ -19,7 +19,7 @@ LOWEST_THRESHOLD, LOWEST_FAMILY_THRESHOLD = 0.5, 0.7
 FEWEST_OTHER_VIEWS = 30
 """With so many real clips from other views, those get a calibration of their own."""
 _SHRINKAGE = 0.3
-"""Pulls the streams' weights together. The streams mostly agree, so a few clips would swing them."""
+"""Pulls the streams' weights together. As they mostly agree, a few clips would swing them."""
 
 
 class HeldOutLogits(NamedTuple):

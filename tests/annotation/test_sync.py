@@ -6,7 +6,6 @@ import pytest
 from annotation import jobs, local_server
 from annotation.cli import main
 from annotation.label_config import shots_on
-from annotation.label_studio import PAGE
 from annotation.preannotate import Guess, PreAnnotator
 from annotation.sync import last_sync, sync
 from annotation.watcher import Watcher
@@ -36,8 +35,9 @@ def test_up_starts_a_closed_server_once_and_says_where_to_log_in(label_studio, c
         assert visitor.post("/user/signup/", data=form).status_code == 403
 
 
-def test_more_than_a_page_is_pushed_once(annotators, store, tmp_path):
-    count = PAGE + 3
+def test_more_than_a_page_is_pushed_once(annotators, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("annotation.label_studio.PAGE", 5)
+    count = 13
     clips = add_clips(store, tmp_path / "in", count)
     assert main(["sync"]) == 0
     annotators.label(f"{count - 1}.mp4", "pull")

@@ -86,4 +86,4 @@ def test_an_audit_fits_only_the_stores_folds_and_says_what_it_could_not_check(
     for _ in range(2):
         find_label_issues(store, lambda *step: steps.append(step))
     assert (fit.call_count, caplog.text.count(str(empty))) == (1, 2)
-    assert steps[-3:] == [("Scoring the folds", done / 3) for done in range(3)]
+    assert steps[-4:] == [("Scoring the folds", done / 4) for done in range(4)]

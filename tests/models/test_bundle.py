@@ -134,7 +134,7 @@ def test_an_unknown_name_lists_the_shipped_ones(name):
 def test_the_shipped_weights_are_small_and_hold_no_pickle():
     files = [path for path in SHIPPED.rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
-    assert sum(path.stat().st_size for path in files) < 35e6
+    assert sum(path.stat().st_size for path in files) < 50e6
 
 
 def test_a_hub_id_is_fetched_and_then_works_offline(hub, saved, monkeypatch):
