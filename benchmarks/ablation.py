@@ -70,7 +70,7 @@ def main(data: Path) -> None:
     for name in streams:
         rows[f"{name} alone"] = scores(clips, labels, shipped, [name])
         rows[f"no {name}"] = scores(clips, labels, shipped, [s for s in streams if s != name])
-    marked = [replace(clip, spotted=clip.marked) if clip.marked else clip for clip in clips]
+    marked = [replace(c, spotted=c.marked or c.spotted) for c in clips if not c.example.variant]
     rows["given the marked contact and hand"] = scores(marked, labels, shipped, streams)
     for name, change in CHANGES.items():
         recipe = Recipe(**change)

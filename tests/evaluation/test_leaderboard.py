@@ -110,14 +110,15 @@ def test_users_names_stay_text(tmp_path):
 
 def test_the_manual_shows_the_shipped_results():
     manual = (Path(__file__).parents[2] / "docs/leaderboard.md").read_text()
-    earlier, current = recorded_boards(shipped_only=True)
-    assert board_tables(earlier) in manual
-    assert markdown_table(current.figures()[0], current.figures()[1][:1]) in manual
+    current, earlier = recorded_boards(shipped_only=True)
+    assert board_tables(current) in manual
+    header, rows = earlier.figures()
+    assert markdown_table(header, [row for row in rows if NOT_TRAINED not in row]) in manual
 
 
 def test_the_shipped_figures_are_those_of_the_shipped_weights():
     """New weights need `cricshot evaluate --record cricshot/evaluation/recorded`."""
-    [recorded] = recorded_boards(shipped_only=True)[1].results()[:1]
+    [recorded] = recorded_boards(shipped_only=True)[0].results()[:1]
     card = json.loads((SHIPPED / "cricshot/evaluation.json").read_bytes())
     assert recorded.weights == card.pop("weights") == weights_digest(SHIPPED / "cricshot")
     assert recorded.stages == card
