@@ -4,7 +4,6 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing, suppress
-from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -49,8 +48,7 @@ def run(options: Namespace) -> int:
 
             ExportFolder(options.out, export_names(clips=False, reel=True))
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="cricshot-live-")))
-            path = folder / f"Live {datetime.now():%Y-%m-%d %H.%M}.mp4"
-            recording = stack.enter_context(closing(Recording(path, pipeline)))
+            recording = stack.enter_context(closing(Recording(folder, pipeline)))
         pipeline.warm_up()
         with open_feed(options.source) as feed:
             session = LiveSession(pipeline, feed, recording)

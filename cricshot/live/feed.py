@@ -46,7 +46,7 @@ class Feed:
         arrived, picture = time.monotonic(), picture.within(MAX_CLIP_SHORT_SIDE)
         self._last_s = time_s
         first_s, size = self._first = self._first or (time_s, picture.size)
-        picture = picture if picture.size == size else picture.fitted(*size)
+        picture = picture.fitted(*size)
         with self._changed:
             self._waiting.append(newest := Arrival(time_s - first_s, picture, arrived))
             while self._waiting[0].time_s < newest.time_s - BACKLOG_S:

@@ -4,6 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from cricshot.analysis import Analysis
@@ -25,10 +26,11 @@ _MOST_QUEUED = 60
 
 
 class Recording:
-    """Writes the seconds round each stroke to a video, whose folder the caller deletes."""
+    """Writes the seconds round each stroke to a video, in a folder that the caller deletes."""
 
-    def __init__(self, path: Path, pipeline: Pipeline) -> None:
-        self._path, self._pipeline = path, pipeline
+    def __init__(self, folder: Path, pipeline: Pipeline) -> None:
+        self.video = folder / f"Live {datetime.now():%Y-%m-%d %H.%M}.mp4"
+        self._pipeline = pipeline
         self._held: deque[tuple[float, Picture]] = deque()
         self._waiting: deque[StrokeRecord] = deque()
         """The strokes whose frames are still to be written, on the session's clock."""
@@ -68,7 +70,7 @@ class Recording:
     def save(self, library: Library) -> ShotList:
         """`finish`, and put the recording in a library as a finished scan, with its video."""
         self.finish()
-        shots, model = library.open(self._path, keep=True), self._pipeline
+        shots, model = library.open(self.video, keep=True), self._pipeline
         done = {"scanned_s": shots.state().duration_s, "finished": True}
         shots.record(self._records, model=model.name, model_id=model.id, **done)
         return shots
@@ -91,9 +93,9 @@ class Recording:
             self._cut_s, self._is_joined = time_s - self._written_s - DEFAULT_STEP_S, True
         size = self._size = self._size or picture.size
         writer = self._writer = self._writer or self._files.enter_context(
-            open_writer(self._path, size, DEFAULT_STEP_S)
+            open_writer(self.video, size, DEFAULT_STEP_S)
         )
-        picture = picture if picture.size == size else picture.fitted(*size)
+        picture = picture.fitted(*size)
         at_s = self._written_s = time_s - self._cut_s
         self._queued.append(self._encoder.submit(lambda: writer.write_frame(picture.rgb(), at_s)))
         if len(self._queued) > _MOST_QUEUED:

@@ -86,15 +86,14 @@ class LiveSession:
     def _calls(self, segments: list[Segment]) -> Iterator[Call]:
         for passage, proposal in (stroke for segment in segments for stroke in segment.strokes):
             contact_s = passage.start_s + proposal.stroke.contact_s
-            if proposal.is_likely and self._is_new(passage, proposal):
+            if proposal.is_likely and self._is_new(passage, proposal, contact_s):
                 if call := self._name(passage, proposal):
                     self._called.append(contact_s)
                     yield call
                 else:
                     self._refused.append((contact_s, proposal.score))
 
-    def _is_new(self, passage: Excerpt, proposal: StrokeProposal) -> bool:
-        contact_s = passage.start_s + proposal.stroke.contact_s
+    def _is_new(self, passage: Excerpt, proposal: StrokeProposal, contact_s: float) -> bool:
         return not any(proposal.overlaps(s - passage.start_s) for s in self._called) and not any(
             abs(contact_s - time_s) < _SAME_S and proposal.score < score + _CLEARER
             for time_s, score in self._refused

@@ -91,8 +91,7 @@ def write_excerpts(
                 if writer is None:
                     size = picture.size
                     writer = stack.enter_context(open_writer(target, size, step_s, sound))
-                fitted = picture if picture.size == size else picture.fitted(*size)
-                writer.write_frame(fitted.rgb(), written_s + last - first)
+                writer.write_frame(picture.fitted(*size).rgb(), written_s + last - first)
             if writer is None or first is None or last is None:
                 raise VideoError(_NOTHING_THERE)
             # The pictures move on by a whole number of samples, so the sound never drifts.

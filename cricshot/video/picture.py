@@ -225,7 +225,9 @@ class Picture:
         return self.resized(*(max(2, round(side * scale)) for side in self.size))
 
     def fitted(self, width: int, height: int) -> Self:
-        """A copy at that size, centred on black if stretching would change its shape."""
+        """The picture at that size, centred on black if stretching would change its shape."""
+        if self.size == (width, height):
+            return self
         scale = min(width / self.size[0], height / self.size[1])
         inner_width, inner_height = (max(1, round(side * scale)) for side in self.size)
         if inner_width * inner_height > 0.97 * width * height:

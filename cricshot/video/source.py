@@ -77,7 +77,7 @@ def read_pictures(
                 picture = picture.resized(width, frame.height)
             picture = picture.upright(orientation)
             size = size or picture.size
-            yield time, picture if picture.size == size else picture.fitted(*size)
+            yield time, picture.fitted(*size)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Lockstep(Feed):
 def test_strokes_are_called_once_and_soon_across_a_gap_and_are_saved(pipeline, reel, tmp_path):
     gap_s = reel.contacts_s[0] + 0.3
     feed = Lockstep(timed for timed in read_pictures(reel.path) if not gap_s < timed[0] < 8)
-    with closing(Recording(tmp_path / "live.mp4", pipeline)) as recording:
+    with closing(Recording(tmp_path, pipeline)) as recording:
         session = LiveSession(pipeline, feed, recording)
         calls = [(call.analysis, feed.now_s) for call in session.follow()]
         shots = recording.save(Library(tmp_path / "scans"))

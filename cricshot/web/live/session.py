@@ -5,7 +5,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from cricshot.errors import DataError
@@ -34,8 +33,7 @@ class CameraSession:
         self.tally: Counter[str | None] = Counter()
         self.is_speakers, self.followed_s, self.feed = False, 0.0, Feed("camera")
         self.feed.close()
-        self._video = self.folder / f"Live {datetime.now():%Y-%m-%d %H.%M}.mp4"
-        self._pipeline, self._recording = pipeline, Recording(self._video, pipeline)
+        self._pipeline, self._recording = pipeline, Recording(self.folder, pipeline)
         self._replays: list[Path] = []
         self._following, self._has_ended = threading.Lock(), False
 
@@ -80,7 +78,8 @@ class CameraSession:
             else:
                 self._recording.finish()
             with temp_storage().result() as folder:
-                return self._video.rename(folder / self._video.name)
+                video = self._recording.video
+                return video.rename(folder / video.name)
 
     def close(self) -> None:
         """End it, and delete its files."""
