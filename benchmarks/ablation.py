@@ -28,6 +28,8 @@ from cricshot.training.strokes import ExampleStrokes, corpus_strokes, harder_exa
 CHANGES: dict[str, dict[str, Any]] = {
     "no attention: frames count alike": {"attention": False},
     "no simulated strokes": {"simulated_strokes": 0},
+    "no centring": {"centring": 0},
+    "no balance within families": {"family_balance": 0},
     "no harder copies": {"harder_copies": False},
 }
 

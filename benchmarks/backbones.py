@@ -2,7 +2,7 @@
 
 python benchmarks/backbones.py DATA
 
-The heads are the shipped fold models, which learnt from 32-bit tokens. Nothing else is varied.
+The heads are the shipped fold models, which learnt from int8 tokens. The clips are fold 1's.
 """
 
 import sys
@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 from tqdm import tqdm
 
 from cricshot.arrays import Floats, Image
-from cricshot.dataset.examples import DELIVERIES, Example, load_corpus
+from cricshot.dataset.examples import Example, load_corpus
 from cricshot.evaluation.bundles import fold_pipelines
 from cricshot.features.appearance import Appearance
 from cricshot.features.extractor import StrokeFeatures
+from cricshot.features.stream import DerivedStream
 from cricshot.models.bundle import find_bundle
 from cricshot.models.config import Preprocessing
 from cricshot.models.head import probabilities
@@ -27,13 +27,12 @@ from cricshot.networks.backbone import load_network
 from cricshot.pipeline import BATTER_FROM, Pipeline
 from cricshot.reports.scores import markdown_table
 from cricshot.runtime.device import CPU, request_device
-from cricshot.runtime.gpu import to_batch, torch_engine
+from cricshot.runtime.gpu import torch_engine
 from cricshot.training.strokes import track_examples
 from cricshot.video.reader import read_clip
 from cricshot.vision.backbone import PATCH, Backbone, Encoder
 from cricshot.vision.pixels import CropModel
 
-STUDENT, EPOCHS, BATCH = Backbone(layers=6), 2, 16
 SIZE, TIMED = Preprocessing().crop_size, 12
 
 
@@ -55,42 +54,17 @@ def in_torch(precision: torch.dtype) -> CropModel:
     return lambda crops: engine(crops)[:, 1:].reshape(len(crops), side, side, -1).astype(np.float16)
 
 
-def distilled(crops: Image, teacher: CropModel) -> CropModel:
-    """The first six blocks and a linear layer, trained to give the teacher's tokens."""
-    torch.manual_seed(0)
-    student = load_network(STUDENT.folder(), STUDENT.layers, CPU)
-    wanted = torch.from_numpy(teacher(crops)).flatten(1, 2)
-    head = torch.nn.Linear(STUDENT.width, STUDENT.width)
-    some = torch.randperm(len(crops))[:300]
-    before = torch.from_numpy(Encoder(STUDENT, SIZE)(crops[some.numpy()])).float()
-    before = F.pad(before.flatten(0, 2), (0, 1), value=1).double()
-    fit = torch.linalg.lstsq(before, wanted[some].flatten(0, 1).double()).solution
-    head.load_state_dict({"weight": fit[:-1].T, "bias": fit[-1]})
-
-    taught = [*student.encoder.requires_grad_(True).parameters(), *head.parameters()]
-    batches = [rows for _ in range(EPOCHS) for rows in torch.randperm(len(crops)).split(BATCH)]
-    optimiser = torch.optim.AdamW(taught, weight_decay=0)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-4, len(batches), pct_start=0.1)
-    for rows in tqdm(batches, "distilling", mininterval=30):
-        with torch.autocast("cpu", torch.bfloat16):
-            tokens = head(student(to_batch(crops[rows.numpy()], CPU))[0][:, 1:])
-        optimiser.zero_grad()
-        F.mse_loss(tokens.float(), wanted[rows].float()).backward()
-        optimiser.step()
-        schedule.step()
-    tuned = {name: v.numpy() for name, v in student.state_dict().items() if "encoder." in name}
-    encoder = Encoder(STUDENT, SIZE, tuned)
-    return lambda crops: head(torch.from_numpy(encoder(crops)).float()).detach().numpy()
-
-
 def answer(pipeline: Pipeline, features: StrokeFeatures, tokens: Floats) -> str | None:
     """The shot that a pipeline names when these tokens take the place of its own."""
     kinds = {name: type(stream) for name, stream in pipeline.extractor.streams.items()}
     maps, head = {**features.maps, Appearance.name: tokens}, pipeline.bundle.head
+    for name, stream in pipeline.extractor.streams.items():
+        if isinstance(stream, DerivedStream):
+            maps[name] = stream.derive(maps)
     features = StrokeFeatures.of(features.window, maps, kinds, pipeline.extractor.slots)
     if pipeline.bundle.gate(features.summaries) < BATTER_FROM:
         return None
-    batch = head.batch([features.frames])
+    batch = head.viewed([features])
     fused = probabilities(head.logits(batch), batch, pipeline.config.calibration)
     return pipeline.labels[int(fused.argmax())]
 
@@ -105,16 +79,13 @@ def main(data: Path) -> None:
     torch.set_num_threads(1)
     request_device(CPU)
     corpus, pipelines = load_corpus(data), fold_pipelines(find_bundle("cricshot"))
-    scored = [example for example in corpus if example.in_benchmark]
+    scored = [example for example in corpus if example.in_benchmark and example.fold == 1]
     found = list(strokes(scored, pipelines))
-    lessons = strokes([e for e in corpus if e.source == DELIVERIES and e.label], pipelines)
-    bf16 = in_torch(torch.bfloat16)
     encoders: dict[str, CropModel] = {
         "torch, 32 bits": in_torch(torch.float32),
-        "torch, bf16": bf16,
+        "torch, bf16": in_torch(torch.bfloat16),
         "ONNX Runtime, 32 bits": Encoder(Backbone(), SIZE, exact=True),
         "**ONNX Runtime, int8**": Encoder(Backbone(), SIZE),
-        "distilled to 6 blocks, int8": distilled(np.vstack([c for _, c, _ in lessons]), bf16),
     }
     whole = [crops for _, crops, _ in found if len(crops) == 8][:TIMED]
     times = np.median([[milliseconds(e, crops) for e in encoders.values()] for crops in whole], 0)

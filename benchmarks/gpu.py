@@ -54,9 +54,10 @@ from cricshot.runtime.exported import exported_engine
 from cricshot.runtime.gpu import gpu_has_bf16, to_tensors
 from cricshot.training.fit_backbone import StoredCrops, VotingNetwork, fit_backbone, frame_logits
 from cricshot.training.fit_finder import fit_finder, simulated_frames
-from cricshot.training.fit_keypoints import Marked, fit_keypoints
+from cricshot.training.fit_keypoints import fit_keypoints
 from cricshot.training.fit_shots import fit_heads
 from cricshot.training.fit_spotter import fit_spotter
+from cricshot.training.keypoint_crops import Marked
 from cricshot.training.papers import Feed, fit_paper, fit_svm
 from cricshot.training.run import ALONE, Precision, Run
 from cricshot.training.simulated_windows import SimulatedWindow
@@ -233,7 +234,7 @@ def keypoint_finder_training(run: Run) -> Work:
     places = np.concatenate([stroke(n)[0].keypoints for n in range(2)])
     tokens = np.random.default_rng(0).normal(size=(2, len(places), 12, 12, 384)).astype("f2")
     drawn, real = (Marked(part, places) for part in tokens)
-    return recorded(lambda: fit_keypoints(drawn, real, 6, run))
+    return recorded(lambda: fit_keypoints(drawn, [(real, 0.2)], 6, run))
 
 
 def head_training(stream: str, run: Run) -> Work:

@@ -245,9 +245,8 @@ class Pipeline:
         limits = []
         if not self.config.is_proven(shot):
             limits.append(_FEW_CLIPS.format(counted(self.config.support[shot].real, "real clip")))
-        cautious = self.config.cautious(shot, by_shot)
-        is_sure = cautious[shot] >= fusion.sure_from and not (doubts or limits)
-        rivals = close_rivals(cautious | {shot: 1})
+        is_sure = by_shot[shot] >= fusion.sure_from and not (doubts or limits)
+        rivals = close_rivals(by_shot)
         is_family_sure = sum(map(by_shot.__getitem__, rivals)) >= (
             fusion.family_from or fusion.sure_from
         )

@@ -188,7 +188,7 @@ def test_a_batter_who_is_forty_pixels_tall_is_found(pipeline, clip, frames, clea
 
 
 def test_a_side_on_stroke_is_named_for_either_hand_but_never_as_sure(pipeline, data_dir):
-    clip = read_clip(data_dir / "wild/own/53b7c38d9d.mp4")
+    clip = read_clip(data_dir / "wild/own/818068460a.mp4")
     mirrored = videos.clip_of([clip.rgb(i)[:, ::-1] for i in range(len(clip))], clip.times)
     for seen, hand in ((clip, "right"), (mirrored, "left")):
         analysis = pipeline.analyse(seen, "side")
@@ -235,6 +235,12 @@ def test_the_released_model_answers_with_pose_and_without(
     assert without.shot == "pull" and any("without pose" in note for note in without.notes)
     monkeypatch.setattr(PoseEstimator, "__call__", lambda _, c: np.full((len(c), 17, 6), np.nan))
     assert released.analyse(clip, "a").probabilities == pytest.approx(without.probabilities)
+
+
+def test_the_released_model_reads_the_same_keypoints_as_ours(released_bundle, pipeline, clip):
+    window = pipeline.propose(clip)[0].window(clip, [0])
+    found = load_pipeline(released_bundle).extractor.keypoints(clip, window)
+    assert np.array_equal(found, pipeline.extractor.keypoints(clip, window))
 
 
 def configured(pipeline, **changes):

@@ -11,14 +11,14 @@ from cricshot.arrays import Arrays, Flags, Floats, prefixed, under
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance, summarise
 from cricshot.features.cache import CachedClip, FeatureCache
-from cricshot.features.keypoints import Keypoints
+from cricshot.features.keypoints import Keypoints, SeparateKeypoints
 from cricshot.features.stream import DerivedStream, Stream, StreamSetup, find_stream
 from cricshot.files import digest
 from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.framing import Framing
-from cricshot.vision.keypoints import mirror_keypoints
+from cricshot.vision.keypoints import BACKBONE, mirror_keypoints
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import OFFSETS_S, StrokeProposal, Window
 from cricshot.vision.tracking import Track, detect_people
@@ -112,11 +112,12 @@ class FeatureExtractor:
                     raise
                 return str(error)
 
-        if Keypoints.suits(setup):
+        kinds = {name: find_stream(name, version) for name, version in versions.items()}
+        if setup.backbone.hub_id == BACKBONE.hub_id:
             # The verifier and the skeleton need these, though a model may have no head for them.
-            versions = {Keypoints.name: Keypoints.version, **versions}
-        kinds = [find_stream(name, version) for name, version in versions.items()]
-        loaded = dict(zip(versions, parallel_map(load_one, kinds), strict=True))
+            spare = Keypoints if Keypoints.suits(setup) else SeparateKeypoints
+            kinds = {Keypoints.name: spare, **kinds}
+        loaded = dict(zip(kinds, parallel_map(load_one, [*kinds.values()]), strict=True))
         streams = {name: s for name, s in loaded.items() if isinstance(s, Stream)}
         return cls(streams, slots, {name: s for name, s in loaded.items() if isinstance(s, str)})
 
@@ -141,9 +142,9 @@ class FeatureExtractor:
 
     def keypoints(self, clip: Clip, window: Window) -> Floats | None:
         """Only a window's (N, keypoints, 3) places, if the backbone is one that gives them."""
-        if not isinstance(stream := self.streams.get(Keypoints.name), Keypoints):
-            return None
-        return stream.finder(self.streams[Appearance.name].extract(clip, window))
+        if isinstance(stream := self.streams.get(Keypoints.name), Keypoints):
+            return stream.finder(self.streams[Appearance.name].extract(clip, window))
+        return stream.extract(clip, window) if stream else None
 
     def extract_stroke(
         self,

@@ -7,8 +7,10 @@ import numpy as np
 from cricshot.arrays import Floats
 from cricshot.errors import ModelError
 from cricshot.features.appearance import Appearance
-from cricshot.features.stream import DerivedStream, StreamSetup, register_stream
+from cricshot.features.stream import DerivedStream, Stream, StreamSetup, register_stream
+from cricshot.video.clip import Clip
 from cricshot.vision import keypoints
+from cricshot.vision.stroke import Window
 from cricshot.vision.temporal import from_hips
 
 _GRID = keypoints.CELLS // 2
@@ -18,7 +20,7 @@ _GRID = keypoints.CELLS // 2
 class Keypoints(DerivedStream):
     """Read from the appearance stream's tokens. It alone is taught every side, by the simulator."""
 
-    name, version, size = "keypoints", 1, 2 * len(keypoints.KEYPOINTS)
+    name, version, size = "keypoints", 2, 2 * len(keypoints.KEYPOINTS)
     sources = (Appearance,)
 
     def __init__(self, setup: StreamSetup) -> None:
@@ -46,6 +48,23 @@ class Keypoints(DerivedStream):
         places = maps[..., :2]
         moves = from_hips(places) - from_hips(usual.reshape(places.shape))
         return at_places((gradients.reshape(-1, *places.shape) * moves).sum(axis=-1), places)
+
+
+class SeparateKeypoints(Stream):
+    """The same places from a backbone of their own, for a model with other tokens.
+
+    Such a model has no head for them, but the verifier and the skeleton need them.
+    """
+
+    name, version, size = Keypoints.name, Keypoints.version, Keypoints.size
+    pool = staticmethod(Keypoints.pool)
+
+    def __init__(self, setup: StreamSetup) -> None:
+        super().__init__(StreamSetup(keypoints.CROP_SIZE, keypoints.BACKBONE))
+        self._appearance, self._finder = Appearance(self.setup), keypoints.load_keypoint_finder()
+
+    def extract(self, clip: Clip, stroke: Window) -> Floats:
+        return self._finder(self._appearance.extract(clip, stroke))
 
 
 def at_places(values: Floats, places: Floats) -> Floats:

@@ -19,7 +19,7 @@ _REACH = 0.6
 class Parts(DerivedStream):
     """Tokens pooled at the keypoints, which see the batter and little of the ground."""
 
-    name, version, size = "parts", 1, len(KEYPOINTS) * _WIDTH
+    name, version, size = "parts", 2, len(KEYPOINTS) * _WIDTH
     sources = (Appearance, Keypoints)
 
     def __init__(self, setup: StreamSetup) -> None:

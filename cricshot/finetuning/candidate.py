@@ -193,7 +193,7 @@ def fit_candidate(
     answered = with_guesses(taught, labels, comparison.probabilities)
     memory = answered + memory.split(lambda clip: clip.label in labels)[1]
     bundle = replace(parent, config=config, head=head, tuned={})
-    report.unseen = score_unseen(live, bundle, {clip.id for clip in memory.clips})
+    report.unseen = score_unseen(parent, bundle, {clip.id for clip in memory.clips})
     report.doubts += [LOST_ELSEWHERE] * bool(report.unseen and report.unseen.has_fallen)
     return Candidate(report, bundle, memory)
 

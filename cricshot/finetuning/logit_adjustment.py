@@ -13,7 +13,7 @@ from cricshot.models.memory import Memory
 from cricshot.training.calibrate import HeldOutLogits, calibrate, no_bolder_than
 
 OFFSETS = np.arange(0.125, 4, 0.125)
-MOST_TAKEN = 0.015
+MOST_TAKEN = 0.01
 """The share of other shots' clips that an offset may turn from right to wrong."""
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from cricshot.arrays import arrays_digest, under
-from cricshot.features.appearance import COMPONENTS, Appearance
+from cricshot.features.appearance import Appearance
 from cricshot.features.extractor import Frames
 from cricshot.models.bundle import Bundle, find_bundle, load_bundle, read_config, reading_weights
 from cricshot.models.history import DEFAULT_MODEL
@@ -15,9 +16,9 @@ from cricshot.models.memory import Memory, load_memory
 _RELEASED = {
     "finder": "d9219b1d4a79acd4",
     "spotter": "9f291b7c66dcae94",
-    "gate": "05d9ec244bf3578d",
 }
 """The start of the digest of each stage's weights in release 0.1.0."""
+_RIDGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,11 @@ class Base:
 
 def has_released_stages(folder: Path) -> bool:
     """Whether a bundle has 0.1.0's finder and spotter, and not ones that its owner trained."""
-    return {"finder", "spotter"} <= _released_stages(folder)
+    if read_config(folder).format_version != 1:
+        return False
+    with reading_weights(folder) as weights:
+        digests = {name: arrays_digest(under(name, weights)) for name in _RELEASED}
+    return all(digests[name].startswith(start) for name, start in _RELEASED.items())
 
 
 def load_base(folder: Path) -> Base:
@@ -44,14 +49,12 @@ def load_base(folder: Path) -> Base:
         return Base(parent, memory)
     shipped, public = load_bundle(now), load_memory(now)
     ids = {clip.id for clip in public.clips}
-    is_ours = (parent.config.backbone, parent.config.preprocessing) == (
-        shipped.config.backbone,
+    is_ours = (parent.config.backbone.hub_id, parent.config.preprocessing) == (
+        shipped.config.backbone.hub_id,
         shipped.config.preprocessing,
     )
     if is_ours and 2 * sum(clip.id in ids for clip in memory.clips) > len(ids):
-        taught = _carried(
-            memory.split(lambda clip: clip.store is not None)[0], parent, shipped, public
-        )
+        taught = _carried(memory, public)
         own = {clip.id for clip in taught.clips}
         note = (
             "Its shots are carried over from CricShot 0.1.0's model to the one that ships now, "
@@ -62,40 +65,34 @@ def load_base(folder: Path) -> Base:
         )
     # It was trained on its owner's folder, whose clips are not here to be read again.
     parent = replace(parent, finder=shipped.finder, spotter=shipped.spotter)
-    names = "finder and spotter"
-    if "gate" in _released_stages(folder) and is_ours and not parent.tuned:
-        parent, names = replace(parent, gate=shipped.gate), "finder, spotter and gate"
-    note = f"It takes the {names} that ship now, in place of those of CricShot 0.1.0."
+    note = "It takes the finder and spotter that ship now, in place of those of CricShot 0.1.0."
     return Base(parent, memory, note)
 
 
-def _carried(memory: Memory, old: Bundle, new: Bundle, public: Memory) -> Memory:
-    """Remembered clips as the new model would hold them, as far as that can be known.
+def _carried(remembered: Memory, public: Memory) -> Memory:
+    """The stores' clips as the new model would hold them, as far as that can be known.
 
     Those that are still in their store are read again, and gain the streams that they lack here.
     """
-    batch = {}
+    memory, batch = remembered.split(lambda clip: clip.store is not None)[0], {}
     for name, (like, _) in public.batch.items():
         blank = np.zeros((len(memory), *like.shape[1:]), np.float32)
         batch[name] = memory.batch.get(name, Frames(blank, np.zeros(blank.shape[:2], bool)))
-    # The old components hold only a part of a token. The public clips' mean stands for the rest.
-    values, present = batch[Appearance.name]
-    change = np.linalg.lstsq(old.head.components, new.head.components, rcond=None)[0]
-    means = [bundle.head.streams[Appearance.name].mean for bundle in (old, new)]
-    cells = (values - means[0]).reshape(*present.shape, values.shape[-1] // COMPONENTS, COMPONENTS)
-    moved = (cells @ change).reshape(values.shape) + means[1]
-    batch[Appearance.name] = Frames(moved * present[..., None], present)
+    batch[Appearance.name] = _translated(batch[Appearance.name], remembered, public)
     folds = {clip.id: clip.fold for clip in public.clips}
     clips = tuple(c.model_copy(update={"fold": folds.get(c.id, c.fold)}) for c in memory.clips)
     return Memory(clips, batch)
 
 
-def _released_stages(folder: Path) -> set[str]:
-    if read_config(folder).format_version != 1:
-        return set()
-    with reading_weights(folder) as weights:
-        return {
-            n
-            for n, start in _RELEASED.items()
-            if arrays_digest(under(n, weights)).startswith(start)
-        }
+def _translated(frames: Frames, old: Memory, new: Memory) -> Frames:
+    """Appearance of another layer, by a linear map that is fitted on the clips in both memories."""
+    old_ids, new_ids = ([clip.id for clip in memory.clips] for memory in (old, new))
+    _, *rows = np.intersect1d(old_ids, new_ids, return_indices=True)
+    before, after = (
+        m.pick(r).batch[Appearance.name] for m, r in zip((old, new), rows, strict=True)
+    )
+    both = before.present & after.present
+    mapping = Ridge(_RIDGE * before.values[both].var(axis=0).sum())
+    mapping.fit(before.values[both], after.values[both])
+    values = frames.values @ mapping.coef_.T + mapping.intercept_
+    return Frames(values * frames.present[..., None], frames.present)

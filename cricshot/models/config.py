@@ -1,6 +1,6 @@
 """A bundle's ``config.json``: everything about a model that is not a weight."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -9,7 +9,6 @@ from cricshot.arrays import Arrays
 from cricshot.features.custom import Custom, Tuned
 from cricshot.features.extractor import FeatureExtractor
 from cricshot.features.stream import StreamSetup, find_stream
-from cricshot.shots import shot_named
 from cricshot.vision.backbone import Backbone, CustomBackbone
 from cricshot.vision.stroke import OFFSETS_S
 
@@ -144,20 +143,6 @@ class Config(Inputs, _Identity):
         """Whether a shot was learnt from enough real clips to be given as sure."""
         support = self.support.get(label)
         return not (support and support.simulated and support.real < FEWEST_CLIPS)
-
-    def cautious(self, shot: str, probabilities: Mapping[str, float]) -> dict[str, float]:
-        """The probabilities, with the odds raised of the unproven shots in a shot's family.
-
-        A model that has seen few late cuts gives them little, and would be sure that one is a
-        square cut. Training evens out half of the log prior, and this evens out the rest.
-        """
-        odds, family = dict(probabilities), shot_named(shot).family
-        for label in odds if shot in self.support else ():
-            if shot_named(label).family == family and not self.is_proven(label):
-                ratio = (self.support[shot].real + 1) / (self.support[label].real + 1)
-                odds[label] *= max(1, ratio**0.5)
-        total = sum(odds.values())
-        return {label: value / total for label, value in odds.items()}
 
     @model_validator(mode="after")
     def _fuses_its_streams(self) -> Self:

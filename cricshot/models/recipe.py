@@ -24,7 +24,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 class Recipe(Section):
     """Our model's settings. They were chosen on folds 1 to 3."""
 
-    appearance_decay: Decay = 1.5e-4
+    appearance_decay: Decay = 7e-5
     motion_decay: Decay = 7e-5
     pose_decay: Decay = 2e-4
     """For fine-tuning a bundle of format 1 that has a pose stream."""
@@ -41,6 +41,10 @@ class Recipe(Section):
     """How much of each source's own mix of shots is given away, so that it need not be learnt."""
     balance: Share = 0.5
     """From 0, where every clip counts alike, to 1, where every shot does."""
+    family_balance: Share = 0.5
+    """The same again among a family's shots, for those with few clips."""
+    centring: Share = 0.65
+    """How far a token's votes are held back from what lasts through a stroke, such as the kit."""
     attention: bool = True
     harder_copies: bool = True
     """Whether to learn from copies of the marked clips that are slowed, netted, dark and so on."""

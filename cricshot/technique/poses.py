@@ -81,7 +81,7 @@ def estimate_poses(clip: Clip, analysis: Analysis, estimator: CropModel) -> Pose
     poses = np.full((2, len(slots), len(JOINTS), 3), np.nan)
     for phase, row in phases.items():
         pixels = crop_frame(track.framing.frame(clip[frames[row]]), squares[row], CROP_SIZE)
-        crop = _isolated(pixels, squares[row], track.box_at(times[row]), points[row])[None]
+        crop = isolated(pixels, squares[row], track.box_at(times[row]), points[row])[None]
         poses[0, row] = in_frame(estimator(crop), squares[[row]])
         if phase == "contact":
             poses[1, row] = in_frame(mirror_poses(estimator(crop[:, :, ::-1])), squares[[row]])
@@ -119,7 +119,7 @@ def _encoder() -> Encoder:
     return Encoder(keypoints.BACKBONE, keypoints.CROP_SIZE)
 
 
-def _isolated(pixels: Image, square: Floats, box: Floats, points: Floats) -> Image:
+def isolated(pixels: Image, square: Floats, box: Floats, points: Floats) -> Image:
     """The crop with all but the striker blurred, or MediaPipe often reads the keeper.
 
     A kneeling batter's box takes in the keeper's head, so its top comes from the keypoints.

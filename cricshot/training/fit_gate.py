@@ -27,7 +27,7 @@ from cricshot.vision.tracking import CROP_MARGIN
 _CRICKET_CLIPS = 300
 _CROPS_PER_CLIP, _CROPS_PER_OTHER_VIDEO = 2, 12
 _SHORTEST_PERSON = 40
-_STRENGTH = 0.01
+_STRENGTH = 0.025
 
 
 @dataclass(frozen=True)

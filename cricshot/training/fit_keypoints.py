@@ -1,50 +1,43 @@
-"""Train the keypoint finder on the simulator's pictures and on the marked bats, and score it.
+"""Train the keypoint finder, and score it.
 
-python -m cricshot.training.fit_keypoints DATA
+    python -m cricshot.training.fit_keypoints DATA
+
+A teacher learns from the simulator's pictures and the marked bats. The finder learns from those,
+and from the real frames that the teacher and MediaPipe have labelled.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
-from tqdm import tqdm
 
-from cricshot.arrays import Arrays, Floats, Image, serialise
-from cricshot.dataset.examples import Example, load_corpus, read_marks
+from cricshot.arrays import Arrays, Floats, serialise
 from cricshot.features.appearance import Appearance
 from cricshot.features.cache import FeatureCache
-from cricshot.features.extractor import extract_stream
 from cricshot.features.stream import StreamSetup
-from cricshot.models.config import Preprocessing
+from cricshot.models.bundle import find_bundle, load_bundle
+from cricshot.models.history import DEFAULT_MODEL
 from cricshot.runtime.gpu import to_arrays
-from cricshot.training.fit_finder import HELD_OUT_FOLD
-from cricshot.training.loop import fit
+from cricshot.training.keypoint_crops import (
+    Marked,
+    drawn_crops,
+    marked_crops,
+    pseudo_labelled_crops,
+)
+from cricshot.training.loop import fit, sampled_loader
 from cricshot.training.run import ALONE, Run
-from cricshot.training.simulated_windows import SimulatedWindow
-from cricshot.video.reader import read_clip
 from cricshot.vision import keypoints
-from cricshot.vision.keypoints import CELLS, GRIP, HEAD, KEYPOINTS, TOE, mirror_keypoints
-from cricshot.vision.pixels import crop
+from cricshot.vision.keypoints import CELLS, GRIP, HEAD, KEYPOINTS, TOE, KeypointFinder
 
-WINDOWS, STEPS = 2800, 9000
-_BATCH, _REAL_SHARE, _COMPONENTS, _WIDTH = 48, 0.12, 128, 72
+WINDOWS, TEACHER_STEPS, STEPS = 2800, 5000, 9000
+_BATCH, _COMPONENTS, _WIDTH = 48, 128, 72
+_MARKED_SHARE, _PSEUDO_SHARE = 0.14, 0.28
 _BLUR = 0.8 / CELLS
 _BAT_WEIGHT = 3
-
-
-class Marked(NamedTuple):
-    """N crops with their keypoints."""
-
-    tokens: Floats
-    """(N, rows, columns, width)."""
-    places: Floats
-    """(N, keypoints, 2) as shares of the crop, and NaN where they are not marked."""
 
 
 class KeypointNetwork(nn.Module):
@@ -68,61 +61,30 @@ class KeypointNetwork(nn.Module):
         return logits
 
 
-def drawn_crops(count: int, stream: Appearance) -> Marked:
-    """Every frame of so many simulated windows."""
-    offsets_s = Preprocessing().offsets_s
-    windows = [SimulatedWindow.anywhere(seed, offsets_s) for seed in range(count)]
-    tokens = [extract_stream(w.clip(), w.window, stream) for w in tqdm(windows, mininterval=10)]
-    places = np.concatenate([window.keypoints for window in windows])
-    has_bat = [window.take.motion.implement == "bat" for window in windows]
-    places[~np.repeat(has_bat, len(offsets_s)), GRIP:] = np.nan
-    return Marked(np.concatenate(tokens), places)
+def fit_keypoints(
+    drawn: Marked, real: Sequence[tuple[Marked, float]], steps: int, run: Run = ALONE
+) -> Arrays:
+    """Train the head, and return its weights for whole tokens.
 
-
-def marked_frames(data: Path) -> Iterator[tuple[Example, Image, Floats, Floats]]:
-    """Each marked frame with its crop's square, and its grip, toe and helmet as shares of that."""
-    examples = {example.id: example for example in load_corpus(data)}
-    for row in (row for row in read_marks("bats") if row["clip"] in examples):
-        example, square = examples[row["clip"]], np.array(row["square"].split(), float)
-        marked = np.array(f"{row['bat'] or 'nan ' * 4} {row['head']}".split(), float).reshape(3, 2)
-        places = (marked - square[:2]) / (square[2] - square[0])
-        yield example, read_clip(example.path).rgb(int(row["frame"])), square, places
-
-
-def real_crops(data: Path, stream: Appearance) -> tuple[Marked, Marked]:
-    """The frames with a marked bat and helmet, as filmed and mirrored: to learn, and to score."""
-    encoder = FeatureCache("tokens", stream.depends_on).per_crop(stream.encoder)
-    parts: tuple[list[Marked], list[Marked]] = [], []
-    for example, image, square, marks in marked_frames(data):
-        pixels, places = crop(image, square, keypoints.CROP_SIZE), np.full((TOE + 1, 2), np.nan)
-        places[[GRIP, TOE, HEAD]] = marks
-        tokens = encoder(np.stack([pixels, pixels[:, ::-1]]))
-        pair = Marked(tokens, np.stack([places, mirror_keypoints(places)], dtype=np.float32))
-        parts[example.fold == HELD_OUT_FOLD].append(pair)
-    learnt, scored = (Marked(*map(np.concatenate, zip(*part, strict=True))) for part in parts)
-    return learnt, scored
-
-
-def fit_keypoints(drawn: Marked, real: Marked, steps: int = STEPS, run: Run = ALONE) -> Arrays:
-    """Train the head, and return its weights for whole tokens."""
+    Each set of `real` crops comes with its share of a batch.
+    """
     torch.manual_seed(0)
-    mean, components = _components(drawn.tokens[:: -(-len(drawn.tokens) // 1000)], real.tokens)
-    tokens = torch.cat([*_reduced(drawn, mean, components), *_reduced(real, mean, components)])
-    places = torch.from_numpy(np.concatenate([drawn.places, real.places]))
+    parts = [(drawn, 1 - sum(share for _, share in real)), *real]
+    mean, components = _components(*(m.tokens[:: -(-len(m.tokens) // 700)] for m, _ in parts))
+    tokens = torch.cat([piece for m, _ in parts for piece in _reduced(m, mean, components)])
+    places = torch.from_numpy(np.concatenate([m.places for m, _ in parts]))
     is_real = torch.arange(len(tokens)) >= len(drawn.tokens)
-    grounds = tokens[is_real].float().mean(dim=(1, 2)) - tokens[~is_real][::7].float().mean(
-        (0, 1, 2)
-    )
-    shares = torch.where(is_real, _REAL_SHARE / is_real.sum(), (1 - _REAL_SHARE) / (~is_real).sum())
-    sampler = WeightedRandomSampler(shares.tolist(), steps * _BATCH)
-    loader = DataLoader(TensorDataset(tokens, places, is_real), _BATCH, sampler=sampler)
+    means = tokens.mean(dim=(1, 2)).float()
+    grounds = means[is_real] - means[~is_real].mean(dim=0)
+    shares = torch.cat([torch.full([len(m.tokens)], share / len(m.tokens)) for m, share in parts])
+    loader = sampled_loader(tokens, places, is_real, weights=shares, size=_BATCH, steps=steps)
     net = KeypointNetwork()
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.1, fused=True)
     scheduler = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, 4e-3, steps, pct_start=0.1, cycle_momentum=False
     )
 
-    def loss(batch: list[Tensor]) -> Tensor:
+    def loss(batch: tuple[Tensor, ...]) -> Tensor:
         seen, marks, real_rows = batch
         # A drawn crop is moved part of the way to a real one's ground and kit.
         share = torch.rand(len(seen), 1) * ~real_rows.cpu()[:, None]
@@ -182,14 +144,21 @@ def write_and_score(weights: Arrays, unseen: Marked) -> str:
     """Write the weights into the package, and say how they do on real crops."""
     halved = {name: value.astype(np.float16) for name, value in weights.items()}
     keypoints.WEIGHTS.write_bytes(serialise(halved))
-    found, marked = keypoints.KeypointFinder(halved)(unseen.tokens[::2]), unseen.places[::2]
+    found, marked = KeypointFinder(halved)(unseen.tokens), unseen.places
     return score(*(places[:, [GRIP, TOE, HEAD], :2] for places in (found, marked)))
 
 
 def main(data: Path) -> None:
     stream = Appearance(StreamSetup(keypoints.CROP_SIZE, keypoints.BACKBONE))
-    real, unseen = real_crops(data, stream)
-    weights = fit_keypoints(drawn_crops(WINDOWS, stream), real, run=Run(precision="bf16-mixed"))
+    encoder = FeatureCache("tokens", stream.depends_on).per_crop(stream.encoder)
+    drawn, run = drawn_crops(WINDOWS, stream), Run(precision="bf16-mixed")
+    marked, unseen = marked_crops(data, encoder)
+    real = [(marked, _MARKED_SHARE)]
+    teacher = KeypointFinder(fit_keypoints(drawn, real, TEACHER_STEPS, run))
+    labelled = pseudo_labelled_crops(
+        data, load_bundle(find_bundle(DEFAULT_MODEL)), teacher, encoder
+    )
+    weights = fit_keypoints(drawn, [*real, (labelled, _PSEUDO_SHARE)], STEPS, run)
     print("On a held-out fold:", write_and_score(weights, unseen))
 
 

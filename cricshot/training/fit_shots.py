@@ -13,6 +13,7 @@ from cricshot.features.appearance import COMPONENTS, Appearance
 from cricshot.features.custom import Custom
 from cricshot.features.extractor import Frames
 from cricshot.features.keypoints import Keypoints
+from cricshot.features.parts import Parts
 from cricshot.features.stream import find_stream
 from cricshot.models.head import (
     Batch,
@@ -27,12 +28,11 @@ from cricshot.models.head import (
 from cricshot.models.pretraining import Pretraining
 from cricshot.models.recipe import Recipe
 from cricshot.runtime.gpu import to_tensors
-from cricshot.shots import find_shot
 from cricshot.training.fit_keypoint_head import fit_keypoint_head
 from cricshot.training.loop import epochs_for, fit, full_batch_loader
 from cricshot.training.run import ALONE, Run
 from cricshot.training.strokes import ExampleStrokes
-from cricshot.training.targets import StepHook, Targets
+from cricshot.training.targets import StepHook, Targets, families_of
 from cricshot.training.temporal import drop_frames
 
 _ENOUGH_STROKES = 200
@@ -46,11 +46,12 @@ class StreamNetwork(nn.Module):
     scale: Tensor
     families: Tensor
 
-    def __init__(self, head: StreamHead, families: Floats) -> None:
+    def __init__(self, head: StreamHead, families: Tensor, centring: float = 0) -> None:
         """`families` is (families, classes), with 1 for each shot that shares a family's votes."""
         super().__init__()
         weights = to_tensors(vars(head))
-        self.register_buffer("families", torch.tensor(families))
+        self.register_buffer("families", families)
+        self.centring = centring
         self.shared = nn.Parameter(torch.zeros(*head.mean.shape, len(families)))
         self.register_buffer("mean", weights["mean"])
         self.register_buffer("scale", weights["scale"])
@@ -61,7 +62,8 @@ class StreamNetwork(nn.Module):
 
     @property
     def votes(self) -> Tensor:
-        return self.own + self.shared @ self.families
+        votes = self.own + self.shared @ self.families
+        return votes - self.centring * votes.mean(dim=0)
 
     def head(self) -> StreamHead:
         parts = (getattr(self, field.name) for field in fields(StreamHead))
@@ -121,23 +123,19 @@ def fit_heads(
     `hooks` is called with each stream as its turn comes.
     """
     torch.manual_seed(recipe.seed)
-    heads, families = dict[str, Head](), _families(targets.names if recipe.shared_families else ())
+    heads, families = dict[str, Head](), families_of(targets.names)
+    families = families if recipe.shared_families else families[:0]
     for name, version in streams.items():
         frames, told, part = batch[name], hooks(name) if hooks else None, run.part(name)
         if name == Keypoints.name:
             heads[name] = fit_keypoint_head(frames, targets, recipe, pretraining, told, part)
             continue
         untrained = _untrained(frames, len(targets.names), find_stream(name, version).mixed_units)
-        network = StreamNetwork(untrained, families.reshape(-1, len(targets.names)))
+        centring = recipe.centring if name in (Appearance.name, Parts.name, Custom.name) else 0
+        network = StreamNetwork(untrained, families, centring)
         _fit_head(network, frames, targets, recipe, recipe.decay(name), told, part)
         heads[name] = network.head()
     return heads
-
-
-def _families(labels: Sequence[str]) -> Floats:
-    """(families, labels). A label that is not a built-in shot is a family of its own."""
-    own = [shot.family if (shot := find_shot(label)) else f" {label}" for label in labels]
-    return np.array([[family == name for name in own] for family in sorted({*own})], np.float32)
 
 
 def _components(strokes: Sequence[Frames]) -> Floats:

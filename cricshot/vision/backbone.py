@@ -38,7 +38,8 @@ class Backbone(BaseModel):
     revision: Commit | None = Field(
         default_factory=lambda fields: PINNED_REVISIONS.get(fields["hub_id"])
     )
-    layers: int = Field(default=12, ge=1)
+    layers: int = Field(default=8, ge=1)
+    """Of DINOv2-small's twelve. The later ones tell less of a pose, and more of the ground."""
     width: int = Field(default=384, ge=1, le=4096)
 
     def folder(self) -> Path:

@@ -1,6 +1,6 @@
 """The keypoint finder: the striker's joints and bat, from the backbone's tokens.
 
-It is a small convolutional head, which learnt from the simulator's pictures.
+It is a small convolutional head, which learnt from the simulator's pictures and from real frames.
 """
 
 from functools import cache

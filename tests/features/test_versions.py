@@ -16,9 +16,9 @@ from cricshot.vision.stroke import Window
 
 STREAMS = {
     ("appearance", 1): [0.446, -0.201, 1.166, 0.471],
-    ("keypoints", 1): [0.649, -1.35, -0.617, -0.52],
+    ("keypoints", 2): [0.624, -1.475, -0.636, -0.518],
     ("motion", 1): [-2.029, 0.903, 1.786, 0.424],
-    ("parts", 1): [0.624, -1.12, -0.823, -0.228],
+    ("parts", 2): [1.458, -1.574, -1.083, 0.33],
     ("pose", 1): [0.401, -0.136, -1.651, 0.592],
 }
 PREPROCESSING = {4: [1.398, -0.214, -1.622, 2.274]}
@@ -39,7 +39,8 @@ def test_every_stream_is_pinned():
 
 @pytest.mark.parametrize(("name", "version"), STREAMS)
 def test_a_streams_values_are_those_of_its_version(name, version, pull_clip, pose_model):
-    stream = find_stream(name, version)(StreamSetup(168, Backbone()))
+    backbone = Backbone(layers=12) if name == "appearance" else Backbone()  # As it was released.
+    stream = find_stream(name, version)(StreamSetup(168, backbone))
     values = stream.pool(stream.extract(read_clip(pull_clip), WINDOW))
     # Processors differ a little in int8 arithmetic.
     assert sketch(values) == pytest.approx(

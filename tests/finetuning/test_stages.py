@@ -204,13 +204,7 @@ def test_a_stage_is_kept_only_if_it_beats_its_parent_in_other_sessions(
 
 
 @pytest.mark.parametrize(
-    ("own", "taken"),
-    [
-        (None, {"finder", "spotter", "gate"}),
-        ("backbone", {"finder", "spotter"}),
-        ("gate", {"finder", "spotter"}),
-        ("spotter", set()),
-    ],
+    ("own", "taken"), [({}, {"finder", "spotter"}), ({"spotter": "other"}, set())]
 )
 def test_a_model_built_on_the_first_release_takes_the_shipped_stages(
     pipeline, tmp_path, monkeypatch, own, taken
@@ -222,9 +216,8 @@ def test_a_model_built_on_the_first_release_takes_the_shipped_stages(
         for name, values in shipped.weights().items()
         if not name.startswith("spotter.layers.3")
     }
-    released = {name: arrays_digest(under(name, weights)) for name in stages}
-    monkeypatch.setattr(upgrade, "_RELEASED", released | ({own: "other"} if own in stages else {}))
-    weights |= {"backbone.tuned": np.ones(1)} if own == "backbone" else {}
+    released = {name: arrays_digest(under(name, weights)) for name in stages[:2]}
+    monkeypatch.setattr(upgrade, "_RELEASED", released | own)
     write_files(tmp_path, shipped.config.model_copy(update={"format_version": 1}), weights)
     save_memory(load_memory(find_bundle("cricshot")).pick(range(9)), tmp_path)
     base = upgrade.load_base(tmp_path)

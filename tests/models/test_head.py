@@ -1,14 +1,18 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from cricshot.dataset.examples import Example
 from cricshot.explain.gradcam import stroke_heatmaps
 from cricshot.features.appearance import Appearance
-from cricshot.models.config import Calibration, Fusion, Support
+from cricshot.models.config import Calibration, Fusion
+from cricshot.models.head import StreamHead
 from cricshot.models.recipe import Recipe
 from cricshot.training.fit_shots import StreamNetwork, fit_shots
+from cricshot.training.targets import Targets
 from tests import fakes
 
 LOOKS = Fusion(weights={"appearance": 1}, sure_from=0.5)
@@ -16,7 +20,8 @@ LOOKS = Fusion(weights={"appearance": 1}, sure_from=0.5)
 
 @pytest.fixture(scope="module")
 def head():
-    return fit_shots(fakes.strokes(), fakes.LABELS, fakes.CONFIG.streams, Recipe())
+    recipe = Recipe(appearance_decay=3e-4)  # A few clips, which are nearly all noise.
+    return fit_shots(fakes.strokes(), fakes.LABELS, fakes.CONFIG.streams, recipe)
 
 
 @pytest.fixture
@@ -62,21 +67,24 @@ def test_grad_cam_points_at_the_planted_evidence_for_that_shot_alone(head, rng, 
     assert [name for name, heat in maps if planted.flat[heat.argmax()]] == [label]
 
 
-@pytest.mark.parametrize(
-    ("rival", "real", "expected"),
-    [("late_cut", 3, 0.9 / 1.4), ("late_cut", 10, 0.9), ("helicopter", 3, 0.9)],
-)
-def test_a_barely_learnt_shot_of_the_same_family_keeps_its_chance(rival, real, expected):
-    support = {"square_cut": Support(real=99), rival: Support(real=real, simulated=400)}
-    config = fakes.CONFIG.model_copy(update={"support": support})
-    cautious = config.cautious("square_cut", {"square_cut": 0.9, rival: 0.1})
-    assert cautious["square_cut"] == pytest.approx(expected)
+def test_training_favours_a_rare_shot_over_its_own_family_alone():
+    counts = {"square_cut": 97, "late_cut": 4, "pull": 200, "hook": 60, "defensive": 4}
+    clips = [Example(Path(), "nets", 0, "", s) for s, count in counts.items() for _ in range(count)]
+    offsets = Targets.of(clips, [*counts], Recipe(balance=0, family_balance=0.5)).offsets[0]
+    assert offsets.tolist() == pytest.approx([0, np.log(1 / 3), 0, 0, 0], abs=1e-5)
+
+
+def test_centred_votes_pass_over_what_lasts_through_a_stroke(rng):
+    head = replace(StreamHead.zeros(8, 5, 3), votes=rng.normal(size=(8, 5, 3)).astype("f4"))
+    votes = StreamNetwork(head, torch.eye(3), centring=1).head().votes
+    assert votes.sum(axis=0) == pytest.approx(0, abs=1e-5)
+    assert np.diff(votes, axis=0) == pytest.approx(np.diff(head.votes, axis=0), abs=1e-5)
 
 
 def test_the_logits_and_gradients_are_those_that_torch_gives(rng):
     head, stroke = fakes.bundle().head, fakes.features("pull", rng, slots=[1, 2, 3, 5])
     batch, (cells, present) = head.batch([stroke.frames]), stroke.frames[Appearance.name]
-    network = StreamNetwork(head.streams[Appearance.name], np.eye(3, dtype="f4"))
+    network = StreamNetwork(head.streams[Appearance.name], torch.eye(3))
 
     def logits(pooled):
         values = (pooled @ torch.tensor(head.components)).flatten(1)
