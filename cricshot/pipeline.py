@@ -108,6 +108,10 @@ class Pipeline:
         """Why a model that reads MediaPipe's pose, as those of 0.1.0 do, has to do without."""
         return self.extractor.missing.get(Pose.name, "")
 
+    def without_gate(self) -> "Pipeline":
+        """The pipeline for a clip that is known to show a batter. It never needs SigLIP."""
+        return replace(self, bundle=replace(self.bundle, gate=self.bundle.gate.opened()))
+
     def warm_up(self) -> None:
         """Load now what a first stroke would otherwise have to wait for."""
         load_sport_judge()

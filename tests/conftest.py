@@ -13,6 +13,9 @@ import torch
 from huggingface_hub import constants
 from playwright.sync_api import expect, sync_playwright
 
+# These bind `load_pipeline` as they are imported, which must not be while a test has replaced it.
+import cricshot.architectures
+import cricshot.evaluation.bundles  # noqa: F401
 from cricshot.dataset.examples import load_corpus
 from cricshot.dataset.store import Store
 from cricshot.models.memory import PARENT_FILES

@@ -250,6 +250,10 @@ class Gate:
         """The probability that the crops of these `StrokeFeatures.summaries` show a striker."""
         return float(sigmoid((summaries @ self.weight.T + self.bias).mean()))
 
+    def opened(self) -> Self:
+        """A gate that is sure of a batter, whatever it is shown."""
+        return replace(self, weight=0 * self.weight, bias=np.full_like(self.bias, 20))
+
 
 def fusion_weights(batch: Batch, calibration: Calibration) -> dict[str, Floats]:
     """By stream, its (B,) weight in each stroke. A stream that found nothing has none."""

@@ -11,6 +11,7 @@ from anyio import to_thread
 
 from cricshot.errors import CricShotError
 from cricshot.models.registry import Classifier
+from cricshot.pipeline import as_stroke_finder
 from cricshot.shots import find_shot
 from cricshot.video.reader import read_clip
 from cricshot.web.inputs import Demo, ModelProvider
@@ -59,6 +60,8 @@ def _make_entry(model: Classifier, shot: str) -> Entry:
     from cricshot.simulation.guide import video_of
 
     clip = read_clip(video := video_of(shot))
+    if pipeline := as_stroke_finder(model):
+        model = pipeline.without_gate()
     analysis = model.analyse(clip, video.name)
     replay = Replay(clip, analysis, video) if analysis.shot else None
     player = replay.player() if replay else CARDS.plain_player(media_address(video))

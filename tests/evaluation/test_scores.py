@@ -61,7 +61,7 @@ def test_other_views_need_real_clips_of_their_own_to_be_sure(side_on, proven):
     truths = rng.integers(3, size=300)
     # Pulls and hooks cannot be told apart.
     votes = 4 * np.array([[1, 1, 0], [1, 1, 0], [0, 0, 1]])[truths]
-    streams = {"appearance": 1, "keypoints": 1}
+    streams = {"appearance": 1, "keypoints": 2}
     logits = {name: votes + rng.normal(0, 0.2, votes.shape) for name in streams}
     test = HeldOutLogits(logits, truths, np.arange(300) >= side_on)
     calibration = calibrate([test], labels, streams)

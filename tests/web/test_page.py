@@ -14,7 +14,6 @@ from cricshot.dataset.snapshot import current_snapshot
 from cricshot.evaluation.results import recorded_boards
 from cricshot.explain.overlay import Layer, contact_index, key_frames
 from cricshot.shots import title
-from cricshot.simulation.guide import video_of
 from cricshot.video.reader import read_clip
 from cricshot.web.guide import OPENING
 from cricshot.web.inputs import folder_examples
@@ -206,14 +205,16 @@ def test_a_late_picture_keeps_the_players_clock(page, data_dir):
 
 
 def test_a_phone_opens_on_an_example_that_gives_way(open_page, pipeline, pull_clip, monkeypatch):
-    monkeypatch.setattr("cricshot.vision.sport.load_sport_judge", lambda: "It was downloaded.")
+    fetches = []
+    monkeypatch.setattr(
+        "cricshot.vision.sport.load_sport_judge", lambda: fetches.append(1) or "No."
+    )
     blocks = build_page(lambda: pipeline, {}, opening=OPENING)
     page = open_page(launch(blocks, host=None, port=None, wait=False))
     page.set_viewport_size({"width": 375, "height": 740})
     page.wait_for_function("document.querySelector('#guide video')?.currentTime > 0.2")
-    analysis = pipeline.analyse(read_clip(video_of(OPENING)), "")
-    assert "It was downloaded." not in " ".join(analysis.notes)
-    expect(page.locator("#guide .headline .shot")).to_have_text(title(analysis.shot))
+    expect(page.locator("#guide .headline .shot")).to_have_text(title(OPENING))
+    assert not fetches
     for part in ("video", ".headline"):
         expect(page.locator(f"#guide {part}")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("Wrong? Suggest the shot")).to_be_hidden()
