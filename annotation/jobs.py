@@ -195,8 +195,10 @@ def use_model(source: str) -> str:
         choose(source)
         return source
     folder = find_bundle(source, PARENT_FILES)
-    config = load_bundle(folder).config
+    load_bundle(folder)
     remembered_clips(folder)
+    # A loaded bundle's config has the newest format, which the copied weights may not.
+    config = read_config(folder)
     name = free_name(re.sub(r"[^\w-]+", "-", config.name).strip("-")[:60] or "model")
     with new_folder(models_folder() / name) as copy:
         for file in BUNDLE_FILES:

@@ -50,8 +50,8 @@ class Ours:
         yield "find the striker"
         proposals = self.pipeline.propose(clip, detections=detections)
         yield "find the stroke"
-        analysis = self.pipeline.classify_all(clip, proposals, path.name)
-        assert analysis.shot, f"{path} has no stroke, so its time would flatter."
+        assert proposals, f"{path} has no stroke, so its time would flatter."
+        self.pipeline.classify_all(clip, proposals, path.name)
         yield "name the shot"
 
 

@@ -5,6 +5,7 @@ import psutil
 import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
+import cricshot
 from annotation import jobs
 from annotation.cli import main
 from annotation.jobs import use_model
@@ -21,6 +22,14 @@ def labelled(store, small_bundle, clips_of, pose_model):
     for path in clips_of("cover_drive", 2):
         take(store, path, label="cover_drive")
     return store
+
+
+def test_a_bundle_of_format_1_still_answers_once_it_is_put_in_use(
+    store, released_bundle, pull_clip
+):
+    name = use_model(str(released_bundle))
+    analysis = cricshot.classify(pull_clip)
+    assert (analysis.model, analysis.shot) == (name, "pull")
 
 
 def wait_until(holds):
