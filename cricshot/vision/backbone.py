@@ -39,7 +39,7 @@ class Backbone(BaseModel):
         default_factory=lambda fields: PINNED_REVISIONS.get(fields["hub_id"])
     )
     layers: int = Field(default=8, ge=1)
-    """Of DINOv2-small's twelve. The later ones tell less of a pose, and more of the ground."""
+    """Of DINOv2-small's twelve. The last one's tokens tell the shots apart less well."""
     width: int = Field(default=384, ge=1, le=4096)
 
     def folder(self) -> Path:
