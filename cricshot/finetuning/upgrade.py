@@ -89,7 +89,7 @@ def _translated(frames: Frames, old: Memory, new: Memory) -> Frames:
     old_ids, new_ids = ([clip.id for clip in memory.clips] for memory in (old, new))
     _, *rows = np.intersect1d(old_ids, new_ids, return_indices=True)
     before, after = (
-        m.pick(r).batch[Appearance.name] for m, r in zip((old, new), rows, strict=True)
+        m.pick([*r]).batch[Appearance.name] for m, r in zip((old, new), rows, strict=True)
     )
     both = before.present & after.present
     mapping = Ridge(_RIDGE * before.values[both].var(axis=0).sum())
