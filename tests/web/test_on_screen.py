@@ -133,9 +133,9 @@ def test_a_failed_example_gets_a_sentence_and_can_be_asked_for_again(page):
 
 
 def test_a_clip_that_was_deleted_is_asked_for_again(page, tmp_path):
-    send(page, shutil.copy(clip(tmp_path, 15), tmp_path / "old.mp4"))
+    send(page, shutil.copy(clip(tmp_path, 15), tmp_path / "gone.mp4"))
     expect(page.locator("#replay video")).to_be_visible()
-    temp_storage().discard(next(temp_storage().served.rglob("old.mp4")))
+    temp_storage().discard(next(temp_storage().served.rglob("gone.mp4")))
     choose(page, page.locator("#model input"), "kumar-lrcn")
     expect(page.locator(".verdict.error")).to_contain_text("no longer held. Upload it again.")
 
