@@ -69,7 +69,7 @@ def read_bodies(
     pipeline, estimator = load_pipeline(DEFAULT_MODEL), load_pose_estimator()
     for stroke, clip in clips:
         if (found := pipeline.analyse(clip, "")).view:
-            estimates = estimate_poses(clip, found, estimator)
+            estimates = estimate_poses(clip, found, estimator, pipeline.extractor.keypoints)
             yield stroke, found, Body.of(estimates, found.hand == "left", found.view)
 
 

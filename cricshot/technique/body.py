@@ -22,7 +22,7 @@ SMALLEST_BATTER = 60
 """The least height in the picture that is measured, in pixels."""
 _FAINTEST_KEYPOINT, _SURE_KEYPOINT, _FAINTEST_BAT = 0.3, 0.8, 0.5
 """The keypoint finder's confidence. It gives about the second to a point that is plain to see."""
-_ASTRAY, _ASTRAY_IN_STANCE, _FARTHEST_HANDS = 0.12, 0.25, 0.15
+_ASTRAY, _FARTHEST_HANDS = 0.12, 0.15
 _SHORTEST_BAT, _LONGEST_BAT = 0.22, 0.7
 _SELF_AGREEMENT = 0.06
 """These are in heights of the striker's box."""
@@ -88,7 +88,7 @@ class Body:
 
 def readings(estimates: PoseEstimates) -> Floats:
     """(3, N, keypoints, 2) pixels: from both readers, and from each where it has a reading."""
-    found, sure = estimates.keypoints[..., :2], np.nan_to_num(estimates.keypoints[..., 2:])
+    found, sure = estimates.keypoints[..., :2], estimates.keypoints[..., 2:]
     poses, heights = _fitting_poses(estimates), _heights(estimates)
     # MediaPipe is not mirror-symmetric, and is wrong where it differs from its own mirror image.
     apart = np.linalg.norm(poses[0, ..., :2] - poses[1, ..., :2], axis=-1) / heights[:, None]
@@ -96,7 +96,7 @@ def readings(estimates: PoseEstimates) -> Floats:
     poses = np.pad(poses, ((0, 0), (0, 0), (0, TOE + 1 - HEAD), (0, 0)))
     seen, visible = np.nan_to_num(poses[..., :2]), np.nan_to_num(poses[..., 2:])
     found_weight = (sure >= _FAINTEST_KEYPOINT) * (sure / _SURE_KEYPOINT) ** 4
-    places = np.stack([np.nan_to_num(found), *seen])
+    places = np.stack([found, *seen])
     weights = np.stack([found_weight, *(visible**2 / 2)])
     shares = np.array([(1, 1, 1), (1, 1e-6, 1e-6), (1e-6, 1, 1)])[..., None, None, None] * weights
     total = shares.sum(axis=1)
@@ -134,14 +134,9 @@ def _heights(estimates: PoseEstimates) -> Floats:
 
 
 def _fitting_poses(estimates: PoseEstimates) -> Floats:
-    """MediaPipe's poses, with the keypoints' left and right, and NaN if they are another person's.
-
-    The stance has no keypoints, and is held against those of the next frame.
-    """
+    """MediaPipe's poses, with the keypoints' left and right, and NaN if they are another's."""
     corners, heights = estimates.squares[:, None, :2], _heights(estimates)[:, None, None]
     guide = (estimates.keypoints[:, :HEAD, :2] - corners) / heights
-    is_stance = np.isnan(guide[:, 0, 0])
-    guide[is_stance] = guide[is_stance.sum()]
 
     def gaps(poses: Floats) -> Floats:
         return np.asarray(np.linalg.norm((poses[..., :2] - corners) / heights - guide, axis=-1))
@@ -152,6 +147,5 @@ def _fitting_poses(estimates: PoseEstimates) -> Floats:
         better = gains[..., part].sum(axis=-1) > 0
         poses[better, part] = swapped[better, part]
     apart = gaps(poses)
-    farthest = np.where(is_stance, _ASTRAY_IN_STANCE, _ASTRAY)
-    poses[(np.median(apart, axis=-1) > farthest) | (apart[..., 0] > 1.5 * farthest)] = np.nan
+    poses[(np.median(apart, axis=-1) > _ASTRAY) | (apart[..., 0] > 1.5 * _ASTRAY)] = np.nan
     return poses

@@ -35,10 +35,12 @@ def measure_technique(
     shot: str | None = None,
 ) -> Technique:
     """Measure the stroke that `Pipeline.analyse` names, and judge it as any given `shot`."""
-    return measure_stroke(clip, pipeline.analyse(clip, file, given), given, shot)
+    return measure_stroke(pipeline, clip, pipeline.analyse(clip, file, given), given, shot)
 
 
-def measure_stroke(clip: Clip, analysis: Analysis, given: Overrides, shot: str | None) -> Technique:
+def measure_stroke(
+    pipeline: Pipeline, clip: Clip, analysis: Analysis, given: Overrides, shot: str | None
+) -> Technique:
     """Measure a stroke that has been found and named, with what was `given` then."""
     if not (analysis.stroke and analysis.evidence and analysis.evidence.track):
         return Technique.unmeasured(analysis)
@@ -48,7 +50,7 @@ def measure_stroke(clip: Clip, analysis: Analysis, given: Overrides, shot: str |
         return Technique.unmeasured(analysis, f"Measuring needs pose. {error}")
     if NO_CLEAR_STROKE in analysis.notes:
         return Technique.unmeasured(analysis, "Contact is too unclear to measure from: give it.")
-    estimates = estimate_poses(clip, analysis, estimator)
+    estimates = estimate_poses(clip, analysis, estimator, pipeline.extractor.keypoints)
     if not (body := Body.of(estimates, analysis.hand == "left", analysis.view or "front")):
         reason = "The batter's pose could not be made out. Film all of the batter."
         return Technique.unmeasured(analysis, reason)

@@ -1,9 +1,10 @@
 """Reads the striker's joints and bat in the picture, in nine frames of one stroke.
 
-The classifier's keypoints cover eight of them at no cost. MediaPipe, which learnt from real people
-and not from the simulator, reads the four key frames as well, and the two check each other.
+The classifier's keypoints cover all but the stance at no cost. MediaPipe reads the four key frames
+as well, and the two check each other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -19,6 +20,10 @@ from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import CropModel, crop_frame
 from cricshot.vision.pose import CROP_SIZE, JOINTS, in_frame, mirror_poses
 from cricshot.vision.stroke import DOWNSWING_S, FOLLOW_THROUGH_S, OFFSETS_S, Window
+from cricshot.vision.tracking import Track
+
+KeypointReader = Callable[[Clip, Window], Floats | None]
+"""A model's `FeatureExtractor.keypoints`."""
 
 SLOTS, STANCE_SLOT, CONTACT_SLOT = 1 + len(OFFSETS_S), 0, 1 + OFFSETS_S.index(0)
 """The stance comes first, and then the classifier's window."""
@@ -44,7 +49,7 @@ class PoseEstimates:
     squares: Floats
     """(N, 4) the crops: left, top, right and bottom."""
     keypoints: Floats
-    """(N, keypoints, 3) x, y and confidence from the keypoint finder. NaN in the stance."""
+    """(N, keypoints, 3) x, y and confidence from the keypoint finder."""
     poses: Floats
     """(2, N, joints, 3) the same from MediaPipe, as filmed and in a mirror. NaN where not read."""
     phases: dict[str, int]
@@ -54,20 +59,24 @@ class PoseEstimates:
     framing: Framing = Framing()
 
 
-def estimate_poses(clip: Clip, analysis: Analysis, estimator: CropModel) -> PoseEstimates:
+def estimate_poses(
+    clip: Clip, analysis: Analysis, estimator: CropModel, reader: KeypointReader
+) -> PoseEstimates:
     """Read the poses of a stroke that has been found."""
     evidence, stroke, slowdown = analysis.evidence, analysis.stroke, analysis.slowdown or 1
     assert evidence
     assert evidence.track
     assert stroke
     track = evidence.track
-    slots, times, squares, points = _window(clip, analysis)
+    slots, times, squares, points = _window(clip, analysis, reader)
     least_s, usual_s = np.multiply(STANCE_LEADS_S, slowdown)
     stance_s = max(min(stroke.start_s, stroke.backlift_s - usual_s), track.times[0])
     if stance_s <= stroke.backlift_s - least_s and stance_s < times[0]:
+        stance, seen = _read_keypoints(clip, track, np.array([stance_s]), reader)
+        # The lifter has learnt a stance from its joints alone.
+        seen[:, len(JOINTS) :, 2] = 0
         slots, times = np.append(STANCE_SLOT, slots), np.append(stance_s, times)
-        squares = np.vstack([track.square_at(stance_s), squares])
-        points = np.vstack([np.full_like(points[:1], np.nan), points])
+        squares, points = np.vstack([stance.squares, squares]), np.vstack([seen, points])
     frames = np.array([clip.index_at_player_time(time) for time in times])
     row_of = {slot: row for row, slot in enumerate(slots.tolist())}
     early = [row for slot, row in row_of.items() if STANCE_SLOT < slot < CONTACT_SLOT - 1]
@@ -93,7 +102,9 @@ def estimate_poses(clip: Clip, analysis: Analysis, estimator: CropModel) -> Pose
     )
 
 
-def _window(clip: Clip, analysis: Analysis) -> tuple[Ints, Floats, Floats, Floats]:
+def _window(
+    clip: Clip, analysis: Analysis, reader: KeypointReader
+) -> tuple[Ints, Floats, Floats, Floats]:
     """The slots, times, crops and keypoints of the classifier's window."""
     evidence, stroke = analysis.evidence, analysis.stroke
     assert evidence
@@ -107,11 +118,20 @@ def _window(clip: Clip, analysis: Analysis) -> tuple[Ints, Floats, Floats, Float
     lengths = np.diff([stroke.backlift_s, stroke.contact_s, stroke.end_s])
     stretch = np.maximum(lengths / (DOWNSWING_S, FOLLOW_THROUGH_S), 1)
     times = stroke.contact_s + OFFSETS_S * np.where(np.less(OFFSETS_S, 0), *stretch)
-    track = replace(evidence.track, times=evidence.track.times - clip.start_s)
+    window, points = _read_keypoints(clip, evidence.track, times, reader)
+    return window.slots + 1, clip.player_times[window.frames], window.squares, points
+
+
+def _read_keypoints(
+    clip: Clip, track: Track, times: Floats, reader: KeypointReader
+) -> tuple[Window, Floats]:
+    """The window at these times, which like the track's are the player's, and its keypoints."""
+    track = replace(track, times=track.times - clip.start_s)
     window = Window.round(clip, track, times - clip.start_s, mirrored=False)
-    found = keypoints.load_keypoint_finder()(_encoder()(window.crops(clip, keypoints.CROP_SIZE)))
-    times = clip.player_times[window.frames]
-    return window.slots + 1, times, window.squares, in_frame(found, window.squares)
+    if (found := reader(clip, window)) is None:
+        crops = window.crops(clip, keypoints.CROP_SIZE)
+        found = keypoints.load_keypoint_finder()(_encoder()(crops))
+    return window, in_frame(found, window.squares)
 
 
 @cache
@@ -126,7 +146,7 @@ def isolated(pixels: Image, square: Floats, box: Floats, points: Floats) -> Imag
     """
     joints, corners = points[: len(JOINTS), :2], box.reshape(2, 2)
     near, far = np.fmin(corners[0], joints.min(axis=0)), np.fmax(corners[1], joints.max(axis=0))
-    near[1] = np.nan_to_num(joints[:, 1].min() - _HEADROOM * (far[1] - near[1]), nan=near[1])
+    near[1] = joints[:, 1].min() - _HEADROOM * (far[1] - near[1])
     near, far = (np.stack([near, far]) - square[:2]) * CROP_SIZE / (square[2] - square[0])
     places = np.arange(CROP_SIZE)[:, None] + 0.5
     outside = np.maximum(near - places, places - far) / max(far[1] - near[1], 1)

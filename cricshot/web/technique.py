@@ -153,7 +153,7 @@ class _Side:
         clip = CLIP_CACHE.open(self.clip_input.path(source))
         if not (analysis := last and last.found(request)):
             analysis = pipeline.analyse(clip, source.name, given).detached()
-        technique = measure_stroke(clip, analysis, given, shot)
+        technique = measure_stroke(pipeline, clip, analysis, given, shot)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
         verdict = CARDS.verdict(replace(analysis, notes=technique.notes))
         feedback = feedback_card(clip, technique) if technique.frames else ""

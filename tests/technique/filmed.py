@@ -30,7 +30,7 @@ def read(motion, view="front", **camera):
     phases = {"stance": 0, "backlift": 1, "contact": 4, "follow-through": 8}
     poses = np.full((2, SLOTS, HEAD, 3), np.nan)
     poses[0, [*phases.values()]] = points[[*phases.values()], :HEAD]
-    points[0] = np.nan
+    points[0, HEAD:, 2] = 0
     squares, size = take.squares(slots), take.camera.size
     return PoseEstimates(slots, slots, take.times, offsets_s, squares, points, poses, phases, size)
 

@@ -77,6 +77,13 @@ def test_a_false_bat_is_neither_measured_nor_drawn(part, change):
     assert technique["head_offset"].value is not None
 
 
+def test_a_stance_that_mediapipe_misses_is_still_measured():
+    estimates = read(DRIVE, "side")
+    estimates.poses[:, 0] = np.nan
+    width = measured(DRIVE, "side", estimates)["stance_width"].value
+    assert width == pytest.approx(measured(DRIVE, "side")["stance_width"].value)
+
+
 def test_a_joint_on_which_the_readers_differ_gives_no_value():
     estimates = read(DRIVE, "side")
     estimates.poses[0, 4, POINT["front_elbow"], 1] += 60

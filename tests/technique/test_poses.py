@@ -7,13 +7,24 @@ import pytest
 
 from cricshot.technique.poses import estimate_poses
 from cricshot.vision.framing import Framing
-from cricshot.vision.keypoints import KEYPOINTS
+from cricshot.vision.keypoints import HEAD, KEYPOINTS
 from cricshot.vision.stroke import OFFSETS_S, Stroke
 from tests import fakes
 from tests.videos import clip_of
 
 
-def read(contact_s=0.64, slowdown=1, framing=Framing(), confidence=0.8, estimator=fakes.dancer):
+def middles(clip, window):
+    return np.full((len(window.frames), len(KEYPOINTS), 3), 0.5)
+
+
+def read(
+    contact_s=0.64,
+    slowdown=1,
+    framing=Framing(),
+    confidence=0.8,
+    estimator=fakes.dancer,
+    reader=middles,
+):
     clip, track = fakes.grey_clip(), fakes.still_track()
     slow = clip_of(map(clip.rgb, range(len(clip))), clip.times * slowdown)
     times = np.array([t for t in np.add(contact_s, OFFSETS_S) if 0 <= t < 0.97]) * slowdown
@@ -26,7 +37,7 @@ def read(contact_s=0.64, slowdown=1, framing=Framing(), confidence=0.8, estimato
     )
     stroke = Stroke(*np.add(contact_s, (-0.3, -0.18, 0, 0.32)) * slowdown)
     analysis = replace(fakes.analysis(), stroke=stroke, slowdown=slowdown, explain=lambda: evidence)
-    return estimate_poses(slow, analysis, estimator)
+    return estimate_poses(slow, analysis, estimator, reader)
 
 
 def test_mediapipe_reads_five_crops_of_the_framed_clip():
@@ -55,6 +66,13 @@ def test_a_phase_that_the_clip_lacks_is_left_out(contact_s, slots, phases):
 
 
 def test_keypoints_that_the_model_lacks_are_read_here():
-    estimates = read(contact_s=0.88, confidence=np.nan)
+    estimates = read(contact_s=0.88, confidence=np.nan, reader=lambda *_: None)
     assert estimates.slots.tolist() == [*range(6)]
-    assert np.isfinite(estimates.keypoints[1:]).all()
+    assert np.isfinite(estimates.keypoints).all()
+
+
+def test_the_stances_joints_are_read_by_the_keypoint_finder_too():
+    estimates = read()
+    middle = estimates.squares[0].reshape(2, 2).mean(axis=0)
+    assert estimates.keypoints[0, :HEAD] == pytest.approx(np.tile([*middle, 0.5], (HEAD, 1)))
+    assert not estimates.keypoints[0, HEAD:, 2].any()
