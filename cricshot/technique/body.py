@@ -81,6 +81,11 @@ class Body:
         return bool(2 * (line @ sight) ** 2 > line @ line)
 
     @property
+    def is_side_on(self) -> bool:
+        """Whether the camera seems nearer to square of the wicket than to either end."""
+        return abs(abs(self.azimuth) - 90) < 45
+
+    @property
     def is_too_small(self) -> bool:
         """Whether the batter covers too few pixels to be measured."""
         return bool(np.median(_heights(self.estimates)) < SMALLEST_BATTER)

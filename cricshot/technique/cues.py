@@ -11,6 +11,8 @@ from cricshot.technique.rules import BACK_FOOT_FROM, RULES, Rule
 
 _LIKELY = 0.6
 """A rule holds for an unsure stroke if the shots that it is for have this much probability."""
+_INEXCUSABLE = 2
+"""Nothing excuses a value that is more than so many errors past its sound range."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,11 @@ def judge(measures: Iterable[Measure], shots: Mapping[str, float]) -> Findings:
             sound.append((max(beyond, -0.5), Cue(metric.name, rule.praise, because, rule)))
         elif beyond > 1 and advice:
             faults.append((-beyond, Cue(metric.name, advice, because, rule, rule.drill)))
+    excuses = [strength.measure for _, strength in sound]
+    faults = [(b, c) for b, c in faults if -b > _INEXCUSABLE or c.rule.unless_sound not in excuses]
     cues, strengths = (
         [cue for _, cue in sorted(found, key=lambda pair: pair[0])] for found in (faults, sound)
     )
-    cues = [cue for cue in cues if cue.rule.unless_sound not in [s.measure for s in strengths]]
     faulted = {by_name[cue.measure].metric.aspect for cue in cues}
     return Findings(
         tuple(by_name.values()),

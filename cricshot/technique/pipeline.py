@@ -1,5 +1,7 @@
 """Measures the technique of one of a clip's strokes, and judges it by the coaching rules."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cricshot.analysis import Analysis
@@ -51,7 +53,11 @@ def measure_stroke(
     if NO_CLEAR_STROKE in analysis.notes:
         return Technique.unmeasured(analysis, "Contact is too unclear to measure from: give it.")
     estimates = estimate_poses(clip, analysis, estimator, pipeline.extractor.keypoints)
-    if not (body := Body.of(estimates, analysis.hand == "left", analysis.view or "front")):
+    body = Body.of(estimates, is_left := analysis.hand == "left", analysis.view or "front")
+    # The classifier leans to the bowler's end, and the lifter places an oblique camera better.
+    if body and body.is_side_on and analysis.view == "front" and not given.view:
+        analysis, body = replace(analysis, view="side"), Body.of(estimates, is_left, "side")
+    if not body:
         reason = "The batter's pose could not be made out. Film all of the batter."
         return Technique.unmeasured(analysis, reason)
     return measure_body(analysis, body, given, shot)

@@ -48,7 +48,7 @@ class Rule:
     orthodox: bool = False
     """Whether it holds only for orthodox shots, since others may be set up before the backlift."""
     unless_sound: str | None = None
-    """Another rule's measure, which excuses this fault while it is in its own sound range."""
+    """Another rule's measure, which excuses a slight fault while it is in its own sound range."""
 
     def is_for(self, shot: Shot) -> bool:
         return self.trait in (None, *shot.traits) and (shot.orthodox or not self.orthodox)

@@ -155,7 +155,7 @@ class _Side:
             analysis = pipeline.analyse(clip, source.name, given).detached()
         technique = measure_stroke(pipeline, clip, analysis, given, shot)
         pictures = [(frame, jpeg(picture(clip, frame))) for frame in technique.frames]
-        verdict = CARDS.verdict(replace(analysis, notes=technique.notes))
+        verdict = CARDS.verdict(replace(technique.analysis, notes=technique.notes))
         feedback = feedback_card(clip, technique) if technique.frames else ""
         card = stroke_list(clip, analysis, self.letter) + feedback + verdict
         return _MeasuredStroke(request, technique, pictures, card)

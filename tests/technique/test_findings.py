@@ -1,6 +1,7 @@
 """The rules, comparisons and the feedback card."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from cricshot.simulation.coaching import exact_measures, model_strokes
 from cricshot.technique.cues import judge
 from cricshot.technique.geometry import POINT
 from cricshot.technique.measures import METRICS, SPEED, Measure, metric_named
+from cricshot.technique.pipeline import measure_stroke
 from cricshot.technique.result import Comparison
 from cricshot.technique.rules import RULES
 from cricshot.vision.stroke import Overrides
@@ -60,6 +62,27 @@ def test_a_cue_must_pass_the_sound_range_by_more_than_the_error():
 def test_weight_that_is_dead_centre_is_a_strength():
     findings = judged(balance=0)
     assert (findings.cues, names(findings.strengths)) == ((), ["balance"])
+
+
+def test_a_sound_balance_excuses_a_head_that_is_outside_the_line_by_two_errors_at_most():
+    cases = ((13.9, 0), (14.1, 0), (13.9, 8))
+    found = [judged(head_outside_line=head, balance=balance) for head, balance in cases]
+    assert [names(f.cues) for f in found] == [[], ["head_outside_line"], ["head_outside_line"]]
+
+
+@pytest.mark.parametrize(
+    ("azimuth", "given", "view"),
+    [(-60, None, "side"), (-60, "front", "front"), (-30, None, "front")],
+)
+def test_an_oblique_camera_gets_the_nearer_view_unless_one_is_given(
+    monkeypatch, azimuth, given, view
+):
+    estimates = read(DRIVE, azimuth=azimuth)
+    monkeypatch.setattr("cricshot.technique.pipeline.load_pose_estimator", lambda: None)
+    monkeypatch.setattr("cricshot.technique.pipeline.estimate_poses", lambda *_: estimates)
+    found = replace(fakes.analysis(), view="front", hand="right")
+    technique = measure_stroke(Mock(), CLIP, found, Overrides(view=given), "cover_drive")
+    assert (technique.view, technique["stride"].value is not None) == (view, view == "side")
 
 
 def test_a_short_stride_is_a_fault_only_where_the_back_foot_is_known_to_have_stayed():
