@@ -11,6 +11,8 @@ from cricshot.errors import DataError
 from cricshot.wording import counted, listed
 
 CREDIT = "Ball-by-ball data from Cricsheet, cricsheet.org."
+STRIKERS_OWN = {"bowled", "caught", "caught and bowled", "hit wicket", "lbw", "stumped"}
+"""The ways in which only the striker can be out."""
 _TYPED_BALL = re.compile(r"(?:(\d{1,3})/)?(\d{1,3})[.,](\d{1,3})((?:wd|nb|x)\d?)?")
 
 
@@ -44,7 +46,7 @@ class Ball(BaseModel):
 
     @property
     def striker_out(self) -> bool:
-        return bool(self.wicket) and self.dismissed == self.batter
+        return self.wicket in STRIKERS_OWN or (bool(self.wicket) and self.dismissed == self.batter)
 
     @property
     def result(self) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cricshot.errors import DataError
 from cricshot.innings.names import clean_name, name_key
-from cricshot.innings.score import CREDIT, Ball, Score
+from cricshot.innings.score import CREDIT, STRIKERS_OWN, Ball, Score
 from cricshot.sheets import Row, read_tables
 from cricshot.wording import printable
 
@@ -53,11 +53,12 @@ _BOWLED_AGAIN = {"wide": "wd", "no-ball": "nb", "extra": "x"}
 _WICKET_OF = {"c": "caught", "ct": "caught", "st": "stumped", "ro": "run out", "runout": "run out"}
 _WICKET_OF |= {word: word for word in ("caught", "bowled", "stumped", "lbw")}
 _WICKET_OF |= dict.fromkeys(("out", "wkt", "wicket"), "out")
+_HOW_OF = _WICKET_OF | {"b": "bowled"}
 _DASHES = {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _BLANKS = {*_DASHES, "n/a", "#n/a", "na", "nan", "null", "none"}
 _DOTS = {".", "\N{BULLET}", "\N{MIDDLE DOT}", "\N{BLACK CIRCLE}", "dot", "dot ball", "no run"}
 _YES = {"1", "w", "x", "y", "yes", "true", "\N{CHECK MARK}"}
-_NOT_OUT = {"not out", "retired hurt", "retired not out"}
+_NOT_OUT = {"not out", "n/o", "retired", "retired hurt", "retired not out"}
 _NO = {"", "0", "n", "no", "false", *_NOT_OUT, *_DOTS}
 _DITTO = {'"', "''", "\N{DITTO MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}", "ditto"}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
@@ -110,6 +111,7 @@ def read_score(path: Path) -> Score:
             raise DataError(_NO_HEADER)
         if len(matches := {line["match"] for line in lines} - {""}) > 1:
             raise DataError(f"it holds {len(matches)} matches. Keep only the video's in it")
+        _sort_wicket_cells(lines)
         balls = _with_suffixes(_with_dismissed(list(_balls(lines))))
     except DataError as error:
         raise DataError(printable(f"{name} cannot be used as a score: {error}.")) from error
@@ -156,6 +158,8 @@ def _lines(table: list[Row]) -> Iterator[_Line]:
         is_remark = len(filled := [*filter(None, cells)]) == 1 and re.search(r"[^\d.,]", filled[0])
         is_total = re.match(r"(sub|grand )?totals?\b|sum$|end of ", filled[0].casefold())
         number = line["ball"] if "ball" in columns else line["over"]
+        if _known_columns(cells) and _columns_of(cells) != columns:
+            raise DataError(f"{where} has other columns than the first header. Make them alike")
         if is_remark or is_total or _known_columns(cells):
             continue
         if not number and not line["batter"]:
@@ -181,6 +185,19 @@ def _tidied(cell: str, field: str) -> str:
     return "" if text.casefold() in _BLANKS else text
 
 
+def _sort_wicket_cells(lines: list[_Line]) -> None:
+    """A column called Out or Dismissed may say who was out, or how, or only whether."""
+    batters = {name_key(line["batter"]) for line in lines} - {""}
+    marks = {*_NO, *_YES, *_HOW_OF, *STRIKERS_OWN, "run out"}
+    for line in lines:
+        whether, who = line["wicket"], line["dismissed"]
+        if who.casefold() in marks and name_key(who) not in batters:
+            whether, who = whether or who, ""
+        if whether.casefold() not in marks and name_key(whether) in batters:
+            whether, who = "", who or whether
+        line.cells |= {"wicket": whether or "out" * bool(who), "dismissed": who}
+
+
 def _balls(lines: list[_Line]) -> Iterator[Ball]:
     outcomes, last, names = _outcomes(lines), None, dict[str, str]()
     for line, outcome, (innings, over, number) in zip(lines, outcomes, _places(lines), strict=True):
@@ -203,7 +220,7 @@ def _balls(lines: list[_Line]) -> Iterator[Ball]:
                 bowler=bowler,
                 runs=outcome.runs,
                 extra=outcome.extra,
-                wicket=outcome.wicket or "out" * bool(dismissed and not line["how"]),
+                wicket=outcome.wicket,
                 dismissed=dismissed,
             )
             is_again = last and (last.innings, last.name) == (innings, name)
@@ -335,6 +352,7 @@ def _outcome(line: _Line) -> _Outcome:
     # Shorthand such as nb+4 has told the extras from the runs already.
     apart = stated.runs + stated.extra_runs or sum(amounts.values()) or int(bool(kind))
     wicket = _wicket(line["how"]) or _wicket(line["wicket"]) or outcome.wicket
+    wicket = outcome.wicket or wicket if wicket == "out" else wicket
     is_out = line["how"].casefold() not in _NOT_OUT
     return _Outcome(outcome.runs, kind, 0 if outcome.extra else apart, wicket * is_out)
 
@@ -374,7 +392,10 @@ def _wicket(cell: str) -> str:
         return ""
     if text not in _YES and not re.search(r"[^\W\d]", text):
         raise DataError(f"the wicket is {cell!r:.40}. Mark only the ball on which one fell")
-    known = _WICKET_OF | {"b": "bowled"} | dict.fromkeys(_YES, "out")
+    # A scorebook has "c Smith b Patel".
+    if found := re.match(r"(ct?|st|b|lbw|run ?out)\b", text):
+        text = found[1]
+    known = _HOW_OF | dict.fromkeys(_YES, "out")
     return known.get(text.replace(" ", "")) or clean_name(text) or ""
 
 
@@ -383,10 +404,20 @@ def _with_dismissed(balls: list[Ball]) -> list[Ball]:
     last_faced = {(ball.innings, ball.batter): place for place, ball in enumerate(balls)}
     named = []
     for place, ball in enumerate(balls):
+        # In pairs cricket, a batter who is bowled bats on.
         bats_on = ball.batter and last_faced[ball.innings, ball.batter] > place
-        who = ball.dismissed or ("non-striker" if bats_on else ball.batter)
+        who = "non-striker" if bats_on and ball.wicket not in STRIKERS_OWN else ball.batter
+        if ball.dismissed:
+            who = _in_full(ball.dismissed, [name for i, name in last_faced if i == ball.innings])
         named.append(ball.model_copy(update={"dismissed": who if ball.wicket else ""}))
     return named
+
+
+def _in_full(name: str, batters: list[str]) -> str:
+    """The one batter whose name has all of this one's words, as it has a surname, or else this."""
+    words = {*name_key(name).split()}
+    alike = [batter for batter in batters if words <= {*name_key(batter).split()}]
+    return alike[0] if len(alike) == 1 else name
 
 
 def _with_suffixes(balls: list[Ball]) -> list[Ball]:

@@ -113,6 +113,35 @@ def test_a_striker_who_bats_on_was_not_the_one_run_out(read):
 
 
 @pytest.mark.parametrize(
+    ("columns", "cells", "result", "who"),
+    [
+        ("Dismissed", "No", "no run", ""),
+        ("Dismissed", "0", "no run", ""),
+        ("Dismissed", "Yes", "out", "Sam Jones"),
+        ("Dismissed", "Bowled", "bowled", "Sam Jones"),
+        ("Out", "Sam Jones", "out", "Sam Jones"),
+        ("Out", "Bo Lee", "non-striker out", "Bo Lee"),
+        ("How out", "c Smith b Patel", "caught", "Sam Jones"),
+        ("How out", "b. Patel", "bowled", "Sam Jones"),
+        ("How out", "Run out (Smith)", "run out", "Sam Jones"),
+        ("How out", "retired", "no run", ""),
+        ("How out,Player out", "run out,Jones", "run out", "Sam Jones"),
+        ("How out,Player out", "run out,Lee", "non-striker run out", "Bo Lee"),
+        ("How out,Player out", "caught,S Jones", "caught", "S Jones"),
+        ("Wicket,Player out", "retired hurt,Sam Jones", "no run", ""),
+    ],
+)
+def test_a_wicket_is_read_by_what_its_cells_hold(read, columns, cells, result, who):
+    first, last = read(f"Over,Batter,Runs,{columns}\n0.1,Bo Lee,1\n0.2,Sam Jones,0,{cells}").balls
+    assert (first.wicket, last.result, last.dismissed) == ("", result, who)
+
+
+def test_a_batter_who_is_bowled_in_pairs_cricket_is_out_and_bats_on(read):
+    first, _ = read("ball,batter,runs,player out\n0.1,Ana,bowled\n0.2,Ana,2").balls
+    assert (first.result, first.dismissed) == ("bowled", "Ana")
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "needs a header"),
@@ -133,6 +162,7 @@ def test_a_striker_who_bats_on_was_not_the_one_run_out(read):
         ("ball,runs\n0.1,0\n0.10,1\n0.2,1", "1/0.2 comes after 1/0.10"),
         ("ball,runs\n1,0\n2,1", "an Over and a Ball column"),
         ("ball,runs,Runs\n0.1,0,1", "two columns are called"),
+        ("ball,batter,bowler,runs\n0.1,A,B,0\nball,bowler,batter,runs", "line 3 has other columns"),
         ("ball,runs\n0,1,4", "more cells than the header"),
         ("match_id,ball,runs\n1,0.1,0\n2,0.2,0", "holds 2 matches"),
         ('ball,runs\n0.1,"4\n0.2,1', "check its quotes"),
