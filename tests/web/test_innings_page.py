@@ -209,6 +209,32 @@ def test_review_from_the_keyboard_and_the_wagon_wheel(open_earlier, earlier):
     expect(page.locator(".wheels")).to_have_count(0)
 
 
+def test_the_keys_go_on_from_a_stroke_that_has_left_the_table(open_earlier):
+    page = open_earlier()
+    pick(page, "0:10.0")
+    for rows, key, contact in ((3, "j", "0:14.0"), (2, "j", "0:18.0"), (1, "k", "0:02.0")):
+        press(page, "Delete")
+        expect(column(page, 2)).to_have_count(rows)
+        page.keyboard.press(key)
+        expect(page.locator("#chosen b")).to_have_text(contact)
+
+
+def test_enter_presses_a_button_only_until_the_keys_take_over(open_earlier, earlier):
+    page = open_earlier()
+    page.get_by_role("button", name="Play the stroke at 0:02.0").click()
+    for key in ("4", "4"):
+        page.keyboard.press(key)
+    expect(page.locator("#innings-done")).to_contain_text("Saved hook at 0:10.0")
+    press(page, "Undo")
+    expect(page.locator("#innings-done")).to_contain_text("Undid")
+    for key in ("j", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#innings-done")).to_contain_text("Saved pull at 0:18.0")
+    assert stored(earlier, "shot") == ["hook", None, None, None, "pull"]
+    page.get_by_role("button", name="Play the stroke at 0:10.0").press("Enter")
+    expect(page.locator("#chosen b")).to_have_text("0:10.0")
+
+
 def test_a_scan_is_cancelled_and_resumed(open_tab, shot_list, monkeypatch):
     def endless(shots, pipeline):
         for share in scan(shots, pipeline):

@@ -4,10 +4,12 @@ const MOST_WAITING = 8;
 const waiting = [];
 const chosenId = () => element.querySelector("form")?.dataset.stroke;
 
+// It goes by time, since a correction may have taken the chosen stroke out of the table.
 const move = (step) => {
   const rows = [...document.querySelectorAll("#strokes [data-entry]")];
-  const here = rows.findIndex((row) => row.dataset.entry === chosenId());
-  const row = rows[here < 0 ? 0 : here + step];
+  const here = element.querySelector("form")?.dataset.contact;
+  const beyond = rows.filter((row) => step * (row.dataset.contact - here) > 0);
+  const row = here ? beyond.at(Math.min(step, 0)) : rows[0];
   if (row) choose(idsOf(row));
 };
 const undo = () => {
@@ -36,7 +38,9 @@ document.addEventListener("keydown", (event) => {
   const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
   if (isTyping || isShortcut || !document.querySelector("#strokes")?.offsetParent) return;
   // The page's own controls keep Space and Enter, and the arrows scroll until a stroke is chosen.
-  const isControl = target.closest("a, button, input, summary, video") && !target.closest("#strokes td > button");
+  const row = target.closest("#strokes td > button")?.closest("tr");
+  const isChosenRow = row && (card().inert || row.dataset.entry === chosenId());
+  const isControl = target.closest("a, button, input, summary, video") && !isChosenRow;
   if ([" ", "enter"].includes(key) && isControl) return;
   if (/^( |enter|arrow.*)$/.test(key) && !chosenId() && !card().inert) return;
   const shot = [...document.querySelectorAll("#keys [data-key]")].find((one) => one.dataset.key === key);
@@ -47,6 +51,8 @@ document.addEventListener("keydown", (event) => {
     const video = document.querySelector("#player video");
     return video.paused ? video.play().catch(() => {}) : video.pause();
   }
+  // Otherwise the next Enter would press the button that was last clicked, which may be "Undo".
+  target.blur();
   // A key that is held down may run through the list, but corrects only one stroke.
   if (event.repeat && (card().inert || !/^(j|k|arrow.*)$/.test(key))) return;
   if (waiting.length < MOST_WAITING) waiting.push(action);
