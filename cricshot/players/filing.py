@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cricshot.errors import CricShotError, DiskFullError, ModelError
 from cricshot.files import disk_full_errors
+from cricshot.innings.names import name_key
 from cricshot.innings.scanner import scan
 from cricshot.innings.shot_list import Library, ShotList, entry_at, identify
 from cricshot.innings.view import ShotListView
@@ -140,7 +141,9 @@ class Filing:
             entry = entry_at(view.everything, stroke.facts.time_s)
             if not entry or entry in chosen or stroke.player_id != self.player.id:
                 return False
-            return entry.kind != "stroke" or entry.batter not in (None, "", stroke.facts.batter)
+            # A filter may hide strokes that have been given this batter's name since.
+            theirs = map(name_key, ("", stroke.facts.batter or "", chosen[0].batter))
+            return entry.kind != "stroke" or name_key(entry.batter) not in theirs
 
         withdrawn = [*filter(is_withdrawn, self._roster.strokes_from(shots.id))]
         self._roster.delete_strokes(withdrawn)

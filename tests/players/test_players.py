@@ -94,6 +94,14 @@ def test_only_the_chosen_batters_strokes_are_filed(nets):
     assert (greys("Asha"), greys("Ben")) == ([40, 80], [120])
 
 
+def test_filing_part_of_a_scan_whose_batter_has_been_named_since_keeps_the_rest(nets):
+    Player("Asha").file("nets.mp4")
+    nets.update(batter="Asha")
+    nets.edit([nets.entries()[0].id], shot="hook")
+    Player("Asha").file(Scan(ShotListView.of(nets)).filter(shot="hook"))
+    assert greys("Asha") == [40, 80, 120, 160]
+
+
 def test_a_score_says_whose_strokes_are_whose_once_it_is_anchored(nets):
     balls = (Ball(innings=1, name=f"0.{n}", over=0, batter=who) for n, who in enumerate("AABB"))
     join_score(nets, Score(name="sheet.csv", balls=tuple(balls)), [])
