@@ -157,13 +157,14 @@ def _view(
     from cricshot.innings.names import find_name
     from cricshot.innings.view import ShotListView
 
-    def names(find: Callable[[], list[str]], typed: list[str]) -> list[str]:
-        try:
-            return find() if typed else []
-        except DataError:
-            if alone:
-                raise
-            return typed
+    def names(find: Callable[[str], list[str]], typed: list[str]) -> Iterator[str]:
+        for name in typed:
+            try:
+                yield from find(name)
+            except DataError:
+                if alone:
+                    raise
+                yield name
 
     if score or options.anchor:
         join_score(shots, score, options.anchor)
@@ -176,8 +177,8 @@ def _view(
             f"{kept.name} has no innings {listed(absent)}. Its innings are {listed(kept.innings)}."
         )
     typed = [] if options.batter is None else [options.batter]
-    batters = names(lambda: choose_batter(shots, options.batter), typed)
-    bowlers = names(lambda: [find_name(n, known, "bowler") for n in options.bowler], options.bowler)
+    batters = [*names(partial(choose_batter, shots), typed)]
+    bowlers = [*names(lambda name: [find_name(name, known, "bowler")], options.bowler)]
     return ShotListView.of(shots, replace(chosen, batters=batters, bowlers=bowlers))
 
 

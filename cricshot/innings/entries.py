@@ -246,7 +246,7 @@ class Filter:
             return not self.is_by_ball
         by_result = self.runs or self.wickets
         return (
-            (not self.bowlers or ball.bowler in self.bowlers)
+            (not self.bowlers or name_key(ball.bowler) in map(name_key, self.bowlers))
             and (not self.innings or ball.innings in self.innings)
             and (not self.overs or ball.over in self.overs)
             and (not by_result or ball.runs in self.runs or (self.wickets and bool(ball.wicket)))

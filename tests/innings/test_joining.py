@@ -17,6 +17,7 @@ from cricshot.innings.score_file import read_score
 from cricshot.innings.shot_list import Library
 from cricshot.innings.view import ShotListView
 from cricshot.reports.innings import LISTS
+from tests import videos
 from tests.innings_fakes import AWKWARD_NAMES, fake_record, made_up_score, scored
 
 PREDICTION = fake_record(1.0).prediction
@@ -134,6 +135,7 @@ def test_an_anchor_is_checked_and_displaces_those_that_contradict_it(shot_list, 
     [
         (Filter(batters=["Ana"]), [2, 18]),
         (Filter(bowlers=[AWKWARD_NAMES[0]], runs=[4, 6]), [2, 10]),
+        (Filter(bowlers=[AWKWARD_NAMES[0].upper()], runs=[1]), [18]),
         (Filter(runs=[6], wickets=True), [10, 14]),
         (Filter(overs=[1]), []),
         (Filter(innings=[1], runs=[0]), [14]),
@@ -169,6 +171,20 @@ def test_the_score_and_the_wagon_wheel_reach_every_export(shot_list, tmp_path):
         "Runs by shot" in text["report.html"],
         'd="M0,0 L98.5,17.4"' in text["report.html"],
     ) == (True, True)
+
+
+def test_each_of_several_videos_finds_its_own_bowler_by_surname(store, pipeline, tmp_path):
+    bowlers, paths = ["P Kumar", "Z Khan"], []
+    for frames, bowler in enumerate(bowlers, start=50):
+        paths.append(videos.encode(tmp_path / f"{frames}.mp4", videos.scene(frames, 64, 48)))
+        shots = Library().open(paths[-1])
+        shots.record([fake_record(1.0)], model_id=pipeline.id, finished=True)
+        ball = Ball(innings=1, name="0.1", over=0, bowler=bowler)
+        join_score(shots, Score(name="sheet.csv", balls=(ball,)), [(1, "0.1")])
+    options = ["--out", str(tmp_path / "out"), "--bowler", "Kumar", "--bowler", "Khan"]
+    assert main(["scan", *map(str, paths), *options]) == 0
+    with (tmp_path / "out" / "shots.csv").open(encoding="utf-8-sig") as file:
+        assert [row["bowler"] for row in csv.DictReader(file)] == bowlers
 
 
 def test_the_command_and_python_join_alike(store, shot_list, pipeline, tmp_path, capsys):
