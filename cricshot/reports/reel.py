@@ -75,7 +75,8 @@ class Reel:
         joins = accumulate((span.end_s - span.start_s for span in cut), initial=0.0)
         lines = (view.lines[entry.id] for view, entry in strokes)
         write_vtt(path.with_suffix(".vtt"), zip(starmap(Span, pairwise(joins)), lines, strict=True))
-        return cutter.notes()
+        absent = dict.fromkeys(view.state.name for view in views if not view.entries)
+        return [f"No stroke of {name} passes the filter." for name in absent] + cutter.notes()
 
     def _bits_per_s(self, strokes: Sequence[Stroke]) -> int | None:
         """What the cap leaves for the pictures."""

@@ -62,6 +62,14 @@ def test_a_reel_of_two_videos_keeps_to_its_cap(shot_list, tmp_path):
     assert not (tmp_path / "small.mp4").exists()
 
 
+def test_a_video_that_adds_nothing_to_the_reel_is_named(shot_list, tmp_path):
+    other = Library(tmp_path).open(videos.encode(tmp_path / "away.mp4", videos.scene(50, 64, 48)))
+    other.record([fake_record(1.0)], model_id="one")
+    views = [ShotListView.of(s, Filter(runs=[6])) for s in (scored(shot_list, tmp_path), other)]
+    notes = Reel(captioned=False).write(tmp_path / "reel.mp4", views)
+    assert notes == ["No stroke of away.mp4 passes the filter."]
+
+
 def test_the_portrait_crop_follows_a_batter_across_the_picture(pipeline, pull_clip):
     clip = read_clip(pull_clip)
     analysis = pipeline.analyse(clip, "")
