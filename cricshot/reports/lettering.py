@@ -19,6 +19,8 @@ _BOLD = ("notosans-bold", "dejavusans-bold", "segoeuib", "arialbd", "arial bold"
 _REGULAR = ("dejavusans", "arial unicode", "arial")
 _SIZES = (0.062, 0.048)
 """The height of the first line's letters and of the others', over the picture's shorter side."""
+_LEAST_SCALE = 0.6
+"""A line that would have to be made smaller than this to fit is cut short."""
 _PLATE = (15, 23, 42, 190)
 Font = ImageFont.FreeTypeFont
 
@@ -83,6 +85,8 @@ def _line(text: str, size: float, most_width: int) -> Pillow.Image:
     for number, (font, run) in enumerate(runs):
         ImageDraw.Draw(mask).text((sum(lengths[:number]), 1.05 * size), run, 255, font, "ls")
     scale = min(1, max(most_width, 1) / mask.width)
+    if scale < _LEAST_SCALE and (kept := int(len(text) * scale / _LEAST_SCALE) - 5) > 0:
+        return _line(f"{text[:kept].rstrip()} ...", size, most_width)
     return mask.resize(
         [max(1, round(side * scale)) for side in mask.size], Pillow.Resampling.LANCZOS
     )

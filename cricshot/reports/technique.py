@@ -70,7 +70,10 @@ def not_measured(technique: Technique) -> list[str]:
     aspects = defaultdict[str, list[str]](list)
     for aspect, reason in technique.not_measured.items():
         aspects[reason].append(aspect.lower())
-    return [f"{'; '.join(names).capitalize()}. {why}" for why, names in aspects.items()]
+    return [
+        f"{'; '.join(names).capitalize()}: {why[:1].lower()}{why[1:]}"
+        for why, names in aspects.items()
+    ]
 
 
 def _value_text(measure: Measure) -> str:

@@ -41,6 +41,8 @@ def test_a_caption_stays_in_the_picture_and_draws_no_empty_box():
 
     long = drawn("W" * 60)
     assert (long[..., 1].max() > 150, long[:, -8:].max(), long[:500].max()) == (True, 0, 0)
+    # A long name is cut short, and so keeps most of the height of a short one.
+    assert long[..., 2].any(axis=1).sum() > 0.6 * drawn("W")[..., 2].any(axis=1).sum()
     assert (drawn("Zoë") != drawn("Zoe")).any()
     assert (can_draw("Pull · 4 runs"), can_draw("Ana \U0010fffd")) == (True, False)
 
