@@ -1,6 +1,7 @@
 """Name each stroke as it is played before a camera."""
 
 import json
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing, suppress
@@ -10,9 +11,10 @@ from typing import TYPE_CHECKING
 
 from cricshot.cli.options import add_model
 from cricshot.cli.players import how_to_file
+from cricshot.errors import CricShotError
 from cricshot.progress import silent
 from cricshot.shots import title
-from cricshot.wording import clock, counted, printable
+from cricshot.wording import UNCHECKED, clock, counted, printable
 
 if TYPE_CHECKING:
     from cricshot.live.recording import Recording
@@ -37,16 +39,21 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from cricshot.live.recording import Recording
-    from cricshot.live.session import Call, LiveSession
+    from cricshot.live.session import LiveSession
     from cricshot.live.sources import open_feed
     from cricshot.models.registry import load_model
     from cricshot.pipeline import stroke_finder
 
     with ExitStack() as stack:
+        # So that `timeout` or a service manager ends a session as Ctrl-C does.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, before)
         pipeline, recording = stroke_finder(load_model(options.model)), None
         if options.out:
             from cricshot.reports.innings import ExportFolder, export_names
 
+            new = [path for path in (options.out, *options.out.parents) if not path.exists()]
+            stack.callback(_remove_if_empty, new)
             ExportFolder(options.out, export_names(clips=False, reel=True))
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="cricshot-live-")))
             recording = stack.enter_context(closing(Recording(folder, pipeline)))
@@ -57,12 +64,36 @@ def run(options: Namespace) -> int:
             # A stream that breaks off has not spoilt the strokes before it.
             if recording:
                 stack.callback(_save, recording, session, options.out)
-            with suppress(KeyboardInterrupt):
-                for call in session.follow():
-                    assert isinstance(call, Call)
-                    print(json.dumps(call.to_dict()) if options.json else _text(call), flush=True)
+            try:
+                with suppress(KeyboardInterrupt):
+                    _print_calls(session, options.json)
+            except CricShotError:
+                if session.tally:
+                    print(_totals(session, feed.dropped), file=sys.stderr)
+                raise
         print(_totals(session, feed.dropped), file=sys.stderr)
+        if recording and not session.tally:
+            print("No stroke was named, so nothing was saved.", file=sys.stderr)
     return 0
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _print_calls(session: "LiveSession", as_json: bool) -> None:
+    from cricshot.live.session import Call
+
+    said = set()
+    for call in session.follow():
+        assert isinstance(call, Call)
+        print(json.dumps(call.to_dict()) if as_json else _text(call), flush=True)
+        for note in call.analysis.notes:
+            if note.startswith(UNCHECKED) and note not in said:
+                said.add(note)
+                print(printable(note), file=sys.stderr)
 
 
 def _text(call: "Call") -> str:

@@ -2,14 +2,18 @@
 
 import csv
 import json
+import signal
 from contextlib import closing
 
 import numpy as np
 import pytest
 
 from cricshot.cli.main import main
+from cricshot.errors import VideoError
+from cricshot.features import sport
 from cricshot.innings.shot_list import Library
 from cricshot.live import feed as feeds
+from cricshot.live import sources
 from cricshot.live.feed import Feed
 from cricshot.live.recording import AFTER_S, BEFORE_S, Recording
 from cricshot.live.session import Call, LiveSession, Skeleton
@@ -18,7 +22,9 @@ from cricshot.video.picture import Orientation
 from cricshot.video.reader import read_clip
 from cricshot.video.source import read_pictures
 from cricshot.vision.keypoints import HEAD
+from cricshot.wording import UNCHECKED
 from cricshot.workspace import workspace_folder
+from tests import videos
 
 
 class Lockstep(Feed):
@@ -90,3 +96,48 @@ def test_the_command_prints_each_stroke_and_keeps_it_only_if_asked(
             printed.err.partition("run: cricshot players file PLAYER ")[2].strip()
         )
         assert [entry.shot for entry in view.counted] == ["pull"]
+
+
+def test_the_command_leaves_no_new_folder_when_it_saves_nothing(tmp_path, capsys):
+    empty = videos.encode(tmp_path / "empty.mp4", videos.scene(10))
+    (own := tmp_path / "own").mkdir()
+    for source, status in ((empty, 0), (tmp_path / "missing.mp4", 1)):
+        for out in (own / "nets" / "monday", own):
+            assert main(["live", str(source), "--out", str(out)]) == status
+            assert ("nothing was saved" in capsys.readouterr().err) == (status == 0)
+            assert list(own.iterdir()) == []
+
+
+@pytest.mark.parametrize("status", [0, 1], ids=["terminated", "broken"])
+def test_a_session_that_is_cut_short_is_still_counted_and_saved(
+    pull_clip, tmp_path, capsys, monkeypatch, status
+):
+    class CutShort(Lockstep):
+        def take(self):
+            if frame := super().take():
+                return frame
+            if status:
+                raise VideoError("Unplugged.")
+            assert signal.getsignal(signal.SIGTERM) != before
+            return signal.raise_signal(signal.SIGTERM)
+
+    before, pictures = signal.getsignal(signal.SIGTERM), list(read_pictures(pull_clip))
+    end_s, last = pictures[-1]
+    feed = CutShort(pictures + [(end_s + number / 10, last) for number in range(1, 10)])
+    monkeypatch.setattr(sources, "open_feed", lambda _: closing(feed))
+    monkeypatch.setenv("CRICSHOT_HOME", str(tmp_path / "home"))
+    assert main(["live", "0", "--out", str(tmp_path / "out")]) == status
+    assert "1 stroke: Pull 1." in capsys.readouterr().err
+    assert (tmp_path / "out" / "shots.csv").exists()
+    assert signal.getsignal(signal.SIGTERM) == before
+
+
+def test_the_command_says_once_that_it_could_not_check_the_sport(reel, capsys, monkeypatch):
+    feed = Lockstep(read_pictures(reel.path))
+    monkeypatch.setattr(sources, "open_feed", lambda _: closing(feed))
+    monkeypatch.setattr(sport, "DOUBTFUL_GATE", (0, 2))
+    monkeypatch.setattr(sport, "sport_shares", lambda *_: "No network.")
+    assert main(["live", "0"]) == 0
+    printed = capsys.readouterr()
+    assert len(printed.out.splitlines()) > 1
+    assert printed.err.count(f"{UNCHECKED} No network.") == 1
