@@ -108,6 +108,27 @@ def test_a_stroke_is_on_the_wall_only_while_its_sender_agrees(private, open_page
     expect(wall.get_by_role("button", name="Open the room")).to_be_visible()
 
 
+def test_a_phone_says_what_became_of_its_newest_clip_alone(private, wall, open_page, tmp_path):
+    phone, path = open_page(address_on(wall)), clip(tmp_path, 15)
+    box, failure = phone.get_by_label("Choose a video"), phone.get_by_text("is not a video")
+    box.set_input_files({"name": "junk.mp4", "mimeType": "video/mp4", "buffer": b"no video"})
+    expect(failure).to_be_visible()
+
+    phone.route("**/clip", lambda route: route.abort(), times=1)
+    with phone.expect_response("**/state"):
+        box.set_input_files(path)
+    expect(box).to_be_enabled()
+    expect(phone.get_by_role("alert")).to_contain_text("send it again")
+    expect(failure).to_be_hidden()
+
+    with private.model.held_up():
+        box.set_input_files(path)
+        expect(phone.locator("#pending")).to_be_visible()
+        expect(failure).to_be_hidden()
+    expect(phone.locator(".answer")).to_contain_text("Pull")
+    expect(phone.get_by_role("alert")).to_have_count(0)
+
+
 def test_phones_wait_in_line_behind_the_speaker_for_their_own_answers(private, wall, tmp_path):
     phones, before = {n: browser_at(address_on(wall)) for n in (15, 16, 17)}, held()
     with private.model.held_up():

@@ -1,5 +1,6 @@
 // Sends a clip, waits for its answer, and passes on the sender's choice about the wall.
 const IDLE_MS = 10000;
+const UNSENT = "Your clip did not get through. Check that you are on the room's network, and send it again.";
 const form = $("#send");
 
 // A video's length, if the browser can tell it quickly. The server checks it too.
@@ -41,7 +42,8 @@ form.addEventListener("change", async ({ target: input }) => {
     if (seconds > Number(form.dataset.seconds) + 0.5) throw new Error(form.dataset.tooLong);
     await upload(file);
   } catch (error) {
-    complain(error.message);
+    // LOST would be taken down as soon as the room answers again, and the clip would still be unsent.
+    complain(error.message === LOST ? UNSENT : error.message);
   }
   await refresh();
   input.value = "";
