@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 import cv2
 import httpx
@@ -21,7 +22,9 @@ from cricshot.web.server import build_page, launch
 from cricshot.web.serving import settings
 from cricshot.web.serving.page import SPEAKER_COOKIE
 from cricshot.web.serving.storage import temp_storage
-from tests.web.crowd import PATIENCE_S
+from cricshot.wording import NOT_A_BATTER, UNCHECKED
+from tests import fakes
+from tests.web.crowd import PATIENCE_S, clip
 
 
 def jpeg(rgb):
@@ -132,6 +135,56 @@ def test_a_stroke_is_named_replayed_counted_and_saved(pipeline, open_page, store
     pulls = [entry for entry in Library().get(list_id).entries() if entry.shot == "pull"]
     assert state.finished and pulls[-1].prediction.hand == "right"
     assert held() <= before
+
+
+@pytest.fixture
+def live(public, open_page):
+    """The public page's Live tab."""
+    page = open_page(public[1])
+    page.get_by_role("tab", name="Live").click()
+    return page.locator("#live")
+
+
+def test_a_camera_stays_mirrored_when_it_is_started_again(live):
+    for is_first in (True, False):
+        live.get_by_role("button", name="Start the camera").click()
+        expect(live).to_have_attribute("data-state", "running")
+        expect(live.get_by_label("Mirror")).to_be_checked(checked=not is_first)
+        live.get_by_label("Mirror").check()
+        live.get_by_role("button", name="Stop").click()
+
+
+def test_a_video_with_no_stroke_does_not_end_in_silence(live, tmp_path):
+    live.locator("[name=file]").set_input_files(clip(tmp_path, 15))
+    expect(live.get_by_role("alert")).to_contain_text("No stroke was seen")
+
+
+def test_the_stage_fits_a_phone_on_its_side(live):
+    live.page.set_viewport_size({"width": 844, "height": 390})
+    assert live.bounding_box()["height"] <= 390
+
+
+def test_the_notice_of_a_lost_session_goes_with_the_next_stroke(open_page, public):
+    page, sockets = open_page(public[1]), []
+    page.route_web_socket(re.compile("/live"), lambda socket: sockets.append(socket))
+    page.reload()
+    page.get_by_role("tab", name="Live").click()
+    page.get_by_role("button", name="Start the camera").click()
+    for count, session in enumerate(("first", "after-a-restart")):
+        while len(sockets) <= count:
+            page.wait_for_timeout(100)
+        sockets[-1].send(json.dumps({"session": session, "tally": ""}))
+        notice = page.locator("#live [data-part=problem]")
+        expect(notice).to_have_text(re.compile("no longer held" if count else "^$"))
+        sockets[-1].send(json.dumps({"verdict": "", "tally": "<ul><li>1 stroke</ul>"}))
+        expect(notice).to_be_empty()
+        sockets[-1].close()
+
+
+def test_a_verdict_says_when_the_sport_could_not_be_checked():
+    notes = (NOT_A_BATTER, unchecked := f"{UNCHECKED} No network.", "It is slow motion.")
+    verdict = connection.LIVE.verdict(replace(fakes.analysis(status="uncertain"), notes=notes))
+    assert unchecked in verdict and "slow motion" not in verdict
 
 
 def test_a_session_outlasts_its_connection_and_its_files_go_with_it(

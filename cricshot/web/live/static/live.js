@@ -11,6 +11,7 @@ const PROBLEMS = {
   old: "This browser is too old for the Live tab. Bring it up to date.",
   unplugged: "The camera has stopped giving pictures.",
   unplayable: "This browser cannot play that video. The Classify and Innings tabs take more kinds.",
+  strokeless: "No stroke was seen in that video. The Classify and Innings tabs look more closely.",
   unreachable: "The server cannot be reached. Check that it is running, and that any proxy passes WebSockets on.",
   lost: "The connection to the server was lost. Start the camera again to go on.",
 };
@@ -18,6 +19,7 @@ const INVITATION = parts.verdict.innerHTML;
 
 // A run lasts from Start to Stop, and a session until it is saved or discarded.
 let run, socket, sender, session = "";
+const mirrored = new Map(); // The user's own choice, by camera.
 const hasStrokes = () => parts.tally.childElementCount > 0;
 const say = (problem) => (parts.problem.textContent = problem);
 
@@ -44,7 +46,7 @@ const start = (status) => {
   stop();
   if (!preview.requestVideoFrameCallback || !window.OffscreenCanvas) return void say(PROBLEMS.old);
   enter("starting", status);
-  return (run = { retries: 0 });
+  return (run = { retries: 0, tally: parts.tally.textContent });
 };
 
 const startCamera = async (deviceId) => {
@@ -61,7 +63,7 @@ const startCamera = async (deviceId) => {
     const cameras = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind === "videoinput");
     controls.camera.replaceChildren(...cameras.map((camera) => new Option(camera.label || "Camera", camera.deviceId)));
     controls.camera.value = settings.deviceId;
-    controls.mirror.checked = settings.facingMode === "user";
+    controls.mirror.checked = mirrored.get(controls.camera.value) ?? settings.facingMode === "user";
     await preview.play();
   } catch (error) {
     controls.camera.replaceChildren();
@@ -83,7 +85,15 @@ preview.onloadedmetadata = preview.onresize = () => {
   preview.videoWidth ? connect("Getting ready…") : stop(PROBLEMS.unplayable);
 };
 preview.onerror = () => run && stop(PROBLEMS.unplayable);
-preview.onended = () => preview.srcObject || stop();
+preview.onended = () => {
+  if (preview.srcObject || !run) return;
+  const { socket: own, tally } = run;
+  stop();
+  // The last stroke may be named until the socket closes.
+  own?.addEventListener("close", () => {
+    if (socket === own && !run && parts.tally.textContent === tally) say(parts.problem.textContent || PROBLEMS.strokeless);
+  });
+};
 
 const connect = (status) => {
   stopSending();
@@ -142,6 +152,7 @@ const RECEIVERS = {
     drawSkeleton(keypoints);
   },
   verdict(html) {
+    if (isCurrent()) say(""); // That an earlier session has gone is old news by now.
     parts.verdict.innerHTML = html;
     stage.querySelector(".replay video")?.pause();
     stage.classList.add("awaits-replay");
@@ -171,6 +182,7 @@ const endSession = () => {
 
 controls.start.onclick = () => startCamera(controls.camera.value || undefined);
 controls.camera.onchange = controls.start.onclick;
+controls.mirror.onchange = () => preview.srcObject && mirrored.set(controls.camera.value, controls.mirror.checked);
 controls.choose.onclick = () => controls.file.click();
 controls.file.onchange = ({ target }) => {
   if (target.files.length) startFile(target.files[0]);
