@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
@@ -102,7 +103,7 @@ class Graph:
     def quantised_linear(self, state: Value, weight: Floats, bias: Floats) -> Value:
         """As `linear`, with int8 quantisation of the weights and of each input."""
         steps = np.abs(weight).max(axis=1).clip(min=1e-12) / _LEVELS
-        quantised = np.rint(weight / steps[:, None]).astype(np.int8).T
+        quantised = cv2.transpose(np.rint(weight / steps[:, None]).astype(np.int8))
         return self.add("DynamicQuantizeMatMul", state, quantised, steps, "", bias)
 
     def convolve(
