@@ -220,7 +220,7 @@ def _cause(error: BaseException) -> str:
             return "your token holds a character that no token has"
         case httpx.TimeoutException():
             return "the Hub did not answer in time"
-    words = _one_line(str(error))
+    words = re.sub(r"\[Errno -?\d+\] ", "", _one_line(str(error)))
     reached = not isinstance(error, httpx.TransportError)
     return f"the transfer failed ({words})" if reached else f"the Hub cannot be reached ({words})"
 

@@ -125,6 +125,7 @@ def test_without_the_hub_a_command_says_so_in_one_line(command, lose_hub, store,
     assert main(command) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
+    assert "Errno" not in line
     assert store.clips() == []
 
 
