@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cricshot.arrays import Image
 from cricshot.errors import ArgumentError
-from cricshot.runtime.threads import pause_point, prefetched
+from cricshot.runtime.threads import pause_point
 from cricshot.video.clip import Clip, Frame
 from cricshot.video.limits import CLIP_LIMITS, check_size
 from cricshot.video.picture import BYTES_PER_PIXEL, Box, JpegPicture, Picture, Plane
@@ -20,8 +20,6 @@ from cricshot.video.timing import downsample
 MAX_CLIP_SHORT_SIDE = 720
 MAX_CLIP_BYTES = 300_000_000
 
-_PREFETCHED_FRAMES = 3
-"""These are decoded while one is stored. At 8K each takes 50 MB."""
 _SAMPLES_PER_LINE = 96
 # Luma levels above black.
 _LIT_LEVEL = 10
@@ -45,14 +43,10 @@ def read_clip(path: StrPath) -> Clip:
     # Headers overstate, understate or say nothing, and counting packets is quick.
     with open_source(path, CLIP_LIMITS) as source:
         count = sum(1 for _ in downsample(source.packets()))
-
-    def read() -> Iterator[TimedPicture]:
-        return prefetched(read_pictures(path, limits=CLIP_LIMITS), _PREFETCHED_FRAMES)
-
     # Finding the start decodes the first frames too, and those cannot be shared among cores.
     with ThreadPoolExecutor(1) as beside:
         start_s = beside.submit(read_start_s, path)
-        frames, times = _assemble(read, count)
+        frames, times = _assemble(lambda: read_pictures(path, limits=CLIP_LIMITS), count)
     return Clip(frames, times, start_s.result(), Soundtrack(path, start_s.result()))
 
 

@@ -4,7 +4,7 @@ import errno
 import math
 import os
 import stat
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from itertools import chain, islice, tee
@@ -53,7 +53,7 @@ _IMAGE_CODECS = ("mjpeg", "png", "bmp", "webp")
 
 def read_pictures(
     path: StrPath, every: bool = False, from_s: float = 0, limits: Limits = SCAN_LIMITS
-) -> Generator[TimedPicture]:
+) -> Iterator[TimedPicture]:
     """Yield the pictures from a time on: at most about 30 a second, or `every` one.
 
     Pictures are upright, have square pixels and all have the size of the first. They keep their
