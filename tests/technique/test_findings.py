@@ -133,7 +133,7 @@ def test_nothing_measured_is_no_pass():
     assert [verdict.text for verdict in card.verdicts] == ["Not enough to say."] * 2
     assert card.details[0].text.endswith("too small in the picture. Film from closer.")
     assert "Could not measure" in as_text(technique)
-    assert ": this view does not show it. Film " in as_text(technique)
+    assert ": the batter is too small in the picture. Film " in as_text(technique)
 
 
 def test_speed_is_withheld_while_the_pace_of_slow_motion_is_a_guess():
