@@ -3,13 +3,14 @@
 What could be read in two ways is refused, with its line and the cure.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from cricshot.errors import DataError
@@ -63,6 +64,16 @@ _NO = {"", "0", "n", "no", "false", *_NOT_OUT, *_DOTS}
 _DITTO = {'"', "''", "\N{DITTO MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}", "ditto"}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 _MOST_RUNS, _LONGEST_OVER = 8, 30
+_CHANCES: dict[str, tuple[float, ...]] = {
+    **dict.fromkeys(_RUNS, (0.38, 0.38, 0.07, 0.007, 0.11, 0.002, 0.05, 0.0005)),
+    **dict.fromkeys(("extras", *_EXTRAS), (0.9, 0.06, 0.01)),
+    "wicket": (0.96, 0.04, 0.001),
+}
+"""Roughly how often one ball brings 0, 1, 2 and so on. The last is for any more."""
+_TOTAL_FROM = 20
+"""Numbers that are so many times likelier as a running total may be one, whatever their heading."""
+_SAYS_PER_BALL = re.compile(r"(this|per)ball|off(the)?bat|result|outcome")
+_SAYS_TOTAL = re.compile(r"^score|total|cum|running|sofar")
 _NO_HEADER = (
     "it needs a header with columns for the ball (or the over and the ball) and the runs, and a "
     "row for each delivery. Of Cricsheet's files, take the CSV without _info in its name"
@@ -76,13 +87,19 @@ class _Line:
     where: str
     cells: dict[str, str]
     """By field, for each column that the sheet has."""
+    headings: dict[str, str]
+    """By field too, as the sheet spells them."""
 
     def __getitem__(self, field: str) -> str:
         return self.cells.get(field, "")
 
     @property
+    def runs_field(self) -> str:
+        return next(field for field in _RUNS if field in self.cells)
+
+    @property
     def runs(self) -> str:
-        return next(self.cells[field] for field in _RUNS if field in self.cells)
+        return self.cells[self.runs_field]
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -113,6 +130,7 @@ def read_score(path: Path) -> Score:
             raise DataError(f"it holds {len(matches)} matches. Keep only the video's in it")
         _sort_wicket_cells(lines)
         balls = _with_suffixes(_with_dismissed(list(_balls(lines))))
+        _refuse_running_totals(lines, balls)
     except DataError as error:
         raise DataError(printable(f"{name} cannot be used as a score: {error}.")) from error
     header = tables[0][0].cells
@@ -149,12 +167,13 @@ def _lines(table: list[Row]) -> Iterator[_Line]:
     for place in columns.values():
         if keys.count(keys[place]) > 1:
             raise DataError(f"two columns are called {header[place]!r}. Rename one")
-    lines, above = [], dict[str, str]()
+    lines, above, headings = [], dict[str, str](), {f: header[i] for f, i in columns.items()}
     for where, cells in ((row.where, row.cells) for row in table[1:]):
         if any(cells[len(header) :]):
             raise DataError(f"{where} has more cells than the header. Quote any with a comma")
         texts = {f: _tidied(cells[i], f) if i < len(cells) else "" for f, i in columns.items()}
-        line = _Line(where, {f: above.get(f, "") if t in _DITTO else t for f, t in texts.items()})
+        texts = {f: above.get(f, "") if t in _DITTO else t for f, t in texts.items()}
+        line = _Line(where, texts, headings)
         is_remark = len(filled := [*filter(None, cells)]) == 1 and re.search(r"[^\d.,]", filled[0])
         is_total = re.match(r"(sub|grand )?totals?\b|sum$|end of ", filled[0].casefold())
         number = line["ball"] if "ball" in columns else line["over"]
@@ -166,7 +185,7 @@ def _lines(table: list[Row]) -> Iterator[_Line]:
             sums_an_over = line["over"] and "batter" in columns
             if sums_an_over or not line.runs or cells is table[-1].cells:
                 continue
-        elif len(cells) <= next(columns[field] for field in _RUNS if field in columns):
+        elif len(cells) <= columns[line.runs_field]:
             raise DataError(f"{where} ends before its runs. Write 0 for a dot ball")
         lines.append(line)
         above = line.cells
@@ -181,7 +200,7 @@ def _tidied(cell: str, field: str) -> str:
     shown = (c for c in cell if c in "\u200c\u200d" or unicodedata.category(c) != "Cf")
     text = " ".join("".join(shown).split())
     if field in _RUNS:
-        return "0" if text in _DASHES else text
+        return "." if text in _DASHES else text
     return "" if text.casefold() in _BLANKS else text
 
 
@@ -351,8 +370,8 @@ def _outcome(line: _Line) -> _Outcome:
     kind = next((extra for extra in _EXTRAS if extra in kinds), "extra" * bool(stated.runs))
     # Shorthand such as nb+4 has told the extras from the runs already.
     apart = stated.runs + stated.extra_runs or sum(amounts.values()) or int(bool(kind))
-    wicket = _wicket(line["how"]) or _wicket(line["wicket"]) or outcome.wicket
-    wicket = outcome.wicket or wicket if wicket == "out" else wicket
+    wordings = _wicket(line["how"]) or _wicket(line["wicket"]), outcome.wicket
+    wicket = max(wordings, key=lambda how: (bool(how), how != "out"))
     is_out = line["how"].casefold() not in _NOT_OUT
     return _Outcome(outcome.runs, kind, 0 if outcome.extra else apart, wicket * is_out)
 
@@ -397,6 +416,51 @@ def _wicket(cell: str) -> str:
         text = found[1]
     known = _HOW_OF | dict.fromkeys(_YES, "out")
     return known.get(text.replace(" ", "")) or clean_name(text) or ""
+
+
+def _refuse_running_totals(lines: list[_Line], balls: list[Ball]) -> None:
+    """A running total that stays small reads as well as each ball's own runs, extras or wicket."""
+    for headings, same in groupby(zip(lines, balls, strict=True), lambda row: row[0].headings):
+        rows = list(same)
+        for field in (rows[0][0].runs_field, "extras", *_EXTRAS, "wicket"):
+            if field in headings and _may_be_total(rows, field, _key(headings[field])):
+                heading = re.sub(r" *[(\[].*", "", headings[field])
+                raise DataError(
+                    f"the column {heading!r:.40} may be a running total. If it is, write each "
+                    f'ball\'s own number in it. If not, call it "{heading} (this ball)"'
+                )
+
+
+def _may_be_total(rows: list[tuple[_Line, Ball]], field: str, heading: str) -> bool:
+    """Whether a column may add up over an innings, an over or a batter's stay."""
+    if _SAYS_PER_BALL.search(heading):
+        return False
+    is_runs, chances = field in _RUNS, _CHANCES[field]
+    numbers = [re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", line[field]) for line, _ in rows]
+    others = [row for row, number in zip(rows, numbers, strict=True) if is_runs and not number]
+    # Where a dot ball has no number, a total is written only when it rises.
+    least_rise = any(not (ball.extra or ball.wicket) for _, ball in others)
+    says_total = _SAYS_TOTAL.search(heading) and not any(line[field] for line, _ in others)
+    # A row that says which extra it was, or how a wicket fell, had one of its own.
+    details = {"extras": ("extra_kind",), "wicket": ("how", "dismissed")}.get(field, ())
+    for within in ("innings", "over", "batter") if is_runs else ("innings",):
+        columns: dict[object, list[tuple[int, _Line]]] = {}
+        for (line, ball), number in zip(rows, numbers, strict=True):
+            if number or not is_runs:
+                column = columns.setdefault((ball.innings, getattr(ball, within)), [])
+                column.append((int(number[1]) if number else 0, line))
+        steps = [
+            (now - before, now)
+            for column in columns.values()
+            for (before, _), (now, line) in pairwise(column)
+            if before and (now < before or not any(line[detail] for detail in details))
+        ]
+        if steps and all(rise >= least_rise for rise, _ in steps):
+            last = len(chances) - 1
+            odds = math.prod(chances[min(rise, last)] / chances[min(n, last)] for rise, n in steps)
+            if odds >= _TOTAL_FROM or (says_total and within == "innings"):
+                return True
+    return False
 
 
 def _with_dismissed(balls: list[Ball]) -> list[Ball]:

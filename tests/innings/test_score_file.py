@@ -136,6 +136,77 @@ def test_a_wicket_is_read_by_what_its_cells_hold(read, columns, cells, result, w
     assert (first.wicket, last.result, last.dismissed) == ("", result, who)
 
 
+@pytest.mark.parametrize(
+    ("cells", "wicket"),
+    [
+        ("W,,", "out"),
+        ("W,lbw,1", "lbw"),
+        ("ct,,yes", "caught"),
+        ("ct,out,", "caught"),
+        ("0,b,2", "bowled"),
+    ],
+)
+def test_a_wicket_takes_its_most_specific_wording(read, cells, wicket):
+    assert read(f"Over,Runs,How out,Wicket\n0.1,{cells}").balls[0].wicket == wicket
+
+
+def sheet_of(headings, rows):
+    """Six balls an over, with a row's cells in each word."""
+    numbered = (f"{n // 6}.{n % 6 + 1},{cells}" for n, cells in enumerate(rows.split(" ")))
+    return "\n".join([f"Ball,{headings}", *numbered])
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows"),
+    [
+        ("Score", "1 1"),
+        ("Total", "0 1 5 6"),
+        ("Total runs", "1.0 2.0"),
+        ("Score", "1  2  6"),
+        ("Runs (cumulative)", "0 1 2"),
+        ("Runs", "0 1 1 2 2 6"),
+        ("Runs", "4 4 W 5 wd 7"),
+        ("Runs", "1 - 2 - 3"),
+        ("Runs", "0 1 1 2 6 6 1 1 2 2 3 3"),
+        ("Innings,Score", "1,1 1,2 2,0 2,4 2,4"),
+        ("Batter,Runs", "A,4 A,4 A,5 B,0 B,1 A,5"),
+        ("Runs,Wickets", "1,0 0,1 4,1"),
+        ("Runs,How out,Wickets", "1,, 0,bowled,1 4,,1"),
+        ("Off bat,Extras", "1,0 0,1 4,1 0,1"),
+        ("Runs,Wides", "0,1 4,1 0,2"),
+    ],
+)
+def test_what_may_be_a_running_total_is_refused_until_its_heading_says(read, headings, rows):
+    heading = headings.split(",")[-1].split(" (")[0]
+    with pytest.raises(DataError, match=f"column '{heading}' may be a running total") as refusal:
+        read(sheet_of(headings, rows))
+    cured = ",".join([*headings.split(",")[:-1], str(refusal.value).split('"')[1]])
+    assert len(read(sheet_of(cured, rows)).balls) == len(rows.split(" "))
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows", "runs"),
+    [
+        ("Runs", "1 1 1 1 1 1 1 1", 8),
+        ("Runs", "0 1 2 4 6", 13),
+        ("Runs", "4 4 4", 12),
+        ("Runs", "4 . 4 . 4 . 4", 16),
+        ("Result", "6 6 6 6 6 6", 36),
+        ("Off bat", "1 2 3", 6),
+        ("Score", "0 0 4", 4),
+        ("Score", "1 W 4", 5),
+        ("Total", "1 4 0", 5),
+        ("Runs,Score", "1,1 0,1 4,5", 5),
+        ("Runs,Wickets", "1,0 0,1 4,0", 5),
+        ("Runs,Wickets,How out", "1,0, 0,1,lbw 0,1,bowled", 1),
+        ("Runs,Wides", "1, 0,1 0,1", 1),
+        ("Runs,Extras,Extra type", "0,1,wd 0,1,wd 0,1,lb", 0),
+    ],
+)
+def test_an_ordinary_short_sheet_is_no_running_total(read, headings, rows, runs):
+    assert Tally.of(read(sheet_of(headings, rows)).balls).runs == runs
+
+
 def test_a_batter_who_is_bowled_in_pairs_cricket_is_out_and_bats_on(read):
     first, _ = read("ball,batter,runs,player out\n0.1,Ana,bowled\n0.2,Ana,2").balls
     assert (first.result, first.dismissed) == ("bowled", "Ana")
