@@ -42,7 +42,9 @@ _FALSE_FINDS, _REPLAYS, _RATE_WEIGHT = 0.06, np.array([0.05, 0.5]), 2
 and after a boundary or a wicket; and how many strays those beliefs are worth."""
 _REPLAYS_OF_MISSED = np.array([2.2, 2.2, 0.45])
 """More pass if the stroke was missed, as there is nothing to know them by. It goes as `_SEEN`."""
-_REPLAYED_WITHIN_S, _REPLAYED = 45, 0.2
+_REPLAYED_WITHIN_S = 45
+_REPLAYED, _FALSE_REPLAYED = 0.2, 0.05
+"""The shares with a known replay: of replays, and of false finds, which are seldom shown again."""
 _REPLAYS_IN_BREAK, _UNSCORED = 0.1, 0.08
 """The replays in a ball's time where it is not timed, and the strays outside the score. Those must
 explain real strokes worse than their balls do, or a path would gain by skipping to the end."""
@@ -116,6 +118,7 @@ class _Chain:
         self.anchors = {i: find.anchor for i, find in enumerate(finds) if find.anchor is not None}
         self.as_false, self.as_replay = np.transpose([_KINDS[find.kind] for find in finds])
         self.replayed = np.array([find.is_replayed for find in finds])
+        self.as_false *= np.where(self.replayed, _FALSE_REPLAYED / _REPLAYED, 1)
         hands = np.array([{"left": 1, "right": -1, None: 0}[find.hand] for find in finds])
         self.leans = hands[:, None] * (2 * _HAND_SEEN_RIGHT - 1)
         self.events = np.array([ball.runs >= 4 or bool(ball.wicket) for ball in balls], int)
@@ -207,8 +210,8 @@ class _Model:
         matches = self._seen * self._hands / self._strays[:, None]
         matches *= np.where(chain.replayed[:, None], replayed / _REPLAYED, 1 - replayed)
         outside = np.log((_UNSCORED / self._strays).clip(1))
-        windows = self._beliefs.windows
-        return Lattice(windows, [*chain.anchors], matches, 1 - self._seen, outside, self._steps)
+        windows, anchored, unseen = self._beliefs.windows, [*chain.anchors], 1 - self._seen
+        return Lattice(windows, anchored, matches, unseen, chain.is_last, outside, self._steps)
 
     def _steps(self, recent: slice, find: int) -> Steps:
         chain, window = self._chain, self._beliefs.windows[find]

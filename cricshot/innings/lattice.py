@@ -14,7 +14,7 @@ MOST_STRAYS = 4
 REACH = 40
 """A break skips about so many balls."""
 _BREAK, _UNSCORED_END, _CUT_END = 1e-4, 0.01, 0.1
-"""The weights of a break, of a video that outlasts its score, and of one that stops short of it."""
+"""The weights of a break, of a video that outlasts an innings, and of one that stops within it."""
 _KEPT_UP_TO = 50
 """The steps to a wider window are worked out twice, as a long list's would fill the memory."""
 
@@ -42,6 +42,8 @@ class Lattice:
     """(finds, balls)."""
     unseen: Floats
     """(balls,) the chance that a ball has no stroke."""
+    is_last: Floats
+    """(balls,) whether an innings ends there, and another follows."""
     outside: Floats
     """(finds,) the log weight of a find that lies outside the score."""
     steps: Callable[[slice, int], Steps]
@@ -55,7 +57,7 @@ class Lattice:
         finds, balls = self.matches.shape
         earlier, anchored = earlier_balls(balls), set(self.anchored)
         before, scales, kept = self._forward()
-        ends = _ends(self.unseen[::-1], self.outside[::-1])[::-1, ::-1]
+        ends = _ends(self.unseen[::-1], self.is_last[::-1], self.outside[::-1])[::-1, ::-1]
         ends[: self.anchored[-1]] = 0
         totals = (before[:, :-1] * ends).sum(axis=1) * np.exp(scales - scales[-1])
         evidence = float(np.log(totals.sum()) + scales[-1])
@@ -83,7 +85,7 @@ class Lattice:
         """
         finds, balls = self.matches.shape
         earlier, anchored, starts = earlier_balls(balls), set(self.anchored), self.anchored[0] + 1
-        first = _ends(self.unseen, self.outside[:starts])
+        first = _ends(self.unseen, np.roll(self.is_last, 1), self.outside[:starts])
         paths, scales, kept = np.zeros((finds, balls + 1)), np.zeros(finds), {}
         broken, scale = np.zeros(balls), 0.0
         for i, window in enumerate(self.windows):
@@ -107,8 +109,12 @@ class Lattice:
         return slice(max([recent.start, *(i for i in self.anchored if i in recent)]), find)
 
 
-def _ends(unseen: Floats, outside: Floats) -> Floats:
-    """(finds, balls) the weight of a path's first pairing, or of its last if both are reversed."""
+def _ends(unseen: Floats, is_first: Floats, outside: Floats) -> Floats:
+    """(finds, balls) the weight of a path's first pairing, or of its last if all are reversed.
+
+    A video is likeliest to start where an innings does, whichever innings of the score that is.
+    """
     unscored = _UNSCORED_END * np.exp(np.append(0, outside[:-1].cumsum()).clip(max=600))
-    skipped = np.cumprod(np.append(1, unseen[:-1]))
+    innings = np.split(unseen, np.flatnonzero(is_first))
+    skipped = np.concatenate([np.cumprod(np.append(1, balls[:-1])) for balls in innings])
     return np.asarray(np.outer(1 + unscored, skipped) + _CUT_END / REACH)

@@ -108,6 +108,46 @@ def test_of_two_finds_at_about_a_balls_time_the_faint_one_is_false():
     assert middle(1, 1) == ["doubtful", "doubtful"]
 
 
+def test_a_faint_find_that_is_replayed_is_likelier_to_be_a_stroke():
+    def chance(*replays):
+        balls = (Ball(innings=1, name=f"0.{n}", over=0) for n in range(1, 7))
+        known = [entry(n, 35 * n, f"1/0.{n}") for n in (1, 2, 4, 5, 6)]
+        shown_again = [entry(10 + n, 35 * n + 8, replay_of_s=35 * n) for n in replays]
+        entries = [*known, entry(3, 105, sure=False, stroke_score=0.5), *shown_again]
+        entries.sort(key=lambda e: e.contact_s)
+        faint = next(e for e in joined(entries, Score(name="", balls=tuple(balls))) if e.id == 3)
+        return faint.join.candidates[0][1]
+
+    assert 1 - chance(1, 3) < (1 - chance(1, 5)) / 5
+
+
+def test_an_innings_is_joined_alike_whatever_others_the_score_holds():
+    def over(innings):
+        return [Ball(innings=innings, name=f"0.{n}", over=0, runs=1) for n in range(1, 7)]
+
+    # The first ball and the last are each a delay away from the rest.
+    times = 0, 80, 115, 150, 185, 265
+    entries = [entry(n, time_s, "2/0.3" if n == 2 else None) for n, time_s in enumerate(times)]
+    alone, among = (
+        [e.join.candidates[0] for e in joined(entries, Score(name="", balls=tuple(balls)))[::5]]
+        for balls in (over(2), over(1) + over(2) + over(3))
+    )
+    assert [ball.key for ball, _ in among] == ["2/0.1", "2/0.6"]
+    assert dict(among) == pytest.approx(dict(alone), abs=0.05)
+
+
+def test_one_anchor_reaches_across_the_interval(cricsheet):
+    score = read_score(cricsheet / "335982.csv")
+    second = score.places["2/0.1"]
+    balls = score.balls[second - 20 : second + 20]
+    for anchor in (0, 39):
+        entries = [
+            entry(n, time_s + 900 * ball.innings, ball.key if n == anchor else None)
+            for n, (time_s, ball) in enumerate(played(balls))
+        ]
+        assert outcomes(entries, score) == [ball.key for ball in balls]
+
+
 def test_an_anchor_is_checked_and_displaces_those_that_contradict_it(shot_list, tmp_path):
     def anchors():
         return [e.edits.ball for e in shot_list.entries()]
