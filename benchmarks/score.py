@@ -36,8 +36,8 @@ from cricshot.video.writer import open_writer
 from cricshot.vision.stroke import Hand
 
 DESIGNED_ON = (("335982.csv", 1), ("335982.csv", 2), ("1252666.csv", 1))
-SCORED_ON, FOLD, SEED = ("1216517.csv", 2), 1, 2021
-"""The finder never saw that fold. The join's design has seen the video of seed 2020."""
+SCORED_ON, FOLD, SEED = ("1216517.csv", 2), 1, 2027
+"""The finder never saw that fold. The join's design has seen seeds 2020, 2021 and 2023."""
 ANCHORINGS = 10
 """How many times the spliced innings' anchors are drawn."""
 SIZE, STILL_S = (640, 360), 3.0
