@@ -17,7 +17,7 @@ from cricshot.vision.framing import Framing
 from cricshot.vision.pixels import data_address
 from cricshot.vision.stroke import Hand, Stroke, View
 from cricshot.vision.tracking import Track
-from cricshot.wording import DOUBTS, not_sure, percent, printable
+from cricshot.wording import DOUBTS, UNCHECKED, not_sure, percent, printable
 
 Status = Literal["shot", "uncertain", "no_shot", "error"]
 _SEEN = {"front": "from the bowler's end", "side": "side-on", "behind": "from behind"}
@@ -120,6 +120,11 @@ class Analysis:
     def doubt(self) -> str:
         """The sentences that open an ``uncertain`` answer, before its best guess."""
         return f"{self.choice}." if self.one_of else not_sure(self.notes)
+
+    @property
+    def unchecked_note(self) -> str:
+        """The note that says why the sport could not be checked, if there is one. Else empty."""
+        return next((note for note in self.notes if note.startswith(UNCHECKED)), "")
 
     @property
     def contact_s(self) -> float | None:

@@ -20,7 +20,6 @@ from cricshot.video.clip import Clip
 from cricshot.video.files import videos_under
 from cricshot.video.reader import read_clip
 from cricshot.vision.stroke import Overrides, Stroke
-from cricshot.wording import UNCHECKED
 from cricshot.workspace import workspace_folder
 
 _AHEAD = 4
@@ -148,8 +147,7 @@ def _save(answer: _Answer, explain: Path | None, cache: ResultCache) -> Analysis
             folder = write_explanation(explain, analysis.file, answer.explanation)
         except OSError as error:
             return _unexplained(analysis, error)
-    is_unchecked = any(note.startswith(UNCHECKED) for note in analysis.notes)
-    if answer.cache_key and analysis.status != "error" and not is_unchecked:
+    if answer.cache_key and analysis.status != "error" and not analysis.unchecked_note:
         cache.put(answer.cache_key, analysis, folder)
     return analysis
 

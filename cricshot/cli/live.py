@@ -14,7 +14,7 @@ from cricshot.cli.players import how_to_file
 from cricshot.errors import CricShotError
 from cricshot.progress import silent
 from cricshot.shots import title
-from cricshot.wording import UNCHECKED, clock, counted, printable
+from cricshot.wording import clock, counted, printable
 
 if TYPE_CHECKING:
     from cricshot.live.recording import Recording
@@ -90,10 +90,9 @@ def _print_calls(session: "LiveSession", as_json: bool) -> None:
     for call in session.follow():
         assert isinstance(call, Call)
         print(json.dumps(call.to_dict()) if as_json else _text(call), flush=True)
-        for note in call.analysis.notes:
-            if note.startswith(UNCHECKED) and note not in said:
-                said.add(note)
-                print(printable(note), file=sys.stderr)
+        if (note := call.analysis.unchecked_note) and note not in said:
+            said.add(note)
+            print(printable(note), file=sys.stderr)
 
 
 def _text(call: "Call") -> str:

@@ -33,12 +33,11 @@ from cricshot.web.live.session import CameraSession
 from cricshot.web.serving import settings
 from cricshot.web.serving.page import UNEXPECTED, error_message
 from cricshot.web.serving.storage import CLIP_CACHE
-from cricshot.wording import DOUBTS, UNCHECKED
+from cricshot.wording import DOUBTS
 
 LIVE = Template(
     Path(__file__).parent / "templates" / "live.html",
     DOUBTS=DOUBTS,
-    UNCHECKED=UNCHECKED,
     colour_of=colour_of,
     describe=describe,
     settings=settings,
