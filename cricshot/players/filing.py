@@ -136,13 +136,14 @@ class Filing:
         self._skipped += len(doubtful_strokes(view, chosen[0].batter))
         for share in self._put_all(source, shots.id, name, scan_finds(view, chosen)):
             yield first + (1 - first) * share
+        chosen_key = name_key(chosen[0].batter)
 
         def is_withdrawn(stroke: FiledStroke) -> bool:
             entry = entry_at(view.everything, stroke.facts.time_s)
             if not entry or entry in chosen or stroke.player_id != self.player.id:
                 return False
             # A filter may hide strokes that have been given this batter's name since.
-            theirs = map(name_key, ("", stroke.facts.batter or "", chosen[0].batter))
+            theirs = ("", name_key(stroke.facts.batter), chosen_key)
             return entry.kind != "stroke" or name_key(entry.batter) not in theirs
 
         withdrawn = [*filter(is_withdrawn, self._roster.strokes_from(shots.id))]
