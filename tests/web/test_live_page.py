@@ -154,6 +154,15 @@ def test_a_camera_stays_mirrored_when_it_is_started_again(live):
         live.get_by_role("button", name="Stop").click()
 
 
+def test_the_keyboard_keeps_its_place_as_the_camera_starts_and_stops(live):
+    start, stop = live.locator("[name=start]"), live.locator("[name=stop]")
+    start.press("Enter")
+    expect(live).to_have_attribute("data-state", "running")
+    expect(stop).to_be_focused()
+    live.page.keyboard.press("Enter")
+    expect(start).to_be_focused()
+
+
 def test_a_video_with_no_stroke_does_not_end_in_silence(live, tmp_path):
     live.locator("[name=file]").set_input_files(clip(tmp_path, 15))
     expect(live.get_by_role("alert")).to_contain_text("No stroke was seen")

@@ -38,8 +38,16 @@ const keepAwake = () => {
 };
 document.addEventListener("visibilitychange", keepAwake);
 
+// A state hides some controls, and the keyboard would lose its place with the one that it was on.
+const keepFocus = () => {
+  const focused = document.activeElement;
+  if (!stage.contains(focused) || focused.offsetWidth) return;
+  controls[stage.dataset.state === "idle" ? "start" : "stop"].focus({ preventScroll: true });
+};
+
 const enter = (state, status = "") => {
   stage.dataset.state = state;
+  queueMicrotask(keepFocus); // A new start passes through idle first.
   parts.status.textContent = status;
   drawSkeleton(null);
   keepAwake();
