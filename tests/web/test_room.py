@@ -159,6 +159,18 @@ def test_the_mix_counts_a_guess_as_not_sure_as_a_live_tally_does(shots, last):
     assert [" ".join(bar) for bar in bars] == expected
 
 
+@pytest.mark.parametrize(("width", "height"), [(375, 740), (844, 390), (1280, 720)])
+def test_a_full_wall_has_large_tiles_and_fits_a_projector_whole(wall, open_page, width, height):
+    page, room = open_page(str(wall.base_url)), Room(None, None, 0)
+    room.wall = [Answer(str(number), fakes.analysis()) for number in range(12)]
+    page.route("**/state", lambda route: route.fulfill(body=WALL.open_room(room, "http://room")))
+    page.set_viewport_size({"width": width, "height": height})
+    tile = page.locator("#tiles article").last
+    assert tile.evaluate("tile => Math.min(tile.offsetWidth, tile.offsetHeight)") >= 140
+    whole = page.locator("html").evaluate("page => [page.scrollWidth, page.scrollHeight]")
+    assert whole[0] == width and (width < 1280 or whole[1] == height)
+
+
 def test_one_phone_cannot_fill_the_wall(wall, tmp_path):
     phone, path = browser_at(address_on(wall)), clip(tmp_path, 15)
     for _ in range(ANSWERS_EACH + 1):
