@@ -226,7 +226,7 @@ def browser(launch_chromium):
 def open_page(browser):
     """Fails the test if a page asks any other host for anything, or a script fails.
 
-    Each page is another visitor's. Tabs would share six connections, and three can use them all.
+    Each page is another visitor's.
     """
     pages, faults = [], []
 

@@ -1,16 +1,19 @@
 """Fails when Gradio moves a private part that the pages rely on, or other code comes to use one."""
 
 import re
+import time
 from pathlib import Path
 
 import gradio as gr
 import httpx
 import pytest
 from gradio_client import Client
+from playwright.sync_api import expect
 
 from cricshot.web.server import launch
 from cricshot.web.serving import gradio_internals as internals
 from cricshot.web.serving.page import Page
+from tests.web.crowd import PATIENCE_S
 
 GRADIO, ROOT = Path(gr.__file__).parent, Path(__file__).parents[2]
 
@@ -36,10 +39,10 @@ def test_an_update_is_not_sent_as_an_edit_of_the_one_before():
 def test_gradios_front_end_has_the_names_and_messages_that_our_scripts_look_for():
     built = (GRADIO / "templates" / "frontend" / "assets").glob("*.js")
     source = b"".join(path.read_bytes() for path in (*built, GRADIO / "routes.py"))
-    config, selectors, messages = internals.BROWSER.values()
+    config, session, selectors, messages = internals.BROWSER.values()
     classes = re.findall(r"\.([\w-]+)", " ".join(selectors.values()))
     texts = [*messages["lost"], *(text for text in messages.values() if isinstance(text, str))]
-    wanted = [config, *classes, *texts, *internals.STYLED]
+    wanted = [config, session, *classes, *texts, *internals.STYLED]
     assert [text for text in wanted if text.encode() not in source] == []
 
 
@@ -80,3 +83,20 @@ def test_no_other_module_imports_from_inside_gradio():
     inside = re.compile(r"^\s*(from|import) gradio\.", re.M)
     users = [path.name for path in sources if inside.search(path.read_text(encoding="utf-8"))]
     assert users == ["gradio_internals.py"]
+
+
+def test_tabs_of_one_browser_do_not_use_up_its_connections_and_say_when_they_close(served, browser):
+    page, url = served
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        for _ in range(7):
+            (tab := context.new_page()).goto(url)
+            tab.get_by_role("button", name="Run").click()
+            expect(tab.get_by_text("held")).to_be_visible()
+        *others, last = page.state_holder.session_data.values()
+        with tab.expect_event("close"):
+            tab.close(run_before_unload=True)
+        deadline = time.monotonic() + PATIENCE_S
+        while not last.is_closed and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert [session.is_closed for session in (*others, last)] == [False] * 6 + [True]

@@ -26,6 +26,7 @@ NEEDED_ROUTES = re.compile(
 
 BROWSER: dict[str, Any] = {
     "config": "gradio_config",
+    "session": "__gradio_session_hash__",
     "selectors": {
         "toast": ".toast-body",
         "errorText": ".toast-body.error .toast-message-text",
@@ -41,7 +42,7 @@ BROWSER: dict[str, Any] = {
         "tooLarge": "File(s) exceed the maximum allowed size of ",
     },
 }
-"""What our scripts know as ``GRADIO``: a global's name, its markup, and how its errors begin."""
+"""What our scripts know as ``GRADIO``: its globals' names, its markup, and how its errors begin."""
 STYLED = ("divider", "html-container", "status-tracker", "toast-title", "Trim video")
 """Names in Gradio's markup whose look static/style.css overrides."""
 
@@ -63,6 +64,8 @@ def configure(page: gr.Blocks) -> None:
     # It would wake a thousand times a second, and take the interpreter from the model.
     queue.sleep_when_free = _POLL_S
     utils.diff = _replacement
+    # Each tab would hold one of a browser's six connections, only to show that it is still open.
+    utils.connect_heartbeat = lambda config, blocks, fns=None: False
 
 
 def configure_websockets(page: gr.Blocks, most_bytes: int) -> None:
@@ -112,6 +115,12 @@ def forget_session(page: gr.Blocks, name: str) -> None:
     page.state_holder.delete_state(name)
     page.state_holder.session_data.pop(name, None)
     page.state_holder.time_last_used.pop(name, None)
+
+
+def close_session(page: gr.Blocks, name: str) -> None:
+    """Note that a visitor has closed their page, as the end of Gradio's heartbeat would."""
+    if session := page.state_holder.session_data.get(name):
+        session.is_closed = True
 
 
 def prune_sessions(page: gr.Blocks, idle_s: float) -> None:

@@ -13,8 +13,9 @@ from typing import Any, Self
 
 import gradio as gr
 from anyio import to_thread
-from starlette.requests import HTTPConnection
-from starlette.routing import BaseRoute
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 
 from cricshot.errors import CricShotError, DiskFullError
 from cricshot.templating import Template
@@ -72,7 +73,7 @@ class Page(gr.Blocks):
         temp_storage()
         super().__init__(title=title, analytics_enabled=False, fill_width=True)
         self.private, self.speaker_key = private, speaker_key()
-        self.routes: list[BaseRoute] = []
+        self.routes: list[BaseRoute] = [Route("/leave/{session}", self._leave, methods=["POST"])]
         """What is served beside Gradio's own routes, and behind the same filter."""
         self.resources = ExitStack()
         """What is closed with the page."""
@@ -86,6 +87,10 @@ class Page(gr.Blocks):
 
     def has_key(self, key: str) -> bool:
         return key.isascii() and secrets.compare_digest(key, self.speaker_key)
+
+    async def _leave(self, request: Request) -> Response:
+        gradio_internals.close_session(self, request.path_params["session"])
+        return Response(status_code=204)
 
     def close(self, verbose: bool = True) -> None:
         self.resources.close()

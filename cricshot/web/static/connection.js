@@ -47,3 +47,6 @@ const reword = () => {
   }
 };
 new MutationObserver(reword).observe(document.body, { childList: true, subtree: true });
+
+// An idle page holds no connection open, so the server has to be told that it has gone.
+addEventListener("pagehide", () => navigator.sendBeacon(`${window[GRADIO.config].root}/leave/${window[GRADIO.session]}`));
