@@ -135,7 +135,9 @@ class _Side:
         whole = [self.typed.submit, self.typed.blur]
         gr.on(whole, None, self.typed, self.contact, js="text => text.trim()", **PRIVATE)
         changes = [control.change for control in self.clip_input.controls]
-        gr.on(changes, None, None, [self.typed, self.contact], js='() => ["", ""]', **PRIVATE)
+        # Gradio gives a folded box its update just after it appears, over anything typed by then.
+        forget = 'typed => [typed ? "" : undefined, ""]'
+        gr.on(changes, None, self.typed, [self.typed, self.contact], js=forget, **PRIVATE)
         self.controls = (*self.clip_input.controls, self.contact, *self._menus.values())
 
     def request(self, values: Values, shot: str) -> _StrokeRequest | None:

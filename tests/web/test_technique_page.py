@@ -8,6 +8,16 @@ from playwright.sync_api import expect
 
 from cricshot.technique.measures import METRICS
 from cricshot.web.server import build_page, launch
+from cricshot.web.serving.gradio_internals import BROWSER
+from tests.web.crowd import clip, send
+
+TYPE_AT_ONCE = """side => new MutationObserver((_, observer) => {
+  const box = side.querySelector("[placeholder='Work it out']");
+  if (!box) return;
+  observer.disconnect();
+  box.value = "0:0";
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}).observe(side, { childList: true, subtree: true })"""
 
 
 @pytest.fixture
@@ -63,3 +73,21 @@ def test_a_coach_measures_a_stroke_and_compares_another(open_page, url, pull_cli
     page.locator(".phases .contact").first.click()
     expect(page.locator(".scrub output")).to_have_text("contact")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_contact_typed_as_its_box_appears_is_kept_until_the_clip_changes(
+    open_page, site, tmp_path
+):
+    page = open_page(site.url)
+    page.get_by_role("tab", name="Technique").click()
+    side = page.locator("#stroke-a")
+    send(page, clip(tmp_path, 15), "#stroke-a")
+    expect(page.locator("#technique-verdicts .error")).to_be_visible()
+    side.evaluate(TYPE_AT_ONCE)
+    side.get_by_text("Contact, hand, view and pace").click()
+    box = side.get_by_label("Contact (s)")
+    box.press("End")
+    box.press("9")
+    assert box.input_value() == "0:09"
+    side.locator(BROWSER["selectors"]["clearUpload"]).click()
+    expect(box).to_have_value("")
