@@ -16,6 +16,7 @@ from cricshot.wording import counted, printable
 COLUMNS = (
     *("player", "date", "video", "contact_s", "shot", "status", "counted_as", "view", "hand"),
     *(metric.name for metric in METRICS),
+    "note",
 )
 
 
@@ -70,6 +71,10 @@ def text_lines(profile: Profile) -> list[str]:
             mean = one.metric.format(one.mean)
             spread = "" if one.spread is None else f"± {one.metric.format(one.spread)}"
             lines.append(f"  {one.metric.title:38} {mean:>14} {spread:16} {len(one.values):3}")
+    lines += ["", "Coach's notes"] * bool(profile.noted)
+    for stroke in profile.noted:
+        note = " ".join(stroke.facts.note.split())
+        lines.append(f"  {stroke.facts.date}, {title(stroke.shot).lower()}: {note}")
     return lines
 
 
@@ -93,6 +98,7 @@ def _stroke(stroke: FiledStroke) -> dict[str, Any]:
         "counted_as": "unsure" if stroke.status == "uncertain" else stroke.shot,
         "view": taken and taken.view,
         "hand": taken and taken.hand,
+        "note": facts.note,
         "measures": {name: _rounded(v) for name, v in taken.values.items()} if taken else {},
     }
 

@@ -119,6 +119,11 @@ class Profile:
         return [stroke for stroke in self.counted if stroke.status != "uncertain"]
 
     @property
+    def noted(self) -> list[FiledStroke]:
+        """The counted strokes that have a coach's note."""
+        return [stroke for stroke in self.counted if stroke.facts.note]
+
+    @property
     def unsure(self) -> int:
         """How many counted strokes are in no shot's figures, as their shot is only a guess."""
         return len(self.counted) - len(self.named)

@@ -52,6 +52,8 @@ class StrokeFacts(StoredModel):
     """The shot that a person gave it here, which overrules `shot`."""
     left_out: bool = False
     """Whether a person has said that it is no stroke, or not this player's."""
+    note: str = ""
+    """What the coach wrote on its card."""
     filming: Filming = Filming()
     measurement: Measurement | None = None
 

@@ -71,10 +71,10 @@ _PANELS = Template(
 )
 
 
-def feedback_card(clip: Clip, technique: Technique) -> Markup:
+def feedback_card(clip: Clip, technique: Technique, note: str = "") -> Markup:
     """A stroke's feedback card. Raises CricShotError if it was not measured."""
     card = FeedbackCard.of(clip, technique)
-    return _PANELS.feedback(card, np.asarray(card.draw()))
+    return _PANELS.feedback(card, np.asarray(card.draw()), note)
 
 
 class _StrokeRequest(NamedTuple):

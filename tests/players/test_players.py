@@ -278,14 +278,27 @@ def test_exports_keep_text_as_text_and_overwrite_nothing(tmp_path):
     ]
 
 
+def test_a_note_outlasts_filing_again_and_is_exported_as_text(nets, tmp_path, capsys):
+    Player("Asha").file("nets", date="2026-05-01")
+    roster, note = Roster(), '=1+1, "well"\nplayed'
+    roster.update(roster.strokes(roster.named("Asha"))[1], note=note)
+    Player("Asha").file("nets", view="side")
+    Player("Asha").export(table := tmp_path / "asha.csv")
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        assert [row["note"] for row in csv.DictReader(file)] == ["", f"'{note}", "", ""]
+    main(["players", "show", "Asha"])
+    assert '2026-05-01, pull: =1+1, "well" played' in capsys.readouterr().out
+
+
 def test_a_deleted_player_leaves_no_byte_behind(nets, tmp_path, capsys):
     made_up_scan(tmp_path, "other.mp4", [200])
     Player("Ben").file("other")
     Player("Zuleika Old").file("nets", date="2026-05-01")
     Player("Zuleika Old").rename("Zuleika")
     roster, file = Roster(), workspace_folder("players") / DATABASE
-    footage = roster.footage(roster.strokes(roster.named("Zuleika"))[1])
-    traces = [b"uleika", b"nets.mp4", nets.id.encode(), footage.picture[-60:]]
+    footage = roster.footage(stroke := roster.strokes(roster.named("Zuleika"))[1])
+    roster.update(stroke, note="Watch the ball")
+    traces = [b"uleika", b"Watch the", b"nets.mp4", nets.id.encode(), footage.picture[-60:]]
     assert all(trace in file.read_bytes() for trace in traces)
     size = file.stat().st_size
 

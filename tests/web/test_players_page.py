@@ -14,6 +14,7 @@ from tests.players_fakes import HIGH, LOW, METRIC, made_up_scan, measure_greys
 from tests.web.crowd import choose
 
 NAME = AWKWARD_NAMES[1]
+NOTE = "</textarea>\n" + " ".join(AWKWARD_NAMES)
 
 
 @pytest.fixture
@@ -63,6 +64,14 @@ def test_a_coach_goes_from_two_sessions_to_a_card_and_a_trend(
     page.set_viewport_size({"width": 375, "height": 740})
     player.locator(f"[title^='{pull_clip.name}']").click()
     expect(page.locator("#player-card .feedback")).to_contain_text("Work on this")
+    note = page.get_by_label("Coach's note")
+    note.fill(NOTE)
+    expect(page.locator(".coach-notes .written")).to_have_text(NOTE)
+    expect(note).to_be_focused()
+    press(page, NAME)
+    expect(note).to_have_count(0)
+    player.locator(f"[title^='{pull_clip.name}']").click()
+    expect(note).to_have_value(NOTE)
     with page.expect_download() as saved:
         press(page, "Save as an image")
     assert saved.value.path().read_bytes().startswith(b"\x89PNG")
@@ -77,7 +86,7 @@ def test_a_coach_goes_from_two_sessions_to_a_card_and_a_trend(
         page.locator("#player-export a[download]").click()
     real = json.loads(download.value.path().read_text())["strokes"][6]
     assert (real["video"], real["view"], real["hand"]) == (pull_clip.name, "front", "right")
-    assert len(real["measures"]) >= 5
+    assert len(real["measures"]) >= 5 and real["note"] == NOTE
     press(page, "Delete the player")
     expect(page.locator("#filing-status")).to_contain_text("with 13 strokes")
     expect(page.locator("#players img")).to_have_count(0)

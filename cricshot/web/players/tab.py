@@ -26,6 +26,7 @@ from cricshot.players.profile import Profile
 from cricshot.players.roster import GoneError, PlayerRow, Roster
 from cricshot.players.sources import Source
 from cricshot.players.strokes import Filming
+from cricshot.reports.feedback_card import LONGEST_NOTE
 from cricshot.shots import SHOTS, title
 from cricshot.web.corrections import CHOICES, read_choice
 from cricshot.web.inputs import Demo
@@ -92,6 +93,7 @@ class PlayersTab:
         tab.select(self._open, self._shown, [*page, self._scan], **_IN_ORDER)
         self._scan.change(self._offer_batters, self._scan, self._batter, **LATEST)
         gr.on([p.submit for p in panels], self._act, self._shown, [*page, self._name], **_IN_ORDER)
+        self._card.input(self._keep_note, self._shown, self._figures, **_IN_ORDER)
         self._figures.download(self._export, None, self._download, **QUIET)
         self._status.stop(self._stop.set, **QUIET)
 
@@ -195,10 +197,18 @@ class PlayersTab:
         stroke = roster.stroke(Message.of(event).stroke)
         yield {self._card: CARDS.busy("Measuring the stroke")}
         try:
-            card = feedback_card(*measure_filed(pipeline, stroke, roster.footage(stroke)))
+            clip, technique = measure_filed(pipeline, stroke, roster.footage(stroke))
+            card = feedback_card(clip, technique, stroke.facts.note)
         except (CricShotError, OSError) as error:
             card = PANELS.outcome([], [error_message(error)])
         yield {self._card: PANELS.stroke(stroke, card, self._shots(stroke.shot))}
+
+    def _keep_note(self, shown: tuple[int, datetime.date | None], event: gr.EventData) -> Any:
+        """Store what is being typed on a card, and redraw only the panel that lists the notes."""
+        with showing_errors():
+            roster, on = Roster(), Message.of(event)
+            roster.update(roster.stroke(on.stroke), note=on.text.strip()[:LONGEST_NOTE])
+            return self._draw(*shown)[self._figures]
 
     def _shots(self, *more: str) -> list[str]:
         return [*dict.fromkeys([*(shot.name for shot in SHOTS), *self._catalog.shots(None), *more])]

@@ -1,4 +1,4 @@
-// A feedback card is saved with the coach's note, which never leaves the browser.
+// A feedback card is saved with the coach's note, which the browser draws.
 // One slider of time from contact moves every stroke's frames, and a key frame sets the slider.
 (() => {
   // Beyond this from its nearest frame, a stroke's clip has not begun or is over.

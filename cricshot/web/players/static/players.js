@@ -20,6 +20,16 @@ element.addEventListener("submit", (event) => {
   send(event.target, Object.fromEntries(new FormData(event.target)));
 });
 
+// A card's note is stored at each pause in the typing, even if the card has gone by then.
+const PAUSE_MS = 400;
+let typing;
+element.addEventListener("input", ({ target }) => {
+  if (!target.matches(".feedback textarea")) return;
+  const message = { ...target.closest("[data-stroke]").dataset, text: target.value };
+  clearTimeout(typing);
+  typing = setTimeout(() => trigger("input", { message }), PAUSE_MS);
+});
+
 // Progress and a card come into view once, and do not pull the page back as they change.
 element.style.scrollMargin = "10px";
 let last;
@@ -29,6 +39,7 @@ watch("value", () => {
   if (owner && !document.querySelector(`#player div[data-player="${owner}"]`)) props.value = "";
   // Gradio patches the old forms, whose fields would keep what was typed for another player.
   for (const form of element.querySelectorAll("form")) form.reset();
+  for (const note of element.querySelectorAll("textarea")) note.value = note.defaultValue;
   const news = element.querySelector(".card.working") ? "working" : element.querySelector(".news")?.textContent;
   if (news && news !== last) element.scrollIntoView({ block: "nearest", behavior: "smooth" });
   last = news;
