@@ -7,6 +7,7 @@ has just been tuned. Tests hold each graph to the torch network that was trained
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import cv2
@@ -33,12 +34,30 @@ INPUT: Value = "input"
 OPSET = 20
 _FUSED = "com.microsoft"
 _FUSED_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
-_ONLY_FATAL = 4
+_ONLY_FATAL, _AS_REQUESTED = 4, 1
 _LEVELS = 64
 """Quantised weights take 7 bits. With 8, sums overflow on an x86 CPU that lacks VNNI."""
 _BLANK = np.zeros((1, 32, 32, 3), np.uint8)
 LARGE = 4096
 """Constants of this size are handed over apart. Inside the model they would be copied thrice."""
+
+
+def _share_one_arena(options: onnxruntime.SessionOptions) -> None:
+    """Have a session work in the process's arena, and keep its weights outside that.
+
+    An arena of its own would keep the most that the session has ever needed. With none, glibc's
+    aligned blocks can fragment the heap by a gigabyte over a minute's frames.
+    """
+    _register_arena()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+
+
+@cache
+def _register_arena() -> None:
+    kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    growth = onnxruntime.OrtArenaCfg({"arena_extend_strategy": _AS_REQUESTED})
+    onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", *kinds), growth)
 
 
 def memoised(engine: Engine, count: int) -> Engine:
@@ -141,8 +160,7 @@ class Graph:
         )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # Each session's own arena would keep the most that it has ever needed.
-        options.enable_cpu_mem_arena = False
+        _share_one_arena(options)
         options.log_severity_level = _ONLY_FATAL
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in self._large.values()]
         options.add_external_initializers(list(self._large), values)
