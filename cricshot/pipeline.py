@@ -238,7 +238,9 @@ class Pipeline:
 
     def _analysis(self, clip: Clip, output: ModelOutput, file: str) -> Analysis:
         if output.batting < BATTER_FROM:
-            return Analysis(file, "no_shot", self.name, notes=("Nobody seems to be batting.",))
+            is_still = output.proposal.score < _NO_STROKE
+            why = "No stroke was seen." if is_still else "Nobody seems to be batting."
+            return Analysis(file, "no_shot", self.name, notes=(why,))
         fused, proposal = output.probabilities, output.proposal
         by_shot = {self.labels[i]: float(fused[i]) for i in np.argsort(-fused)}
         present = [name for name, frames in output.viewed.items() if frames.found[0]]

@@ -59,6 +59,11 @@ def test_grad_cam_is_computed_only_when_the_evidence_is_read(pipeline, clip, mon
     assert spy.call_count == 1
 
 
+def test_a_batter_who_plays_no_stroke_is_not_told_that_nobody_is_batting(pipeline, data_dir):
+    [path] = data_dir.glob("wild/own/a9f39d*.mp4")
+    assert pipeline.analyse(read_clip(path), "a").notes == ("No stroke was seen.",)
+
+
 def test_a_bad_file_raises_a_named_error(tmp_path):
     (tmp_path / "a.mp4").touch()
     with pytest.raises(VideoError, match="empty"):
