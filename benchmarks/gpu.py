@@ -243,7 +243,9 @@ def head_training(stream: str, run: Run) -> Work:
     batch = {stream: Frames(points.reshape(*points.shape[:2], -1), np.ones(points.shape[:2], bool))}
     recipe = Recipe(steps=6, keypoint_steps=12)
     targets = Targets.of(examples(STROKES), SHOTS, recipe)
-    return recorded(lambda: fit_heads(batch, targets, {stream: 1}, recipe, run=run))
+    return recorded(
+        lambda: fit_heads(batch, [True] * STROKES, targets, {stream: 1}, recipe, run=run)
+    )
 
 
 @cache

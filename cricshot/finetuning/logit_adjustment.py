@@ -13,8 +13,8 @@ from cricshot.models.memory import Memory
 from cricshot.training.calibrate import HeldOutLogits, calibrate, no_bolder_than
 
 OFFSETS = np.arange(0.125, 4, 0.125)
-MOST_TAKEN = 0.01
-"""The share of other shots' clips that an offset may turn from right to wrong."""
+MOST_TAKEN = 0.015
+"""The share of other shots' clips that a rare shot may take. Training anew wins much of it back."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class LogitAdjuster:
         best = self._with(logits, np.zeros(len(rare), np.float32))
         truths = best.comparison.truths
         ours = rare[truths]
-        if not ours.any() or ours.all():
+        # As in calibration, a model's labels have no say in the cost.
+        rest = ~ours & np.array([not clip.model_labelled for clip in self.taught.clips])
+        if not (ours.any() and rest.any()):
             return best
         unopposed = np.where(rare, 0, best.comparison.probabilities).argmax(axis=1) == truths
         for size in OFFSETS:
@@ -57,7 +59,7 @@ class LogitAdjuster:
             if right[ours].mean() >= right[~ours].mean() and not best.comparison.refusals():
                 break
             tried = self._with(logits, rare * np.float32(size))
-            if unopposed[~ours].mean() - tried.comparison.right[~ours].mean() > MOST_TAKEN:
+            if unopposed[rest].mean() - tried.comparison.right[rest].mean() > MOST_TAKEN:
                 break
             if len(tried.comparison.refusals()) <= len(best.comparison.refusals()):
                 best = tried

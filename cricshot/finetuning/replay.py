@@ -24,7 +24,8 @@ from cricshot.training.fit_shots import fit_heads
 from cricshot.training.strokes import ExampleStrokes
 from cricshot.training.targets import Answerer, StepHook, Targets
 
-RECIPE = Recipe()
+RECIPE = Recipe(reprojection=True, keypoint_steps=900)
+"""A user's own shot has few clips, and no simulator to show it from other cameras."""
 _TOPPED_UP_TO = 1.25
 """A rare shot is oversampled to so many times the average shot's number of clips."""
 
@@ -46,8 +47,9 @@ def fit_memory(
     """Train heads for the parent's streams from nothing, as its own have seen every fold."""
     memory = oversample_rare(memory)
     targets = Targets.of(memory.clips, labels, RECIPE)
+    from_front = [clip.from_front for clip in memory.clips]
     heads = fit_heads(
-        memory.viewed, targets, parent.config.streams, RECIPE, parent.pretraining, hooks
+        memory.batch, from_front, targets, parent.config.streams, RECIPE, parent.pretraining, hooks
     )
     return replace(parent.head, streams=heads)
 

@@ -33,6 +33,8 @@ class Recipe(Section):
     keypoint_steps: int = Field(default=600, ge=2, le=100_000)
     simulated_strokes: int = Field(default=800, ge=0, le=100_000)
     """How many of each shot the keypoint head is pretrained on."""
+    reprojection: bool = unstated(False)
+    """Whether it also learns from the real strokes as other cameras would have seen them."""
     shared_families: bool = True
     """Whether a family's shots share a part of their linear votes, which lends rare shots some."""
     delivery_weight: Share = 0.7

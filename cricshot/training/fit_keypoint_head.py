@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cricshot.arrays import Flags
 from cricshot.features.extractor import Frames
 from cricshot.models.head import KeypointHead, as_points
 from cricshot.models.pretraining import Pretraining
 from cricshot.models.recipe import Recipe
 from cricshot.shots import SHOTS
+from cricshot.training.reprojection import Reprojector
 from cricshot.training.run import ALONE, Run
 from cricshot.training.simulated_windows import shot_keypoints
 from cricshot.training.targets import StepHook, Targets
@@ -23,6 +25,8 @@ from cricshot.vision.temporal import TemporalNetwork
 
 WIDTH = 128
 _SIMULATED_SHARE, _SMOOTHING = 0.27, 0.05
+_NEARBY_SHARE, _ELSEWHERE_SHARE, _CAMERAS = 0.3, 0.2, 4
+"""The shares of a real stroke's weight that reprojection takes, and the cameras for each."""
 _STEPS_A_STROKE, _KEPT = 0.2, 400
 """Pretraining's steps for each simulated stroke, and how many of each shot's are replayed after."""
 _STAGES = 12
@@ -58,6 +62,7 @@ def pretrain(shots: Collection[str], recipe: Recipe, run: Run = ALONE) -> Pretra
 
 def fit_keypoint_head(
     frames: Frames,
+    from_front: Flags,
     targets: Targets,
     recipe: Recipe,
     pretraining: Pretraining | None,
@@ -72,6 +77,8 @@ def fit_keypoint_head(
     names, real = targets.names, torch.zeros(len(values), dtype=torch.bool)
     strokes = [as_points(values), present, real, targets.labels, targets.offsets]
     weights = targets.weights / targets.weights.sum()
+    if recipe.reprojection:
+        strokes, weights = _with_reprojected(strokes, weights, from_front, recipe.seed)
     module = _module(present.shape[1], len(names), recipe, pretraining, names)
     if pretraining and (shared := [s for s in pretraining.shots if s in names]):
         points = torch.from_numpy(pretraining.points[[*map(pretraining.shots.index, shared)]]) / 255
@@ -103,6 +110,22 @@ def fit_keypoint_head(
     network = fit_temporal(module, strokes, weights, loss, steps, size, after_step, run)
     mean = (values * present[..., None]).sum(dim=0) / present.sum(dim=0).clamp(min=1)[:, None]
     return KeypointHead(network, mean.numpy())
+
+
+def _with_reprojected(
+    strokes: list[Tensor], weights: Tensor, from_front: Flags, seed: int
+) -> tuple[list[Tensor], Tensor]:
+    """The real strokes and their weights, followed by the same strokes from other cameras."""
+    found = strokes[1].any(dim=1)
+    points, present, real, *wanted = (column[found] for column in strokes)
+    reprojector = Reprojector(points.numpy(), present.numpy(), from_front[found.numpy()])
+    rng, parts = np.random.default_rng(seed), [strokes]
+    shares = [(1 - _NEARBY_SHARE - _ELSEWHERE_SHARE) * weights]
+    for _ in range(_CAMERAS):
+        parts.append([torch.from_numpy(reprojector.nearby(rng)), present, real, *wanted])
+        parts.append([torch.from_numpy(reprojector.elsewhere(rng)), present, ~real, *wanted])
+        shares += [share / _CAMERAS * weights[found] for share in (_NEARBY_SHARE, _ELSEWHERE_SHARE)]
+    return [torch.cat(column) for column in zip(*parts, strict=True)], torch.cat(shares)
 
 
 def _exact(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -94,9 +94,9 @@ def fit_shots(
     some = strokes[:: -(-len(strokes) // _ENOUGH_STROKES)]
     custom = _components([s.frames[Custom.name] for s in some]) if Custom.name in streams else None
     batch = stack([stroke.frames for stroke in strokes], components, custom)
-    batch = as_viewed(batch, [stroke.from_front for stroke in strokes])
+    from_front = [stroke.from_front for stroke in strokes]
     targets = Targets.of([clip.example for clip in clips], labels, recipe)
-    heads = fit_heads(batch, targets, streams, recipe, pretraining, run=run)
+    heads = fit_heads(batch, from_front, targets, streams, recipe, pretraining, run=run)
     return ShotHead(heads, components, custom)
 
 
@@ -111,6 +111,7 @@ def taught_clips(
 
 def fit_heads(
     batch: Batch,
+    from_front: Sequence[bool],
     targets: Targets,
     streams: Mapping[str, int],
     recipe: Recipe,
@@ -123,12 +124,14 @@ def fit_heads(
     `hooks` is called with each stream as its turn comes.
     """
     torch.manual_seed(recipe.seed)
+    batch = as_viewed(batch, from_front)
     heads, families = dict[str, Head](), families_of(targets.names)
     families = families if recipe.shared_families else families[:0]
     for name, version in streams.items():
         frames, told, part = batch[name], hooks(name) if hooks else None, run.part(name)
         if name == Keypoints.name:
-            heads[name] = fit_keypoint_head(frames, targets, recipe, pretraining, told, part)
+            views = np.array(from_front)
+            heads[name] = fit_keypoint_head(frames, views, targets, recipe, pretraining, told, part)
             continue
         untrained = _untrained(frames, len(targets.names), find_stream(name, version).mixed_units)
         centring = recipe.centring if name in (Appearance.name, Parts.name, Custom.name) else 0
