@@ -28,14 +28,14 @@ from cricshot.simulation.coaching import FAULTS, KnownStroke, exact_measures
 from cricshot.technique.body import Body
 from cricshot.technique.cues import Cue, judge
 from cricshot.technique.measures import DEGREES, HEIGHT, METRICS, SPEED, metric_named
-from cricshot.technique.pipeline import measure_technique
+from cricshot.technique.pipeline import build_body, measure_technique
 from cricshot.technique.poses import estimate_poses
 from cricshot.technique.result import Technique
 from cricshot.video.clip import Clip
 from cricshot.video.reader import read_clip
 from cricshot.vision.pose import load_pose_estimator
 
-SEEDS = {"errors": (30000, 30520), "simulated": (40000, 40336)}
+SEEDS = {"errors": (30000, 30520), "simulated": (50000, 50336)}
 VIEWS = ("front", "side")
 STATED_PERCENTILE = 95
 """An error that nine values in ten must meet on other strokes is stated with room to spare."""
@@ -70,7 +70,7 @@ def read_bodies(
     for stroke, clip in clips:
         if (found := pipeline.analyse(clip, "")).view:
             estimates = estimate_poses(clip, found, estimator, pipeline.extractor.keypoints)
-            yield stroke, found, Body.of(estimates, found.hand == "left", found.view)
+            yield stroke, *build_body(found, estimates)
 
 
 def errors(bodies: Iterable[tuple[KnownStroke, Analysis, Body | None]]) -> str:

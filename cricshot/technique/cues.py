@@ -11,6 +11,7 @@ from cricshot.technique.rules import BACK_FOOT_FROM, RULES, Rule
 
 _LIKELY = 0.6
 """A rule holds for an unsure stroke if the shots that it is for have this much probability."""
+_PLAINLY_STRAIGHT = 4
 _INEXCUSABLE = 2
 """Nothing excuses a value that is more than so many errors past its sound range."""
 
@@ -57,6 +58,14 @@ def shots_meant(shots: Mapping[str, float], straight: float) -> dict[str, float]
     meant = {name: p / max(total, 1) for name, p in shots.items()}
     meant |= {name: p * odds / total for name, p in drives.items()}
     return meant | {"": 1 - sum(meant.values())}
+
+
+def is_disputed(shot: str, straight: float) -> bool:
+    """Whether the lifter's log odds plainly make a drive of a sure cross-bat shot.
+
+    Either may be right, and the advice for one is the opposite of that for the other.
+    """
+    return "cross_bat" in shot_named(shot).traits and straight > _PLAINLY_STRAIGHT
 
 
 def rules_for(shots: Mapping[str, float]) -> list[Rule]:

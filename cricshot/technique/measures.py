@@ -112,7 +112,7 @@ METRICS = (
         "weight_forward", "Weight forward", "Balance",
         "The centre of mass from midway between the feet, towards the bowler, at contact.",
         HEIGHT, along(FORWARD, "centre_of_mass", "ankles"),
-        {"side": 4},
+        {"side": 5},
     ),
     Metric(
         "head_offset", "Head outside the front foot", "Head position",
@@ -166,7 +166,7 @@ METRICS = (
         "stride", "Stride", "Feet movement",
         "From ankle to ankle along the pitch, at contact.",
         HEIGHT, along(FORWARD, "front_ankle", "back_ankle"),
-        {"side": 6},
+        {"side": 7},
     ),
     Metric(
         "back_foot_back", "Back foot's step back", "Feet movement",

@@ -9,9 +9,9 @@ from cricshot.errors import ModelError
 from cricshot.pipeline import Pipeline
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.cues import judge, rules_for, shots_meant
+from cricshot.technique.cues import is_disputed, judge, rules_for, shots_meant
 from cricshot.technique.measures import SPEED, Measure, metric_named, take_measures
-from cricshot.technique.poses import STANCE_SLOT, estimate_poses
+from cricshot.technique.poses import STANCE_SLOT, PoseEstimates, estimate_poses
 from cricshot.technique.result import Curve, PoseFrame, Technique
 from cricshot.video.clip import Clip
 from cricshot.vision.pose import load_pose_estimator
@@ -53,14 +53,29 @@ def measure_stroke(
     if NO_CLEAR_STROKE in analysis.notes:
         return Technique.unmeasured(analysis, "Contact is too unclear to measure from: give it.")
     estimates = estimate_poses(clip, analysis, estimator, pipeline.extractor.keypoints)
-    body = Body.of(estimates, is_left := analysis.hand == "left", analysis.view or "front")
-    # The classifier leans to the bowler's end, and the lifter places an oblique camera better.
-    if body and body.is_side_on and analysis.view == "front" and not given.view:
-        analysis, body = replace(analysis, view="side"), Body.of(estimates, is_left, "side")
+    analysis, body = build_body(analysis, estimates, given)
     if not body:
         reason = "The batter's pose could not be made out. Film all of the batter."
         return Technique.unmeasured(analysis, reason)
     return measure_body(analysis, body, given, shot)
+
+
+def build_body(
+    analysis: Analysis, estimates: PoseEstimates, given: Overrides = Overrides()
+) -> tuple[Analysis, Body | None]:
+    """Return the analysis with the view that the stroke is measured from, and the body.
+
+    The classifier leans to the bowler's end, and the lifter places an oblique camera better.
+    """
+    body = Body.of(estimates, is_left := analysis.hand == "left", analysis.view or "front")
+    if given.view or not (body and body.is_side_on and analysis.view == "front"):
+        return analysis, body
+    strokes = (
+        replace(stroke, view="side") if stroke.stroke == analysis.stroke else stroke
+        for stroke in analysis.strokes
+    )
+    side_on = replace(analysis, view="side", strokes=tuple(strokes))
+    return side_on, Body.of(estimates, is_left, "side")
 
 
 def measure_body(
@@ -73,8 +88,12 @@ def measure_body(
     view, slowdown = analysis.view or "front", analysis.slowdown or 1
     guessed_pace = slowdown > 1 and not given.slowdown
     known = shot or (analysis.shot if analysis.status == "shot" else None)
-    shots = {known: 1.0} if known else shots_meant(analysis.probabilities, body.straight)
-    shot = max(shots, key=shots.__getitem__) if known or body.straight > 0 else analysis.shot or ""
+    if known and not shot and is_disputed(known, body.straight):
+        known, shot, shots = None, known, {"": 1.0}
+    else:
+        shots = {known: 1.0} if known else shots_meant(analysis.probabilities, body.straight)
+        is_weighed = known or body.straight > 0
+        shot = max(shots, key=shots.__getitem__) if is_weighed else analysis.shot or ""
     unpaced = "It needs the true pace: give the slowdown."
     measures = (
         Measure(m.metric, None, unpaced)

@@ -145,7 +145,7 @@ def isolated(pixels: Image, square: Floats, box: Floats, points: Floats) -> Imag
     A kneeling batter's box takes in the keeper's head, so its top comes from the keypoints.
     """
     joints, corners = points[: len(JOINTS), :2], box.reshape(2, 2)
-    near, far = np.fmin(corners[0], joints.min(axis=0)), np.fmax(corners[1], joints.max(axis=0))
+    near, far = np.minimum(corners[0], joints.min(0)), np.maximum(corners[1], joints.max(0))
     near[1] = joints[:, 1].min() - _HEADROOM * (far[1] - near[1])
     near, far = (np.stack([near, far]) - square[:2]) * CROP_SIZE / (square[2] - square[0])
     places = np.arange(CROP_SIZE)[:, None] + 0.5

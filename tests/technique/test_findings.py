@@ -81,7 +81,9 @@ def test_an_oblique_camera_gets_the_nearer_view_unless_one_is_given(
     monkeypatch.setattr("cricshot.technique.pipeline.load_pose_estimator", lambda: None)
     monkeypatch.setattr("cricshot.technique.pipeline.estimate_poses", lambda *_: estimates)
     found = replace(fakes.analysis(), view="front", hand="right")
+    found = replace(found, strokes=(found,))
     technique = measure_stroke(Mock(), CLIP, found, Overrides(view=given), "cover_drive")
+    assert [stroke.view for stroke in technique.analysis.strokes] == [view]
     assert (technique.view, technique["stride"].value is not None) == (view, view == "side")
 
 
@@ -118,6 +120,13 @@ def test_a_faulty_drive_that_is_taken_for_a_cut_is_judged_as_a_drive_and_a_cut_i
     cut = unsure(stroke("square_cut"), "front", **chances)
     assert (cut.reference_shot, cut.cues, cut.notes) == ("square_cut", (), ())
     assert measured(away, shot="square_cut").reference_shot == "square_cut"
+
+
+def test_a_drive_that_is_surely_called_a_cut_is_not_told_to_swing_across():
+    sure = measured(stroke(), shot="square_cut")
+    assert (sure.cues, sure["bat_angle"].sound) == ((), None)
+    assert "say which it is" in sure.notes[0]
+    assert measured(stroke("square_cut"), shot="square_cut")["bat_angle"].sound == (40, 90)
 
 
 def test_a_doubted_drive_loses_its_rules_and_gets_no_other_shots():
