@@ -4,18 +4,22 @@ const card = () => document.querySelector("#chosen");
 const idsOf = (node) => ({ ...node.closest("[data-list-id]")?.dataset, ...node.dataset });
 
 // The card is locked from a click on a stroke, or a save, until the reply has redrawn it.
-const sendLocked = (name, what) => {
+// Every panel's events leave in the order of their tickets.
+const sendLocked = (name, what, delayMs = 0) => {
   const ticket = Number(card().dataset.wanted ?? 0) + 1;
   card().dataset.wanted = ticket;
   card().inert = true;
-  trigger(name, { message: { ...what, ticket } });
+  const due = new Promise((done) => setTimeout(done, delayMs));
+  card().sent = Promise.all([card().sent, due]).then(() => trigger(name, { message: { ...what, ticket } }));
 };
 
 // The player is told first. A stroke in the table carries its span, and so needs no reply to play.
+// It gets a head start, since the request and its redrawing would double its wait.
+const HEAD_START_MS = 80;
 const choose = (what) => {
   const span = document.querySelector(`#strokes [data-entry="${what.entry}"]`)?.dataset.span;
   document.dispatchEvent(new CustomEvent("innings-choice", { detail: span && JSON.parse(span) }));
-  sendLocked("click", what);
+  sendLocked("click", what, span ? HEAD_START_MS : 0);
 };
 
 const mark = (field, value) => sendLocked("apply", { ...idsOf(element.querySelector("form")), field, value });
