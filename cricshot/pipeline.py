@@ -208,11 +208,18 @@ class Pipeline:
         return replace(main, strokes=tuple(sorted(named, key=lambda one: one.contact_s or 0)))
 
     def confirm(
-        self, clip: Clip, proposal: StrokeProposal, file: str, least_score: float = FAINT_STROKE
+        self,
+        clip: Clip,
+        proposal: StrokeProposal,
+        file: str,
+        least_score: float = FAINT_STROKE,
+        least_swing: float = 0,
     ) -> Analysis | None:
         """Name a stroke that nobody has asked about. None unless it is likely to be one."""
         output = self._confirmed(clip, proposal, least_score)
-        return self._analysis(clip, output, file) if output else None
+        if not output or output.features.swing < least_swing:
+            return None
+        return self._analysis(clip, output, file)
 
     def _confirmed(
         self, clip: Clip, proposal: StrokeProposal, least_score: float = FAINT_STROKE

@@ -18,9 +18,10 @@ from cricshot.runtime.threads import parallel_map, thread_pool
 from cricshot.video.clip import Clip
 from cricshot.vision.finder import StrikerFinder
 from cricshot.vision.framing import Framing
-from cricshot.vision.keypoints import BACKBONE, mirror_keypoints
+from cricshot.vision.keypoints import BACKBONE, TOE, mirror_keypoints
 from cricshot.vision.spotter import TrackFeatures
 from cricshot.vision.stroke import OFFSETS_S, StrokeProposal, Window
+from cricshot.vision.temporal import from_hips
 from cricshot.vision.tracking import Track, detect_people
 from cricshot.vision.verifier import verify
 
@@ -82,6 +83,14 @@ class StrokeFeatures:
         values, present = self.frames[Keypoints.name]
         points = values.reshape(len(values), -1, 2)
         return mirror_keypoints(points) if self.window.mirrored else points, present
+
+    @property
+    def swing(self) -> float:
+        """How far the bat's toe travels round the hips, in sides of the crop. NaN if unknown."""
+        if Keypoints.name not in self.maps:
+            return np.nan
+        toes = from_hips(self.maps[Keypoints.name][..., :2])[:, TOE]
+        return float(np.linalg.norm(np.diff(toes, axis=0), axis=1).sum())
 
     def has(self, stream: str) -> bool:
         """Whether a stream found anything, in any frame."""

@@ -23,6 +23,8 @@ from cricshot.vision.tracking import STEP_S
 
 _CALLED_FROM = 0.6
 """A scan can drop a faint movement for the stroke that follows it, which is yet to come here."""
+_LEAST_SWING = 0.5
+"""A crouch for a scoop moves the bat less than this, and a gentle block moves it more."""
 _REMEMBERED = 8
 _SAME_S, _CLEARER = 0.12, 0.1
 """A proposal that was turned down is tried again only if it moves or its score rises so much."""
@@ -103,7 +105,9 @@ class LiveSession:
 
     def _name(self, passage: Excerpt, proposal: StrokeProposal) -> Call | None:
         clip = passage.clip.starting_at(self._feed.start_s + passage.start_s)
-        analysis = self._pipeline.confirm(clip, proposal, self._feed.name, _CALLED_FROM)
+        analysis = self._pipeline.confirm(
+            clip, proposal, self._feed.name, _CALLED_FROM, _LEAST_SWING
+        )
         if not (analysis and analysis.stroke):
             return None
         self.tally[analysis.shot if analysis.status == "shot" else None] += 1

@@ -63,6 +63,12 @@ def test_strokes_are_called_once_and_soon_across_a_gap_and_are_saved(pipeline, r
         assert abs(np.argmin([np.abs(saved.rgb(i) - then).mean() for i in near]) - 3) <= 1
 
 
+def test_a_crouch_for_a_scoop_is_not_called(pipeline, data_dir):
+    *timed, (last_s, last) = read_pictures(data_dir / "clips/scoop/e076d36159.mp4")
+    held = [(last_s + step / 30, last) for step in range(18)]
+    assert [*LiveSession(pipeline, Lockstep(timed + held)).follow()] == []
+
+
 @pytest.mark.parametrize("way", [Orientation(), Orientation(transpose=True, flip_x=True)])
 def test_the_skeleton_lies_on_the_batter_in_the_picture_as_it_came(pipeline, pull_clip, way):
     clip = read_clip(pull_clip)
