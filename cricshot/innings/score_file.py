@@ -72,8 +72,10 @@ _CHANCES: dict[str, tuple[float, ...]] = {
 """Roughly how often one ball brings 0, 1, 2 and so on. The last is for any more."""
 _TOTAL_FROM = 20
 """Numbers that are so many times likelier as a running total may be one, whatever their heading."""
-_SAYS_PER_BALL = re.compile(r"(this|per)ball|off(the)?bat|result|outcome")
-_SAYS_TOTAL = re.compile(r"^score|total|cum|running|sofar")
+_SAYS_PER_BALL = re.compile(r"(this|per)ball")
+_SAYS_TOTAL = re.compile(r"cum|running|sofar")
+_HINTS_PER_BALL = re.compile(r"off(the)?bat|result|outcome|iswicket")
+_HINTS_TOTAL = re.compile(r"^score|total")
 _NO_HEADER = (
     "it needs a header with columns for the ball (or the over and the ball) and the runs, and a "
     "row for each delivery. Of Cricsheet's files, take the CSV without _info in its name"
@@ -433,16 +435,15 @@ def _refuse_running_totals(lines: list[_Line], balls: list[Ball]) -> None:
 
 def _may_be_total(rows: list[tuple[_Line, Ball]], field: str, heading: str) -> bool:
     """Whether a column may add up over an innings, an over or a batter's stay."""
-    if _SAYS_PER_BALL.search(heading):
+    says_total, hints_total = _SAYS_TOTAL.search(heading), _HINTS_TOTAL.search(heading)
+    if _SAYS_PER_BALL.search(heading) or (_HINTS_PER_BALL.search(heading) and not says_total):
         return False
     is_runs, chances = field in _RUNS, _CHANCES[field]
     numbers = [re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", line[field]) for line, _ in rows]
     others = [row for row, number in zip(rows, numbers, strict=True) if is_runs and not number]
     # Where a dot ball has no number, a total is written only when it rises.
     least_rise = any(not (ball.extra or ball.wicket) for _, ball in others)
-    says_total = _SAYS_TOTAL.search(heading) and not any(line[field] for line, _ in others)
-    # A row that says which extra it was, or how a wicket fell, had one of its own.
-    details = {"extras": ("extra_kind",), "wicket": ("how", "dismissed")}.get(field, ())
+    is_named = says_total or (hints_total and not any(line[field] for line, _ in others))
     for within in ("innings", "over", "batter") if is_runs else ("innings",):
         columns: dict[object, list[tuple[int, _Line]]] = {}
         for (line, ball), number in zip(rows, numbers, strict=True):
@@ -453,14 +454,25 @@ def _may_be_total(rows: list[tuple[_Line, Ball]], field: str, heading: str) -> b
             (now - before, now)
             for column in columns.values()
             for (before, _), (now, line) in pairwise(column)
-            if before and (now < before or not any(line[detail] for detail in details))
+            if before and (now < before or not _has_its_own(line, field))
         ]
         if steps and all(rise >= least_rise for rise, _ in steps):
             last = len(chances) - 1
             odds = math.prod(chances[min(rise, last)] / chances[min(n, last)] for rise, n in steps)
-            if odds >= _TOTAL_FROM or (says_total and within == "innings"):
+            if odds >= _TOTAL_FROM or (is_named and within == "innings"):
                 return True
     return False
+
+
+def _has_its_own(line: _Line, field: str) -> bool:
+    """Whether another of a row's cells shows that this ball had the extra, or the wicket."""
+    outcome = _shorthand(line.runs, "runs")
+    if field == "wicket":
+        return bool(outcome.wicket or _wicket(line["how"]) or line["dismissed"])
+    kinds = {outcome.extra, _shorthand(line["extra_kind"], "extras").extra}
+    if field == "extras":
+        return any(kinds) or any(line[extra].casefold() not in _NO for extra in _EXTRAS)
+    return field in kinds
 
 
 def _with_dismissed(balls: list[Ball]) -> list[Ball]:

@@ -174,6 +174,10 @@ def sheet_of(headings, rows):
         ("Runs,How out,Wickets", "1,, 0,bowled,1 4,,1"),
         ("Off bat,Extras", "1,0 0,1 4,1 0,1"),
         ("Runs,Wides", "0,1 4,1 0,2"),
+        ("Runs (running total)", "1 W 2"),
+        ("Off bat (cumulative)", "1 1 2"),
+        ("Runs,How out,Wickets", "1,no,0 0,bowled,1 4,no,1"),
+        ("Off bat,Extra type,Extras", "0,wd,1 4,0,1 1,0,1"),
     ],
 )
 def test_what_may_be_a_running_total_is_refused_until_its_heading_says(read, headings, rows):
@@ -201,6 +205,13 @@ def test_what_may_be_a_running_total_is_refused_until_its_heading_says(read, hea
         ("Runs,Wickets,How out", "1,0, 0,1,lbw 0,1,bowled", 1),
         ("Runs,Wides", "1, 0,1 0,1", 1),
         ("Runs,Extras,Extra type", "0,1,wd 0,1,wd 0,1,lb", 0),
+        ("Runs", "0 0 0 0 0 0", 0),
+        ("Runs,Wickets", "1,0 4,0 0,1", 5),
+        ("Runs,Wicket", "1, W,1 W,1", 1),
+        ("Runs,Is wicket", "1,0 0,1 0,1", 1),
+        ("Runs,Extras", "1, wd,1 wd,1 1lb,1", 1),
+        ("Runs,Wides", "1, wd,1 wd,1 wd,1", 1),
+        ("Off bat,Extras,Wides,Byes", "0,1,1,0 0,1,0,1 0,1,1,0", 0),
     ],
 )
 def test_an_ordinary_short_sheet_is_no_running_total(read, headings, rows, runs):
