@@ -229,7 +229,7 @@ def _matching(seen: Overview, search: str) -> list[StoredClip]:
     return found
 
 
-def build_page(store: Store, hub_flavour: str | None) -> gr.Blocks:
+def build_page(store: Store, hub_flavour: str | None) -> Page:
     """Build the page. With a `hub_flavour`, its fine-tuning runs on that Hugging Face hardware."""
 
     @_showing_refusals()

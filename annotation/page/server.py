@@ -61,7 +61,8 @@ def _temporary_folder() -> Iterator[Path]:
 
 
 def _app(store: Store, hub_flavour: str | None) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    page = build_page(store, hub_flavour)
+    app = FastAPI(openapi_url=None, routes=page.routes, lifespan=page.lifespan)
     app.add_middleware(RequestFilter, private=True)
 
     @lru_cache(maxsize=2)
@@ -80,7 +81,6 @@ def _app(store: Store, hub_flavour: str | None) -> FastAPI:
         (video := folder / "clip.mp4").write_bytes(playable(clip))
         return FileResponse(video, headers={"ETag": f'"{clip.id}"', "Cache-Control": "no-store"})
 
-    page = build_page(store, hub_flavour)
     styles = [STATIC / "style.css", Path(__file__).with_name("style.css")]
     gr.mount_gradio_app(app, page, "/", css_paths=styles, footer_links=[], **LAUNCH_OPTIONS)
     return app

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from argparse import Namespace
 
 import httpx
@@ -12,6 +13,7 @@ import app
 from annotation import jobs
 from annotation.cli import main
 from annotation.jobs import use_model
+from annotation.page import layout
 from annotation.page.server import serve_page
 from annotation.worker import work
 from cricshot.dataset.labels import Annotation
@@ -20,6 +22,7 @@ from cricshot.models.history import events, live_model, models_folder
 from cricshot.reports.candidate import REPORT, Report
 from cricshot.web.server import build_page, launch
 from tests.stores import add_clips, shots, take, vote
+from tests.web.crowd import PATIENCE_S
 
 MARKUP = "<img src=x onerror=fail()>"
 
@@ -162,6 +165,23 @@ def test_a_proxy_or_another_site_is_turned_away(url, headers):
     assert httpx.get(f"{url}/config").status_code == 200
     assert httpx.get(f"{url}/config", headers=headers).status_code == 403
     assert httpx.post(f"{url}/gradio_api/queue/join", headers=headers).status_code == 403
+
+
+def test_a_tab_is_forgotten_once_it_has_been_left(store, browser, monkeypatch):
+    page = layout.build_page(store, None)
+    monkeypatch.setattr("annotation.page.server.build_page", lambda *_: page)
+    monkeypatch.setattr("cricshot.web.serving.page._CLEANUP_INTERVAL_S", 0.1)
+    monkeypatch.setattr("cricshot.web.serving.page.KEPT_S", 0)
+    with serve_page(store, port=0) as url, browser.new_context() as context:
+        for _ in range(2):
+            (tab := context.new_page()).goto(url)
+            expect(tab.locator("#missing")).to_contain_text("Reverse", timeout=PATIENCE_S * 1000)
+        kept, left = sessions = list(page.state_holder.session_data)
+        tab.close(run_before_unload=True)
+        deadline = time.monotonic() + PATIENCE_S
+        while left in page.state_holder and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert [name for name in sessions if name in page.state_holder] == [kept]
 
 
 def test_the_demo_holds_nothing_of_the_annotation_page(store, url, pipeline, tmp_path):
