@@ -100,3 +100,19 @@ def test_tabs_of_one_browser_do_not_use_up_its_connections_and_say_when_they_clo
         while not last.is_closed and time.monotonic() < deadline:
             time.sleep(0.05)
         assert [session.is_closed for session in (*others, last)] == [False] * 6 + [True]
+
+
+def test_a_page_that_comes_back_from_the_browsers_cache_is_open_again(served, browser):
+    page, url = served
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        (tab := context.new_page()).goto(url)
+        tab.get_by_role("button", name="Run").click()
+        expect(tab.get_by_text("held")).to_be_visible()
+        [session] = page.state_holder.session_data.values()
+        # Playwright turns that cache off, so these are the events that it would raise.
+        transition = "name => dispatchEvent(new PageTransitionEvent(name, { persisted: true }))"
+        for name, is_closed in (("pagehide", True), ("pageshow", False)):
+            with tab.expect_response(lambda response: response.status == 204):
+                tab.evaluate(transition, name)
+            assert session.is_closed == is_closed

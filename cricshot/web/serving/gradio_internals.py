@@ -117,10 +117,10 @@ def forget_session(page: gr.Blocks, name: str) -> None:
     page.state_holder.time_last_used.pop(name, None)
 
 
-def close_session(page: gr.Blocks, name: str) -> None:
-    """Note that a visitor has closed their page, as the end of Gradio's heartbeat would."""
+def mark_session(page: gr.Blocks, name: str, is_closed: bool) -> None:
+    """Note whether a visitor's page is closed, which Gradio would learn from its heartbeat."""
     if session := page.state_holder.session_data.get(name):
-        session.is_closed = True
+        session.is_closed = is_closed
 
 
 def prune_sessions(page: gr.Blocks, idle_s: float) -> None:

@@ -7,6 +7,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any, Self
@@ -73,7 +74,10 @@ class Page(gr.Blocks):
         temp_storage()
         super().__init__(title=title, analytics_enabled=False, fill_width=True)
         self.private, self.speaker_key = private, speaker_key()
-        self.routes: list[BaseRoute] = [Route("/leave/{session}", self._leave, methods=["POST"])]
+        self.routes: list[BaseRoute] = [
+            Route("/leave/{session}", partial(self._mark, is_closed=True), methods=["POST"]),
+            Route("/return/{session}", partial(self._mark, is_closed=False), methods=["POST"]),
+        ]
         """What is served beside Gradio's own routes, and behind the same filter."""
         self.resources = ExitStack()
         """What is closed with the page."""
@@ -88,8 +92,8 @@ class Page(gr.Blocks):
     def has_key(self, key: str) -> bool:
         return key.isascii() and secrets.compare_digest(key, self.speaker_key)
 
-    async def _leave(self, request: Request) -> Response:
-        gradio_internals.close_session(self, request.path_params["session"])
+    async def _mark(self, request: Request, is_closed: bool) -> Response:
+        gradio_internals.mark_session(self, request.path_params["session"], is_closed)
         return Response(status_code=204)
 
     def close(self, verbose: bool = True) -> None:

@@ -49,4 +49,7 @@ const reword = () => {
 new MutationObserver(reword).observe(document.body, { childList: true, subtree: true });
 
 // An idle page holds no connection open, so the server has to be told that it has gone.
-addEventListener("pagehide", () => navigator.sendBeacon(`${window[GRADIO.config].root}/leave/${window[GRADIO.session]}`));
+// "Back" can bring the same page out of the browser's cache, and it then needs its session again.
+const tell = (what) => navigator.sendBeacon(`${window[GRADIO.config].root}/${what}/${window[GRADIO.session]}`);
+addEventListener("pagehide", () => tell("leave"));
+addEventListener("pageshow", ({ persisted }) => persisted && tell("return"));
