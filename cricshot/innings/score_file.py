@@ -3,19 +3,28 @@
 What could be read in two ways is refused, with its line and the cure.
 """
 
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
 from cricshot.errors import DataError
 from cricshot.innings.names import clean_name, name_key
+from cricshot.innings.running_totals import refuse_running_totals
 from cricshot.innings.score import CREDIT, STRIKERS_OWN, Ball, Score
+from cricshot.innings.score_rows import (
+    DASHES,
+    HOW_OF,
+    NO,
+    RUNS,
+    YES,
+    Line,
+    heading_key,
+    read_outcomes,
+    read_whole,
+)
 from cricshot.sheets import Row, read_tables
 from cricshot.wording import printable
 
@@ -41,84 +50,15 @@ _COLUMNS = {
     "dismissed": "playerdismissed dismissed playerout batterout batsmanout whoout",
 }
 _NUMBERS = {"match", "innings", "over", "ball"}
-_RUNS = ("off_bat", "runs", "total")
-_EXTRAS = {
-    "wide": ("wd", "w", "wide", "wides", "wds"),
-    "no-ball": ("nb", "noball", "noballs"),
-    "leg bye": ("lb", "legbye", "legbyes"),
-    "bye": ("b", "bye", "byes"),
-}
-_EXTRA_OF = {word: extra for extra, words in _EXTRAS.items() for word in words}
-_NOT_HIT = ("wide", "bye", "leg bye")
 _BOWLED_AGAIN = {"wide": "wd", "no-ball": "nb", "extra": "x"}
-_WICKET_OF = {"c": "caught", "ct": "caught", "st": "stumped", "ro": "run out", "runout": "run out"}
-_WICKET_OF |= {word: word for word in ("caught", "bowled", "stumped", "lbw")}
-_WICKET_OF |= dict.fromkeys(("out", "wkt", "wicket"), "out")
-_HOW_OF = _WICKET_OF | {"b": "bowled"}
-_DASHES = {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_BLANKS = {*_DASHES, "n/a", "#n/a", "na", "nan", "null", "none"}
-_DOTS = {".", "\N{BULLET}", "\N{MIDDLE DOT}", "\N{BLACK CIRCLE}", "dot", "dot ball", "no run"}
-_YES = {"1", "w", "x", "y", "yes", "true", "\N{CHECK MARK}"}
-_NOT_OUT = {"not out", "n/o", "retired", "retired hurt", "retired not out"}
-_NO = {"", "0", "n", "no", "false", *_NOT_OUT, *_DOTS}
+_BLANKS = {*DASHES, "n/a", "#n/a", "na", "nan", "null", "none"}
 _DITTO = {'"', "''", "\N{DITTO MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}", "ditto"}
 _ORDINALS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
-_MOST_RUNS, _LONGEST_OVER = 8, 30
-_CHANCES: dict[str, tuple[float, ...]] = {
-    **dict.fromkeys(_RUNS, (0.38, 0.38, 0.07, 0.007, 0.11, 0.002, 0.05, 0.0005)),
-    **dict.fromkeys(("extras", *_EXTRAS), (0.9, 0.06, 0.01)),
-    "wicket": (0.96, 0.04, 0.001),
-}
-"""Roughly how often one ball brings 0, 1, 2 and so on. The last is for any more."""
-_TOTAL_FROM = 20
-"""Numbers that are so many times likelier as a running total may be one, whatever their heading."""
-_SAYS_PER_BALL = re.compile(r"(this|per)ball")
-_SAYS_TOTAL = re.compile(r"cum|running|sofar")
-_HINTS_PER_BALL = re.compile(r"off(the)?bat|result|outcome|iswicket")
-_HINTS_TOTAL = re.compile(r"^score|total")
+_LONGEST_OVER = 30
 _NO_HEADER = (
     "it needs a header with columns for the ball (or the over and the ball) and the runs, and a "
     "row for each delivery. Of Cricsheet's files, take the CSV without _info in its name"
 )
-
-
-@dataclass
-class _Line:
-    """One delivery's row."""
-
-    where: str
-    cells: dict[str, str]
-    """By field, for each column that the sheet has."""
-    headings: dict[str, str]
-    """By field too, as the sheet spells them."""
-
-    def __getitem__(self, field: str) -> str:
-        return self.cells.get(field, "")
-
-    @property
-    def runs_field(self) -> str:
-        return next(field for field in _RUNS if field in self.cells)
-
-    @property
-    def runs(self) -> str:
-        return self.cells[self.runs_field]
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except DataError as error:
-            raise DataError(f"{self.where}: {str(error).rstrip('.')}") from None
-
-
-@dataclass
-class _Outcome:
-    """What a row says came of its ball."""
-
-    runs: int = 0
-    extra: str = ""
-    extra_runs: int = 0
-    wicket: str = ""
 
 
 def read_score(path: Path) -> Score:
@@ -132,40 +72,37 @@ def read_score(path: Path) -> Score:
             raise DataError(f"it holds {len(matches)} matches. Keep only the video's in it")
         _sort_wicket_cells(lines)
         balls = _with_suffixes(_with_dismissed(list(_balls(lines))))
-        _refuse_running_totals(lines, balls)
+        refuse_running_totals(lines, balls)
     except DataError as error:
         raise DataError(printable(f"{name} cannot be used as a score: {error}.")) from error
     header = tables[0][0].cells
-    if {"matchid", "runsoffbat", "otherwickettype"} <= {*map(_key, header)}:
+    if {"matchid", "runsoffbat", "otherwickettype"} <= {*map(heading_key, header)}:
         return Score(name=name, balls=tuple(balls), credit=CREDIT)
     read = _columns_of(header).values()
     unread = (printable(cell) for place, cell in enumerate(header) if cell and place not in read)
     return Score(name=name, balls=tuple(balls), unread=tuple(unread))
 
 
-def _key(text: str) -> str:
-    """What two spellings of a heading share, whatever their case, spaces and punctuation."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")
-
-
 def _columns_of(header: Sequence[str]) -> dict[str, int]:
     """The column number of each known field. A remark in brackets may follow a name."""
     known = {name for names in _COLUMNS.values() for name in names.split()}
-    keys = [_key(c) if _key(c) in known else _key(re.sub(r"[(\[].*", "", c)) for c in header]
+    keys = [
+        heading_key(c) if heading_key(c) in known else heading_key(re.sub(r"[(\[].*", "", c))
+        for c in header
+    ]
     found = {field: [n for n in names.split() if n in keys] for field, names in _COLUMNS.items()}
     return {field: keys.index(names[0]) for field, names in found.items() if names}
 
 
 def _known_columns(header: list[str]) -> int:
     fields = _columns_of(header).keys()
-    return len(fields) if fields & {"over", "ball"} and fields & {*_RUNS} else 0
+    return len(fields) if fields & {"over", "ball"} and fields & {*RUNS} else 0
 
 
-def _lines(table: list[Row]) -> Iterator[_Line]:
+def _lines(table: list[Row]) -> Iterator[Line]:
     """Yield the deliveries' rows, and not the totals, remarks and headers among them."""
     header = table[0].cells
-    columns, keys = _columns_of(header), [*map(_key, header)]
+    columns, keys = _columns_of(header), [*map(heading_key, header)]
     for place in columns.values():
         if keys.count(keys[place]) > 1:
             raise DataError(f"two columns are called {header[place]!r}. Rename one")
@@ -175,7 +112,7 @@ def _lines(table: list[Row]) -> Iterator[_Line]:
             raise DataError(f"{where} has more cells than the header. Quote any with a comma")
         texts = {f: _tidied(cells[i], f) if i < len(cells) else "" for f, i in columns.items()}
         texts = {f: above.get(f, "") if t in _DITTO else t for f, t in texts.items()}
-        line = _Line(where, texts, headings)
+        line = Line(where, texts, headings)
         is_remark = len(filled := [*filter(None, cells)]) == 1 and re.search(r"[^\d.,]", filled[0])
         is_total = re.match(r"(sub|grand )?totals?\b|sum$|end of ", filled[0].casefold())
         number = line["ball"] if "ball" in columns else line["over"]
@@ -201,15 +138,15 @@ def _tidied(cell: str, field: str) -> str:
     """Runs that are missing are not blanked, as a blank would be a dot ball."""
     shown = (c for c in cell if c in "\u200c\u200d" or unicodedata.category(c) != "Cf")
     text = " ".join("".join(shown).split())
-    if field in _RUNS:
-        return "." if text in _DASHES else text
+    if field in RUNS:
+        return "." if text in DASHES else text
     return "" if text.casefold() in _BLANKS else text
 
 
-def _sort_wicket_cells(lines: list[_Line]) -> None:
+def _sort_wicket_cells(lines: list[Line]) -> None:
     """A column called Out or Dismissed may say who was out, or how, or only whether."""
     batters = {name_key(line["batter"]) for line in lines} - {""}
-    marks = {*_NO, *_YES, *_HOW_OF, *STRIKERS_OWN, "run out"}
+    marks = {*NO, *YES, *HOW_OF, *STRIKERS_OWN, "run out"}
     for line in lines:
         whether, who = line["wicket"], line["dismissed"]
         if who.casefold() in marks and name_key(who) not in batters:
@@ -219,8 +156,8 @@ def _sort_wicket_cells(lines: list[_Line]) -> None:
         line.cells |= {"wicket": whether or "out" * bool(who), "dismissed": who}
 
 
-def _balls(lines: list[_Line]) -> Iterator[Ball]:
-    outcomes, last, names = _outcomes(lines), None, dict[str, str]()
+def _balls(lines: list[Line]) -> Iterator[Ball]:
+    outcomes, last, names = read_outcomes(lines), None, dict[str, str]()
     for line, outcome, (innings, over, number) in zip(lines, outcomes, _places(lines), strict=True):
         with line.reading():
             batter, bowler, dismissed = (
@@ -260,7 +197,7 @@ def _name(cell: str) -> str:
     return clean_name(cell) or ""
 
 
-def _places(lines: list[_Line]) -> Iterator[tuple[int, int, int]]:
+def _places(lines: list[Line]) -> Iterator[tuple[int, int, int]]:
     """Yield each line's innings, over and ball, which must never go back."""
     last, labels, label = (0, -1, 0), dict[str, int](), ""
     for line, (over, number) in zip(lines, _numbers(lines), strict=True):
@@ -282,7 +219,7 @@ def _ordinal(label: str) -> str:
     return _ORDINALS.get(label.split()[0], label)
 
 
-def _numbers(lines: list[_Line]) -> Iterator[tuple[int, int]]:
+def _numbers(lines: list[Line]) -> Iterator[tuple[int, int]]:
     """Yield each line's over and ball, from one column or two."""
     fields = [field for field in ("ball", "over") if field in lines[0].cells]
     for field in fields:
@@ -296,11 +233,11 @@ def _numbers(lines: list[_Line]) -> Iterator[tuple[int, int]]:
         with line.reading():
             if not (over := line["over"] or over) or "ball" not in line.cells:
                 raise DataError("write the ball as 3.4, or give it an Over and a Ball column")
-            place = _whole(over, "over", 999), _whole(line["ball"], "ball", 999)
+            place = read_whole(over, "over", 999), read_whole(line["ball"], "ball", 999)
         yield place
 
 
-def _decimals(lines: list[_Line], field: str) -> Iterator[tuple[int, int]]:
+def _decimals(lines: list[Line], field: str) -> Iterator[tuple[int, int]]:
     """A spreadsheet turns 0.10 into 0.1, or 0.1 into 0.10, so the ball before has a say."""
     is_padded = not any(re.fullmatch(r"\d+[.,]\d", line[field]) for line in lines)
     last = (-1, 0)
@@ -322,157 +259,6 @@ def _decimals(lines: list[_Line], field: str) -> Iterator[tuple[int, int]]:
             follows = last in ((over, tens - 1), (over, tens))
             number = tens if follows or (digits[1:] and not is_padded) else tens // 10
         yield (last := (over, number))
-
-
-def _whole(text: str, what: str, most: int) -> int:
-    found = re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", text)
-    if not found or int(found[1]) > most:
-        raise DataError(f"the {what} is {text!r:.40}, and should be a whole number up to {most}")
-    return int(found[1])
-
-
-def _outcomes(lines: list[_Line]) -> list[_Outcome]:
-    outcomes, writes_dots = [], any(line.runs in {"0", *_DOTS} for line in lines)
-    for line in lines:
-        with line.reading():
-            outcomes.append(outcome := _outcome(line))
-            if writes_dots and not (line.runs or outcome.extra or outcome.wicket):
-                raise DataError("it has no runs. Write 0 for a dot ball")
-    with_extras = [outcome for outcome in outcomes if outcome.extra_runs]
-    includes_extras = "off_bat" not in lines[0].cells and (
-        "runs" not in lines[0].cells or _include_extras(with_extras)
-    )
-    for outcome in outcomes:
-        if outcome.extra in _NOT_HIT:
-            outcome.runs = 0
-        elif includes_extras:
-            outcome.runs = max(0, outcome.runs - outcome.extra_runs)
-    return outcomes
-
-
-def _include_extras(outcomes: list[_Outcome]) -> bool:
-    """Tell from the balls with extras whether a column of runs counts those too."""
-    if not outcomes or any(outcome.runs < outcome.extra_runs for outcome in outcomes):
-        return False
-    # Nothing comes off the bat from a wide or a bye, and seldom as much as from another extra.
-    if any(o.extra in _NOT_HIT or (o.extra, o.runs) == ("extra", o.extra_runs) for o in outcomes):
-        return True
-    raise DataError('its runs may count the extras or not. Call that column "Off bat" or "Total"')
-
-
-def _outcome(line: _Line) -> _Outcome:
-    outcome = _shorthand(line.runs, "runs")
-    stated, named = (_shorthand(line[field], "extras") for field in ("extras", "extra_kind"))
-    amounts = {
-        extra: 1 if text in _YES else _whole(text, f"number of {extra}s", _MOST_RUNS)
-        for extra in _EXTRAS
-        if (text := line[extra].casefold()) not in _NO
-    }
-    kinds = {outcome.extra, stated.extra, named.extra, *filter(amounts.get, amounts)}
-    kind = next((extra for extra in _EXTRAS if extra in kinds), "extra" * bool(stated.runs))
-    # Shorthand such as nb+4 has told the extras from the runs already.
-    apart = stated.runs + stated.extra_runs or sum(amounts.values()) or int(bool(kind))
-    wordings = _wicket(line["how"]) or _wicket(line["wicket"]), outcome.wicket
-    wicket = max(wordings, key=lambda how: (bool(how), how != "out"))
-    is_out = line["how"].casefold() not in _NOT_OUT
-    return _Outcome(outcome.runs, kind, 0 if outcome.extra else apart, wicket * is_out)
-
-
-def _shorthand(cell: str, what: str) -> _Outcome:
-    """Read such as ``4``, ``.``, ``W``, ``1lb``, ``2wd``, ``nb+4`` or ``1+W``."""
-    outcome, text = _Outcome(), re.sub(r"(?<=\d)[.,]0+$", "", unicodedata.normalize("NFKC", cell))
-    for part in re.split(r"\+|&|,(?!\d)", "" if text.casefold() in _DOTS else text):
-        found = re.fullmatch(r"(\d{0,3})([a-z]*)(\d?)", re.sub(r"[ ()]|(?<=\D)-", "", part.lower()))
-        count, word = (int(found[1] or found[3] or 0), found[2]) if found else (0, "?")
-        is_capital_w = word == "w" and "W" in part
-        if what == "runs" and word == "w" and is_capital_w == bool(count):
-            raise DataError(
-                f"{cell!r} may be a wide or a wicket. Write wd for a wide, W for a wicket, and "
-                "1+W for a run and a wicket"
-            )
-        if what == "runs" and _EXTRA_OF.get(word) == "no-ball" and count > 1:
-            raise DataError(f"{cell!r} may count the no-ball or not. Write nb+4 for 4 off the bat")
-        if what == "runs" and word == "b" and not count:
-            raise DataError(f"{cell!r} may be a bye or bowled. Write 1b or W")
-        if what == "runs" and (is_capital_w or word in _WICKET_OF):
-            outcome.wicket, outcome.runs = _WICKET_OF.get(word, "out"), outcome.runs + count
-        elif word in _EXTRA_OF:
-            outcome.extra, outcome.extra_runs = outcome.extra or _EXTRA_OF[word], count or 1
-        elif word in ("", "run", "runs", "pen", "penalty") and count <= _MOST_RUNS:
-            outcome.runs += count
-        else:
-            raise DataError(
-                f"the {what} are {cell!r:.40}, and should be one ball's, such as 0, 4, W, 1lb or wd"
-            )
-    return outcome
-
-
-def _wicket(cell: str) -> str:
-    text = re.sub(r"(?<=\d)[.,]0+$|(?<=\w)\.$", "", unicodedata.normalize("NFKC", cell).casefold())
-    if text in _NO:
-        return ""
-    if text not in _YES and not re.search(r"[^\W\d]", text):
-        raise DataError(f"the wicket is {cell!r:.40}. Mark only the ball on which one fell")
-    # A scorebook has "c Smith b Patel".
-    if found := re.match(r"(ct?|st|b|lbw|run ?out)\b", text):
-        text = found[1]
-    known = _HOW_OF | dict.fromkeys(_YES, "out")
-    return known.get(text.replace(" ", "")) or clean_name(text) or ""
-
-
-def _refuse_running_totals(lines: list[_Line], balls: list[Ball]) -> None:
-    """A running total that stays small reads as well as each ball's own runs, extras or wicket."""
-    for headings, same in groupby(zip(lines, balls, strict=True), lambda row: row[0].headings):
-        rows = list(same)
-        for field in (rows[0][0].runs_field, "extras", *_EXTRAS, "wicket"):
-            if field in headings and _may_be_total(rows, field, _key(headings[field])):
-                heading = re.sub(r" *[(\[].*", "", headings[field])
-                raise DataError(
-                    f"the column {heading!r:.40} may be a running total. If it is, write each "
-                    f'ball\'s own number in it. If not, call it "{heading} (this ball)"'
-                )
-
-
-def _may_be_total(rows: list[tuple[_Line, Ball]], field: str, heading: str) -> bool:
-    """Whether a column may add up over an innings, an over or a batter's stay."""
-    says_total, hints_total = _SAYS_TOTAL.search(heading), _HINTS_TOTAL.search(heading)
-    if _SAYS_PER_BALL.search(heading) or (_HINTS_PER_BALL.search(heading) and not says_total):
-        return False
-    is_runs, chances = field in _RUNS, _CHANCES[field]
-    numbers = [re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", line[field]) for line, _ in rows]
-    others = [row for row, number in zip(rows, numbers, strict=True) if is_runs and not number]
-    # Where a dot ball has no number, a total is written only when it rises.
-    least_rise = any(not (ball.extra or ball.wicket) for _, ball in others)
-    is_named = says_total or (hints_total and not any(line[field] for line, _ in others))
-    for within in ("innings", "over", "batter") if is_runs else ("innings",):
-        columns: dict[object, list[tuple[int, _Line]]] = {}
-        for (line, ball), number in zip(rows, numbers, strict=True):
-            if number or not is_runs:
-                column = columns.setdefault((ball.innings, getattr(ball, within)), [])
-                column.append((int(number[1]) if number else 0, line))
-        steps = [
-            (now - before, now)
-            for column in columns.values()
-            for (before, _), (now, line) in pairwise(column)
-            if before and (now < before or not _has_its_own(line, field))
-        ]
-        if steps and all(rise >= least_rise for rise, _ in steps):
-            last = len(chances) - 1
-            odds = math.prod(chances[min(rise, last)] / chances[min(n, last)] for rise, n in steps)
-            if odds >= _TOTAL_FROM or (is_named and within == "innings"):
-                return True
-    return False
-
-
-def _has_its_own(line: _Line, field: str) -> bool:
-    """Whether another of a row's cells shows that this ball had the extra, or the wicket."""
-    outcome = _shorthand(line.runs, "runs")
-    if field == "wicket":
-        return bool(outcome.wicket or _wicket(line["how"]) or line["dismissed"])
-    kinds = {outcome.extra, _shorthand(line["extra_kind"], "extras").extra}
-    if field == "extras":
-        return any(kinds) or any(line[extra].casefold() not in _NO for extra in _EXTRAS)
-    return field in kinds
 
 
 def _with_dismissed(balls: list[Ball]) -> list[Ball]:

@@ -88,12 +88,11 @@ def measure_body(
     view, slowdown = analysis.view or "front", analysis.slowdown or 1
     guessed_pace = slowdown > 1 and not given.slowdown
     known = shot or (analysis.shot if analysis.status == "shot" else None)
-    if known and not shot and is_disputed(known, body.straight):
-        known, shot, shots = None, known, {"": 1.0}
-    else:
-        shots = {known: 1.0} if known else shots_meant(analysis.probabilities, body.straight)
-        is_weighed = known or body.straight > 0
-        shot = max(shots, key=shots.__getitem__) if is_weighed else analysis.shot or ""
+    shots = {known: 1.0} if known else shots_meant(analysis.probabilities, body.straight)
+    is_in_doubt = known and not shot and is_disputed(known, body.straight)
+    shot = max(shots, key=shots.__getitem__) if known or body.straight > 0 else analysis.shot or ""
+    if is_in_doubt:
+        known, shots = None, {"": 1.0}
     unpaced = "It needs the true pace: give the slowdown."
     measures = (
         Measure(m.metric, None, unpaced)
