@@ -12,6 +12,7 @@ from cricshot.technique.rules import BACK_FOOT_FROM, RULES, Rule
 _LIKELY = 0.6
 """A rule holds for an unsure stroke if the shots that it is for have this much probability."""
 _PLAINLY_STRAIGHT = 4
+"""The lifter's log odds of a straight bat. Few real cuts reach this, and hardly any pull."""
 _INEXCUSABLE = 2
 """Nothing excuses a value that is more than so many errors past its sound range."""
 

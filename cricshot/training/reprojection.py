@@ -58,12 +58,9 @@ class Reprojector:
         seen = self._solid @ rotations.mT[:, None]
         places = seen[..., :2] / (1 + seen[..., 2:] / distances[:, None, None, None])
         low, high = places[:, :, :GRIP].min(axis=2), places[:, :, :GRIP].max(axis=2)
-        sides = CROP_MARGIN * (
-            (high - low).max(axis=-1).mean(axis=1, where=self._present) + 2 * _FLESH
-        )
-        return np.asarray(
-            (places - (low + high)[:, :, None] / 2) / sides[:, None, None, None] + 0.5
-        )
+        boxes = (high - low).max(axis=-1).mean(axis=1, where=self._present) + 2 * _FLESH
+        centred = places - (low + high)[:, :, None] / 2
+        return np.asarray(0.5 + centred / (CROP_MARGIN * boxes[:, None, None, None]))
 
 
 def _cameras(count: int, rng: Generator) -> tuple[Floats, Floats]:
