@@ -168,16 +168,22 @@ def test_a_proxy_or_another_site_is_turned_away(url, headers):
 
 
 def test_a_tab_is_forgotten_once_it_has_been_left(store, browser, monkeypatch):
+    monkeypatch.setattr(layout, "REFRESH_S", 3600)
     page = layout.build_page(store, None)
     monkeypatch.setattr("annotation.page.server.build_page", lambda *_: page)
     monkeypatch.setattr("cricshot.web.serving.page._CLEANUP_INTERVAL_S", 0.1)
     monkeypatch.setattr("cricshot.web.serving.page.KEPT_S", 0)
     with serve_page(store, port=0) as url, browser.new_context() as context:
+        sessions = []
         for _ in range(2):
             (tab := context.new_page()).goto(url)
             expect(tab.locator("#missing")).to_contain_text("Reverse", timeout=PATIENCE_S * 1000)
-        kept, left = sessions = list(page.state_holder.session_data)
-        tab.close(run_before_unload=True)
+            sessions.append(tab.evaluate("__gradio_session_hash__"))
+        kept, left = sessions
+        # A request that came later would open the session again.
+        tab.wait_for_load_state("networkidle")
+        with tab.expect_response(lambda response: response.status == 204):
+            tab.evaluate("dispatchEvent(new PageTransitionEvent('pagehide'))")
         deadline = time.monotonic() + PATIENCE_S
         while left in page.state_holder and time.monotonic() < deadline:
             time.sleep(0.05)

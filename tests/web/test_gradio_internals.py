@@ -94,8 +94,7 @@ def test_tabs_of_one_browser_do_not_use_up_its_connections_and_say_when_they_clo
             tab.get_by_role("button", name="Run").click()
             expect(tab.get_by_text("held")).to_be_visible()
         *others, last = page.state_holder.session_data.values()
-        with tab.expect_event("close"):
-            tab.close(run_before_unload=True)
+        tab.goto("about:blank")
         deadline = time.monotonic() + PATIENCE_S
         while not last.is_closed and time.monotonic() < deadline:
             time.sleep(0.05)
