@@ -216,18 +216,20 @@ class Pipeline:
         least_swing: float = 0,
     ) -> Analysis | None:
         """Name a stroke that nobody has asked about. None unless it is likely to be one."""
-        output = self._confirmed(clip, proposal, least_score)
-        if not output or output.features.swing < least_swing:
-            return None
-        return self._analysis(clip, output, file)
+        output = self._confirmed(clip, proposal, least_score, least_swing)
+        return self._analysis(clip, output, file) if output else None
 
     def _confirmed(
-        self, clip: Clip, proposal: StrokeProposal, least_score: float = FAINT_STROKE
+        self,
+        clip: Clip,
+        proposal: StrokeProposal,
+        least_score: float = FAINT_STROKE,
+        least_swing: float = 0,
     ) -> ModelOutput | None:
         if proposal.is_cut_off(clip) or not (proposal.is_likely or self._may_bat(clip, proposal)):
             return None
         proposal, features = self._verified(clip, proposal, least_score)
-        if proposal.score < least_score:
+        if proposal.score < least_score or features.swing < least_swing:
             return None
         output = self._predict(clip, proposal, features)
         return output if output.batting >= _UNASKED_BATTER_FROM else None
