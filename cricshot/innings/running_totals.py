@@ -10,6 +10,7 @@ from cricshot.innings.score_rows import (
     EXTRAS,
     NO,
     RUNS,
+    WHOLE_NUMBER,
     Line,
     heading_key,
     read_shorthand,
@@ -49,7 +50,7 @@ def _may_be_total(rows: list[tuple[Line, Ball]], field: str, heading: str) -> bo
     if _SAYS_PER_BALL.search(heading) or (_HINTS_PER_BALL.search(heading) and not says_total):
         return False
     is_runs, chances = field in RUNS, _CHANCES[field]
-    numbers = [re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", line[field]) for line, _ in rows]
+    numbers = [WHOLE_NUMBER.fullmatch(line[field]) for line, _ in rows]
     others = [row for row, number in zip(rows, numbers, strict=True) if is_runs and not number]
     # Where a dot ball has no number, a total is written only when it rises.
     least_rise = any(not (ball.extra or ball.wicket) for _, ball in others)

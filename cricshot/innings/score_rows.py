@@ -27,6 +27,7 @@ _DOTS = {".", "\N{BULLET}", "\N{MIDDLE DOT}", "\N{BLACK CIRCLE}", "dot", "dot ba
 YES = {"1", "w", "x", "y", "yes", "true", "\N{CHECK MARK}"}
 _NOT_OUT = {"not out", "n/o", "retired", "retired hurt", "retired not out"}
 NO = {"", "0", "n", "no", "false", *_NOT_OUT, *_DOTS}
+WHOLE_NUMBER = re.compile(r"\+?(\d{1,4})([.,]0+)?")
 _MOST_RUNS = 8
 
 
@@ -76,7 +77,7 @@ def heading_key(text: str) -> str:
 
 
 def read_whole(text: str, what: str, most: int) -> int:
-    found = re.fullmatch(r"\+?(\d{1,4})([.,]0+)?", text)
+    found = WHOLE_NUMBER.fullmatch(text)
     if not found or int(found[1]) > most:
         raise DataError(f"the {what} is {text!r:.40}, and should be a whole number up to {most}")
     return int(found[1])

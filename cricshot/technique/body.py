@@ -68,8 +68,7 @@ class Body:
         points = np.where(hidden, np.nan, points[:, estimates.slots].astype(float))
         both, as_seen, first, second = (Skeleton(estimates.offsets_s, one) for one in points)
         seen = pixels[0] * (-1, 1) + (1, 0) if left_handed else pixels[0]
-        x, y, _ = -lifted.rotations[0, 2]
-        azimuth, straight = float(np.degrees(np.arctan2(y, x))), float(lifted.straight[0])
+        azimuth, straight = float(lifted.azimuths[0]), float(lifted.straight[0])
         return cls(both, as_seen, (first, second), seen, azimuth, straight, estimates)
 
     def points_at_camera(self, start: str, end: str) -> bool:

@@ -58,6 +58,12 @@ class Lifted(NamedTuple):
         """(B, slots, keypoints, 3) along the pitch's axes, from the hips at contact."""
         return self.seen @ self.rotations[:, None] + self.travel[:, :, None]
 
+    @property
+    def azimuths(self) -> Floats:
+        """(B,) the camera's, in degrees: 0 at the bowler's end, and -90 on the off side."""
+        x, y, _ = -self.rotations[:, 2].T
+        return np.asarray(np.degrees(np.arctan2(y, x)))
+
 
 def inputs_of(pixels: Floats, offsets_s: Floats, views: Ints) -> tuple[Floats, Floats]:
     """The network's features, and the places that it starts from.

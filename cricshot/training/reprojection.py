@@ -33,8 +33,7 @@ class Reprojector:
         lifted = lift(load_lifter(), *inputs_of(pixels, offsets_s, views))
         self._seen, self._from_front = points, from_front
         self._solid, self._present = lifted.points[:, 1:], present
-        x, y, _ = -lifted.rotations[:, 2].T
-        self._azimuths = np.degrees(np.arctan2(y, x))
+        self._azimuths = lifted.azimuths
 
     def nearby(self, rng: Generator) -> Floats:
         """The places as they were seen, moved as a small turn of the camera would move them."""
