@@ -8,7 +8,7 @@ run: $(VENV)/installed-all
 	$(BIN)/python app.py $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --max-worker-restart 0 $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -32,8 +32,10 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 def pytest_configure(config):
-    """Workers that share two cores gain nothing from threads of their own."""
+    """Workers gain nothing from threads of their own, and must not take each other's ports."""
     if hasattr(config, "workerinput"):
+        number = int(config.workerinput["workerid"].removeprefix("gw"))
+        os.environ["GRADIO_SERVER_PORT"] = str(17860 + 100 * number)
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
 

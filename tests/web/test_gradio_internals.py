@@ -2,7 +2,9 @@
 
 import re
 import time
+from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import gradio as gr
 import httpx
@@ -44,6 +46,14 @@ def test_gradios_front_end_has_the_names_and_messages_that_our_scripts_look_for(
     texts = [*messages["lost"], *(text for text in messages.values() if isinstance(text, str))]
     wanted = [config, session, *classes, *texts, *internals.STYLED]
     assert [text for text in wanted if text.encode() not in source] == []
+
+
+def test_a_page_that_is_slow_to_come_is_launched(monkeypatch):
+    monkeypatch.setattr(httpx, "head", Mock(side_effect=httpx.ReadTimeout("timed out")))
+    with Page("Slow", private=True) as page:
+        gr.Button()
+    with closing(page):
+        assert httpx.get(launch(page, None, None, wait=False), timeout=PATIENCE_S).is_success
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio import utils
+from gradio import networking, utils
 from gradio.context import LocalContext
 from gradio.route_utils import upload_fn
 from gradio.routes import file_upload_statuses
@@ -66,6 +66,8 @@ def configure(page: gr.Blocks) -> None:
     utils.diff = _replacement
     # Each tab would hold one of a browser's six connections, only to show that it is still open.
     utils.connect_heartbeat = lambda config, blocks, fns=None: False
+    # A launch would fail on a busy machine, unless the page came within three seconds.
+    networking.url_ok = lambda url: True
 
 
 def configure_websockets(page: gr.Blocks, most_bytes: int) -> None:
