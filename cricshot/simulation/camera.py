@@ -98,9 +98,14 @@ class Camera:
         ahead = unit(aims)
         right = unit(cross(ahead, UP))
         ahead = unit(ahead + (shakes[:, :1] * right + shakes[:, 1:2] * UP) / self.focal)
-        right, roll = unit(cross(ahead, UP)), np.radians(self.roll) + shakes[:, 2:]
-        right = right * np.cos(roll) + cross(ahead, right) * np.sin(roll)
-        return np.stack([right, cross(ahead, right), ahead], axis=1)
+        return look_along(ahead, np.radians(self.roll) + shakes[:, 2:])
+
+
+def look_along(ahead: Floats, roll: Floats | float = 0) -> Floats:
+    """The (T, 3, 3) rotations of cameras that face along unit vectors, rolled by radians."""
+    right = unit(cross(ahead, UP))
+    right = right * np.cos(roll) + cross(ahead, right) * np.sin(roll)
+    return np.stack([right, cross(ahead, right), ahead], axis=1)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from cricshot.analysis import Analysis
 from cricshot.shots import shot_named
 from cricshot.technique.measures import Measure
 from cricshot.technique.rules import BACK_FOOT_FROM, RULES, Rule
@@ -47,7 +48,30 @@ class Findings(NamedTuple):
     """Each aspect that matters in the shot and could not be judged, with the reason."""
 
 
-def shots_meant(shots: Mapping[str, float], straight: float) -> dict[str, float]:
+class Meant(NamedTuple):
+    """What a stroke is judged as."""
+
+    shot: str
+    is_known: bool
+    chances: dict[str, float]
+    """The probability of each shot, which chooses the rules. A shot without a name is empty."""
+
+
+def shot_meant(analysis: Analysis, straight: float, given: str | None) -> Meant:
+    """The `given` shot, or else the classifier's as far as the lifter's log odds bear it out."""
+    if given:
+        return Meant(given, True, {given: 1})
+    found = analysis.shot or ""
+    if analysis.status != "shot":
+        chances = _weighed(analysis.probabilities, straight)
+        likeliest = max(chances, key=chances.__getitem__)
+        return Meant(likeliest if straight > 0 else found, False, chances)
+    # Either may be right, and the advice for one is the opposite of that for the other.
+    is_disputed = "cross_bat" in shot_named(found).traits and straight > _PLAINLY_STRAIGHT
+    return Meant(found, not is_disputed, {"" if is_disputed else found: 1})
+
+
+def _weighed(shots: Mapping[str, float], straight: float) -> dict[str, float]:
     """Weigh the probabilities of the drives and the block by the lifter's log odds of those.
 
     The classifier learnt from sound strokes, so it takes a faulty drive for a cut or a flick. The
@@ -59,14 +83,6 @@ def shots_meant(shots: Mapping[str, float], straight: float) -> dict[str, float]
     meant = {name: p / max(total, 1) for name, p in shots.items()}
     meant |= {name: p * odds / total for name, p in drives.items()}
     return meant | {"": 1 - sum(meant.values())}
-
-
-def is_disputed(shot: str, straight: float) -> bool:
-    """Whether the lifter's log odds plainly make a drive of a sure cross-bat shot.
-
-    Either may be right, and the advice for one is the opposite of that for the other.
-    """
-    return "cross_bat" in shot_named(shot).traits and straight > _PLAINLY_STRAIGHT
 
 
 def rules_for(shots: Mapping[str, float]) -> list[Rule]:

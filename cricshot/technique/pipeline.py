@@ -9,7 +9,7 @@ from cricshot.errors import ModelError
 from cricshot.pipeline import Pipeline
 from cricshot.technique import geometry
 from cricshot.technique.body import Body
-from cricshot.technique.cues import is_disputed, judge, rules_for, shots_meant
+from cricshot.technique.cues import judge, rules_for, shot_meant
 from cricshot.technique.measures import SPEED, Measure, metric_named, take_measures
 from cricshot.technique.poses import STANCE_SLOT, PoseEstimates, estimate_poses
 from cricshot.technique.result import Curve, PoseFrame, Technique
@@ -87,12 +87,7 @@ def measure_body(
     """Take the measures, and judge them by the rules of the `shot`, or else of the one found."""
     view, slowdown = analysis.view or "front", analysis.slowdown or 1
     guessed_pace = slowdown > 1 and not given.slowdown
-    known = shot or (analysis.shot if analysis.status == "shot" else None)
-    shots = {known: 1.0} if known else shots_meant(analysis.probabilities, body.straight)
-    is_in_doubt = known and not shot and is_disputed(known, body.straight)
-    shot = max(shots, key=shots.__getitem__) if known or body.straight > 0 else analysis.shot or ""
-    if is_in_doubt:
-        known, shots = None, {"": 1.0}
+    shot, known, shots = shot_meant(analysis, body.straight, shot)
     unpaced = "It needs the true pace: give the slowdown."
     measures = (
         Measure(m.metric, None, unpaced)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -32,6 +33,21 @@ _STEPS_A_STROKE, _KEPT = 0.2, 400
 _STAGES = 12
 _FEWEST_STEPS = 36
 """With few clips it takes this many steps and one for each clip, if the recipe has more."""
+
+
+class _Strokes(NamedTuple):
+    """Columns with a row for each stroke, in the order in which `fit_temporal` takes them."""
+
+    points: Tensor
+    present: Tensor
+    exact: Tensor
+    """Whether its places were computed, and so lack the keypoint finder's errors."""
+    labels: Tensor
+    offsets: Tensor
+
+
+def _joined(parts: Sequence[_Strokes]) -> _Strokes:
+    return _Strokes(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def pretrain(shots: Collection[str], recipe: Recipe, run: Run = ALONE) -> Pretraining | None:
@@ -74,8 +90,8 @@ def fit_keypoint_head(
     The `hook` is given the network and its loss at even stages of the training.
     """
     values, present = map(torch.from_numpy, frames)
-    names, real = targets.names, torch.zeros(len(values), dtype=torch.bool)
-    strokes = [as_points(values), present, real, targets.labels, targets.offsets]
+    names, exact = targets.names, torch.zeros(len(values), dtype=torch.bool)
+    strokes = _Strokes(as_points(values), present, exact, targets.labels, targets.offsets)
     weights = targets.weights / targets.weights.sum()
     if recipe.reprojection:
         strokes, weights = _with_reprojected(strokes, weights, from_front, recipe.seed)
@@ -83,8 +99,8 @@ def fit_keypoint_head(
     if pretraining and (shared := [s for s in pretraining.shots if s in names]):
         points = torch.from_numpy(pretraining.points[[*map(pretraining.shots.index, shared)]]) / 255
         labels = torch.tensor([*map(names.index, shared)]).repeat_interleave(points.shape[1])
-        drawn = (*_exact(points), labels, torch.zeros(len(labels), len(names)))
-        strokes = [torch.cat(pair) for pair in zip(strokes, drawn, strict=True)]
+        drawn = _Strokes(*_exact(points), labels, torch.zeros(len(labels), len(names)))
+        strokes = _joined([strokes, drawn])
         # Side-on too, a common shot is likelier than a rare one.
         counts = Counter(targets.labels.tolist())
         prior = torch.tensor([(counts[number] + 10) ** 0.3 for number in range(len(names))])[labels]
@@ -113,19 +129,20 @@ def fit_keypoint_head(
 
 
 def _with_reprojected(
-    strokes: list[Tensor], weights: Tensor, from_front: Flags, seed: int
-) -> tuple[list[Tensor], Tensor]:
+    strokes: _Strokes, weights: Tensor, from_front: Flags, seed: int
+) -> tuple[_Strokes, Tensor]:
     """The real strokes and their weights, followed by the same strokes from other cameras."""
-    found = strokes[1].any(dim=1)
-    points, present, real, *wanted = (column[found] for column in strokes)
-    reprojector = Reprojector(points.numpy(), present.numpy(), from_front[found.numpy()])
+    found = strokes.present.any(dim=1)
+    seen = _Strokes(*(column[found] for column in strokes))
+    reprojector = Reprojector(seen.points.numpy(), seen.present.numpy(), from_front[found.numpy()])
     rng, parts = np.random.default_rng(seed), [strokes]
     shares = [(1 - _NEARBY_SHARE - _ELSEWHERE_SHARE) * weights]
     for _ in range(_CAMERAS):
-        parts.append([torch.from_numpy(reprojector.nearby(rng)), present, real, *wanted])
-        parts.append([torch.from_numpy(reprojector.elsewhere(rng)), present, ~real, *wanted])
+        nearby, elsewhere = reprojector.nearby(rng), reprojector.elsewhere(rng)
+        parts.append(seen._replace(points=torch.from_numpy(nearby)))
+        parts.append(seen._replace(points=torch.from_numpy(elsewhere), exact=~seen.exact))
         shares += [share / _CAMERAS * weights[found] for share in (_NEARBY_SHARE, _ELSEWHERE_SHARE)]
-    return [torch.cat(column) for column in zip(*parts, strict=True)], torch.cat(shares)
+    return _joined(parts), torch.cat(shares)
 
 
 def _exact(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from cricshot.arrays import Flags, Floats
-from cricshot.simulation.body import UP, USUAL_HEIGHT_M, cross, heading, unit
+from cricshot.simulation.body import UP, USUAL_HEIGHT_M, heading, unit
+from cricshot.simulation.camera import look_along
 from cricshot.technique.lifter import inputs_of, lift, load_lifter
 from cricshot.vision.keypoints import GRIP
 from cricshot.vision.stroke import OFFSETS_S, VIEWS
@@ -51,9 +52,7 @@ class Reprojector:
 
     def _film(self, azimuths: Floats, slopes: Floats, distances: Floats) -> Floats:
         """(B, slots, keypoints, 2) shares of a crop that follows the batter."""
-        ahead = -unit(heading(azimuths) + slopes[:, None] * UP)
-        right = unit(cross(ahead, UP))
-        rotations = np.stack([right, cross(ahead, right), ahead], axis=1)
+        rotations = look_along(-unit(heading(azimuths) + slopes[:, None] * UP))
         seen = self._solid @ rotations.mT[:, None]
         places = seen[..., :2] / (1 + seen[..., 2:] / distances[:, None, None, None])
         low, high = places[:, :, :GRIP].min(axis=2), places[:, :, :GRIP].max(axis=2)
