@@ -71,6 +71,18 @@ def choose(page, dropdown, option):
     page.get_by_role("option", name=option, exact=True).click()
 
 
+def type_at_once(part, placeholder, text):
+    """Type into a folded box, whose placeholder starts so, in the moment that it appears."""
+    script = """(part, [placeholder, text]) => new MutationObserver((_, observer) => {
+      const box = part.querySelector(`[placeholder^="${placeholder}"]`);
+      if (!box) return;
+      observer.disconnect();
+      box.value = text;
+      box.dispatchEvent(new Event("input", { bubbles: true }));
+    }).observe(part, { childList: true, subtree: true })"""
+    part.evaluate(script, [placeholder, text])
+
+
 def upload(api, path):
     return api.post("upload", files={"files": (path.name, path.read_bytes())})
 

@@ -11,7 +11,7 @@ from cricshot.web.server import build_page, launch
 from cricshot.web.serving.storage import temp_storage
 from tests.innings_fakes import AWKWARD_NAMES
 from tests.players_fakes import HIGH, LOW, METRIC, made_up_scan, measure_greys
-from tests.web.crowd import choose
+from tests.web.crowd import choose, type_at_once
 
 NAME = AWKWARD_NAMES[1]
 NOTE = "</textarea>\n" + " ".join(AWKWARD_NAMES)
@@ -53,8 +53,9 @@ def test_a_coach_goes_from_two_sessions_to_a_card_and_a_trend(
     others = {*temp_storage().served.rglob(pull_clip.name)}
     form.locator("input[type=file]").set_input_files(pull_clip)
     expect(form.locator(".file-preview")).to_be_visible()
+    type_at_once(form, "The video's own", "2026-06-01")
     form.get_by_text("Date, shot and filming").click()
-    form.get_by_label("Date", exact=True).fill("2026-06-01")
+    expect(form.get_by_label("Date", exact=True)).to_have_value("2026-06-01")
     press(page, "File and measure")
     expect(player.locator(".totals")).to_have_text("13 strokes in 2 sessions")
     expect(player.locator(".trend h3")).to_have_text(f"{METRIC.title} has gone up")

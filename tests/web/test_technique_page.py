@@ -9,15 +9,7 @@ from playwright.sync_api import expect
 from cricshot.technique.measures import METRICS
 from cricshot.web.server import build_page, launch
 from cricshot.web.serving.gradio_internals import BROWSER
-from tests.web.crowd import clip, send
-
-TYPE_AT_ONCE = """side => new MutationObserver((_, observer) => {
-  const box = side.querySelector("[placeholder='Work it out']");
-  if (!box) return;
-  observer.disconnect();
-  box.value = "0:0";
-  box.dispatchEvent(new Event("input", { bubbles: true }));
-}).observe(side, { childList: true, subtree: true })"""
+from tests.web.crowd import clip, send, type_at_once
 
 
 @pytest.fixture
@@ -83,7 +75,7 @@ def test_a_contact_typed_as_its_box_appears_is_kept_until_the_clip_changes(
     side = page.locator("#stroke-a")
     send(page, clip(tmp_path, 15), "#stroke-a")
     expect(page.locator("#technique-verdicts .error")).to_be_visible()
-    side.evaluate(TYPE_AT_ONCE)
+    type_at_once(side, "Work it out", "0:0")
     side.get_by_text("Contact, hand, view and pace").click()
     box = side.get_by_label("Contact (s)")
     box.press("End")

@@ -153,8 +153,10 @@ class PlayersTab:
             Filming(**{name: value for choice in filming for name, value in choice.items()}),
             uploaded=True,
         )
-        # What was said of one session must not be taken for the next.
-        said = dict.fromkeys([self._scan, self._date, self._shot, *self._filming.values()], "")
+        # What was said of one session must not be taken for the next. An empty field is left alone,
+        # as Gradio would clear a folded one just after it appears, over anything typed by then.
+        fields = self._scan, self._date, self._shot, *self._filming.values()
+        said = {field: "" for field in fields if values[field]}
 
         def clear_form() -> Values:
             for upload in uploads:
