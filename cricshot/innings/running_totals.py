@@ -47,7 +47,8 @@ def refuse_running_totals(lines: list[Line], balls: list[Ball]) -> None:
 def _may_be_total(rows: list[tuple[Line, Ball]], field: str, heading: str) -> bool:
     """Whether a column may add up over an innings, an over or a batter's stay."""
     says_total, hints_total = _SAYS_TOTAL.search(heading), _HINTS_TOTAL.search(heading)
-    if _SAYS_PER_BALL.search(heading) or (_HINTS_PER_BALL.search(heading) and not says_total):
+    hints_per_ball = _HINTS_PER_BALL.search(heading) and not (says_total or hints_total)
+    if hints_per_ball or _SAYS_PER_BALL.search(heading):
         return False
     is_runs, chances = field in RUNS, _CHANCES[field]
     numbers = [WHOLE_NUMBER.fullmatch(line[field]) for line, _ in rows]

@@ -176,6 +176,7 @@ def sheet_of(headings, rows):
         ("Runs,Wides", "0,1 4,1 0,2"),
         ("Runs (running total)", "1 W 2"),
         ("Off bat (cumulative)", "1 1 2"),
+        ("Runs off bat (total)", "1 1 2 3 7 7"),
         ("Runs,How out,Wickets", "1,no,0 0,bowled,1 4,no,1"),
         ("Off bat,Extra type,Extras", "0,wd,1 4,0,1 1,0,1"),
     ],
