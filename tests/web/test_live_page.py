@@ -126,6 +126,8 @@ def test_a_stroke_is_named_replayed_counted_and_saved(pipeline, open_page, store
         expect(tally).to_contain_text(re.compile(r"\d+ strokes?\s+\d+ \w+"))
         page.wait_for_function("document.querySelector('#live .replay video')?.currentTime > 0")
         assert Library().lists() == {}
+        page.set_viewport_size({"width": 375, "height": 740})
+        expect(live.locator(".preview")).to_be_hidden()
 
         live.get_by_role("button", name="Save to Innings").click()
         expect(page.locator("#saved input")).to_have_value(re.compile(r"Live .*\.mp4"))

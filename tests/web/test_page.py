@@ -92,6 +92,10 @@ def test_a_fan_uploads_a_clip_and_asks_why(page, pipeline, pull_clip):
     shown = plain + (heat[..., 2::-1] - plain) * heat[..., 3:] / 255
     assert np.abs(shown - hook).mean() < 0.2 * np.abs(shown - pull).mean()
 
+    heading = "replay => getComputedStyle(replay, '::before').content"
+    page.locator("#replay").get_by_role("button", name="Full screen").click()
+    assert "Pull · Why not hook?" in page.locator(".replay:fullscreen").evaluate(heading)
+
     with page.expect_download() as download:
         page.get_by_role("button", name="Download", exact=True).click()
     assert download.value.suggested_filename == "overlay.mp4"
@@ -225,7 +229,7 @@ def test_a_phone_opens_on_an_example_that_gives_way(open_page, pipeline, pull_cl
     assert page.locator("#guide video").count() == 0
     wait_for_replay(page)
     page.locator(f".known-shots [data-shot={OPENING}]").click()
-    expect(page.locator("#guide video")).to_be_in_viewport()
+    expect(page.locator("#guide video")).to_be_in_viewport(ratio=0.9)
     expect(page.locator(".verdict .headline .shot")).to_have_text("Pull")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     blocks.close()

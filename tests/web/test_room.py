@@ -103,9 +103,13 @@ def test_a_stroke_is_on_the_wall_only_while_its_sender_agrees(private, open_page
     expect(shown).to_have_count(0)
     phone.reload()
     expect(box).not_to_be_checked()
-    page.on("dialog", lambda dialog: dialog.accept())
+    wall.get_by_role("button", name="Full screen", exact=True).click()
+    expect(page.locator("#wall:fullscreen")).to_have_count(1)
+    # Chromium leaves full screen by itself for a dialog that is shown.
+    wall.locator("html").evaluate("() => { window.confirm = () => true }")
     wall.get_by_role("button", name="Close the room").click()
     expect(wall.get_by_role("button", name="Open the room")).to_be_visible()
+    expect(page.locator("#wall:fullscreen")).to_have_count(0)
 
 
 def test_a_phone_says_what_became_of_its_newest_clip_alone(private, wall, open_page, tmp_path):

@@ -1,5 +1,5 @@
 // The guide's `replay_area`. A shot's chip opens an entry, and the visitor's own clip closes it.
-let wanted;
+let wanted, isChosen;
 const reveal = () => requestAnimationFrame(() => element.scrollIntoView({ block: "nearest", behavior: "smooth" }));
 const open = (shot) => {
   wanted = shot;
@@ -14,13 +14,19 @@ const close = () => {
   show("");
 };
 // A reply may come after the guide was closed.
-watch("value", () => (wanted ? element.classList.remove("waiting") : close()));
+watch("value", () => {
+  if (!wanted) return close();
+  element.classList.remove("waiting");
+  // An entry is taller than the card that held its place.
+  if (isChosen && props.value) reveal();
+});
 
 const controls = document.querySelector("#clip-controls");
 for (const name of ["change", "drop"]) controls.addEventListener(name, close, true);
 document.addEventListener("click", ({ target }) => {
   const shot = target.closest(".known-shots [data-shot]")?.dataset.shot;
   if (shot) {
+    isChosen = true;
     open(shot);
     reveal();
   } else if (target.closest("#webcam")) {

@@ -77,6 +77,8 @@ const startReplay = (replay) => {
       const marks = JSON.parse(target.dataset.marks);
       paint(target, marks.region, marks);
     }
+    const [question] = form.shot.selectedOptions;
+    replay.dataset.question = question?.defaultSelected ? "" : ` · ${question?.text ?? ""}`;
     for (const bar of element.querySelectorAll("[data-label]")) {
       bar.classList.toggle("explained", bar.dataset.label === form.shot.value);
     }

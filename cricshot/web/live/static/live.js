@@ -125,8 +125,8 @@ const review = () => {
   showStatus(run);
 };
 const showStatus = ({ fps, seesNobody }) => {
-  const state = seesNobody ? "Looking for a batter" : "Live";
-  parts.status.textContent = fps < FEWEST_FPS ? `${state} · only ${fps} frame${fps === 1 ? "" : "s"} a second` : state;
+  const slow = `Too slow: only ${fps} frame${fps === 1 ? "" : "s"} a second`;
+  parts.status.textContent = fps < FEWEST_FPS ? slow : seesNobody ? "Looking for a batter" : "Live";
 };
 
 const isCurrent = () => run?.socket === socket;

@@ -10,6 +10,7 @@ document.addEventListener("click", async ({ target }) => {
   const query = new URLSearchParams({ network: $("select")?.value ?? "", page: location.href });
   await ask(`${action}?${query}`, "POST").then(() => complain(""), (error) => complain(error.message));
   await refresh();
+  if ($("#closed") && document.fullscreenElement) document.exitFullscreen();
 });
 
 // In a tab that is not on show, the frame has no width.
