@@ -25,6 +25,8 @@ from cricshot.finetuning.promotion import (
     SPLIT_SESSIONS,
     dropped_shot,
     forgetting,
+    hardly_learnt,
+    not_carried,
     thin_footage,
     without_keypoints,
 )
@@ -183,6 +185,10 @@ def fit_candidate(
         *map(without_keypoints, _short_of_keypoints(taught, parent)),
         *forgetting(knowledge.clips, taught.clips, data.store),
         *thin_footage(sessions, labels, [*new, *matured], fresh),
+    ]
+    report.notes += [
+        *(not_carried(s) for s in knowledge.labels if s not in (*labels, *knowledge.live_labels)),
+        *hardly_learnt(score for score in report.shots if score.shot in new),
     ]
     progress("Training on every clip", 0)
     head = fit_memory(taught, labels, parent).shifted(adjusted.offsets)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -156,6 +156,21 @@ def dropped_shot(shot: str) -> str:
         f"It no longer knows {title(shot)}, as no label of that shot stands. Label its clips "
         "again, or approve it if the shot is meant to go."
     )
+
+
+def not_carried(shot: str) -> str:
+    """The note about a shot of the shipped model's that a carried-over one goes without."""
+    return f"It lacks {title(shot)}, as none of that shot's clips still has its label."
+
+
+def hardly_learnt(new_shots: Iterable[ShotScore]) -> list[str]:
+    """A note for each new shot that is missed more often than it is named."""
+    return [
+        f"{title(score.shot)} is named in only {score.candidate:.0%} of its held-out clips. Label "
+        "more of it, and check that its clips differ from those of the shots like it."
+        for score in new_shots
+        if score.candidate < 0.5
+    ]
 
 
 def without_keypoints(shot: str) -> str:

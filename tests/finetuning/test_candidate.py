@@ -11,7 +11,7 @@ from cricshot.errors import ModelError
 from cricshot.files import content_id
 from cricshot.finetuning.candidate import fit_candidate
 from cricshot.finetuning.class_selection import TrainingData, inherited, renamed_shots
-from cricshot.finetuning.promotion import Comparison, forgetting
+from cricshot.finetuning.promotion import Comparison, forgetting, hardly_learnt
 from cricshot.finetuning.replay import with_guesses
 from cricshot.finetuning.sessions import find_sessions
 from cricshot.finetuning.unseen import score_unseen
@@ -19,7 +19,7 @@ from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.config import Support
 from cricshot.models.head import probabilities
 from cricshot.models.memory import MEMORY, Memory, MemoryClip, load_memory, save_memory
-from cricshot.reports.candidate import Report
+from cricshot.reports.candidate import Report, ShotScore
 from tests import bundles
 
 
@@ -329,13 +329,22 @@ def test_a_shot_that_only_comes_with_the_shipped_model_is_no_loss_to_the_user(pa
     claims = {"label": "helicopter", "guess": "helicopter"}
     remembered += Memory(tuple(c.model_copy(update=claims) for c in odd.clips), odd.batch)
     support = {"helicopter": Support(real=len(odd), simulated=400)}
-    changes = {"labels": (*bundles.LABELS, "helicopter"), "support": support}
+    changes = {"labels": (*bundles.LABELS, "helicopter", "switch_hit"), "support": support}
     shipped = replace(bundle, config=bundle.config.model_copy(update=changes))
     report = Report(name="child", parent="small", snapshot="0", store_clips=0, upgraded=True)
     data = TrainingData(remembered, {}, "s")
     candidate = fit_candidate(shipped, remembered, data, report, replaced=bundle)
     assert (report.refusals, report.doubts, report.new_shots) == ([], [], ["helicopter"])
     assert "helicopter" in candidate.bundle.config.labels
+    assert report.notes == [
+        "It lacks Switch hit, as none of that shot's clips still has its label."
+    ]
+
+
+def test_a_new_shot_that_is_mostly_missed_is_named():
+    scores = [ShotScore(shot=s, clips=15, candidate=n / 15) for s, n in (("dab", 1), ("swat", 8))]
+    [note] = hardly_learnt(scores)
+    assert note.startswith("Dab is named in only 7% of its held-out clips.")
 
 
 def test_a_memory_survives_saving_again_and_again(parent, small_bundle, tmp_path):

@@ -16,6 +16,8 @@ from cricshot.models.bundle import find_bundle, load_bundle
 from cricshot.models.memory import Memory, load_memory, remembered_clips, save_memory
 from cricshot.pipeline import load_pipeline
 from cricshot.progress import silent
+from cricshot.reports.candidate import Report
+from cricshot.reports.model_card import write_tuned_card
 from tests.stores import add_clips, take, vote
 
 
@@ -35,7 +37,9 @@ def test_a_label_that_is_withdrawn_is_forgotten(store, small_bundle, clips_of, t
     assert main(["train", "--model", str(small_bundle), "--out", str(first)]) == 0
     assert sum(clip.store == store.id for clip in remembered_clips(first)) == 2
     card = (first / "README.md").read_text()
-    assert "Terms and credit" in card
+    assert "Terms and credit" in card and "**Never sure of:** none." in card
+    learnt = sum(clip.label == "cover_drive" for clip in remembered_clips(first))
+    assert f"| real clips | simulated |\n| --- | --- | --- |\n| cover_drive | {learnt} |" in card
     assert f"No batter was found in 1 clip: {empty.id[:10]}." in card
     assert empty.name not in card
     assert not any(b"A. Player" in path.read_bytes() for path in first.iterdir())
@@ -62,6 +66,15 @@ def test_a_parent_is_not_scored_on_a_match_that_it_trained_on(store, small_bundl
     take(store, other, label="cover_drive", group="semi-final")
     clips = collect_data(parent, memory, record_snapshot(store), store.folder).memory.clips
     assert [clip.id for clip in clips if not clip.guess] == [store.find(same_match.name).id]
+
+
+def test_a_carried_over_card_keeps_its_terms_and_credits_the_new_stages(pipeline, tmp_path):
+    (tmp_path / "README.md").write_text("## Terms and credit\n\nOur club's clips.\n")
+    report = Report(name="new", parent="old", snapshot="0", store_clips=1, upgraded=True)
+    write_tuned_card(tmp_path, pipeline.config, report, tmp_path)
+    about, terms = (tmp_path / "README.md").read_text().split("## Terms and credit")
+    assert "**Never sure of:** `helicopter`" in about
+    assert terms.index("Our club's clips.") < terms.index("| wild |")
 
 
 def test_what_a_user_taught_the_released_model_is_carried_over(released_bundle, tmp_path):
