@@ -261,7 +261,8 @@ class Pipeline:
         if not self.config.is_proven(shot):
             limits.append(_FEW_CLIPS.format(counted(self.config.support[shot].real, "real clip")))
         is_sure = by_shot[shot] >= fusion.sure_from and not (doubts or limits)
-        rivals = close_rivals(by_shot)
+        # A choice of one would be a sure answer by another name.
+        rivals = choice if len(choice := close_rivals(by_shot)) > 1 or not limits else ()
         is_family_sure = sum(map(by_shot.__getitem__, rivals)) >= (
             fusion.family_from or fusion.sure_from
         )

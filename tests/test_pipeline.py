@@ -264,6 +264,8 @@ def test_a_shot_with_few_real_clips_is_named_only_with_its_family(pipeline, clip
     assert analysis.choice.startswith("A pull or a hook (")
     assert "only 9 real clips" in analysis.notes[0]
     assert clean.one_of == ()
+    alone = tuple(label.replace("hook", "swat") for label in pipeline.labels)
+    assert configured(few, labels=alone).analyse(clip, "a").one_of == ()
 
 
 def test_a_bowler_near_the_camera_does_not_hide_the_striker(pipeline, data_dir):
