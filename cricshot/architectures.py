@@ -168,7 +168,7 @@ def _sen_on(
 BUILT_IN = (
     StrokeArchitecture(
         name=DEFAULT_MODEL,
-        summary="finds the striker and the stroke; appearance, motion, keypoint and part streams",
+        summary="finds the striker and the stroke, and names the shot from several streams",
         recipe=Recipe(),
     ),
     _sen(

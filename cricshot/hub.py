@@ -50,12 +50,17 @@ def turn_off_telemetry() -> None:
 
 
 def is_hub_id(text: str) -> bool:
-    """Whether the text is ``owner/name`` or ``owner/name@revision``.
+    """Whether the text is ``owner/name`` or ``owner/name@revision``, and not `is_shadowed`."""
+    return bool(_HUB_ID.fullmatch(text)) and not is_shadowed(text)
+
+
+def is_shadowed(text: str) -> bool:
+    """Whether what could be a Hub id starts with the name of a folder here.
 
     ``runs/typo`` is a mistyped folder if runs/ is there, and its name stays on this machine.
     """
     found = _HUB_ID.fullmatch(text)
-    return found is not None and not Path(found["owner"]).is_dir()
+    return found is not None and Path(found["owner"]).is_dir()
 
 
 def fetch_pretrained(repository: str, subject: str, revision: str | None = None) -> Path:

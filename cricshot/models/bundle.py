@@ -18,7 +18,7 @@ from cricshot.arrays import Arrays, prefixed, serialise, under
 from cricshot.errors import ModelError
 from cricshot.features.custom import Tuned
 from cricshot.features.extractor import FeatureExtractor
-from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_id
+from cricshot.hub import CONFIG, PINNED_REVISIONS, WEIGHTS, fetch_model, is_hub_id, is_shadowed
 from cricshot.models.config import FIRST_STREAMS, FORMAT_VERSION, Config
 from cricshot.models.head import Gate, ShotHead
 from cricshot.models.history import DEFAULT_MODEL, live_model, models_folder, own_models
@@ -137,8 +137,10 @@ def find_bundle(source: ModelSource | None, files: tuple[str, ...] = (CONFIG, WE
         return Path(folder)
     if isinstance(source, str) and is_hub_id(source):
         return fetch_model(source, f"The model {source}", files)
-    names = ", ".join(named)
-    raise ModelError(f"The model {source} is not a folder, a Hub id or one of: {names}.")
+    raise ModelError(
+        f"The model {source} is not a folder, a Hub id or one of: {', '.join(named)}."
+        + " A Hub id must not start with the name of a folder here." * is_shadowed(str(source))
+    )
 
 
 def load_bundle(folder: Path, finder: StrikerFinder | None = None) -> Bundle:

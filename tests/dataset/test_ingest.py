@@ -89,6 +89,15 @@ def test_an_unknown_label_is_named_with_the_nearest_and_can_be_mapped(store, tmp
     assert shots(store) == {"b.mp4": "pull", "a.mp4": "reverse_sweep"}
 
 
+def test_a_new_shots_folder_above_its_matches_is_named(store, tmp_path, capsys):
+    root = lay_out(tmp_path / "mine", "Inside Out/final/a.mp4", "Inside Out/semi/b.mp4")
+    assert main(["dataset", "import", str(root)]) == 1
+    assert "known shot: Inside Out. To use one as a shot" in "".join(capsys.readouterr())
+    assert main(["dataset", "add-shot", "inside out"]) == 0
+    assert main(["dataset", "import", str(root)]) == 0
+    assert shots(store) == {"a.mp4": "inside_out", "b.mp4": "inside_out"}
+
+
 def test_a_bad_or_contradicted_clip_does_not_stop_the_rest(store, tmp_path):
     root = lay_out(tmp_path / "shots", "pull/a.mp4", "hook/b.mp4")
     shutil.copy(root / "pull/a.mp4", root / "hook/a again.mp4")

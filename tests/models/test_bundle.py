@@ -144,6 +144,10 @@ def test_a_hub_id_is_fetched_and_then_works_offline(hub, saved, monkeypatch):
     assert load_bundle(find_bundle("club/toy")).config == fakes.CONFIG
 
 
-def test_a_wrong_hub_id_is_named(hub):
+def test_a_wrong_hub_id_is_named(hub, tmp_path, monkeypatch):
     with pytest.raises(ModelError, match="club/typo was not found on the Hub"):
         find_bundle("club/typo")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "club").mkdir()
+    with pytest.raises(ModelError, match="must not start with the name of a folder here"):
+        find_bundle("club/typo@v1")

@@ -44,7 +44,23 @@ def read_tree(root: Path, vocabulary: Vocabulary, labelled: bool) -> ImportBatch
     lists = metadata_files(root)
     if not lists and any(root.glob("**/metadata.parquet")):
         raise DataError("Its labels are in metadata.parquet, and only CSV and JSON Lines are read.")
-    return read_video_folder(root, lists) if lists else read_folder(root, vocabulary, labelled)
+    if lists:
+        return read_video_folder(root, lists)
+    batch = read_folder(root, vocabulary, labelled)
+    # Where no folder names a known shot, the nearest was taken for one, and may be a match.
+    outer = {
+        name
+        for record in batch.records
+        if (label := record.consensus.shot) and not vocabulary.find(label)
+        for name in Path(record.where).parts[:-1]
+        if name != label and spelling_key(name) not in _LAYOUT
+    }
+    if outer:
+        batch.notes.append(
+            f"Nor does a folder further out name a known shot: {listed(sorted(outer))}. To use "
+            "one as a shot, add it first with `cricshot dataset add-shot`."
+        )
+    return batch
 
 
 def read_with_own_labels(root: Path, vocabulary: Vocabulary) -> ImportBatch:
