@@ -127,10 +127,13 @@ def test_busy_workers_end_with_the_command(send, number, status, tmp_path):
     # A shell starts a job in the background with Ctrl-C ignored, and its children inherit that.
     apart = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
     with subprocess.Popen(command, env=environment, **apart, **pipes) as run:
-        assert [run.stdout.readline(), run.stdout.readline()] == ["working\n"] * 2
-        send(run.pid, number)
-        # The pipes close only once every worker has ended.
-        _, errors = run.communicate(timeout=60)
+        try:
+            assert [run.stdout.readline(), run.stdout.readline()] == ["working\n"] * 2
+            send(run.pid, number)
+            # The pipes close only once every worker has ended.
+            _, errors = run.communicate(timeout=60)
+        finally:
+            run.kill()
     assert run.returncode == status
     if number != signal.SIGKILL:
         assert (errors, list(tmp_path.glob("cricshot-*"))) == ("", [])

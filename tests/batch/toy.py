@@ -16,7 +16,8 @@ def work(model, item):
     if item == "kills":
         os._exit(1)
     if item == "endless":
-        print("working", flush=True)
+        # In one write. An unbuffered `print` makes two, between which another worker's can come.
+        os.write(sys.stdout.fileno(), b"working\n")
         threading.Event().wait()
     return os.getpid() if item == "pid" else os.environ.get(item, item)
 
